@@ -1,0 +1,10 @@
+// Command decklog guards and records MCP tool calls.
+package main
+
+import (
+	"os"
+
+	"github.com/decklog/decklog/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

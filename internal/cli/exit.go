@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+)
+
+const (
+	exitFailed = 1 // the work or a check failed
+	exitUsage  = 2 // bad usage or configuration
+)
+
+// exitError ends the command with a status. With no cause nothing is printed.
+type exitError struct {
+	status int
+	cause  error
+}
+
+func (e *exitError) Error() string {
+	if e.cause == nil {
+		return ""
+	}
+	return e.cause.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.cause }
+
+// usageErrorf is an error in the command line or the configuration.
+func usageErrorf(format string, args ...any) error {
+	return &exitError{status: exitUsage, cause: fmt.Errorf(format, args...)}
+}
+
+// execute runs one command and turns its error into a message and a status.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	root.SetIn(a.stdin)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	refuseUnknownSubcommands(root)
+
+	// Whatever cobra refuses before the command starts is bad usage.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err == nil {
+		return 0
+	}
+	a.complain(err)
+	if !started {
+		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
+		return exitUsage
+	}
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		return exit.status
+	}
+	return exitFailed
+}
+
+func (a *app) complain(err error) {
+	if message := err.Error(); message != "" {
+		fmt.Fprintln(a.stderr, "decklog:", message)
+	}
+}
+
+// refuseUnknownSubcommands makes "decklog audit nonsense" an error; cobra
+// would print the help and succeed.
+func refuseUnknownSubcommands(root *cobra.Command) {
+	for _, c := range root.Commands() {
+		if c.HasSubCommands() && !c.Runnable() {
+			c.Args = cobra.NoArgs
+			c.RunE = func(c *cobra.Command, _ []string) error { return c.Help() }
+		}
+	}
+}

@@ -1,0 +1,78 @@
+// Package cli is the decklog command, with one file for each subcommand.
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// app holds what every command shares.
+type app struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+
+	homeDir    string // --home
+	configFile string // --config
+	workspace  string // --workspace
+}
+
+// Main runs the command line and returns the exit status. A command's context
+// ends at the first interrupt; a second one ends the process.
+func Main() int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
+	return a.execute(ctx, os.Args[1:])
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "decklog",
+		Short: "Guard and record MCP tool calls",
+		Long: `decklog stands between an AI agent and an MCP server. It decides whether each
+tool call may run, and records what happened.`,
+		Example: `  decklog demo
+  decklog run -- npx -y @modelcontextprotocol/server-memory
+  decklog logs --failed --since 1h`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.homeDir, "home", "", "the `DIR` of the database, journals and key (default $DECKLOG_HOME, or decklog in your state directory)")
+	flags.StringVar(&a.configFile, "config", "", "the configuration `FILE` (default $DECKLOG_CONFIG, or decklog.yaml in the home)")
+	flags.StringVar(&a.workspace, "workspace", "default", "the workspace's `NAME`")
+
+	addGroup(root, "Guard calls", []*cobra.Command{
+		// run, serve, demo
+	})
+	addGroup(root, "Read the log", []*cobra.Command{
+		// logs, show, summary, export, prune
+	})
+	addGroup(root, "Control changes", []*cobra.Command{
+		// approvals, tools, pause, resume
+	})
+	addGroup(root, "Prove what changed", []*cobra.Command{
+		// audit
+	})
+	addGroup(root, "Set up", []*cobra.Command{
+		// check
+
+		// redact
+	})
+	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+	for _, c := range commands {
+		c.GroupID = title
+		root.AddCommand(c)
+	}
+}

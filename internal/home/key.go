@@ -1,0 +1,83 @@
+package home
+
+import (
+	"crypto/hkdf"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const (
+	minKeySize = 32
+	maxKeySize = 64 << 10
+)
+
+// Key is the secret from which every digest, signature and cipher key derives.
+type Key struct{ secret []byte }
+
+// Derive returns 32 bytes that serve this purpose and no other.
+func (k Key) Derive(purpose string) []byte {
+	derived, err := hkdf.Key(sha256.New, k.secret, nil, "decklog "+purpose, 32)
+	if err != nil {
+		panic(err) // only for a length that SHA-256 cannot give
+	}
+	return derived
+}
+
+// Key loads keyFile. With none named it loads the home's own, and makes that
+// on first use.
+func (h Home) Key(keyFile string) (Key, error) {
+	if keyFile != "" {
+		return LoadKey(keyFile)
+	}
+	path := filepath.Join(h.Dir, "key")
+	if key, err := LoadKey(path); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
+	}
+	if err := createKey(path); err != nil {
+		return Key{}, fmt.Errorf("create the key file: %w", err)
+	}
+	return LoadKey(path)
+}
+
+// LoadKey reads a key file. Every byte counts, a final newline too.
+func LoadKey(path string) (Key, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return Key{}, fmt.Errorf("read the key file: %w", err)
+	}
+	defer f.Close()
+	secret, err := io.ReadAll(io.LimitReader(f, maxKeySize+1))
+	if err != nil {
+		return Key{}, fmt.Errorf("read the key file: %w", err)
+	}
+	if len(secret) < minKeySize || len(secret) > maxKeySize {
+		return Key{}, fmt.Errorf("the key file %s must hold from %d to %d random bytes", path, minKeySize, maxKeySize)
+	}
+	return Key{secret: secret}, nil
+}
+
+// createKey links a finished file into place, so that processes that start
+// together all read the same whole key, and a crash leaves none half written.
+func createKey(path string) error {
+	f, err := os.CreateTemp(filepath.Dir(path), "key-*.tmp")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(f.Name())
+	secret := make([]byte, minKeySize)
+	rand.Read(secret)
+	_, err = f.Write(secret)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Link(f.Name(), path); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}

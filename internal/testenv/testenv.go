@@ -1,0 +1,89 @@
+// Package testenv finds what tests need from the machine.
+package testenv
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"testing"
+
+	"github.com/gofrs/flock"
+)
+
+// Absent skips the test for want of something, or fails it under CI=true.
+func Absent(t testing.TB, what string) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("%s is not installed, and CI must run this test", what)
+	}
+	t.Skipf("%s is not installed", what)
+}
+
+// Need returns the path of a program, or calls Absent.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Absent(t, program)
+	}
+	return path
+}
+
+// Root is the top folder of the module.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Shared returns the path of public test data that is kept beside the
+// checkout, and skips the test when it is not there.
+func Shared(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(Root(), "..", "shared", name)
+	if _, err := os.Stat(path); err != nil {
+		t.Skipf("../shared/%s is not beside the checkout", name)
+	}
+	return path
+}
+
+var builds sync.Map // package path to func() (string, error)
+
+// Build compiles a main package such as "./cmd/decklog" and returns the
+// binary. It lives in a cache folder for this checkout, so that all test
+// packages share one link step.
+func Build(t testing.TB, pkg string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(pkg, sync.OnceValues(func() (string, error) { return build(pkg) }))
+	path, err := once.(func() (string, error))()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func build(pkg string) (string, error) {
+	checkout := sha256.Sum256([]byte(Root()))
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("decklog-test-%d-%x", os.Getuid(), checkout[:6]))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	path := filepath.Join(dir, filepath.Base(pkg))
+	if runtime.GOOS == "windows" {
+		path += ".exe"
+	}
+	lock := flock.New(path + ".lock")
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	cmd := exec.Command("go", "build", "-o", path, pkg)
+	cmd.Dir = Root()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
+	}
+	return path, nil
+}
