@@ -1,0 +1,51 @@
+package audit
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/decklog/decklog/internal/home"
+)
+
+// Digest stands for a value without revealing it: an HMAC-SHA-256, in hex.
+// It is keyed because a plain hash of a short value can be found by guessing.
+type Digest string
+
+// Keys makes digests. It is safe for concurrent use.
+type Keys struct{ secret []byte }
+
+// NewKeys derives the digest key from k.
+func NewKeys(k home.Key) *Keys { return &Keys{secret: k.Derive("audit digest")} }
+
+// Input digests a call's arguments in canonical form. Absent and null
+// arguments count as {}. What has no canonical form is digested as it stands.
+func (k *Keys) Input(arguments []byte) Digest {
+	arguments = bytes.Trim(arguments, jsonSpace)
+	if len(arguments) == 0 || string(arguments) == "null" {
+		arguments = []byte("{}")
+	}
+	form, err := Canonical(make([]byte, 0, len(arguments)), arguments)
+	if err != nil {
+		return k.Bytes("raw input", arguments)
+	}
+	return k.Bytes("input", form)
+}
+
+// Bytes digests a list of parts. Each is preceded by its length, so neither
+// another purpose nor another split of the same bytes gives the same digest.
+func (k *Keys) Bytes(purpose string, parts ...[]byte) Digest {
+	mac := hmac.New(sha256.New, k.secret)
+	scratch := make([]byte, 0, sha256.Size)
+	write := func(part []byte) {
+		mac.Write(binary.BigEndian.AppendUint64(scratch, uint64(len(part))))
+		mac.Write(part)
+	}
+	write([]byte(purpose))
+	for _, part := range parts {
+		write(part)
+	}
+	return Digest(hex.EncodeToString(mac.Sum(scratch)))
+}
