@@ -1,0 +1,49 @@
+package human
+
+import (
+	"io"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// NewTextReader reads r as its byte-order mark says, without the mark.
+// Text that has none passes unchanged.
+func NewTextReader(r io.Reader) io.Reader {
+	return transform.NewReader(r, textunicode.BOMOverride(transform.Nop))
+}
+
+// Printable makes s safe to show on one line of a terminal: control, invisible
+// and direction-changing characters, and bytes that are not UTF-8, become
+// escapes such as \n, \x1b and \u202e.
+func Printable(s string) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, hidden) {
+		return s
+	}
+	var b strings.Builder
+	for s != "" {
+		r, size := utf8.DecodeRuneInString(s)
+		if hidden(r) || r == utf8.RuneError && size == 1 {
+			quoted := strconv.QuoteToASCII(s[:size])
+			b.WriteString(quoted[1 : len(quoted)-1])
+		} else {
+			b.WriteString(s[:size])
+		}
+		s = s[size:]
+	}
+	return b.String()
+}
+
+// hidden reports whether r would show as nothing, or as a plain space that it is not.
+func hidden(r rune) bool {
+	if r < utf8.RuneSelf {
+		return r < ' ' || r == 0x7f
+	}
+	const blankBraille = 0x2800
+	return !unicode.IsPrint(r) || r == blankBraille ||
+		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}

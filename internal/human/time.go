@@ -1,0 +1,102 @@
+package human
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+)
+
+var (
+	dateLayouts = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2",
+		"2 Jan 2006", "2 January 2006", "2-Jan-2006",
+		"Jan 2 2006", "January 2 2006", "Jan 2, 2006", "January 2, 2006",
+	}
+	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04:05 PM", "3:04PM", "3:04 PM", "3PM", "3 PM"}
+	zoneLayouts  = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700"}
+
+	errNotTime = errors.New("not a time: write a date such as 2026-12-25 or \"2026-12-25 14:00\", or an age such as 90m or 7d")
+)
+
+// ParseTime reads a moment: an age such as 90m or "2 days ago", a date with or
+// without a time of day, a time of day today, RFC 3339, now, today or
+// yesterday. Without a zone of its own it is in now's zone, and a bare date is
+// that day's first moment.
+func ParseTime(s string, now time.Time) (time.Time, error) {
+	s = strings.Join(strings.Fields(s), " ")
+	upper := strings.ToUpper(s)
+	year, month, today := now.Date()
+	switch upper {
+	case "NOW":
+		return now, nil
+	case "TODAY":
+		return time.Date(year, month, today, 0, 0, 0, 0, now.Location()), nil
+	case "YESTERDAY":
+		return time.Date(year, month, today-1, 0, 0, 0, 0, now.Location()), nil
+	}
+	date, err := yearFirst(upper)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, text := range []string{date, now.Format("2006-01-02 ") + upper} {
+		if t, ok := parseDate(text, now.Location()); ok {
+			return t, nil
+		}
+	}
+	if _, err := strconv.ParseUint(s, 10, 64); err == nil {
+		return time.Time{}, errors.New("a bare number could be an age, a year or an epoch time: add a unit, as in 5m or 5d, or write a date such as 2026-12-25")
+	}
+	age, err := ParseDuration(strings.TrimSuffix(strings.TrimPrefix(s, "-"), " ago"))
+	switch {
+	case err == nil:
+		return now.Add(-age), nil
+	case errors.Is(err, errNotDuration):
+		return time.Time{}, errNotTime
+	}
+	return time.Time{}, err
+}
+
+func parseDate(s string, zone *time.Location) (time.Time, bool) {
+	for _, name := range []string{" UTC", " GMT"} {
+		if rest, ok := strings.CutSuffix(s, name); ok {
+			s, zone = rest, time.UTC
+		}
+	}
+	for _, date := range dateLayouts {
+		if t, err := time.ParseInLocation(date, s, zone); err == nil {
+			return t, true
+		}
+		for _, between := range []string{"T", " ", ", "} {
+			for _, clock := range clockLayouts {
+				for _, offset := range zoneLayouts {
+					if t, err := time.ParseInLocation(date+between+clock+offset, s, zone); err == nil {
+						return t, true
+					}
+				}
+			}
+		}
+	}
+	return time.Time{}, false
+}
+
+// yearFirst rewrites a leading 25/12/2026 or 12/25/2026 as 2026-12-25, and
+// refuses a date that reads both ways. It leaves other text alone.
+func yearFirst(s string) (string, error) {
+	date, clock := cutWhile(s, func(r rune) bool { return isDigit(r) || strings.ContainsRune("/.-", r) })
+	parts := strings.FieldsFunc(date, unicode.IsPunct)
+	if len(parts) != 3 || len(parts[0]) > 2 {
+		return s, nil
+	}
+	if len(parts[2]) != 4 {
+		return "", errors.New("a date with a short year reads several ways: write it as 2026-12-25")
+	}
+	a, _ := strconv.Atoi(parts[0])
+	b, _ := strconv.Atoi(parts[1])
+	if a != b && max(a, b) <= 12 {
+		return "", fmt.Errorf("the day and the month could be in either order: write %[1]s-%02[2]d-%02[3]d or %[1]s-%02[3]d-%02[2]d", parts[2], a, b)
+	}
+	return fmt.Sprintf("%s-%d-%d%s", parts[2], min(a, b), max(a, b), clock), nil
+}
