@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf16"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/rivo/uniseg"
+
+	"github.com/decklog/decklog/internal/human"
+)
+
+// tablePage is how many rows a table holds before it prints them.
+const tablePage = 1000
+
+// table prints aligned columns for a person, in bounded memory. Cells may hold
+// any text: what a terminal would act on is shown as an escape.
+type table struct {
+	out     *bufio.Writer
+	header  []string // nil once it has joined the pending rows
+	right   []int
+	widths  []int // they only grow, so that later pages line up where they can
+	pending [][]string
+	rows    int // how many rows have been added
+}
+
+// newTable starts a table. One that gets no row prints nothing, not even its header.
+func newTable(w io.Writer, header ...string) *table {
+	return &table{out: bufio.NewWriter(w), header: header}
+}
+
+// alignRight sets the columns, counted from 0, that hold numbers.
+func (t *table) alignRight(columns ...int) *table {
+	t.right = columns
+	return t
+}
+
+// row adds a row. An empty cell is shown as "-". Flush reports a failed write.
+func (t *table) row(cells ...string) {
+	if t.header != nil {
+		t.hold(t.header)
+		t.header = nil
+	}
+	t.hold(cells)
+	t.rows++
+	if len(t.pending) > tablePage {
+		t.print()
+	}
+}
+
+// flush prints the rows so far. More may follow.
+func (t *table) flush() error {
+	t.print()
+	return t.out.Flush()
+}
+
+func (t *table) hold(cells []string) {
+	shown := make([]string, len(cells))
+	for i, cell := range cells {
+		if shown[i] = human.Printable(cell); cell == "" {
+			shown[i] = "-"
+		}
+		if i == len(t.widths) {
+			t.widths = append(t.widths, 0)
+		}
+		t.widths[i] = max(t.widths[i], uniseg.StringWidth(shown[i]))
+	}
+	t.pending = append(t.pending, shown)
+}
+
+func (t *table) print() {
+	for _, cells := range t.pending {
+		for i, cell := range cells {
+			padding := strings.Repeat(" ", t.widths[i]-uniseg.StringWidth(cell))
+			if slices.Contains(t.right, i) {
+				cell, padding = padding+cell, ""
+			}
+			if i < len(cells)-1 {
+				fmt.Fprint(t.out, cell, padding, "  ")
+			} else {
+				fmt.Fprintln(t.out, cell)
+			}
+		}
+	}
+	t.pending = t.pending[:0]
+}
+
+// field is one named value of a thing that is shown in full.
+type field struct{ name, value string }
+
+// printFields prints a line for each field that has a value.
+func printFields(w io.Writer, fields ...field) error {
+	t := newTable(w)
+	for _, f := range fields {
+		if f.value != "" {
+			t.row(f.name, f.value)
+		}
+	}
+	return t.flush()
+}
+
+// printBody prints JSON text, indented, under a title.
+func printBody(w io.Writer, title string, body []byte) error {
+	text := jsontext.Value(body).Clone()
+	if err := text.Indent(jsontext.WithIndent("  "), jsontext.WithIndentPrefix("  ")); err != nil {
+		text = []byte(human.Printable(string(body)))
+	}
+	_, err := fmt.Fprintf(w, "\n%s\n  %s\n", title, appendTerminalSafe(nil, text))
+	return err
+}
+
+// localTime is a moment as tables show it. The zero time is an empty cell.
+func localTime(t time.Time) string {
+	if t.IsZero() {
+		return ""
+	}
+	return t.Local().Format(time.DateTime)
+}
+
+// notef tells the person something on stderr, such as why a list is empty.
+func (a *app) notef(format string, args ...any) {
+	fmt.Fprintln(a.stderr, human.Printable(fmt.Sprintf(format, args...)))
+}
+
+// printJSON prints v as one line of JSON: the --json form of a single thing.
+func printJSON(w io.Writer, v any) error {
+	lines := newJSONLines(w)
+	if err := lines.value(v); err != nil {
+		return err
+	}
+	return lines.flush()
+}
+
+// jsonLines prints JSON Lines: the --json form of a list.
+type jsonLines struct{ out *bufio.Writer }
+
+func newJSONLines(w io.Writer) jsonLines { return jsonLines{bufio.NewWriterSize(w, 64<<10)} }
+
+// value adds v as a line.
+func (j jsonLines) value(v any) error {
+	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	return j.raw(line)
+}
+
+// raw adds a line that is already compact JSON, without its newline.
+func (j jsonLines) raw(line []byte) error {
+	_, err := j.out.Write(append(appendTerminalSafe(j.out.AvailableBuffer(), line), '\n'))
+	return err
+}
+
+func (j jsonLines) flush() error { return j.out.Flush() }
+
+// appendTerminalSafe appends JSON text with the same meaning, in which the
+// control, invisible and bidi characters that JSON allows raw are \u escapes.
+func appendTerminalSafe(dst, text []byte) []byte {
+	const del = 0x7f
+	for {
+		i := slices.IndexFunc(text, func(b byte) bool { return b >= del })
+		if i < 0 {
+			return append(dst, text...)
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		dst, text = append(dst, text[:i]...), text[i+size:]
+		if s := string(r); human.Printable(s) == s {
+			dst = append(dst, s...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			dst = fmt.Appendf(dst, `\u%04x`, unit)
+		}
+	}
+}
