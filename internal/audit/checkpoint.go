@@ -1,0 +1,151 @@
+package audit
+
+import (
+	"bytes"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"golang.org/x/mod/sumdb/note"
+	"golang.org/x/mod/sumdb/tlog"
+
+	"github.com/decklog/decklog/internal/home"
+)
+
+// maxNote bounds a checkpoint or key file; ours are about 250 bytes.
+const maxNote = 64 << 10
+
+// Checkpoint is what a chain held at one moment, under a checked signature.
+type Checkpoint struct {
+	Workspace string
+	Size      int64
+	Root      tlog.Hash
+}
+
+// Signer signs the checkpoints of one workspace. Each workspace has a key
+// pair of its own, named like the origin of its checkpoints.
+type Signer struct {
+	private note.Signer
+	public  PublicKey
+}
+
+// NewSigner derives a workspace's key pair from k.
+func NewSigner(k home.Key, workspace string) (*Signer, error) {
+	// A key's name may hold neither a space nor a plus sign.
+	escaped := strings.ReplaceAll(url.QueryEscape(workspace), "+", "%20")
+	origin := fmt.Sprintf("decklog/%x/%s", k.Derive("audit origin")[:8], escaped)
+
+	seed := k.Derive("audit checkpoint " + workspace)
+	privateText, publicText, err := note.GenerateKey(bytes.NewReader(seed), origin)
+	if err != nil {
+		return nil, fmt.Errorf("derive the checkpoint key: %w", err)
+	}
+	private, err := note.NewSigner(privateText)
+	if err != nil {
+		return nil, fmt.Errorf("derive the checkpoint key: %w", err)
+	}
+	public, err := parsePublicKey(publicText)
+	return &Signer{private: private, public: public}, err
+}
+
+// PublicKey is what an auditor needs to check this signer's checkpoints.
+func (s *Signer) PublicKey() PublicKey { return s.public }
+
+// Checkpoint verifies the whole trail and returns a C2SP tlog-checkpoint of it.
+// A broken chain is never signed: the error is then a *Fault.
+func (t Trail) Checkpoint(ctx context.Context, k home.Key) ([]byte, error) {
+	signer, err := NewSigner(k, t.Workspace)
+	if err != nil {
+		return nil, err
+	}
+	v := newVerifier(t.Workspace, nil)
+	if err := v.readTrail(ctx, t); err != nil {
+		return nil, err
+	}
+	text := fmt.Sprintf("%s\n%d\n%s\n", signer.private.Name(), v.tree.size, v.tree.root())
+	return note.Sign(&note.Note{Text: text}, signer.private)
+}
+
+// PublicKey checks the checkpoints of one workspace.
+type PublicKey struct {
+	text     string
+	verifier note.Verifier
+}
+
+// String is the key in the signed-note format, as ReadPublicKey reads it.
+func (p PublicKey) String() string { return p.text }
+
+// ReadPublicKey reads what 'decklog audit pubkey' printed.
+func ReadPublicKey(r io.Reader) (PublicKey, error) {
+	lines, err := readNote(r)
+	if err != nil {
+		return PublicKey{}, err
+	}
+	return parsePublicKey(strings.Join(lines, "\n"))
+}
+
+func parsePublicKey(text string) (PublicKey, error) {
+	verifier, err := note.NewVerifier(text)
+	if err != nil {
+		return PublicKey{}, errors.New("not a public key: expected the one line that 'decklog audit pubkey' prints")
+	}
+	return PublicKey{text: text, verifier: verifier}, nil
+}
+
+var errNotCheckpoint = errors.New("not a checkpoint: expected an origin, a size, a root and a signature, as 'decklog audit checkpoint' prints them")
+
+// ReadCheckpoint reads a checkpoint, and returns it only if this key signed it.
+func (p PublicKey) ReadCheckpoint(r io.Reader) (*Checkpoint, error) {
+	lines, err := readNote(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(lines) < 4 {
+		return nil, errNotCheckpoint
+	}
+	origin, size, root := lines[0], lines[1], lines[2]
+
+	// The signature covers exact bytes, so restore the layout that was signed.
+	signed := strings.Join(lines[:3], "\n") + "\n\n" + strings.Join(lines[3:], "\n") + "\n"
+	_, err = note.Open([]byte(signed), note.VerifierList(p.verifier))
+	if _, ok := errors.AsType[*note.InvalidSignatureError](err); ok {
+		return nil, errors.New("the checkpoint's signature is not valid: it was changed after it was signed")
+	}
+	if _, ok := errors.AsType[*note.UnverifiedNoteError](err); ok || err == nil && origin != p.verifier.Name() {
+		return nil, fmt.Errorf("the checkpoint is of another workspace or key: its origin is %.200q, and the key is for %q", origin, p.verifier.Name())
+	}
+	if err != nil {
+		return nil, errNotCheckpoint
+	}
+	return parseCheckpoint(origin, size, root)
+}
+
+func parseCheckpoint(origin, size, root string) (*Checkpoint, error) {
+	workspace, originErr := url.QueryUnescape(origin[strings.LastIndexByte(origin, '/')+1:])
+	n, sizeErr := strconv.ParseUint(size, 10, 63)
+	hash, rootErr := base64.StdEncoding.DecodeString(root)
+	if errors.Join(originErr, sizeErr, rootErr) != nil || len(hash) != tlog.HashSize {
+		return nil, errNotCheckpoint
+	}
+	return &Checkpoint{Workspace: workspace, Size: int64(n), Root: tlog.Hash(hash)}, nil
+}
+
+// readNote returns the lines of a short file that are not blank.
+func readNote(r io.Reader) ([]string, error) {
+	text, err := readText(r, maxNote)
+	if err != nil {
+		return nil, err
+	}
+	var lines []string
+	for line := range strings.Lines(string(text)) {
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
+		}
+	}
+	return lines, nil
+}

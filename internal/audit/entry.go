@@ -1,0 +1,97 @@
+package audit
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+)
+
+// Entry is an event at its place in a chain.
+type Entry struct {
+	Index     int64  `json:"index"` // from 1, without gaps
+	Workspace string `json:"workspace"`
+	Event
+	Prev Hash `json:"prev"` // zero in the first entry
+	Hash Hash `json:"hash"`
+}
+
+// Record is an entry as a store keeps it. Only Line is hashed; Index and Topic
+// repeat parts of it for look-ups, and the verifier compares them with it.
+type Record struct {
+	Index int64
+	Topic string
+	Line  []byte // one line of JSON, with no line ending
+}
+
+// Entry decodes the record. It does not check the hash: that is Verify's work.
+func (r Record) Entry() (Entry, error) {
+	var e Entry
+	if json.Unmarshal(r.Line, &e) != nil {
+		return Entry{}, fmt.Errorf("audit entry %d cannot be read; run 'decklog audit verify'", r.Index)
+	}
+	return e, nil
+}
+
+// topic is the key under which an entry is found again: its call, or for a
+// change of policy its subject. e is as stored, already cleaned.
+func (e *Event) topic() string {
+	if e.Kind == PolicyChanged {
+		return "policy:" + e.Subject
+	}
+	return e.Call
+}
+
+// Topic is the Record.Topic that the event will have.
+func (e Event) Topic() string {
+	e.clean()
+	return e.topic()
+}
+
+// Hash is the RFC 6962 leaf hash of an entry.
+type Hash [sha256.Size]byte
+
+// MarshalText writes the hash in hex.
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText reads the hash from hex.
+func (h *Hash) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(h)) {
+		return errors.New("a hash has 64 hex digits")
+	}
+	_, err := hex.Decode(h[:], text)
+	return err
+}
+
+// An entry's line ends in a seal: its own hash, and the closing brace.
+const (
+	sealStart = `,"hash":"`
+	sealEnd   = `"}`
+	sealSize  = len(sealStart) + 2*sha256.Size + len(sealEnd)
+)
+
+// leafHash hashes an entry without its hash member, given all that precedes the seal.
+func leafHash(unsealed []byte) (sum Hash) {
+	h := sha256.New()
+	h.Write([]byte{0})
+	h.Write(unsealed)
+	h.Write([]byte{'}'})
+	h.Sum(sum[:0])
+	return sum
+}
+
+func appendSeal(dst []byte, h Hash) []byte {
+	return append(hex.AppendEncode(append(dst, sealStart...), h[:]), sealEnd...)
+}
+
+// sealed reports whether a line ends in the hash of its own bytes.
+func sealed(line []byte) bool {
+	end := len(line) - sealSize
+	if end < 0 {
+		return false
+	}
+	return bytes.Equal(line[end:], appendSeal(make([]byte, 0, sealSize), leafHash(line[:end])))
+}

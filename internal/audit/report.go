@@ -1,0 +1,61 @@
+package audit
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Report is the result of verifying a chain.
+type Report struct {
+	OK        bool   `json:"ok"`
+	Workspace string `json:"workspace"`
+	// Entries counts the entries from the first that link up.
+	Entries int64 `json:"entries"`
+	// Signed counts those that a checkpoint has confirmed.
+	Signed int64 `json:"signed"`
+	// WithoutOutcome counts the intents whose call is still running, or whose
+	// process died. They are unknown, not failed. It is zero after a fault.
+	WithoutOutcome int64    `json:"without_outcome"`
+	Fault          *Fault   `json:"fault"`
+	NotProved      []string `json:"not_proved"` // each completes "This does not prove …"
+}
+
+// Fault is the first thing found wrong with a chain.
+type Fault struct {
+	Index   int64  `json:"index,omitzero"` // 0 when no one entry can be named
+	Problem string `json:"problem"`
+}
+
+func (f *Fault) Error() string { return f.Problem }
+
+func entryFault(index int64, format string, args ...any) error {
+	return &Fault{Index: index, Problem: fmt.Sprintf("entry %d ", index) + fmt.Sprintf(format, args...)}
+}
+
+// report describes a reading of the chain that ended with err.
+func (v *verifier) report(err error) (Report, error) {
+	r := Report{Workspace: v.workspace, Entries: v.head.Size}
+	if fault, ok := errors.AsType[*Fault](err); ok {
+		r.Fault = fault
+		if fault.Index > 0 {
+			r.Entries = min(r.Entries, fault.Index-1)
+		}
+		r.NotProved = []string{"that this is the only fault: checking stops at the first"}
+		return r, nil
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	r.OK, r.WithoutOutcome = true, v.intents.count()
+	if v.against == nil {
+		r.NotProved = []string{"that the chain was not cut short, rolled back or rewritten with new hashes: that takes a checkpoint kept elsewhere"}
+	} else {
+		r.Signed = v.against.Size
+		r.NotProved = []string{
+			fmt.Sprintf("that entries after %d were not removed or rewritten: that takes a newer checkpoint", r.Signed),
+			"that nothing was rewritten before the checkpoint was signed",
+		}
+	}
+	r.NotProved = append(r.NotProved, "that every change passed through decklog")
+	return r, nil
+}
