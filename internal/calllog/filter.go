@@ -1,0 +1,55 @@
+package calllog
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+)
+
+// Filter selects rows. A row must meet every field that is set.
+type Filter struct {
+	Workspace string    // a store insists on one
+	Since     time.Time // inclusive
+	Until     time.Time // exclusive
+	Tool      string
+	Server    string
+	Effect    call.Effect
+	Failed    bool
+	Error     string // our code, or the tool's own
+	Status    int
+	Source    Source
+	Key       string // a key's id, or a user
+	Session   string
+	Trace     string // in either case
+	Record    string // "order:7", or "7" of any kind
+}
+
+// Match reports whether the filter selects the row.
+func (f Filter) Match(r *Row) bool {
+	return allows(f.Workspace, r.Workspace) &&
+		(f.Since.IsZero() || !r.Time.Before(f.Since)) &&
+		(f.Until.IsZero() || r.Time.Before(f.Until)) &&
+		allows(f.Tool, r.Tool) &&
+		allows(f.Server, r.Server) &&
+		allows(f.Effect, r.Effect) &&
+		(!f.Failed || r.Error != "") &&
+		(allows(f.Error, string(r.Error)) || f.Error == r.ToolCode) &&
+		allows(f.Status, r.HTTPStatus) &&
+		allows(f.Source, r.Source) &&
+		(allows(f.Key, r.KeyID) || f.Key == r.User) &&
+		allows(f.Session, r.Session) &&
+		(f.Trace == "" || strings.EqualFold(f.Trace, r.TraceID)) &&
+		(f.Record == "" || slices.ContainsFunc(r.Records, f.namesRecord))
+}
+
+func allows[T comparable](want, got T) bool {
+	var unset T
+	return want == unset || want == got
+}
+
+func (f Filter) namesRecord(record string) bool {
+	_, id, _ := strings.Cut(record, ":")
+	return f.Record == record || f.Record == id
+}

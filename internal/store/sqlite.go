@@ -1,0 +1,169 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math/rand/v2"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+	driver "modernc.org/sqlite"
+	codes "modernc.org/sqlite/lib"
+)
+
+const (
+	sqliteReaders = 4
+	// maxLockWait ends the wait of a caller whose context would not.
+	maxLockWait = 30 * time.Second
+)
+
+type sqliteDB struct {
+	path    string
+	readers *sql.DB
+	writer  *sqliteWriter
+}
+
+func openSQLite(location string) (database, string, error) {
+	path, err := filepath.Abs(location)
+	if err != nil {
+		return nil, "", err
+	}
+	s := &sqliteDB{path: path}
+	if s.readers, err = s.pool("mode=rw&_pragma=query_only(1)"); err != nil {
+		return nil, "", err
+	}
+	s.readers.SetMaxOpenConns(sqliteReaders)
+	writers, err := s.pool(writerOptions)
+	if err != nil {
+		return nil, "", errors.Join(err, s.readers.Close())
+	}
+	s.writer = &sqliteWriter{pool: writers, turn: newTurn()}
+	return s, path, nil
+}
+
+// pool sets no busy timeout: whileBusy does the waiting.
+func (s *sqliteDB) pool(options string) (*sql.DB, error) {
+	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/"), RawQuery: options}
+	return sql.Open("sqlite", uri.String())
+}
+
+func (s *sqliteDB) write(ctx context.Context, d durability, do func(querier) error) error {
+	return s.writer.write(ctx, d, do)
+}
+
+func (s *sqliteDB) read(ctx context.Context, do func(querier) error) error {
+	t, err := snapshot(ctx, s.readers)
+	if s.isSealed(err) {
+		sealed, openErr := s.pool("mode=ro&immutable=1")
+		if openErr != nil {
+			return openErr
+		}
+		defer sealed.Close()
+		t, err = snapshot(ctx, sealed)
+	}
+	if err != nil {
+		return err
+	}
+	defer t.Rollback() //nolint:errcheck // it changed nothing
+	return do(t)
+}
+
+// snapshot starts a read. Only its first statement can find the file busy,
+// while another process recovers or removes the write-ahead log.
+func snapshot(ctx context.Context, pool *sql.DB) (t *sql.Tx, err error) {
+	err = whileBusy(ctx, func() error {
+		if t, err = pool.BeginTx(ctx, nil); err != nil {
+			return err
+		}
+		if _, err := t.Exec(`SELECT 1 FROM sqlite_schema LIMIT 1`); err != nil {
+			_ = t.Rollback()
+			return err
+		}
+		return nil
+	})
+	return t, err
+}
+
+// isSealed reports whether a read failed only because no write-ahead log can
+// be made, as in a read-only folder. With no log, the file alone is the truth.
+func (s *sqliteDB) isSealed(err error) bool {
+	if code := sqliteCode(err); code != codes.SQLITE_READONLY && code != codes.SQLITE_CANTOPEN {
+		return false
+	}
+	file, fileErr := os.Stat(s.path)
+	_, logErr := os.Stat(s.path + "-wal")
+	return fileErr == nil && file.Size() > 0 && errors.Is(logErr, fs.ErrNotExist)
+}
+
+func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
+	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
+		return err
+	}
+	lock := flock.New(s.path+".lock", flock.SetPermissions(0o600))
+	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
+		return err
+	}
+	defer lock.Close()
+	// SQLite gives its other files this one's mode. An existing file must not
+	// be opened here: closing it would drop the locks of this whole process.
+	if f, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
+		f.Close()
+	} else if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	db, err := s.pool("mode=rw&_txlock=immediate&_pragma=synchronous(NORMAL)")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return whileBusy(ctx, func() error {
+		if _, err := db.ExecContext(ctx, fileSettings); err != nil {
+			return err
+		}
+		return do(db)
+	})
+}
+
+// fileSettings stay with the file. The first two only act on a new one.
+const fileSettings = `PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`
+
+// whileBusy repeats try until no other process is in its way. SQLite's own
+// handler backs off to 100 ms and ignores ctx, so the longest waiter is the
+// least likely to win. This one looks several times a millisecond, and slows
+// down only behind a lock that is held far longer than ours are.
+func whileBusy(ctx context.Context, try func() error) error {
+	start := time.Now()
+	for {
+		err := try()
+		if sqliteCode(err) != codes.SQLITE_BUSY {
+			return err
+		}
+		waited := time.Since(start)
+		if ctx.Err() != nil || waited > maxLockWait {
+			return fmt.Errorf("the database is locked by another process: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))
+		}
+		pause := 100*time.Microsecond + rand.N(300*time.Microsecond)
+		if waited > 500*time.Millisecond {
+			pause *= 10
+		}
+		time.Sleep(pause)
+	}
+}
+
+// sqliteCode returns an error's primary result code, or 0.
+func sqliteCode(err error) int {
+	if e, ok := errors.AsType[*driver.Error](err); ok {
+		return e.Code() & 0xff
+	}
+	return 0
+}
+
+func (s *sqliteDB) close() error { return errors.Join(s.readers.Close(), s.writer.close()) }

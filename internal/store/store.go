@@ -1,0 +1,102 @@
+// Package store holds all of decklog's SQL, for SQLite and PostgreSQL.
+//
+// A statement is written once, with $1, $2… for its arguments, which both
+// databases understand. Where they differ, dialect.pick chooses.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+)
+
+// ErrNotFound means that the workspace has nothing with that id.
+var ErrNotFound = errors.New("not found")
+
+// Store is one database. It is safe for concurrent use, also by many processes.
+type Store struct {
+	db      database
+	dialect dialect
+	id      string
+
+	preparing turn // held while the schema is checked or migrated
+	ready     atomic.Bool
+}
+
+// database is what differs between SQLite and PostgreSQL, apart from SQL.
+type database interface {
+	read(ctx context.Context, do func(querier) error) error
+	write(ctx context.Context, d durability, do func(querier) error) error
+	// alone runs do while no other process is in alone, on a database that exists.
+	alone(ctx context.Context, do func(*sql.DB) error) error
+	close() error
+}
+
+// Open returns the store at a path or a postgres:// URL. It fails only on a
+// malformed location: the database is first reached, created and migrated by
+// the first method that needs it, and by the next if that fails.
+func Open(location string) (*Store, error) {
+	s := &Store{preparing: newTurn()}
+	var err error
+	switch scheme, _, isURL := strings.Cut(location, "://"); {
+	case scheme == "postgres" && isURL, scheme == "postgresql" && isURL:
+		s.dialect = postgres
+		s.db, s.id, err = openPostgres(location)
+	case isURL, location == "":
+		err = errors.New("a store is a file's path or a postgres:// URL")
+	default:
+		s.dialect = sqlite
+		s.db, s.id, err = openSQLite(location)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the store: %w", err)
+	}
+	return s, nil
+}
+
+// ID names the database: an absolute path, or a URL with no credentials.
+func (s *Store) ID() string { return s.id }
+
+// Ready returns nil once the database has been reached and has our schema.
+func (s *Store) Ready(ctx context.Context) error {
+	if s.ready.Load() {
+		return nil
+	}
+	err := s.preparing.take(ctx)
+	if err == nil {
+		defer s.preparing.release()
+		if !s.ready.Load() {
+			err = s.migrate(ctx)
+		}
+	}
+	if err != nil {
+		return fmt.Errorf("open the store %s: %w", s.id, err)
+	}
+	s.ready.Store(true)
+	return nil
+}
+
+// Close releases the connections.
+func (s *Store) Close() error { return s.db.close() }
+
+// turn is a mutex that serves waiters in order, and that they can give up on.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) release() { <-t }

@@ -1,0 +1,8 @@
+package storetest
+
+import (
+	"errors"
+	"os/exec"
+)
+
+func detach(*exec.Cmd) error { return errors.ErrUnsupported }

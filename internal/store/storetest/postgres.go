@@ -1,0 +1,158 @@
+package storetest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/decklog/decklog/internal/testenv"
+)
+
+// server is the test binary's own PostgreSQL.
+type server struct {
+	port      int
+	password  string
+	databases atomic.Int64
+
+	orders  io.Writer // to the keeper
+	replies io.Reader
+}
+
+// keeper runs the server for as long as its stdin is open. So the server and
+// its files go when the test binary does, however that ends.
+const keeper = `
+bin=$1 dir=$2 port=$3
+trap '' INT HUP TERM PIPE
+stop() { "$bin/pg_ctl" -D "$dir/data" -m immediate -w stop; }
+start() {
+	"$bin/pg_ctl" -D "$dir/data" -w start -o "-p $port -h 127.0.0.1 -c unix_socket_directories= -c fsync=off -c max_connections=300"
+}
+create() {
+	echo "$PASSWORD" >"$dir/password" &&
+		"$bin/initdb" -D "$dir/data" -U decklog -A password --pwfile "$dir/password" -E UTF8 --no-locale --no-sync
+}
+while read -r order; do
+	if "$order" </dev/null >>"$dir/log" 2>&1; then printf y; else printf n; tail -c 2000 "$dir/log"; break; fi
+done
+exec >/dev/null 2>&1
+stop
+rm -rf "$dir"
+`
+
+var programs = sync.OnceValue(func() string {
+	found, _ := filepath.Glob("/usr/lib/postgresql/*/bin/pg_ctl")
+	if path, err := exec.LookPath("pg_ctl"); err == nil {
+		found = append(found, path)
+	}
+	if len(found) == 0 {
+		return ""
+	}
+	return filepath.Dir(found[len(found)-1])
+})
+
+var shared = sync.OnceValues(launch)
+
+// Postgres returns the URL of a new, empty database on loopback.
+func Postgres(t testing.TB) string {
+	t.Helper()
+	s := need(t)
+	name := fmt.Sprint("test", s.databases.Add(1))
+	conn, err := pgx.Connect(t.Context(), s.url("postgres"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close(context.Background())
+	if _, err := conn.Exec(t.Context(), "CREATE DATABASE "+name); err != nil {
+		t.Fatal(err)
+	}
+	return s.url(name)
+}
+
+// StopPostgres crashes the server, until start is called or the test ends.
+// All tests share that server, so this one must not be parallel.
+func StopPostgres(t testing.TB) (start func()) {
+	t.Helper()
+	s := need(t)
+	if err := s.order("stop"); err != nil {
+		t.Fatal(err)
+	}
+	start = sync.OnceFunc(func() {
+		if err := s.order("start"); err != nil {
+			t.Error(err)
+		}
+	})
+	t.Cleanup(start)
+	return start
+}
+
+func need(t testing.TB) *server {
+	t.Helper()
+	if runtime.GOOS == "windows" {
+		t.Skip("the tests start PostgreSQL with a POSIX shell")
+	}
+	if programs() == "" {
+		testenv.Absent(t, "PostgreSQL")
+	}
+	s, err := shared()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func launch() (*server, error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s := &server{port: free.Addr().(*net.TCPAddr).Port, password: rand.Text()}
+	defer free.Close()
+	dir, err := os.MkdirTemp("", "decklog-postgres-")
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command("sh", "-c", keeper, "keeper", programs(), dir, fmt.Sprint(s.port))
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PASSWORD="+s.password)
+	var inErr, outErr error
+	s.orders, inErr = cmd.StdinPipe()
+	s.replies, outErr = cmd.StdoutPipe()
+	if err = errors.Join(inErr, outErr, detach(cmd)); err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(dir))
+	}
+	if err := s.order("create"); err != nil {
+		return nil, err
+	}
+	free.Close()
+	return s, s.order("start")
+}
+
+func (s *server) order(order string) error {
+	if _, err := fmt.Fprintln(s.orders, order); err != nil {
+		return err
+	}
+	reply := make([]byte, 1)
+	if _, err := s.replies.Read(reply); err != nil || reply[0] == 'y' {
+		return err
+	}
+	log, _ := io.ReadAll(s.replies)
+	return fmt.Errorf("PostgreSQL: %s failed:\n%s", order, log)
+}
+
+func (s *server) url(database string) string {
+	return fmt.Sprintf("postgres://decklog:%s@127.0.0.1:%d/%s?sslmode=disable", s.password, s.port, database)
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+// dialect names a kind of database, and its folder of migrations.
+type dialect string
+
+const (
+	sqlite   dialect = "sqlite"
+	postgres dialect = "postgres"
+)
+
+// pick returns the SQL for this dialect.
+func (d dialect) pick(forSQLite, forPostgres string) string {
+	if d == sqlite {
+		return forSQLite
+	}
+	return forPostgres
+}
+
+// durability says what a commit survives.
+type durability int
+
+const (
+	synced   durability = iota // a loss of power
+	unsynced                   // the death of any process, the database's too
+)
+
+// querier runs statements. On SQLite each distinct text in a write stays
+// prepared, so values belong in arguments, and rows must be closed before the
+// same text runs again.
+type querier interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
+}
+
+// tx is the connection that a read or a write was given.
+type tx struct {
+	querier
+	dialect
+}
+
+// write runs do in one transaction, and commits it if do returns nil. Waiting
+// for other writers ends with ctx. SQLite has one writer at a time, so do must
+// be short and must not call write; PostgreSQL runs it as READ COMMITTED, so
+// do must lock what it reads in order to change.
+func (s *Store) write(ctx context.Context, d durability, do func(*tx) error) error {
+	if err := s.Ready(ctx); err != nil {
+		return err
+	}
+	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
+}
+
+// read runs do, which waits for no writer. Each statement sees at least what
+// was committed before read was called. It holds a connection and SQLite's
+// log, so do must not wait for its caller: fetch a page, then hand it out.
+func (s *Store) read(ctx context.Context, do func(*tx) error) error {
+	if err := s.Ready(ctx); err != nil {
+		return err
+	}
+	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })
+}
+
+// lock makes every other write that locks the same name wait for this one's end.
+func (t *tx) lock(ctx context.Context, name string) error {
+	if t.dialect == sqlite {
+		return nil // a write already excludes all others
+	}
+	_, err := t.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "decklog "+name)
+	return err
+}
+
+// queryAll returns what scan makes of each row of a query.
+func queryAll[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		v, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, v)
+	}
+	return all, rows.Err()
+}
+
+// scanOne is queryAll's scan for a single column.
+func scanOne[T any](rows *sql.Rows) (v T, err error) {
+	err = rows.Scan(&v)
+	return v, err
+}
