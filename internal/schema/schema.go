@@ -1,0 +1,95 @@
+// Package schema checks a tool's arguments against its JSON Schema.
+//
+// Neither side is trusted. A schema cannot make it read a file or the network,
+// no pair of schema and value can hold it for long, and nothing that it reports
+// quotes a value.
+package schema
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+)
+
+// maxIdle is how many validators a Schema keeps between checks.
+const maxIdle = 4
+
+// A Schema is a compiled JSON Schema. It is safe for concurrent use.
+type Schema struct {
+	document any
+	idle     chan *validator // a validator has one budget, so it serves one check at a time
+}
+
+// Compile prepares a schema, reading one without $schema as 2020-12. It fetches
+// nothing. An error means that the schema is unusable, and says why.
+func Compile(raw []byte) (*Schema, error) {
+	document, err := readDocument(raw)
+	if err != nil {
+		return nil, fmt.Errorf("read schema: %w", err)
+	}
+	v, err := newValidator(document)
+	if err != nil {
+		return nil, fmt.Errorf("compile schema: %w", err)
+	}
+	s := &Schema{document: document, idle: make(chan *validator, maxIdle)}
+	s.idle <- v
+	return s, nil
+}
+
+// Check returns what is wrong with a call's arguments, ordered by path, or nil.
+// Absent or null arguments are checked as {}. Arguments that cannot be checked
+// within the limits are wrong: a caller must not get past by being expensive.
+func (s *Schema) Check(arguments []byte) []Problem {
+	arguments = bytes.TrimSpace(arguments)
+	if len(arguments) == 0 || string(arguments) == "null" {
+		arguments = []byte("{}")
+	}
+	return s.validate(arguments)
+}
+
+func (s *Schema) validate(value []byte) []Problem {
+	var v *validator
+	select {
+	case v = <-s.idle:
+	default:
+		var err error
+		if v, err = newValidator(s.document); err != nil {
+			return []Problem{problemOf(errTooCostly)} // it compiled before, so time ran out
+		}
+	}
+	problems := v.check(value)
+	select {
+	case s.idle <- v:
+	default:
+	}
+	return problems
+}
+
+// A validator is the library's form of a schema, tied to a budget.
+type validator struct {
+	root   *jsonschema.Schema
+	budget budget
+}
+
+func (v *validator) check(value []byte) (problems []Problem) {
+	v.budget.reset()
+	err := contain(func() error {
+		tree, shape, err := readTree(value, &v.budget)
+		if err != nil {
+			return err
+		}
+		v.budget.weigh(shape.depth)
+		err = v.root.Validate(tree)
+		if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+			problems = report(failure, tree)
+			return nil
+		}
+		return err
+	})
+	if err != nil {
+		return []Problem{problemOf(err)}
+	}
+	return problems
+}
