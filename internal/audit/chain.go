@@ -8,6 +8,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/redact"
 )
 
@@ -71,8 +72,8 @@ func appendField[T ~string](line []byte, name string, value T) []byte {
 // clean masks and bounds the texts that come from outside. Nothing can be
 // taken out of a chain later, so this does not rely on the caller.
 func (e *Event) clean() {
-	e.Server = redact.Label(e.Server)
-	e.Tool = redact.Label(e.Tool)
+	e.Server = bound(redact.Label(e.Server))
+	e.Tool = bound(redact.Label(e.Tool))
 	e.Subject = bound(redact.Text(e.Subject))
 	e.Reason = bound(redact.Text(e.Reason))
 	e.Call = bound(e.Call)
@@ -80,9 +81,10 @@ func (e *Event) clean() {
 	e.Rule = bound(e.Rule)
 }
 
-// bound returns text that reads back the same from JSON and from any database.
+// bound returns text that reads back the same from JSON and from any database,
+// and is safe on a terminal: an export cannot be escaped later, being hashed.
 func bound(s string) string {
-	s = strings.ToValidUTF8(strings.ReplaceAll(s, "\x00", "\ufffd"), "\ufffd")
+	s = human.Printable(s)
 	if len(s) <= maxField {
 		return s
 	}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/decklog/decklog/internal/audit"
+)
+
+const (
+	entriesPerInsert = 8    // few, since each count is a statement that stays prepared
+	entriesPerRead   = 1000 // bounds a reader's memory and how long it holds a snapshot
+)
+
+// AppendEvents adds all of the events to a workspace's chain, or none, and
+// returns once they are on disk. After an error they may still have been saved.
+func (s *Store) AppendEvents(ctx context.Context, workspace string, events ...audit.Event) error {
+	return s.write(ctx, synced, func(t *tx) error { return appendEvents(ctx, t, workspace, events...) })
+}
+
+// NotePolicy appends e as a change of policy, unless the last one for its
+// Subject has the same Policy. Of processes that note it together, one appends.
+func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event) error {
+	e.Kind = audit.PolicyChanged
+	noted := false
+	check := func(t *tx) error {
+		last, err := readEntries(ctx, t, workspace, entryPage{topic: e.Topic(), newestFirst: true, from: math.MaxInt64, size: 1})
+		if len(last) == 1 {
+			entry, damaged := last[0].Entry()
+			noted = damaged == nil && entry.Policy == e.Policy
+		}
+		return err
+	}
+	// Nearly every start finds it noted, and so waits for no writer.
+	if err := s.read(ctx, check); err != nil || noted {
+		return err
+	}
+	return s.write(ctx, synced, func(t *tx) error {
+		if err := lockChain(ctx, t, workspace); err != nil {
+			return err
+		}
+		if err := check(t); err != nil || noted {
+			return err
+		}
+		return appendEvents(ctx, t, workspace, e)
+	})
+}
+
+// lockChain makes other writers to the workspace's chain wait until t ends.
+// Call it before reading or locking anything that decides what to append.
+func lockChain(ctx context.Context, t *tx, workspace string) error {
+	return t.lock(ctx, "audit "+workspace)
+}
+
+// appendEvents locks the chain and adds the events. Pass a whole batch at
+// once: each call also reads and writes the head.
+func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.Event) (err error) {
+	if len(events) == 0 {
+		return nil
+	}
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("append to the audit trail: %w", err)
+		}
+	}()
+	if err := lockChain(ctx, t, workspace); err != nil {
+		return err
+	}
+	head, err := readHead(ctx, t, workspace)
+	if err != nil {
+		return err
+	}
+	args := append(make([]any, 0, 1+3*entriesPerInsert), workspace)
+	for batch := range slices.Chunk(events, entriesPerInsert) {
+		args = args[:1]
+		for _, e := range batch {
+			r := head.Append(workspace, e)
+			args = append(args, r.Index, r.Topic, string(r.Line))
+		}
+		if _, err := t.ExecContext(ctx, entryInserts()[len(batch)-1], args...); err != nil {
+			return err
+		}
+	}
+	_, err = t.ExecContext(ctx, `INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
+		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, workspace, head.Size, head.Hash[:])
+	return err
+}
+
+// entryInserts holds the statements that insert one entry, two, and so on.
+var entryInserts = sync.OnceValue(func() (statements []string) {
+	var rows []string
+	for i := range entriesPerInsert {
+		rows = append(rows, fmt.Sprintf("($1, $%d, $%d, $%d)", 3*i+2, 3*i+3, 3*i+4))
+		statements = append(statements, `INSERT INTO audit_entries (workspace, idx, topic, entry) VALUES `+strings.Join(rows, ", "))
+	}
+	return statements
+})
+
+// ChainHead returns where the last append left a workspace's chain.
+func (s *Store) ChainHead(ctx context.Context, workspace string) (head audit.Head, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		head, err = readHead(ctx, t, workspace)
+		return err
+	})
+	return head, err
+}
+
+func readHead(ctx context.Context, t *tx, workspace string) (head audit.Head, err error) {
+	var hash []byte
+	err = t.QueryRowContext(ctx, `SELECT size, hash FROM audit_heads WHERE workspace = $1`, workspace).Scan(&head.Size, &hash)
+	if errors.Is(err, sql.ErrNoRows) {
+		return audit.Head{}, nil
+	}
+	copy(head.Hash[:], hash)
+	return head, err
+}
+
+// Entries yields a workspace's entries as they are stored, unverified. It reads
+// a page at a time, and holds nothing open while the caller works.
+func (s *Store) Entries(ctx context.Context, workspace string, q audit.Query) iter.Seq2[audit.Record, error] {
+	return func(yield func(audit.Record, error) bool) {
+		// The bounds take in indexes that we never write, so that verify sees them.
+		first, last, step := int64(math.MinInt64), int64(math.MaxInt64), int64(1)
+		if q.NewestFirst {
+			first, last, step = last, first, -1
+		}
+		page := entryPage{topic: q.Call, newestFirst: q.NewestFirst, from: first, size: entriesPerRead}
+		if q.From != 0 {
+			page.from = q.From
+		}
+		for seen := 0; q.Limit == 0 || seen < q.Limit; seen += page.size {
+			if q.Limit != 0 {
+				page.size = min(page.size, q.Limit-seen)
+			}
+			var records []audit.Record
+			err := s.read(ctx, func(t *tx) (err error) {
+				records, err = readEntries(ctx, t, workspace, page)
+				return err
+			})
+			if err != nil {
+				yield(audit.Record{}, fmt.Errorf("read the audit trail: %w", err))
+				return
+			}
+			for _, r := range records {
+				if !yield(r, nil) || r.Index == last {
+					return
+				}
+				page.from = r.Index + step
+			}
+			if len(records) < page.size {
+				return
+			}
+		}
+	}
+}
+
+// EntriesOfCall returns the entries of one call, oldest first, unverified.
+func (s *Store) EntriesOfCall(ctx context.Context, workspace, callID string) ([]audit.Entry, error) {
+	if callID == "" {
+		return nil, nil
+	}
+	var entries []audit.Entry
+	for r, err := range s.Entries(ctx, workspace, audit.Query{Call: callID}) {
+		if err != nil {
+			return nil, err
+		}
+		e, err := r.Entry()
+		if err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+type entryPage struct {
+	topic       string // empty means any
+	newestFirst bool
+	from        int64
+	size        int
+}
+
+func readEntries(ctx context.Context, t *tx, workspace string, p entryPage) ([]audit.Record, error) {
+	query, args := `SELECT idx, topic, entry FROM audit_entries WHERE workspace = $1`, []any{workspace, p.from, p.size}
+	if p.topic != "" {
+		// Named, so that no guess of the planner walks the whole chain.
+		query = `SELECT idx, topic, entry FROM audit_entries` + t.pick(` INDEXED BY audit_entries_topic`, ``) + ` WHERE workspace = $1 AND topic = $4`
+		args = append(args, p.topic)
+	}
+	if p.newestFirst {
+		query += ` AND idx <= $2 ORDER BY idx DESC LIMIT $3`
+	} else {
+		query += ` AND idx >= $2 ORDER BY idx LIMIT $3`
+	}
+	return queryAll(ctx, t, func(rows *sql.Rows) (r audit.Record, err error) {
+		err = rows.Scan(&r.Index, &r.Topic, &r.Line)
+		return r, err
+	}, query, args...)
+}
