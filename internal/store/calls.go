@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/oklog/ulid/v2"
+
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+// ErrBadCursor means that a Page's cursor is not a call's id.
+var ErrBadCursor = errors.New("the cursor is not a call's id")
+
+var errNoWorkspace = errors.New("the filter names no workspace")
+
+// Page says which of the matching calls to return. They are in order of id.
+type Page struct {
+	Cursor      string // the id of the last row of the page before
+	Limit       int    // 0 is all
+	OldestFirst bool
+	Bodies      bool
+}
+
+// Calls returns one page of the calls that match.
+func (s *Store) Calls(ctx context.Context, f calllog.Filter, p Page) ([]*calllog.Row, error) {
+	var rows []*calllog.Row
+	for row, err := range s.EachCall(ctx, f, p) {
+		if err != nil {
+			return nil, err
+		}
+		rows = append(rows, row)
+	}
+	return rows, nil
+}
+
+// EachCall yields the calls that match, in constant memory and with no
+// transaction open meanwhile. An error is the last thing it yields.
+func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq2[*calllog.Row, error] {
+	return func(yield func(*calllog.Row, error) bool) {
+		scan, err := newScan(f, p)
+		for err == nil && !scan.done {
+			var rows []*calllog.Row
+			err = s.read(ctx, func(tx *tx) (err error) {
+				rows, err = scan.step(ctx, tx)
+				return err
+			})
+			for _, row := range rows {
+				if !yield(row, nil) {
+					return
+				}
+			}
+		}
+		if err != nil {
+			yield(nil, fmt.Errorf("read calls: %w", err))
+		}
+	}
+}
+
+// Call returns a call with its bodies, by its id or, failing that, the newest
+// with that trace id. Both may be in either case.
+func (s *Store) Call(ctx context.Context, workspace, idOrTrace string) (*calllog.Row, error) {
+	var rows []*calllog.Row
+	var err error
+	if id := strings.ToUpper(idOrTrace); isID(id) {
+		err = s.read(ctx, func(tx *tx) (err error) {
+			rows, err = selectCalls(ctx, tx, true, `WHERE id = $1`, id)
+			return err
+		})
+	}
+	if err == nil && len(rows) == 0 && idOrTrace != "" {
+		rows, err = s.Calls(ctx, calllog.Filter{Workspace: workspace, Trace: idOrTrace}, Page{Limit: 1, Bodies: true})
+	}
+	if err != nil {
+		return nil, err
+	}
+	if len(rows) == 0 || rows[0].Workspace != workspace {
+		return nil, ErrNotFound
+	}
+	return rows[0], nil
+}
+
+// selectCalls returns the calls, of any workspace, that the rest of a SELECT
+// statement picks.
+func selectCalls(ctx context.Context, tx *tx, bodies bool, rest string, args ...any) ([]*calllog.Row, error) {
+	var id string
+	var fields sql.RawBytes
+	var arguments, result []byte
+	columns, into := `id, fields`, []any{&id, &fields}
+	if bodies {
+		columns, into = columns+`, arguments, result`, append(into, &arguments, &result)
+	}
+	return queryAll(ctx, tx, func(rows *sql.Rows) (*calllog.Row, error) {
+		if err := rows.Scan(into...); err != nil {
+			return nil, err
+		}
+		row := &calllog.Row{ID: id, Arguments: redact.Stored(arguments), Result: redact.Stored(result)}
+		if err := unpackFields(fields, row); err != nil {
+			return nil, fmt.Errorf("call %s: %w", id, err)
+		}
+		return row, nil
+	}, `SELECT `+columns+` FROM calls `+rest, args...)
+}
+
+// endOfTime is the last millisecond that an id can hold.
+const endOfTime = 1<<48 - 1
+
+func isID(id string) bool {
+	_, err := idTime(id)
+	return err == nil
+}
+
+func idTime(id string) (ms int64, err error) {
+	parsed, err := ulid.ParseStrict(id)
+	if err == nil && id != strings.ToUpper(id) { // it would sort out of place
+		err = ulid.ErrInvalidCharacters
+	}
+	return int64(parsed.Time()), err
+}
+
+// idsFrom returns a text that sorts after the ids of every earlier millisecond
+// and before those of ms.
+func idsFrom(ms int64) string {
+	var id ulid.ULID
+	if id.SetTime(uint64(max(ms, 0))) != nil {
+		return "8" // past the last id
+	}
+	return id.String()[:10]
+}

@@ -1,0 +1,112 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/decklog/decklog/internal/calllog"
+)
+
+// How many rows a scan reads at a time.
+const (
+	minChunk = 16
+	maxChunk = 1024
+)
+
+// scan walks the calls in order of id. It asks the index where the next match
+// can be, and reads a chunk of rows from there. Chunks grow while skipping
+// gains little, so a common value costs a plain scan and a rare one a few rows
+// for each match.
+type scan struct {
+	filter  calllog.Filter
+	bodies  bool
+	seekers []*seeker
+
+	span   span
+	cursor string // the last id read
+	chunk  int
+	reach  int64 // how many milliseconds the last chunk covered
+	wanted int
+	done   bool
+}
+
+func newScan(f calllog.Filter, p Page) (*scan, error) {
+	if f.Workspace == "" {
+		return nil, errNoWorkspace
+	}
+	s := &scan{
+		filter: f, bodies: p.Bodies, seekers: filterSeekers(f),
+		span:   span{first: 0, last: endOfTime, forward: p.OldestFirst},
+		cursor: p.Cursor, chunk: minChunk, wanted: p.Limit,
+	}
+	if p.Limit <= 0 {
+		s.wanted = math.MaxInt
+	}
+	if !f.Since.IsZero() {
+		s.span.first = max(s.span.first, f.Since.UnixMilli())
+	}
+	if !f.Until.IsZero() {
+		s.span.last = min(s.span.last, f.Until.UnixMilli())
+	}
+	if p.Cursor != "" {
+		ms, err := idTime(p.Cursor)
+		if err != nil {
+			return nil, ErrBadCursor
+		}
+		s.span.skipTo(ms)
+	}
+	return s, nil
+}
+
+// step returns the matches in the next chunk.
+func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
+	from := s.span.next()
+	found, err := seekAll(ctx, tx, s.seekers, &s.span)
+	if !found || err != nil {
+		s.done = true
+		return nil, err
+	}
+	if skipped := distance(from, s.span.next()); skipped > s.reach {
+		s.chunk = max(s.chunk/2, minChunk)
+	} else {
+		s.chunk = min(s.chunk*2, maxChunk)
+	}
+
+	rows, err := s.readChunk(ctx, tx)
+	if err != nil {
+		return nil, err
+	}
+	if s.done = len(rows) < s.chunk; !s.done {
+		s.cursor = rows[len(rows)-1].ID
+		ms, err := idTime(s.cursor)
+		if err != nil {
+			return nil, err
+		}
+		s.reach = distance(s.span.next(), ms)
+		s.span.skipTo(ms)
+	}
+
+	matches := rows[:0]
+	for _, row := range rows {
+		if len(matches) < s.wanted && s.filter.Match(row) {
+			matches = append(matches, row)
+		}
+	}
+	s.wanted -= len(matches)
+	s.done = s.done || s.wanted == 0
+	return matches, nil
+}
+
+func (s *scan) readChunk(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
+	after, before := idsFrom(s.span.first), idsFrom(s.span.last+1)
+	if s.span.forward {
+		after = max(after, s.cursor)
+	} else if s.cursor != "" {
+		before = min(before, s.cursor)
+	}
+	return selectCalls(ctx, tx, s.bodies,
+		fmt.Sprintf(`WHERE id > $1 AND id < $2 ORDER BY id %s LIMIT %d`, s.span.direction(), s.chunk), after, before)
+}
+
+func distance(a, b int64) int64 { return max(a-b, b-a) }

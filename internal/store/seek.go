@@ -1,0 +1,134 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"slices"
+)
+
+// span is the milliseconds that a scan has yet to cover, ends included.
+type span struct {
+	first, last int64
+	forward     bool
+}
+
+func (s span) empty() bool { return s.first > s.last }
+
+// next is the millisecond that the scan reads next.
+func (s span) next() int64 {
+	if s.forward {
+		return s.first
+	}
+	return s.last
+}
+
+// order compares two milliseconds by when the scan reaches them.
+func (s span) order(a, b int64) int {
+	if s.forward {
+		return cmp.Compare(a, b)
+	}
+	return cmp.Compare(b, a)
+}
+
+// skipTo never goes back.
+func (s *span) skipTo(ms int64) {
+	if s.forward {
+		s.first = max(s.first, ms)
+	} else {
+		s.last = min(s.last, ms)
+	}
+}
+
+// seeker finds the milliseconds in which one term occurs.
+type seeker struct {
+	term   term
+	probed bool
+	heads  []head // one for each part that still has the term
+}
+
+// head is the term's next occurrence in one part, unless the scan has passed it.
+type head struct{ part, ms int64 }
+
+// noPart marks an occurrence that is known without the index.
+const noPart = -1
+
+// seekAll moves the span to the next millisecond that has every seeker's term.
+// It gives up early, at no loss but of speed, where the terms keep missing each
+// other: reading rows is then the quicker way on.
+func seekAll(ctx context.Context, tx *tx, seekers []*seeker, s *span) (found bool, err error) {
+	const rounds = 4
+	for range rounds {
+		start := s.next()
+		for _, k := range seekers {
+			if found, err := k.seek(ctx, tx, s); !found || err != nil {
+				return false, err
+			}
+		}
+		if s.next() == start {
+			break
+		}
+	}
+	return true, nil
+}
+
+func (k *seeker) seek(ctx context.Context, tx *tx, s *span) (found bool, err error) {
+	if !k.probed {
+		if err := k.probe(ctx, tx, *s, 0, endOfTime); err != nil {
+			return false, err
+		}
+		k.probed = true
+	}
+	// Renew the heads that the scan has passed.
+	firstPart, lastPart := int64(endOfTime), int64(noPart)
+	for _, h := range k.heads {
+		if h.part != noPart && s.order(h.ms, s.next()) < 0 {
+			firstPart, lastPart = min(firstPart, h.part), max(lastPart, h.part)
+		}
+	}
+	k.heads = slices.DeleteFunc(k.heads, func(h head) bool {
+		return s.order(h.ms, s.next()) < 0 || firstPart <= h.part && h.part <= lastPart
+	})
+	if firstPart <= lastPart {
+		if err := k.probe(ctx, tx, *s, firstPart, lastPart); err != nil {
+			return false, err
+		}
+	}
+	if len(k.heads) == 0 {
+		return false, nil
+	}
+	s.skipTo(slices.MinFunc(k.heads, func(a, b head) int { return s.order(a.ms, b.ms) }).ms)
+	return !s.empty(), nil
+}
+
+// probe adds the heads of a range of parts.
+func (k *seeker) probe(ctx context.Context, tx *tx, s span, firstPart, lastPart int64) error {
+	rows, err := tx.QueryContext(ctx, `
+		SELECT part, (
+			SELECT ms FROM call_terms t WHERE t.part = p.part AND term = $1 AND ms BETWEEN $2 AND $3
+			ORDER BY ms `+s.direction()+` LIMIT 1
+		) FROM call_parts p WHERE last_ms >= $2 AND first_ms <= $3 AND part BETWEEN $4 AND $5`,
+		int64(k.term), s.first, s.last, firstPart, lastPart)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		var part int64
+		var ms sql.NullInt64
+		if err := rows.Scan(&part, &ms); err != nil {
+			return err
+		}
+		if ms.Valid {
+			k.heads = append(k.heads, head{part, ms.Int64})
+		}
+	}
+	return rows.Err()
+}
+
+func (s span) direction() string {
+	if s.forward {
+		return "ASC"
+	}
+	return "DESC"
+}
