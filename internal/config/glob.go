@@ -1,0 +1,121 @@
+package config
+
+import (
+	"errors"
+	"path"
+	"strings"
+)
+
+// Glob is a pattern for a name: * stands for any run of characters, dots and
+// slashes too, ? for one, and [a-z] or [!a-z] for one of a set. Case matters.
+type Glob struct {
+	source  string
+	pattern string // for path.Match; "" when source is a plain name
+	written string
+}
+
+// path.Match stops * at a slash, so slashes are swapped for this on both sides.
+const slash = "\x00"
+
+// ParseGlob checks a pattern. Its errors do not quote it.
+func ParseGlob(s string) (Glob, error) {
+	g := Glob{source: s, written: s}
+	switch {
+	case s == "":
+		return g, errors.New("a name is missing")
+	case strings.ContainsAny(s, ",{}"):
+		return g, errors.New("one pattern cannot list several names: write a list, as in [a, b]")
+	case !strings.ContainsAny(s, "*?[]"):
+		return g, nil
+	}
+	g.pattern = strings.NewReplacer("/", slash, `\`, `\\`, "[!", "[^").Replace(s)
+	if _, err := path.Match(g.pattern, ""); err != nil || strings.Count(s, "[") != strings.Count(s, "]") {
+		return g, errors.New("bad pattern: a set looks like [abc] or [a-z]")
+	}
+	return g, nil
+}
+
+// Match reports whether the whole name fits.
+func (g Glob) Match(name string) bool {
+	if g.pattern == "" {
+		return name == g.source
+	}
+	ok, _ := path.Match(g.pattern, strings.ReplaceAll(name, "/", slash))
+	return ok
+}
+
+// Source returns the pattern with its variables expanded.
+func (g Glob) Source() string { return g.source }
+
+// String returns the pattern as it was written, for display.
+func (g Glob) String() string { return g.written }
+
+// ToolGlob is a pattern for a tool: "tool", or "server/tool" for one server's.
+// It splits at the last slash, since servers' own names often hold one.
+type ToolGlob struct {
+	whole, server, tool Glob
+}
+
+// ParseToolGlob checks a pattern. Its errors do not quote it.
+func ParseToolGlob(s string) (ToolGlob, error) {
+	g := ToolGlob{whole: Glob{source: s, written: s}}
+	var serverErr, toolErr error
+	if i := strings.LastIndexByte(s, '/'); i >= 0 {
+		g.server, serverErr = ParseGlob(s[:i])
+		s = s[i+1:]
+	}
+	g.tool, toolErr = ParseGlob(s)
+	switch {
+	case serverErr != nil:
+		return g, serverErr
+	case strings.Contains(s, "|") || strings.HasPrefix(s, "^") || strings.HasSuffix(s, "$"):
+		return g, errors.New("a pattern is a glob such as delete_*, not a regular expression")
+	}
+	return g, toolErr
+}
+
+// Match reports whether the pattern covers this server's tool. It also covers
+// a tool whose own name is the pattern's text, slash and all.
+func (g ToolGlob) Match(server, tool string) bool {
+	return g.tool.Match(tool) && (g.server.source == "" || g.server.Match(server)) || g.whole.Match(tool)
+}
+
+// Specificity is higher for a narrower pattern. A plain tool name beats any
+// glob, then the glob with more plain characters wins, then naming a server.
+func (g ToolGlob) Specificity() int {
+	score := maxFileSize
+	if s := g.tool.source; g.tool.pattern != "" {
+		score = len(s) - strings.Count(s, "*") - strings.Count(s, "?")
+	}
+	switch {
+	case g.server.source == "":
+		return 3 * score
+	case g.server.pattern != "":
+		return 3*score + 1
+	}
+	return 3*score + 2
+}
+
+// Source returns the pattern with its variables expanded.
+func (g ToolGlob) Source() string { return g.whole.source }
+
+// String returns the pattern as it was written, for display.
+func (g ToolGlob) String() string { return g.whole.written }
+
+func (v value) glob() Glob {
+	g, err := ParseGlob(v.text())
+	if err != nil {
+		v.invalid(err.Error())
+	}
+	g.written = v.written()
+	return g
+}
+
+func (v value) toolGlob() ToolGlob {
+	g, err := ParseToolGlob(v.text())
+	if err != nil {
+		v.invalid(err.Error())
+	}
+	g.whole.written = v.written()
+	return g
+}

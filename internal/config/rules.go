@@ -1,0 +1,150 @@
+package config
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+const (
+	defaultWait    = 45 * time.Second // some clients give up on a call at 60 s
+	defaultExpires = time.Hour
+	defaultDenial  = "This call is not allowed."
+)
+
+// Rule is one entry under rules. An empty list matches every call, and a zero
+// action is one that the rule does not take.
+type Rule struct {
+	Line int
+
+	Servers []Glob
+	Tools   []ToolGlob
+	Effects []call.Effect
+	Keys    []Glob
+	When    *Condition
+
+	Timeout  time.Duration
+	Deny     string // the message for the agent
+	Limit    *Limit
+	NoLimit  bool // limit: none
+	Approval *Approval
+	Mask     redact.Level
+
+	Enforce *bool // nil follows the file's own enforce
+}
+
+// Condition is a CEL expression that has not been compiled yet.
+type Condition struct {
+	Line    int
+	Source  string // with variables expanded
+	Written string // without, for display
+}
+
+// Limit caps the calls that a rule matches.
+type Limit struct {
+	Calls int
+	Every time.Duration // 0 is for ever
+	Per   Scope
+}
+
+// Scope says whose calls share a count.
+type Scope uint8
+
+// The scopes.
+const (
+	PerSession Scope = iota
+	PerKey
+	PerWorkspace
+)
+
+var scopeWords = []string{"session", "key", "workspace"}
+
+// String gives the file's word for s.
+func (s Scope) String() string { return scopeWords[s] }
+
+// Approval holds a call until a person or Auto approves it.
+type Approval struct {
+	Wait, Expires time.Duration
+	Auto          *Condition
+}
+
+func readRule(v value) Rule {
+	r := Rule{Line: v.line}
+	present := v.fields(fields{
+		"server":      func(v value) { r.Servers = readEach(v.some(), value.glob) },
+		"tool":        func(v value) { r.Tools = readEach(v.some(), value.toolGlob) },
+		"effect":      func(v value) { r.Effects = readEach(v.some(), value.effect) },
+		"key":         func(v value) { r.Keys = readEach(v.some(), value.glob) },
+		"when":        func(v value) { r.When = readCondition(v) },
+		"timeout":     func(v value) { r.Timeout = v.duration() },
+		"deny":        func(v value) { r.Deny = readDenial(v) },
+		"limit":       r.readLimit,
+		"approval":    func(v value) { r.Approval = readApproval(v) },
+		"mask_result": func(v value) { r.Mask = redact.Secrets + redact.Level(v.choice("secrets", "all")) },
+		"enforce":     func(v value) { r.Enforce = new(v.boolean()) },
+	})
+	actions := []string{"timeout", "deny", "limit", "approval", "mask_result"}
+	if !slices.ContainsFunc(present, func(key string) bool { return slices.Contains(actions, key) }) {
+		v.failf("this rule does nothing: give it one of %s", strings.Join(actions, ", "))
+	}
+	return r
+}
+
+func readCondition(v value) *Condition {
+	c := &Condition{Line: v.line, Source: v.text(), Written: strings.TrimSpace(v.written())}
+	// YAML drops the ! of "! args.ok" without a trace, which would invert the condition.
+	if n := v.node; n.Line <= len(v.file.lines) && n.Tag == "!!str" && n.Style == 0 {
+		if line := []rune(v.file.lines[n.Line-1]); n.Column <= len(line) && line[n.Column-1] == '!' {
+			v.failf("%s", bangMessage)
+		}
+	}
+	return c
+}
+
+func readDenial(v value) string {
+	switch on, ok := v.asBoolean(); {
+	case !ok:
+		return v.text()
+	case on:
+		return defaultDenial
+	}
+	return ""
+}
+
+func (r *Rule) readLimit(v value) {
+	if !v.isMapping() {
+		if r.NoLimit = v.is("none"); !r.NoLimit {
+			v.expected("none, or keys as in {calls: 3, per: session}")
+		}
+		return
+	}
+	r.Limit = new(Limit)
+	v.fields(fields{
+		"calls": func(v value) { r.Limit.Calls = v.count() },
+		"every": func(v value) { r.Limit.Every = v.duration() },
+		"per":   func(v value) { r.Limit.Per = Scope(v.choice(scopeWords...)) },
+	}, "calls")
+}
+
+func readApproval(v value) *Approval {
+	a := &Approval{Wait: defaultWait, Expires: defaultExpires}
+	if !v.isMapping() {
+		on, ok := v.asBoolean()
+		if !ok {
+			v.expected("true, or keys as in {wait: 45s, expires: 1h}")
+		}
+		if !on {
+			return nil
+		}
+		return a
+	}
+	v.fields(fields{
+		"wait":    func(v value) { a.Wait = v.durationOrZero() },
+		"expires": func(v value) { a.Expires = v.duration() },
+		"auto":    func(v value) { a.Auto = readCondition(v) },
+	})
+	return a
+}
