@@ -1,0 +1,239 @@
+package policy
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"math/big"
+	"reflect"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// maxItems bounds the values that are built from one list, those in lists
+// within it included, or from one object.
+const maxItems = 100_000
+
+var errTooMany = errors.New("too many items")
+
+func readArguments(raw []byte) ref.Val {
+	switch raw = bytes.TrimSpace(raw); {
+	case len(raw) == 0 || string(raw) == "null":
+		return readObject([]byte("{}"))
+	case raw[0] != '{':
+		return types.NewErr("the arguments are not an object")
+	}
+	return readObject(raw)
+}
+
+func newDecoder(raw []byte) *jsontext.Decoder {
+	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true))
+}
+
+// readValue is where every argument that a condition looks at becomes a CEL value.
+func readValue(dec *jsontext.Decoder, source []byte, budget *int) (ref.Val, error) {
+	if *budget--; *budget < 0 {
+		return nil, errTooMany
+	}
+	if dec.PeekKind() == '{' {
+		raw, err := skip(dec, source)
+		return &object{raw: raw}, err
+	}
+	token, err := dec.ReadToken()
+	switch token.Kind() {
+	case '"':
+		return types.String(token.String()), nil
+	case '0':
+		return readNumber(token.String()), nil
+	case 't', 'f':
+		return types.Bool(token.Bool()), nil
+	case '[':
+		var items []ref.Val
+		for dec.PeekKind() != ']' {
+			item, err := readValue(dec, source, budget)
+			if err != nil {
+				return nil, err
+			}
+			items = append(items, item)
+		}
+		_, err = dec.ReadToken()
+		return types.NewRefValList(types.DefaultTypeAdapter, items), err
+	}
+	return types.NullValue, err
+}
+
+// skip passes over the next value and returns its bytes within source.
+func skip(dec *jsontext.Decoder, source []byte) ([]byte, error) {
+	value, err := dec.ReadValue()
+	end := int(dec.InputOffset())
+	return source[end-len(value) : end], err
+}
+
+// readNumber keeps every whole number of 64 bits exact, however it is spelled.
+func readNumber(text string) ref.Val {
+	if n, err := strconv.ParseInt(text, 10, 64); err == nil {
+		return types.Int(n)
+	}
+	x, err := strconv.ParseFloat(text, 64)
+	if err != nil || len(text) > 100 {
+		return types.NewErr("the number is out of range")
+	}
+	if x == 0 { // perhaps with an exponent too large to work out exactly
+		return types.IntZero
+	}
+	if x == math.Trunc(x) {
+		switch exact, ok := new(big.Rat).SetString(text); {
+		case !ok || !exact.IsInt():
+		case exact.Num().IsInt64():
+			return types.Int(exact.Num().Int64())
+		case exact.Num().IsUint64():
+			return types.Uint(exact.Num().Uint64())
+		}
+	}
+	return types.Double(x)
+}
+
+// object is a JSON object as a CEL map, read only as far as a condition looks.
+//
+// Go servers match names without regard to case, so to them {"Amount": 900}
+// has an amount. A name that the object also has, or only has, in another case
+// is therefore an error: neither its absence nor its value can be trusted.
+type object struct {
+	raw     []byte
+	names   []ref.Val
+	members map[string]*member // by folded name; nil until indexed
+	err     error
+}
+
+type member struct {
+	name      string
+	raw       []byte
+	value     ref.Val // nil until asked for
+	ambiguous bool
+}
+
+var _ traits.Mapper = (*object)(nil)
+
+func readObject(raw []byte) ref.Val {
+	o := &object{raw: raw}
+	if err := o.index(); err != nil {
+		return types.WrapErr(err)
+	}
+	return o
+}
+
+// fold goes through upper case so that the Kelvin sign and the long s fold too.
+func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+func (o *object) index() error {
+	if o.members != nil {
+		return o.err
+	}
+	o.members = map[string]*member{}
+	dec := newDecoder(o.raw)
+	_, o.err = dec.ReadToken()
+	for o.err == nil && dec.PeekKind() != '}' {
+		o.err = o.indexMember(dec)
+	}
+	return o.err
+}
+
+func (o *object) indexMember(dec *jsontext.Decoder) error {
+	if len(o.names) == maxItems {
+		return errTooMany
+	}
+	token, err := dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	m := &member{name: token.String()}
+	folded := fold(m.name)
+	m.ambiguous = o.members[folded] != nil
+	o.members[folded] = m
+	o.names = append(o.names, types.String(m.name))
+	m.raw, err = skip(dec, o.raw)
+	return err
+}
+
+// lookUp returns the member called key, or nil if surely there is none.
+func (o *object) lookUp(key ref.Val) (*member, error) {
+	name, ok := key.(types.String)
+	if !ok {
+		return nil, errors.New("an object's keys are strings")
+	}
+	if err := o.index(); err != nil {
+		return nil, err
+	}
+	m := o.members[fold(string(name))]
+	if m != nil && (m.ambiguous || m.name != string(name)) {
+		return nil, errors.New("the name is there in another case")
+	}
+	return m, nil
+}
+
+func (o *object) Find(key ref.Val) (ref.Val, bool) {
+	m, err := o.lookUp(key)
+	if err != nil {
+		return types.WrapErr(err), true
+	}
+	if m == nil {
+		return nil, false
+	}
+	if m.value == nil {
+		if m.value, err = readValue(newDecoder(m.raw), m.raw, new(maxItems)); err != nil {
+			m.value = types.WrapErr(err)
+		}
+	}
+	return m.value, true
+}
+
+func (o *object) Get(key ref.Val) ref.Val {
+	if value, found := o.Find(key); found {
+		return value
+	}
+	return types.NewErr("no such key")
+}
+
+func (o *object) Contains(key ref.Val) ref.Val {
+	m, err := o.lookUp(key)
+	if err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Bool(m != nil)
+}
+
+func (o *object) Size() ref.Val {
+	if err := o.index(); err != nil {
+		return types.WrapErr(err)
+	}
+	return types.Int(len(o.names))
+}
+
+// Iterator has no way to fail, so it panics; CEL turns that into an error of
+// the whole condition.
+func (o *object) Iterator() traits.Iterator {
+	if err := o.index(); err != nil {
+		panic(err)
+	}
+	return types.NewRefValList(types.DefaultTypeAdapter, o.names).Iterator()
+}
+
+func (o *object) Equal(other ref.Val) ref.Val { return strictEquals(o, other) }
+func (o *object) Type() ref.Type              { return types.MapType }
+func (o *object) Value() any                  { return o }
+
+func (o *object) ConvertToType(t ref.Type) ref.Val {
+	if t == types.TypeType {
+		return types.MapType
+	}
+	return types.NewErr("an object cannot be converted")
+}
+
+func (o *object) ConvertToNative(reflect.Type) (any, error) {
+	return nil, errors.New("an object cannot be converted")
+}

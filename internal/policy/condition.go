@@ -1,0 +1,147 @@
+package policy
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+
+	"cel.dev/cel-go/cel"
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+)
+
+// maxCost bounds one run of one condition, in CEL's units: about one for each
+// operation, and one for each ten bytes of text scanned.
+const maxCost = 100_000
+
+// verdict is the outcome of a condition.
+type verdict uint8
+
+const (
+	unevaluable verdict = iota // a missing field, a wrong type, or too much work
+	fails
+	holds
+)
+
+// condition is a compiled when or auto.
+type condition struct{ program cel.Program }
+
+// environment is built by the first condition, so that a configuration with
+// none does not pay for it.
+var environment = sync.OnceValues(func() (*cel.Env, error) {
+	return cel.NewEnv(append(strictFunctions(),
+		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
+		cel.Variable("tool", cel.StringType),
+		cel.Variable("server", cel.StringType),
+		cel.Variable("effect", cel.StringType),
+		cel.Variable("key", cel.StringType),
+		cel.Variable("user", cel.StringType),
+		cel.CrossTypeNumericComparisons(true),
+		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
+		ext.Strings(),
+	)...)
+})
+
+func compileCondition(file, key string, source *config.Condition) (*condition, error) {
+	if source == nil {
+		return nil, nil
+	}
+	program, err := compile(source.Source)
+	if err == nil {
+		return &condition{program}, nil
+	}
+	if source.Source != source.Written { // the compiler's message quotes the text
+		err = errors.New("not a valid condition once its variables are expanded (text from a variable needs quotes around it)")
+	}
+	return nil, &config.Error{File: file, Line: source.Line, Msg: key + ": " + err.Error()}
+}
+
+func compile(source string) (cel.Program, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	// The text is checked as written first, so that messages speak of its own operators.
+	tree, issues := env.Compile(source)
+	if issues.Err() != nil {
+		return nil, explain(issues)
+	}
+	if t := tree.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
+		return nil, fmt.Errorf("a condition must be true or false, but this one gives %s", t)
+	}
+	tree, _ = env.Parse(source)
+	makeStrict(tree)
+	if tree, issues = env.Check(tree); issues.Err() != nil {
+		return nil, explain(issues)
+	}
+	return env.Program(tree, cel.CostLimit(maxCost), strictCosts())
+}
+
+func explain(issues *cel.Issues) error {
+	first := issues.Errors()[0]
+	message, _, _ := strings.Cut(first.Message, " (in container")
+	message, _, _ = strings.Cut(message, " expecting {")
+	if strings.HasPrefix(message, "undeclared reference") {
+		message += "; the variables are args, tool, server, effect, key and user"
+	}
+	return fmt.Errorf("%s (at character %d of the condition)", message, first.Location.Column()+1)
+}
+
+// evaluation runs conditions on one call, and reads its arguments at most once.
+type evaluation struct {
+	call      Call
+	variables *variables
+}
+
+// of is the one place where a condition's result becomes a verdict. CEL keeps
+// unknown values apart from errors, so a verdict for an argument that is known
+// to be withheld would be told from unevaluable here.
+func (e *evaluation) of(c *condition) verdict {
+	if e.variables == nil {
+		e.variables = &variables{call: e.call}
+	}
+	result, _, err := c.program.Eval(e.variables)
+	switch truth, ok := result.(types.Bool); {
+	case err != nil || !ok:
+		return unevaluable
+	case bool(truth):
+		return holds
+	}
+	return fails
+}
+
+// variables gives CEL the names that a condition can use.
+type variables struct {
+	call Call
+	args ref.Val
+}
+
+func (v *variables) Parent() interpreter.Activation { return nil }
+
+func (v *variables) ResolveName(name string) (any, bool) {
+	switch name {
+	case "args":
+		if v.args == nil {
+			v.args = readArguments(v.call.Arguments)
+		}
+		return v.args, true
+	case "tool":
+		return types.String(v.call.Tool), true
+	case "server":
+		return types.String(v.call.Server), true
+	case "effect":
+		return types.String(cmp.Or(v.call.Effect, call.Destructive)), true
+	case "key":
+		return types.String(cmp.Or(v.call.Key, v.call.User)), true
+	case "user":
+		return types.String(v.call.User), true
+	}
+	return nil, false
+}

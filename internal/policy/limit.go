@@ -1,0 +1,114 @@
+package policy
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/human"
+)
+
+// Scope says whose calls share a count.
+type Scope = config.Scope
+
+// The scopes.
+const (
+	PerSession   = config.PerSession
+	PerKey       = config.PerKey
+	PerWorkspace = config.PerWorkspace
+)
+
+// BuiltIn is the Rule of the limit that stops a runaway loop of destructive calls.
+const BuiltIn = "built-in"
+
+const (
+	builtInCalls = 60
+	builtInEvery = time.Minute
+)
+
+// Limit is one count that a call must fit in.
+type Limit struct {
+	Rule string
+	// ID names the counter. It is the same in every process, and outlasts
+	// reloads, a new order of rules and a change of Calls or Advisory.
+	ID       string
+	Calls    int
+	Every    time.Duration // 0 is for ever
+	Per      Scope
+	Advisory bool // going over only leaves a warning
+}
+
+// String describes the limit, as in "20 calls per key every 1h".
+func (l Limit) String() string {
+	s := fmt.Sprintf("%d calls per %s", l.Calls, l.Per)
+	if l.Calls == 1 {
+		s = "1 call per " + l.Per.String()
+	}
+	if l.Every > 0 {
+		s += " every " + human.Duration(l.Every)
+	}
+	return s
+}
+
+func (r *rule) limit() Limit {
+	return Limit{Rule: r.name, ID: r.counter, Calls: r.Limit.Calls, Every: r.Limit.Every, Per: r.Limit.Per, Advisory: r.advisory}
+}
+
+func (p *Policy) builtInLimit(server, tool string) Limit {
+	id := BuiltIn + ":" + strconv.Itoa(len(server)) + ":" + server + "/" + tool
+	return Limit{Rule: BuiltIn, ID: id, Calls: builtInCalls, Every: builtInEvery, Per: PerSession, Advisory: p.advisory}
+}
+
+// replacesBuiltIn is false for a rule that is only being tried out, which must
+// not take a protection away.
+func (p *Policy) replacesBuiltIn(r *rule) bool {
+	return r.Limit != nil && !r.advisory || r.NoLimit && (!r.advisory || p.advisory)
+}
+
+// nameCounters gives each limit an ID made from what it counts. Rules that
+// count the same calls are numbered enforced first, then tightest first, which
+// does not depend on their order in the file.
+func nameCounters(rules []rule) {
+	var limited []*rule
+	for i := range rules {
+		if rules[i].Limit != nil {
+			limited = append(limited, &rules[i])
+		}
+	}
+	slices.SortStableFunc(limited, func(a, b *rule) int {
+		switch {
+		case a.advisory == b.advisory:
+			return cmp.Compare(a.Limit.Calls, b.Limit.Calls)
+		case a.advisory:
+			return 1
+		}
+		return -1
+	})
+	twins := map[string]int{}
+	for _, r := range limited {
+		counted := r.counted()
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d", counted, twins[counted]))
+		r.counter = fmt.Sprintf("%x", sum[:12])
+		twins[counted]++
+	}
+}
+
+// counted spells out which calls the rule's limit counts. Stored counts are
+// found by it, so a change to its form starts them all afresh.
+func (r *rule) counted() string {
+	when := ""
+	if r.When != nil {
+		when = r.When.Source
+	}
+	return fmt.Sprintf("%q %q %q %q %q %s %d",
+		setOf(r.Servers, config.Glob.Source), setOf(r.Tools, config.ToolGlob.Source), setOf(r.Effects, effectName),
+		setOf(r.Keys, config.Glob.Source), when, r.Limit.Per, r.Limit.Every)
+}
+
+func setOf[T any](items []T, name func(T) string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(namesOf(items, name))))
+}

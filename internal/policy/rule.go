@@ -1,0 +1,53 @@
+package policy
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+)
+
+// rule is a configured rule, ready to run.
+type rule struct {
+	config.Rule
+	name       string // such as decklog.yaml:12
+	advisory   bool
+	when, auto *condition
+	counter    string // the ID of its limit
+}
+
+func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
+	r = rule{
+		Rule:     source,
+		name:     fmt.Sprintf("%s:%d", filepath.Base(cmp.Or(cfg.Path, "decklog.yaml")), source.Line),
+		advisory: cfg.Advisory,
+	}
+	if source.Enforce != nil {
+		r.advisory = !*source.Enforce
+	}
+	r.when, err = compileCondition(cfg.Path, "when", source.When)
+	if err == nil && source.Approval != nil {
+		r.auto, err = compileCondition(cfg.Path, "auto", source.Approval.Auto)
+	}
+	return r, err
+}
+
+// covers reports whether the rule is about this tool, whoever calls it and with
+// whatever arguments. A tool of unknown effect counts as destructive.
+func (r *rule) covers(server, tool string, effect call.Effect) bool {
+	return (len(r.Effects) == 0 || slices.Contains(r.Effects, cmp.Or(effect, call.Destructive))) &&
+		(len(r.Servers) == 0 || matchesAny(r.Servers, server)) &&
+		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
+}
+
+func (r *rule) coversCaller(c *Call) bool {
+	named := func(name string) bool { return name != "" && matchesAny(r.Keys, name) }
+	return len(r.Keys) == 0 || named(c.Key) || named(c.KeyName) || named(c.User)
+}
+
+func matchesAny(globs []config.Glob, name string) bool {
+	return slices.ContainsFunc(globs, func(g config.Glob) bool { return g.Match(name) })
+}
