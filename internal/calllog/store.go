@@ -3,6 +3,8 @@ package calllog
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 )
 
 // Store is where rows end up.
@@ -15,3 +17,63 @@ type Store interface {
 // ErrBadRow is wrapped by a Store's error when no retry could store some row.
 // Any other error means that the store is down, and costs no row.
 var ErrBadRow = errors.New("the row cannot be stored")
+
+const (
+	// batchRows bounds a transaction, for which an audited call may have to wait.
+	batchRows     = 1024
+	insertTimeout = 15 * time.Second
+)
+
+// tally is what became of some rows.
+type tally struct {
+	stored, lost int
+	cause        error // of the last loss
+}
+
+func (t *tally) add(more tally) {
+	t.stored += more.stored
+	if more.lost > 0 {
+		t.lost, t.cause = t.lost+more.lost, more.cause
+	}
+}
+
+// insertRows stores rows in batches of one workspace each. After an error, all
+// of them should be offered again.
+func insertRows(ctx context.Context, store Store, rows []*Row) (total tally, err error) {
+	byWorkspace := map[string][]*Row{}
+	for _, row := range rows {
+		byWorkspace[row.Workspace] = append(byWorkspace[row.Workspace], row)
+	}
+	for _, rows := range byWorkspace {
+		batches := (len(rows) + batchRows - 1) / batchRows
+		for batch := range slices.Chunk(rows, (len(rows)+batches-1)/batches) {
+			t, err := insertBatch(ctx, store, batch)
+			if total.add(t); err != nil {
+				return total, err
+			}
+		}
+	}
+	return total, nil
+}
+
+// insertBatch goes row by row when the batch fails, so that a bad row costs
+// only itself. On a store that is down, that ends at the first row.
+func insertBatch(ctx context.Context, store Store, rows []*Row) (total tally, err error) {
+	attempt, cancel := context.WithTimeout(ctx, insertTimeout)
+	defer cancel()
+	switch err := store.InsertCalls(attempt, rows[0].Workspace, rows); {
+	case err == nil:
+		return tally{stored: len(rows)}, nil
+	case len(rows) == 1 && errors.Is(err, ErrBadRow):
+		return tally{lost: 1, cause: err}, nil
+	case len(rows) == 1 || attempt.Err() != nil:
+		return tally{}, err
+	}
+	for row := range slices.Chunk(rows, 1) {
+		t, err := insertBatch(ctx, store, row)
+		if total.add(t); err != nil {
+			return total, err
+		}
+	}
+	return total, nil
+}

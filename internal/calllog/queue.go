@@ -1,0 +1,208 @@
+package calllog
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+)
+
+// limits bound a recorder's memory and disk.
+type limits struct {
+	waiting int   // rows in memory
+	segment int64 // bytes in one file
+	journal int64 // bytes in all
+}
+
+var defaultLimits = limits{waiting: 5000, segment: 4 << 20, journal: 1 << 30}
+
+// queue holds the rows that are recorded and not yet stored.
+type queue struct {
+	limits  limits
+	journal journal
+
+	mu   sync.Mutex // guards the rest
+	room sync.Cond  // signalled when held falls or the store goes down
+
+	open   *segment   // nil until a row needs one
+	sealed []*segment // oldest first
+	loose  []*Row     // rows that the journal could not take
+	held   int        // rows in memory: copies and loose ones
+	down   bool       // the store failed or stalled, and has not worked since
+	closed bool
+
+	stats      Stats
+	journalErr error // why the latest loose or lost row is not in the journal
+}
+
+// push journals a row, and returns how many are in memory now.
+func (q *queue) push(row *Row, line []byte) (held int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for q.held >= q.limits.waiting && !q.down && !q.closed {
+		q.room.Wait()
+	}
+	switch err := q.append(line); {
+	case err == nil:
+		if !q.down && len(q.open.rows) == q.open.count-1 {
+			q.open.rows = append(q.open.rows, row)
+			q.held++
+		}
+		q.stats.Queued++
+	case q.held < q.limits.waiting && !q.closed:
+		q.journalErr = err
+		q.loose = append(q.loose, row)
+		q.held++
+		q.stats.Queued++
+	default:
+		q.journalErr = err
+		q.stats.Lost++
+	}
+	if q.closed { // a straggler, for the next process to take in
+		q.seal()
+		q.journal.release()
+	}
+	return q.held
+}
+
+func (q *queue) append(line []byte) (err error) {
+	if q.stats.JournalBytes+int64(len(line)) > q.limits.journal {
+		return fmt.Errorf("the journal has reached its limit of %d MiB", q.limits.journal>>20)
+	}
+	if q.open != nil && q.open.size >= q.limits.segment {
+		q.seal()
+	}
+	if q.open == nil {
+		if q.open, err = q.journal.newSegment(); err != nil {
+			return err
+		}
+	}
+	if err := q.open.append(line); err != nil {
+		return err
+	}
+	q.stats.JournalBytes += int64(len(line))
+	return nil
+}
+
+func (q *queue) seal() {
+	if q.open == nil {
+		return
+	}
+	if q.open.seal(); q.open.count > 0 {
+		q.sealed = append(q.sealed, q.open)
+	} else {
+		os.Remove(q.open.path)
+	}
+	q.open = nil
+}
+
+// cut ends the open segment, so that its rows can be stored. It makes the next
+// one itself, to keep that off the path of a call. With the store down it cuts
+// only to have something to try, or each try would leave a small file.
+func (q *queue) cut() {
+	q.mu.Lock()
+	due := q.open != nil && q.open.count > 0 && (!q.down || len(q.sealed) == 0)
+	q.mu.Unlock()
+	if !due {
+		return
+	}
+	next, _ := q.journal.newSegment() // push tries again, and keeps the error
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.seal()
+	q.open = next
+}
+
+// work is rows to store: those of a segment, or with none, the loose ones.
+type work struct {
+	segment *segment
+	rows    []*Row // nil when they must be read from the segment
+}
+
+// next returns all that is in memory and one segment that is not. So new rows
+// do not wait behind a backlog, and the backlog shrinks whatever the load.
+func (q *queue) next() []work {
+	q.cut()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	var all []work
+	if len(q.loose) > 0 {
+		all = append(all, work{rows: slices.Clip(q.loose)})
+	}
+	for _, s := range q.sealed {
+		if s.inMemory() {
+			all = append(all, work{s, s.rows})
+		}
+	}
+	if i := slices.IndexFunc(q.sealed, func(s *segment) bool { return !s.inMemory() }); i >= 0 {
+		all = append(all, work{segment: q.sealed[i]})
+	}
+	return all
+}
+
+// done drops work that is committed, but for any rows that never could be.
+func (q *queue) done(w work, stored int) {
+	count := len(w.rows)
+	if w.segment != nil {
+		os.Remove(w.segment.path) // if it stays, its rows are only offered again
+		count = w.segment.count
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if w.segment != nil {
+		q.sealed = slices.DeleteFunc(q.sealed, func(s *segment) bool { return s == w.segment })
+		q.held -= len(w.segment.rows)
+		q.stats.JournalBytes -= w.segment.size
+	} else {
+		q.loose = slices.Delete(q.loose, 0, count)
+		q.held -= count
+	}
+	q.stats.Queued -= count
+	q.stats.Stored += int64(stored)
+	q.stats.Lost += int64(count - stored)
+	q.down = false
+	q.room.Broadcast()
+}
+
+// storeDown stops calls from waiting, and frees the rows that the journal has.
+func (q *queue) storeDown() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, s := range q.sealed {
+		s.rows = nil
+	}
+	if q.open != nil {
+		q.open.rows = nil
+	}
+	q.down, q.held = true, len(q.loose)
+	q.room.Broadcast()
+}
+
+// close gives the journal up. Loose rows have nowhere left to go.
+func (q *queue) close() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.seal()
+	q.journal.release()
+	q.stats.Queued -= len(q.loose)
+	q.stats.Lost += int64(len(q.loose))
+	q.loose, q.closed = nil, true
+	q.room.Broadcast()
+}
+
+func (q *queue) snapshot() Stats {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	stats := q.stats
+	stats.StoreDown = q.down
+	return stats
+}
+
+// takeJournalErr returns the journal's latest failure, once.
+func (q *queue) takeJournalErr() error {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	err := q.journalErr
+	q.journalErr = nil
+	return err
+}

@@ -1,0 +1,150 @@
+package calllog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+const (
+	closeTimeout     = 5 * time.Second
+	closeTimeoutDown = time.Second // when the store was already down
+)
+
+// Options says where a Recorder writes.
+type Options struct {
+	Journals string // the folder
+	StoreID  string // tells this store's journals from others'
+	Store    Store
+	JSONL    string       // a file that also gets every row; optional
+	Log      *slog.Logger // hears of trouble; optional
+}
+
+// Stats counts one Recorder's rows.
+type Stats struct {
+	Queued       int   // recorded, and not yet stored
+	JournalBytes int64 // the size of those
+	Stored       int64
+	Lost         int64 // neither the journal nor the store could hold them
+	JSONLMissed  int64 // the jsonl file could not take them
+	StoreDown    bool
+}
+
+// Recorder takes rows through this process's journal into the store.
+type Recorder struct {
+	options Options
+	queue   queue
+	jsonl   *jsonlFile // nil without one
+	trouble trouble
+
+	arrived chan struct{} // there is a row
+	filled  chan struct{} // there is a whole batch
+	closing context.Context
+	close   func() error
+}
+
+// Open starts a recorder. It does not touch the store, and fails only if the
+// jsonl file cannot be opened.
+func Open(o Options) (*Recorder, error) { return open(o, defaultLimits) }
+
+func open(o Options, l limits) (*Recorder, error) {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	r := &Recorder{
+		options: o,
+		queue:   queue{limits: l, journal: journal{dir: o.Journals, prefix: storePrefix(o.Journals, o.StoreID)}},
+		trouble: trouble{log: o.Log},
+		arrived: make(chan struct{}, 1),
+		filled:  make(chan struct{}, 1),
+	}
+	r.queue.room.L = &r.queue.mu
+	if o.JSONL != "" {
+		r.jsonl = &jsonlFile{path: o.JSONL}
+		if err := r.jsonl.open(); err != nil {
+			return nil, fmt.Errorf("open the jsonl file: %w", err)
+		}
+	}
+
+	storing, abort := context.WithCancel(context.Background())
+	closing, beginClose := context.WithCancel(storing)
+	r.closing = closing
+	var wg sync.WaitGroup
+	wg.Go(func() { r.batch(storing) })
+	wg.Go(func() { r.adopt(closing) })
+	r.close = sync.OnceValue(func() error {
+		defer abort()
+		defer time.AfterFunc(r.patience(), abort).Stop()
+		beginClose()
+		wg.Wait()
+		return r.finish()
+	})
+	return r, nil
+}
+
+var lines = sync.Pool{New: func() any { return new([]byte) }}
+
+// Record returns once the row is in the journal and the jsonl file, where the
+// death of this process cannot take it. It waits only while a working store is
+// 5,000 rows behind. It never fails: a row that nothing can hold is counted
+// and logged. The caller must not change the row afterwards.
+func (r *Recorder) Record(row *Row) {
+	line := lines.Get().(*[]byte)
+	defer lines.Put(line)
+	*line = append(row.AppendJSON((*line)[:0], true), '\n')
+
+	held := r.queue.push(row, *line)
+	if r.jsonl != nil {
+		r.jsonl.append(*line)
+	}
+	signal(r.arrived)
+	if held >= batchRows {
+		signal(r.filled)
+	}
+}
+
+func signal(c chan struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Stats returns the present counts.
+func (r *Recorder) Stats() Stats {
+	stats := r.queue.snapshot()
+	if r.jsonl != nil {
+		stats.JSONLMissed = r.jsonl.missed.Load()
+	}
+	return stats
+}
+
+// Close stores what is waiting, for five seconds at most. What it cannot store
+// stays in the journal for the next process, which is logged and is no error.
+// It fails if any row was ever lost.
+func (r *Recorder) Close() error { return r.close() }
+
+func (r *Recorder) patience() time.Duration {
+	if r.Stats().StoreDown {
+		return closeTimeoutDown
+	}
+	return closeTimeout
+}
+
+func (r *Recorder) finish() (err error) {
+	r.queue.close()
+	if r.jsonl != nil {
+		err = r.jsonl.close()
+	}
+	r.report(0)
+	stats := r.Stats()
+	if stats.Queued > 0 {
+		r.options.Log.Warn("rows stay in the journal until the next decklog command can store them", "rows", stats.Queued)
+	}
+	if stats.Lost > 0 {
+		err = errors.Join(err, fmt.Errorf("%d rows of the call log were lost", stats.Lost))
+	}
+	return err
+}
