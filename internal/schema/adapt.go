@@ -1,23 +1,45 @@
 package schema
 
 import (
+	"encoding/json"
 	"errors"
-	"reflect"
+	"math"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 )
 
-// adapt changes a compiled node so that it draws on the budget, takes format as
-// an annotation and honours nullable.
-func adapt(sub subschema, b *budget) error {
+// correct mends what the library misreads in a node.
+func correct(sub subschema) error {
 	node := sub.node
 	if node.MultipleOf != nil && node.MultipleOf.Sign() <= 0 {
 		return errors.New("multipleOf is not above 0") // the 2020-12 metaschema does not look under "definitions"
 	}
 	if node.Ref != nil && node.DraftVersion < 2019 {
-		node.Const = nil // the one sibling of $ref that the library does not ignore
+		// These drafts ignore whatever stands beside $ref.
+		node.Const, node.Contains, node.PropertyNames = nil, nil, nil
+		node.If, node.Then, node.Else = nil, nil, nil
 	}
+	for keyword, limit := range map[string]*int{
+		"minLength": node.MinLength, "maxLength": node.MaxLength,
+		"minItems": node.MinItems, "maxItems": node.MaxItems,
+		"minContains": node.MinContains, "maxContains": node.MaxContains,
+		"minProperties": node.MinProperties, "maxProperties": node.MaxProperties,
+	} {
+		// A count such as 2^64-1, written for "no limit", would wrap around.
+		if text, ok := sub.keywords[keyword].(json.Number); ok && limit != nil {
+			if n, _ := text.Float64(); n >= math.MaxInt {
+				*limit = math.MaxInt
+			}
+		}
+	}
+	return nil
+}
+
+// adapt changes a compiled node so that it draws on the budget, takes format as
+// an annotation and honours nullable.
+func adapt(sub subschema, b *budget) {
+	node := sub.node
 	// The format hook is the only one that runs before the library descends.
 	node.Format = &jsonschema.Format{Validate: takeEntry(node, b).visit}
 	if node.UniqueItems {
@@ -31,10 +53,7 @@ func adapt(sub subschema, b *budget) error {
 	if sub.nullable() {
 		allowNull(node)
 	}
-	return nil
 }
-
-func (s subschema) nullable() bool { return s.keywords["nullable"] == true }
 
 // An entry pays for a visit to a node. It also takes over const and enum, which
 // the library would search before anything was paid.
@@ -133,24 +152,4 @@ func (p propertyNames) Validate(ctx *jsonschema.ValidatorContext, value any) {
 			ctx.AddErrors([]*jsonschema.ValidationError{failure}, &kind.PropertyNames{Property: name})
 		}
 	}
-}
-
-// allowNull turns node into {"if": {"type": "null"}, "else": node}. It works in
-// place, so that references to the node see it too.
-func allowNull(node *jsonschema.Schema) {
-	if node.Types != nil {
-		node.Types.Add("null") // for the message
-	}
-	rest := *node
-	// The unexported fields stay: they tie the node to its document.
-	for field, value := range reflect.ValueOf(node).Elem().Fields() {
-		if field.IsExported() {
-			value.SetZero()
-		}
-	}
-	var null jsonschema.Types
-	null.Add("null")
-	node.DraftVersion, node.Location = rest.DraftVersion, rest.Location
-	node.DynamicAnchor, node.RecursiveAnchor = rest.DynamicAnchor, rest.RecursiveAnchor
-	node.If, node.Else = &jsonschema.Schema{Types: &null}, &rest
 }

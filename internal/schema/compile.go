@@ -27,6 +27,7 @@ func readDocument(raw []byte) (document any, err error) {
 		if document, size, err = readTree(raw, &b); size.nodes > maxSchemaNodes {
 			return fmt.Errorf("it has more than %d objects, arrays and booleans", maxSchemaNodes)
 		}
+		respellExclusive(document)
 		return err
 	})
 	return document, err
@@ -50,11 +51,14 @@ func newValidator(document any) (*validator, error) {
 			return err
 		}
 		for _, sub := range subschemas {
-			if err := adapt(sub, &v.budget); err != nil {
+			if err := correct(sub); err != nil {
 				return err
 			}
 		}
-		v.root = root
+		v.root, v.plan = root, newPlan(root, subschemas)
+		for _, sub := range subschemas {
+			adapt(sub, &v.budget)
+		}
 		return nil
 	})
 	return v, err

@@ -18,6 +18,7 @@ const maxIdle = 4
 
 // A Schema is a compiled JSON Schema. It is safe for concurrent use.
 type Schema struct {
+	plan     *plan
 	document any
 	idle     chan *validator // a validator has one budget, so it serves one check at a time
 }
@@ -33,7 +34,7 @@ func Compile(raw []byte) (*Schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("compile schema: %w", err)
 	}
-	s := &Schema{document: document, idle: make(chan *validator, maxIdle)}
+	s := &Schema{plan: v.plan, document: document, idle: make(chan *validator, maxIdle)}
 	s.idle <- v
 	return s, nil
 }
@@ -46,9 +47,13 @@ func (s *Schema) Check(arguments []byte) []Problem {
 	if len(arguments) == 0 || string(arguments) == "null" {
 		arguments = []byte("{}")
 	}
+	if s.plan.accepts(arguments) {
+		return nil
+	}
 	return s.validate(arguments)
 }
 
+// validate gives the library's verdict.
 func (s *Schema) validate(value []byte) []Problem {
 	var v *validator
 	select {
@@ -70,6 +75,7 @@ func (s *Schema) validate(value []byte) []Problem {
 // A validator is the library's form of a schema, tied to a budget.
 type validator struct {
 	root   *jsonschema.Schema
+	plan   *plan
 	budget budget
 }
 
