@@ -59,7 +59,7 @@ tool call may run, and records what happened.`,
 		// approvals, tools, pause, resume
 	})
 	addGroup(root, "Prove what changed", []*cobra.Command{
-		// audit
+		a.auditCommand(),
 	})
 	addGroup(root, "Set up", []*cobra.Command{
 		// check

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/audit"
+)
+
+func (a *app) auditExportCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "export",
+		Short: "Print the whole chain as JSON Lines",
+		Long: `Export prints every entry exactly as it is stored, oldest first. Take the
+checkpoint before the export, so that the export holds all that it signs.`,
+		Example: `  decklog audit export > audit.jsonl`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withTrail(cmd.Context(), func(t audit.Trail) error { return t.Export(cmd.Context(), a.stdout) })
+		},
+	}
+}
+
+func (a *app) auditCheckpointCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "checkpoint",
+		Short: "Print a signed note of the chain's size and root",
+		Long: `Checkpoint verifies the chain and prints a signed note (a C2SP tlog-checkpoint)
+that fixes every entry so far. Keep it where this machine cannot write.`,
+		Example: `  decklog audit checkpoint > checkpoint.txt`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, err := a.signingKey()
+			if err != nil {
+				return err
+			}
+			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
+				signed, err := t.Checkpoint(cmd.Context(), key)
+				if _, broken := errors.AsType[*audit.Fault](err); broken {
+					return fmt.Errorf("a broken chain is not signed: %w", err)
+				}
+				if err == nil {
+					_, err = a.stdout.Write(signed)
+				}
+				return err
+			})
+		},
+	}
+}
+
+func (a *app) auditPubkeyCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "pubkey",
+		Short: "Print the key that checks this workspace's checkpoints",
+		Long: `Pubkey prints the public key for 'audit verify --pubkey'. It is no secret, and it
+stays the same for as long as the key file does. Each workspace has its own.`,
+		Example: `  decklog audit pubkey > audit.pub`,
+		Args:    cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			key, err := a.signingKey()
+			if err != nil {
+				return err
+			}
+			signer, err := audit.NewSigner(key, a.workspace)
+			if err != nil {
+				return err
+			}
+			_, err = fmt.Fprintln(a.stdout, signer.PublicKey())
+			return err
+		},
+	}
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/audit"
+)
+
+func (a *app) auditListCommand() *cobra.Command {
+	query := audit.Query{NewestFirst: true}
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "Show entries, newest first",
+		Long:  `List shows entries as they are stored. It does not check them; 'audit verify' does.`,
+		Example: `  decklog audit list
+  decklog audit list --call 01KJWBEQG0Z3T8W5N6M4R7XQ2D --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if query.Limit < 0 {
+				return usageErrorf("--limit cannot be negative; 0 means all")
+			}
+			query.Call = strings.ToUpper(strings.TrimSpace(query.Call))
+			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
+				records := t.Store.Entries(cmd.Context(), t.Workspace, query)
+				if asJSON {
+					return a.printEntryLines(records)
+				}
+				return a.printEntryTable(records, query)
+			})
+		},
+	}
+	cmd.Flags().IntVar(&query.Limit, "limit", 50, "show at most `N` entries; 0 means all")
+	cmd.Flags().StringVar(&query.Call, "call", "", "only the entries of the call with this `ID`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func (a *app) printEntryLines(records iter.Seq2[audit.Record, error]) error {
+	lines := newJSONLines(a.stdout)
+	for r, err := range records {
+		if err == nil {
+			_, err = r.Entry() // what is not JSON must not pass for it
+		}
+		if err == nil {
+			err = lines.raw(r.Line)
+		}
+		if err != nil {
+			return errors.Join(err, lines.flush())
+		}
+	}
+	return lines.flush()
+}
+
+func (a *app) printEntryTable(records iter.Seq2[audit.Record, error], query audit.Query) error {
+	t := newTable(a.stdout, "INDEX", "TIME", "KIND", "SERVER", "TOOL", "ACTOR", "CALL", "DETAIL").alignRight(0)
+	for r, err := range records {
+		var e audit.Entry
+		if err == nil {
+			e, err = r.Entry()
+		}
+		if err != nil {
+			return errors.Join(err, t.flush())
+		}
+		t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, e.Actor, e.Call, entryDetail(e))
+	}
+	switch {
+	case t.rows == 0 && query.Call != "":
+		a.notef("Call %s has no audit entries. Reads leave none, nor do most refused calls.", query.Call)
+	case t.rows == 0:
+		a.notef("Workspace %q has no audit entries.", a.workspace)
+	}
+	return t.flush()
+}
+
+// entryDetail joins the fields that only some kinds of entry have.
+func entryDetail(e audit.Entry) string {
+	parts := []string{cmp.Or(string(e.Outcome), string(e.Effect)), string(e.Error), e.Subject, e.Rule}
+	if e.Approval != "" {
+		parts = append(parts, "approval "+e.Approval)
+	}
+	if e.Policy != "" {
+		parts = append(parts, fmt.Sprintf("policy %.12s", e.Policy))
+	}
+	return strings.Join(slices.DeleteFunc(append(parts, e.Reason), func(s string) bool { return s == "" }), ", ")
+}
