@@ -1,0 +1,116 @@
+// Package approval holds calls until a person decides on them. An approval is
+// bound to one exact call, outlives the process, and can be spent once.
+package approval
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+)
+
+// What an agent can make a person, and the store, put up with.
+const (
+	MaxInput            = 1 << 20 // bytes of arguments
+	MaxOpenPerCaller    = 100
+	MaxOpenPerWorkspace = 1000
+)
+
+// Why a proposal or a decision is refused.
+var (
+	ErrTooLarge   = fmt.Errorf("the arguments are larger than the %d MiB that an approval can hold", MaxInput>>20)
+	ErrUnreadable = errors.New("the arguments are not valid JSON in UTF-8, so no person can be shown them exactly")
+	ErrTooMany    = fmt.Errorf("too many approvals are open (at most %d for a caller and %d for a workspace)", MaxOpenPerCaller, MaxOpenPerWorkspace)
+	ErrNotFound   = errors.New("no such approval")
+	ErrDecided    = errors.New("it is not pending")
+	ErrMismatch   = errors.New("its digest is not the one that was shown")
+	ErrRemoved    = errors.New("its input has been removed")
+)
+
+// State is where an approval is in its life.
+type State string
+
+// The states. Denied, Spent and Expired are final.
+const (
+	Pending  State = "pending"
+	Approved State = "approved"
+	Denied   State = "denied"
+	Spent    State = "spent"
+	Expired  State = "expired"
+)
+
+// Open reports whether the call may yet run. Only then is its input kept.
+func (s State) Open() bool { return s == Pending || s == Approved }
+
+// Approval is one proposed call and the decision on it. It holds no argument.
+type Approval struct {
+	ID         string       `json:"id"`
+	Workspace  string       `json:"workspace"`
+	State      State        `json:"state"`
+	Server     string       `json:"server"`
+	Tool       string       `json:"tool"`
+	Effect     call.Effect  `json:"effect"`
+	Caller     string       `json:"caller"`
+	Call       string       `json:"call"` // the id of the call that opened it
+	Rule       string       `json:"rule"`
+	Digest     audit.Digest `json:"digest"` // of everything that it is bound to
+	Definition audit.Digest `json:"definition"`
+	Input      audit.Digest `json:"input_digest"` // as in the audit trail
+	Created    time.Time    `json:"created"`
+	Expires    time.Time    `json:"expires"`
+	Decided    time.Time    `json:"decided,omitzero"`
+	DecidedBy  string       `json:"decided_by,omitempty"`
+	Reason     string       `json:"reason,omitempty"`
+}
+
+// At returns the approval as it stands at a time, whether or not a sweep has
+// recorded its expiry yet.
+func (a Approval) At(now time.Time) Approval {
+	if a.State.Open() && !now.Before(a.Expires) {
+		a.State = Expired
+	}
+	return a
+}
+
+// Event is the audit entry for a step in the approval's life.
+func (a Approval) Event(kind audit.Kind, actor string, at time.Time) audit.Event {
+	return audit.Event{
+		Kind: kind, Time: at, Actor: actor, Approval: a.ID, Call: a.Call, Server: a.Server, Tool: a.Tool,
+		Effect: a.Effect, Rule: a.Rule, Input: a.Input, Definition: a.Definition, Reason: a.Reason,
+	}
+}
+
+// Decision is a person's answer.
+type Decision struct {
+	Approve bool
+	By      string
+	Reason  string       // the agent is told it, and the trail keeps it
+	Digest  audit.Digest // when set, the approval must have this digest
+}
+
+// After returns the approval once decided. Only a pending one can be approved;
+// an approved one can still be denied, until it is spent.
+func (a Approval) After(d Decision, now time.Time) (Approval, error) {
+	a = a.At(now)
+	if d.Digest != "" && d.Digest != a.Digest {
+		return a, ErrMismatch
+	}
+	if !a.State.Open() || d.Approve && a.State != Pending {
+		return a, fmt.Errorf("%w: it is already %s", ErrDecided, a.State)
+	}
+	a.State, a.Decided, a.DecidedBy, a.Reason = Denied, now, d.By, d.Reason
+	if d.Approve {
+		a.State = Approved
+	}
+	return a, nil
+}
+
+// Filter selects approvals of one workspace.
+type Filter struct {
+	Workspace string
+	All       bool   // not only the pending ones
+	Before    string // only ids before this one, to fetch the next page
+	Limit     int    // 0 means MaxOpenPerWorkspace, which holds every pending one
+}

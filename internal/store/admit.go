@@ -1,0 +1,162 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/ledger"
+)
+
+// control runs do under the workspace's chain lock. Every change to its pauses,
+// limits, approvals and tools does, so each sees all that came before it, on any
+// node, and the trail has them in that order.
+func (s *Store) control(ctx context.Context, workspace string, d durability, do func(*tx) error) error {
+	return s.write(ctx, d, func(t *tx) error {
+		if err := lockChain(ctx, t, workspace); err != nil {
+			return err
+		}
+		return do(t)
+	})
+}
+
+// Admit implements ledger.Store. Only spending an approval and a doubtful note
+// cost statements of their own; all else is done once for the batch, or once for
+// each counter in it.
+func (s *Store) Admit(ctx context.Context, b ledger.Batch) (verdicts []ledger.Verdict, err error) {
+	d := unsynced
+	if len(b.Notes) > 0 || slices.ContainsFunc(b.Requests, func(r ledger.Request) bool { return len(r.Events) > 0 || r.Spend != "" }) {
+		d = synced
+	}
+	var locked, committing bool
+	err = s.control(ctx, b.Workspace, d, func(t *tx) (err error) {
+		locked = true
+		verdicts, err = admit(ctx, t, b)
+		committing = err == nil
+		return err
+	})
+	switch {
+	case err == nil:
+		return verdicts, nil
+	case committing:
+		return nil, fmt.Errorf("commit to the audit trail: %w", err)
+	case locked && ctx.Err() == nil:
+		return nil, fmt.Errorf("%w: %w", ledger.ErrRejected, err)
+	default:
+		return nil, fmt.Errorf("%w: %w", ledger.ErrUnreached, err)
+	}
+}
+
+// admission is one batch being decided.
+type admission struct {
+	tx        *tx
+	workspace string
+	pauses    []ledger.Pause
+	counters  *counters
+}
+
+func admit(ctx context.Context, t *tx, b ledger.Batch) ([]ledger.Verdict, error) {
+	events, err := notesToAppend(ctx, t, b)
+	if err != nil {
+		return nil, err
+	}
+	// The calls of a batch are let through together, so they count from one moment.
+	var now time.Time
+	for _, r := range b.Requests {
+		if r.Time.After(now) {
+			now = r.Time
+		}
+	}
+	a := admission{tx: t, workspace: b.Workspace, counters: newCounters(t, b.Workspace, now)}
+	if slices.ContainsFunc(b.Requests, func(r ledger.Request) bool { return r.Change }) {
+		if a.pauses, err = pausesOf(ctx, t, b.Workspace); err != nil {
+			return nil, err
+		}
+	}
+	verdicts := make([]ledger.Verdict, len(b.Requests))
+	for i, r := range b.Requests {
+		if verdicts[i], err = a.decide(ctx, r); err != nil {
+			return nil, err
+		}
+		if verdicts[i].OK() {
+			events = append(events, r.Events...)
+		}
+	}
+	if err := a.counters.save(ctx); err != nil {
+		return nil, err
+	}
+	if len(events) == 0 {
+		return verdicts, nil
+	}
+	return verdicts, appendEvents(ctx, t, b.Workspace, events...)
+}
+
+// decide changes nothing unless it lets the call run: the one check that writes
+// comes last.
+func (a admission) decide(ctx context.Context, r ledger.Request) (ledger.Verdict, error) {
+	if r.Change && covered(a.pauses, r.Server) {
+		return ledger.Verdict{Paused: true}, nil
+	}
+	claim, err := a.counters.claim(ctx, r.Key, r.Limits)
+	if err != nil || claim.over != nil {
+		return ledger.Verdict{Over: claim.over}, err
+	}
+	if r.Spend != "" {
+		if spent, err := spendApproval(ctx, a.tx, a.workspace, r.Spend, r.Time); err != nil || !spent {
+			return ledger.Verdict{NotApproved: true}, err
+		}
+	}
+	claim.take()
+	return ledger.Verdict{Warned: claim.warned}, nil
+}
+
+// notesToAppend leaves out the doubtful notes that the trail does not need.
+func notesToAppend(ctx context.Context, t *tx, b ledger.Batch) ([]audit.Event, error) {
+	events := make([]audit.Event, 0, len(b.Notes)+len(b.Requests))
+	for _, n := range b.Notes {
+		if n.Doubtful {
+			needed, err := isNeeded(ctx, t, b.Workspace, n.Event)
+			if err != nil {
+				return nil, err
+			}
+			if !needed {
+				continue
+			}
+		}
+		events = append(events, n.Event)
+	}
+	return events, nil
+}
+
+// isNeeded reports whether the trail has the intent of a note's call, and no
+// entry of the note's kind after it.
+func isNeeded(ctx context.Context, t *tx, workspace string, note audit.Event) (bool, error) {
+	const enough = 16 // a call has a handful of entries
+	records, err := readEntries(ctx, t, workspace, entryPage{topic: note.Topic(), newestFirst: true, from: math.MaxInt64, size: enough})
+	if err != nil {
+		return false, err
+	}
+	for _, r := range records {
+		e, err := r.Entry()
+		if err != nil {
+			return false, err
+		}
+		if e.Call == note.Call && (e.Kind == audit.Intent || e.Kind == note.Kind) {
+			return e.Kind == audit.Intent, nil
+		}
+	}
+	return false, nil
+}
+
+// affects runs a statement and reports whether it changed any row.
+func affects(ctx context.Context, t *tx, query string, args ...any) (bool, error) {
+	result, err := t.ExecContext(ctx, query, args...)
+	if err != nil {
+		return false, err
+	}
+	n, err := result.RowsAffected()
+	return n > 0, err
+}

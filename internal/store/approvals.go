@@ -1,0 +1,186 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+)
+
+// isOpen is spelled as in the index approvals_open, which is only used then.
+const isOpen = `state IN ('pending', 'approved')`
+
+const approvalColumns = `id, workspace, state, server, tool, effect, caller, call_id, rule,
+	digest, definition, input_digest, created, expires, decided, decided_by, reason`
+
+// OpenApproval implements approval.Store.
+func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input approval.Sealed) (approval.Approval, error) {
+	err := s.control(ctx, a.Workspace, synced, func(t *tx) error {
+		// Recording expiries first keeps a clock that steps back from reviving one beside its successor.
+		now := time.Now()
+		if err := expireApprovals(ctx, t, a.Workspace, now); err != nil {
+			return err
+		}
+		live, err := selectApprovals(ctx, t, `digest = $1 AND state <> 'spent' AND state <> 'expired' AND expires > $2 AND workspace = $3 ORDER BY id DESC`,
+			a.Digest, millis(now), a.Workspace)
+		if err != nil {
+			return err
+		}
+		if len(live) > 0 {
+			a = live[0]
+			return nil
+		}
+		return insertApproval(ctx, t, a, input)
+	})
+	return a, err
+}
+
+func insertApproval(ctx context.Context, t *tx, a approval.Approval, input approval.Sealed) error {
+	var inWorkspace, ofCaller int
+	err := t.QueryRowContext(ctx, `SELECT count(*), count(*) FILTER (WHERE caller = $2) FROM approvals WHERE workspace = $1 AND `+isOpen,
+		a.Workspace, a.Caller).Scan(&inWorkspace, &ofCaller)
+	if err != nil {
+		return err
+	}
+	if inWorkspace >= approval.MaxOpenPerWorkspace || ofCaller >= approval.MaxOpenPerCaller {
+		return approval.ErrTooMany
+	}
+	_, err = t.ExecContext(ctx, `INSERT INTO approvals (`+approvalColumns+`)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, '', '')`,
+		a.ID, a.Workspace, a.State, a.Server, []byte(a.Tool), a.Effect, a.Caller, a.Call, a.Rule,
+		a.Digest, a.Definition, a.Input, millis(a.Created), millis(a.Expires))
+	if err != nil {
+		return err
+	}
+	if err := keepInput(ctx, t, a.ID, input); err != nil {
+		return err
+	}
+	return appendEvents(ctx, t, a.Workspace, a.Event(audit.ApprovalOpened, a.Caller, a.Created))
+}
+
+// DecideApproval implements approval.Store.
+func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d approval.Decision) (a approval.Approval, err error) {
+	err = s.control(ctx, workspace, synced, func(t *tx) error {
+		if a, err = findApproval(ctx, t, workspace, id); err != nil {
+			return err
+		}
+		if a, err = a.After(d, time.Now().UTC().Truncate(time.Millisecond)); err != nil {
+			return err
+		}
+		_, err = t.ExecContext(ctx, `UPDATE approvals SET state = $2, decided = $3, decided_by = $4, reason = $5 WHERE id = $1`,
+			id, a.State, millis(a.Decided), a.DecidedBy, a.Reason)
+		if err != nil {
+			return err
+		}
+		kind := audit.Approved
+		if !d.Approve {
+			kind = audit.Denied
+			if err := removeInput(ctx, t, id); err != nil {
+				return err
+			}
+		}
+		return appendEvents(ctx, t, workspace, a.Event(kind, d.By, a.Decided))
+	})
+	return a, err
+}
+
+// spendApproval reports whether the approval was approved and unexpired, and so
+// is now spent. The call's intent, which names it, is the audit entry.
+func spendApproval(ctx context.Context, t *tx, workspace, id string, asked time.Time) (bool, error) {
+	now := max(asked.UnixMilli(), time.Now().UnixMilli()) // the call may have waited since it asked
+	spent, err := affects(ctx, t, `UPDATE approvals SET state = 'spent' WHERE id = $1 AND workspace = $2 AND state = 'approved' AND expires > $3`,
+		id, workspace, now)
+	if err != nil || !spent {
+		return false, err
+	}
+	return true, removeInput(ctx, t, id)
+}
+
+// Approval implements approval.Store.
+func (s *Store) Approval(ctx context.Context, workspace, id string) (a approval.Approval, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		a, err = findApproval(ctx, t, workspace, id)
+		return err
+	})
+	return a.At(time.Now()), err
+}
+
+// Approvals implements approval.Store.
+func (s *Store) Approvals(ctx context.Context, f approval.Filter) (list []approval.Approval, err error) {
+	now := time.Now()
+	where, args := `workspace = $1`, []any{f.Workspace}
+	if !f.All {
+		where, args = where+` AND `+isOpen+` AND state = 'pending' AND expires > $2`, append(args, millis(now))
+	}
+	if f.Before != "" {
+		args = append(args, f.Before)
+		where += fmt.Sprintf(` AND id < $%d`, len(args))
+	}
+	err = s.read(ctx, func(t *tx) error {
+		list, err = selectApprovals(ctx, t, fmt.Sprintf(`%s ORDER BY id DESC LIMIT %d`, where, f.Limit), args...)
+		return err
+	})
+	for i := range list {
+		list[i] = list[i].At(now)
+	}
+	return list, err
+}
+
+// PendingApprovals implements approval.Store.
+func (s *Store) PendingApprovals(ctx context.Context, ids []string) (pending []string, err error) {
+	list, err := json.Marshal(ids)
+	if err != nil {
+		return nil, err
+	}
+	err = s.read(ctx, func(t *tx) error {
+		asked := t.pick(`SELECT value FROM json_each($1)`, `SELECT json_array_elements_text($1::json)`)
+		pending, err = queryAll(ctx, t, scanOne[string], `SELECT id FROM approvals WHERE id IN (`+asked+`) AND state = 'pending' AND expires > $2`,
+			string(list), millis(time.Now()))
+		return err
+	})
+	return pending, err
+}
+
+// ApprovalInput implements approval.Store.
+func (s *Store) ApprovalInput(ctx context.Context, workspace, id string) (approval.Sealed, error) {
+	var sealed []byte
+	err := s.read(ctx, func(t *tx) error {
+		return t.QueryRowContext(ctx, `SELECT sealed FROM approval_inputs JOIN approvals USING (id) WHERE id = $1 AND workspace = $2 AND sealed IS NOT NULL`,
+			id, workspace).Scan(&sealed)
+	})
+	if errors.Is(err, sql.ErrNoRows) {
+		return nil, approval.ErrRemoved
+	}
+	return sealed, err
+}
+
+func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Approval, error) {
+	// PostgreSQL would call these bytes an error, rather than find nothing.
+	if strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return approval.Approval{}, approval.ErrNotFound
+	}
+	found, err := selectApprovals(ctx, t, `id = $1 AND workspace = $2`, id, workspace)
+	if err != nil {
+		return approval.Approval{}, err
+	}
+	if len(found) == 0 {
+		return approval.Approval{}, approval.ErrNotFound
+	}
+	return found[0], nil
+}
+
+func selectApprovals(ctx context.Context, t *tx, where string, args ...any) ([]approval.Approval, error) {
+	scan := func(rows *sql.Rows) (a approval.Approval, err error) {
+		err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
+			&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason)
+		return a, err
+	}
+	return queryAll(ctx, t, scan, `SELECT `+approvalColumns+` FROM approvals WHERE `+where, args...)
+}

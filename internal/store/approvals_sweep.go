@@ -1,0 +1,136 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"time"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+)
+
+// approvalHistory is how long an approval stays listed after its time ran out.
+// The audit trail keeps its story for good.
+const approvalHistory = 30 * 24 * time.Hour
+
+// SweepApprovals implements approval.Store.
+func (s *Store) SweepApprovals(ctx context.Context, now time.Time) error {
+	forget := millis(now.Add(-approvalHistory))
+	var workspaces []string
+	err := s.read(ctx, func(t *tx) (err error) {
+		workspaces, err = queryAll(ctx, t, scanOne[string], `
+			SELECT workspace FROM approvals `+t.pick(`INDEXED BY approvals_open`, ``)+` WHERE `+isOpen+` AND expires <= $1
+			UNION SELECT workspace FROM approvals WHERE expires <= $2`, millis(now), forget)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	for _, workspace := range workspaces {
+		err := s.control(ctx, workspace, synced, func(t *tx) error {
+			if err := expireApprovals(ctx, t, workspace, now); err != nil {
+				return err
+			}
+			_, err := t.ExecContext(ctx, `DELETE FROM approvals WHERE expires <= $1 AND workspace = $2`, forget, workspace)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return s.eraseInputs(ctx)
+}
+
+// expireApprovals closes and audits the open approvals whose time has run out.
+func expireApprovals(ctx context.Context, t *tx, workspace string, now time.Time) error {
+	due, err := selectApprovals(ctx, t, `workspace = $1 AND `+isOpen+` AND expires <= $2 ORDER BY expires, id`, workspace, millis(now))
+	if err != nil || len(due) == 0 {
+		return err
+	}
+	events := make([]audit.Event, len(due))
+	for i, a := range due {
+		if _, err := t.ExecContext(ctx, `UPDATE approvals SET state = 'expired' WHERE id = $1`, a.ID); err != nil {
+			return err
+		}
+		if err := removeInput(ctx, t, a.ID); err != nil {
+			return err
+		}
+		events[i] = a.Event(audit.Expired, "", now)
+	}
+	return appendEvents(ctx, t, workspace, events...)
+}
+
+func keepInput(ctx context.Context, t *tx, id string, input approval.Sealed) error {
+	return execWiping(ctx, t, `INSERT INTO approval_inputs (id, sealed) VALUES ($1, $2)`, id, []byte(input))
+}
+
+// removeInput leaves the row behind, to tell eraseInputs that there is work.
+func removeInput(ctx context.Context, t *tx, id string) error {
+	return execWiping(ctx, t, `UPDATE approval_inputs SET sealed = NULL WHERE id = $1`, id)
+}
+
+// execWiping runs a statement with SQLite zeroing the space that it frees. Every
+// write to approval_inputs needs that, since an insert moves other rows too.
+func execWiping(ctx context.Context, t *tx, query string, args ...any) error {
+	if t.dialect == sqlite {
+		if _, err := t.ExecContext(ctx, `PRAGMA secure_delete = ON`); err != nil {
+			return err
+		}
+		defer t.ExecContext(ctx, `PRAGMA secure_delete = OFF`) //nolint:errcheck // left on, it only costs time
+	}
+	_, err := t.ExecContext(ctx, query, args...)
+	return err
+}
+
+// eraseInputs gets rid of the older copies of removed inputs: in SQLite's
+// write-ahead log, or in PostgreSQL's dead rows. If other processes are in the
+// way, the next sweep tries again.
+func (s *Store) eraseInputs(ctx context.Context) error {
+	var removed []string
+	err := s.read(ctx, func(t *tx) (err error) {
+		removed, err = queryAll(ctx, t, scanOne[string], `SELECT id FROM approval_inputs WHERE sealed IS NULL LIMIT 10000`)
+		return err
+	})
+	if err != nil || len(removed) == 0 {
+		return err
+	}
+	erased := true
+	err = s.db.alone(ctx, func(db *sql.DB) (err error) {
+		if s.dialect == postgres {
+			_, err = db.ExecContext(ctx, `VACUUM (SKIP_LOCKED) approval_inputs`)
+		} else {
+			erased, err = emptyLog(ctx, db)
+		}
+		return err
+	})
+	if err != nil || !erased {
+		return err
+	}
+	return s.write(ctx, unsynced, func(t *tx) error {
+		if err := t.lock(ctx, "approval inputs"); err != nil {
+			return err
+		}
+		for _, id := range removed {
+			if err := execWiping(ctx, t, `DELETE FROM approval_inputs WHERE id = $1`, id); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// emptyLog folds SQLite's write-ahead log into the file and cuts it to nothing.
+// It holds up writers meanwhile, so it waits only briefly for readers.
+func emptyLog(ctx context.Context, db *sql.DB) (done bool, err error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	if _, err := conn.ExecContext(ctx, `PRAGMA busy_timeout = 100`); err != nil {
+		return false, err
+	}
+	var busy, frames, moved int
+	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
+	return busy == 0, err
+}
