@@ -19,6 +19,9 @@ const (
 	// without a look at the clock.
 	maxUnwatched = 1 << 20
 
+	// unicodeClassSteps pays for the kilobytes that a class such as \p{L} takes.
+	unicodeClassSteps = 100
+
 	maxMatchTime    = 500 * time.Millisecond
 	maxBacktracking = 1 << 21 // stack slots
 )
@@ -43,7 +46,7 @@ func compilePattern(source string, b *budget) (jsonschema.Regexp, error) {
 	if len(source) > maxPatternBytes {
 		return nil, fmt.Errorf("longer than %d KiB", maxPatternBytes>>10)
 	}
-	b.spend(len(source))
+	b.spend(len(source) + unicodeClassSteps*strings.Count(strings.ToLower(source), `\p`))
 	if p, ok := compileLinear(source, b); ok {
 		return p, nil
 	}

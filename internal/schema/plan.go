@@ -32,6 +32,8 @@ type plan struct {
 
 	allOf []*plan
 	anyOf [][]*plan
+	// delegates is set when allOf and anyOf are all that there is, which saves a pass.
+	delegates bool
 }
 
 type property struct {
@@ -147,7 +149,14 @@ func (p planner) plan(node *jsonschema.Schema) *plan {
 			out.anyOf = append(out.anyOf, p.planEach(branches))
 		}
 	}
+	out.delegates = (out.allOf != nil || out.anyOf != nil) && !out.hasOwnKeywords()
 	return out
+}
+
+func (p *plan) hasOwnKeywords() bool {
+	return p.types != typeAny || p.choices != nil || p.lower != nil || p.upper != nil ||
+		p.length != anyCount || p.pattern != nil || p.itemCount != anyCount || p.items != nil ||
+		p.propertyCount != anyCount || len(p.properties) > 0 || p.others != nil
 }
 
 // covers reports whether a plan can hold every keyword of node.

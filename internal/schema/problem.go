@@ -14,6 +14,8 @@ const (
 	// maxExplanation leaves the agent's context for better things.
 	maxExplanation = 8 << 10
 	maxPath        = 512
+	// maxName bounds the masking of a name, which is done for each problem under it.
+	maxName = 1 << 10
 )
 
 // A Problem is one place where the arguments break the schema. It never holds a
@@ -50,6 +52,9 @@ func itemPath(parent, index string) string {
 
 // propertyPath masks the name, since a caller can put anything in a key.
 func propertyPath(parent, name string) string {
+	if len(name) > maxName {
+		name = "[long name]"
+	}
 	name = redact.Label(name)
 	switch {
 	case name == "" || strings.ContainsFunc(name, needsQuotes):

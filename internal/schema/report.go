@@ -33,7 +33,7 @@ type reporter struct {
 func report(failure *jsonschema.ValidationError, value any) []Problem {
 	r := reporter{value, maxFindings}
 	var problems []Problem
-	for _, f := range r.find(failure) {
+	for _, f := range tidy(r.find(failure)) {
 		problems = append(problems, f.Problem)
 	}
 	if problems == nil {
@@ -42,7 +42,6 @@ func report(failure *jsonschema.ValidationError, value any) []Problem {
 	return problems
 }
 
-// find returns the findings in some errors, sorted and without repeats.
 func (r *reporter) find(failures ...*jsonschema.ValidationError) []finding {
 	var found []finding
 	for _, failure := range failures {
@@ -51,6 +50,11 @@ func (r *reporter) find(failures ...*jsonschema.ValidationError) []finding {
 		}
 		found = append(found, r.findOne(failure)...)
 	}
+	return found
+}
+
+// tidy sorts findings and drops the repeats.
+func tidy(found []finding) []finding {
 	slices.SortFunc(found, func(a, b finding) int {
 		return cmp.Or(comparePaths(a.Path, b.Path), cmp.Compare(a.Expected, b.Expected))
 	})
@@ -131,6 +135,7 @@ func (r *reporter) alternatives(path string, branches []*jsonschema.ValidationEr
 
 // summarize joins findings at or below path into one phrase.
 func summarize(path string, found []finding) string {
+	found = tidy(found)
 	parts := make([]string, len(found))
 	for i, f := range found {
 		parts[i] = f.Expected
@@ -145,15 +150,17 @@ func summarize(path string, found []finding) string {
 func (r *reporter) path(location []string) (path string) {
 	value := r.value
 	for _, token := range location {
-		if len(path) > maxPath {
-			break
+		if len(token) > maxName || len(path) > maxPath {
+			return propertyPath(path, token) // what lies below would cost much and say little
 		}
-		items, _ := value.([]any)
-		if i, err := strconv.Atoi(token); err == nil && 0 <= i && i < len(items) {
-			path, value = itemPath(path, token), items[i]
-		} else {
-			object, _ := value.(map[string]any)
-			path, value = propertyPath(path, token), object[token]
+		switch container := value.(type) {
+		case []any:
+			path, value = itemPath(path, token), nil
+			if i, err := strconv.Atoi(token); err == nil && i < len(container) {
+				value = container[i]
+			}
+		case map[string]any:
+			path, value = propertyPath(path, token), container[token]
 		}
 	}
 	return path

@@ -19,6 +19,8 @@ const (
 	maxKeptText = 64 << 10
 	// exactDigits is how many digits an integer may have and surely be a float64.
 	exactDigits = 15
+	// maxFloatDigits keeps out the numbers that are slow to parse, or overflow.
+	maxFloatDigits = 32
 )
 
 // A scanner is the fast path: it follows a plan over JSON text, and builds no
@@ -56,7 +58,7 @@ func (s *scanner) value(p *plan) bool {
 	if first == 'n' && p.nullable {
 		return s.literal(&anything, typeNull)
 	}
-	if p.decline || !s.own(p, first) {
+	if p.decline || !p.delegates && !s.own(p, first) {
 		return false
 	}
 	for _, sub := range p.allOf {
@@ -172,7 +174,8 @@ func (s *scanner) literal(p *plan, t typeSet) bool {
 
 func (s *scanner) number(p *plan) bool {
 	text := s.word()
-	if _, ok := numberSize(text); !ok || len(text) == 0 || !p.lists(text) {
+	digits, ok := numberSize(text)
+	if !ok || len(text) == 0 || !p.lists(text) {
 		return false
 	}
 	whole := isWhole(text)
@@ -181,6 +184,9 @@ func (s *scanner) number(p *plan) bool {
 	}
 	if p.lower == nil && p.upper == nil {
 		return true
+	}
+	if digits > maxFloatDigits {
+		return false
 	}
 	// Rounding keeps order, so a strict inequality of floats holds exactly too.
 	n, err := strconv.ParseFloat(string(text), 64)
