@@ -62,7 +62,7 @@ tool call may run, and records what happened.`,
 		a.auditCommand(),
 	})
 	addGroup(root, "Set up", []*cobra.Command{
-		// check
+		a.checkCommand(),
 
 		// redact
 	})

@@ -126,11 +126,14 @@ func (w *watcher) consider(v version) (settled bool, err error) {
 func cutShort(good, data []byte) (line int, midLine bool) {
 	whole, _ := decodeText(good)
 	part, _ := decodeText(data)
-	rest, ok := strings.CutPrefix(whole, part)
-	if !ok && !bytes.HasPrefix(good, data) || rest == "" { // the cut may fall inside a character
-		return 0, false
+	line = 1 + strings.Count(part, "\n")
+	switch rest, ok := strings.CutPrefix(whole, part); {
+	case ok && rest != "":
+		return line, !strings.HasSuffix(part, "\n") && rest[0] != '\n'
+	case !ok && bytes.HasPrefix(good, data): // cut inside a character
+		return line, true
 	}
-	return 1 + strings.Count(part, "\n"), !strings.HasSuffix(part, "\n") && rest[0] != '\n'
+	return 0, false
 }
 
 // keepStartupKeys puts back the settings that only a restart can change, and

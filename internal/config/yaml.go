@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"sort"
 	"strings"
 	"unicode/utf8"
@@ -43,11 +44,14 @@ func (f *file) parse(data []byte) *yaml.Node {
 	}
 	text = shieldVariables(text)
 	f.lines = strings.SplitAfter(text, "\n")
+	if i := slices.IndexFunc(f.lines, notText); i >= 0 {
+		f.failf(i+1, "this line is not UTF-8 text: save the file as UTF-8")
+		return nil
+	}
 	documents, err := parseDocuments(text)
 	switch {
 	case err != nil:
-		line := f.firstBadLine(err)
-		f.failf(line, "%s", explainSyntax(err, f.lines[line-1]))
+		f.failSyntax(err)
 	case len(documents) > 1:
 		f.failf(documents[1].Line, "a second YAML document starts here: remove the --- line and join the two")
 	case len(documents) == 1:
@@ -64,6 +68,8 @@ func decodeText(data []byte) (string, error) {
 	text, err := io.ReadAll(human.NewTextReader(bytes.NewReader(data)))
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
+
+func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
 
 // parseDocuments leaves out empty documents, such as one after a final ---.
 func parseDocuments(text string) ([]*yaml.Node, error) {
@@ -83,6 +89,17 @@ func parseDocuments(text string) ([]*yaml.Node, error) {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
+func (f *file) failSyntax(err error) {
+	bad := f.firstBadLine(err)
+	// Text pasted from a page has no-break spaces, which often trip the parser a line late.
+	pasted := regexp.MustCompile(`^[\s-]*([\w-]+:)?\x{a0}`)
+	if i := slices.IndexFunc(f.lines[:bad], pasted.MatchString); i >= 0 {
+		f.failf(i+1, "this line has a no-break space (U+00A0) where YAML needs a plain one")
+		return
+	}
+	f.failf(bad, "%s", explainSyntax(err, f.lines[bad-1]))
+}
+
 // firstBadLine finds the shortest run of lines that fails as the whole file
 // does. The parser's own number is often the start of the enclosing block.
 func (f *file) firstBadLine(whole error) int {
@@ -100,8 +117,8 @@ func explainSyntax(err error, line string) string {
 	about := func(words string) bool { return strings.Contains(problem, words) }
 	starts := func(mark string) bool { return regexp.MustCompile(`(^|[-:,\[{])\s*` + mark).MatchString(line) }
 	switch {
-	case !utf8.ValidString(line) || about("UTF-8") || about("control characters"):
-		return "this line is not UTF-8 text: save the file as UTF-8"
+	case strings.HasPrefix(line, "```"):
+		return "this line is a Markdown fence: remove it and the closing one"
 	case strings.Contains(indent, "\t"):
 		return "this line is indented with a tab: YAML needs spaces"
 	case about("anchor") || about("alphabetic or numeric") && starts(`\*`):

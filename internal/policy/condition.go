@@ -44,6 +44,7 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 		cel.Variable("key", cel.StringType),
 		cel.Variable("user", cel.StringType),
 		cel.CrossTypeNumericComparisons(true),
+		cel.EnableErrorOnBadPresenceTest(true),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
 		ext.Strings(),
 	)...)

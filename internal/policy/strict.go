@@ -75,6 +75,9 @@ func strictEquals(a, b ref.Val) ref.Val {
 		return a.Equal(b)
 	}
 	right := b.(collection)
+	if _, ok := a.(*object); ok { // only a look-up in an object notices a name in another case
+		left, right = right, left
+	}
 	if left.Size() != right.Size() {
 		return types.False
 	}
