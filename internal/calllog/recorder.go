@@ -53,6 +53,7 @@ func Open(o Options) (*Recorder, error) { return open(o, defaultLimits) }
 
 func open(o Options, l limits) (*Recorder, error) {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.Store = timedStore{o.Store, backgroundTimeout}
 	r := &Recorder{
 		options: o,
 		queue:   queue{limits: l, journal: journal{dir: o.Journals, prefix: storePrefix(o.Journals, o.StoreID)}},

@@ -18,11 +18,30 @@ type Store interface {
 // Any other error means that the store is down, and costs no row.
 var ErrBadRow = errors.New("the row cannot be stored")
 
+// batchRows bounds a transaction, for which an audited call may have to wait.
+const batchRows = 1024
+
+// How long one batch may take.
 const (
-	// batchRows bounds a transaction, for which an audited call may have to wait.
-	batchRows     = 1024
-	insertTimeout = 15 * time.Second
+	backgroundTimeout = 15 * time.Second
+	commandTimeout    = 3 * time.Second // a person is waiting to read
 )
+
+// timedStore bounds each insert.
+type timedStore struct {
+	Store
+	timeout time.Duration
+}
+
+func (s timedStore) InsertCalls(ctx context.Context, workspace string, rows []*Row) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return s.Store.InsertCalls(ctx, workspace, rows)
+}
+
+func outOfTime(ctx context.Context, err error) bool {
+	return ctx.Err() != nil || errors.Is(err, context.DeadlineExceeded)
+}
 
 // tally is what became of some rows.
 type tally struct {
@@ -59,14 +78,12 @@ func insertRows(ctx context.Context, store Store, rows []*Row) (total tally, err
 // insertBatch goes row by row when the batch fails, so that a bad row costs
 // only itself. On a store that is down, that ends at the first row.
 func insertBatch(ctx context.Context, store Store, rows []*Row) (total tally, err error) {
-	attempt, cancel := context.WithTimeout(ctx, insertTimeout)
-	defer cancel()
-	switch err := store.InsertCalls(attempt, rows[0].Workspace, rows); {
+	switch err := store.InsertCalls(ctx, rows[0].Workspace, rows); {
 	case err == nil:
 		return tally{stored: len(rows)}, nil
 	case len(rows) == 1 && errors.Is(err, ErrBadRow):
 		return tally{lost: 1, cause: err}, nil
-	case len(rows) == 1 || attempt.Err() != nil:
+	case len(rows) == 1 || outOfTime(ctx, err):
 		return tally{}, err
 	}
 	for row := range slices.Chunk(rows, 1) {
