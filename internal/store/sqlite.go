@@ -25,10 +25,14 @@ const (
 	maxLockWait = 30 * time.Second
 )
 
+// writerOptions: macOS syncs only with fullfsync; the log is folded into the
+// file every 16 MiB, and cut back if a long read made it grow past that.
+const writerOptions = "mode=rw&_pragma=fullfsync(1)&_pragma=temp_store(MEMORY)" +
+	"&_pragma=wal_autocheckpoint(4096)&_pragma=journal_size_limit(33554432)"
+
 type sqliteDB struct {
-	path    string
-	readers *sql.DB
-	writer  *sqliteWriter
+	path            string
+	readers, writer *sqlitePool
 }
 
 func openSQLite(location string) (database, string, error) {
@@ -37,59 +41,69 @@ func openSQLite(location string) (database, string, error) {
 		return nil, "", err
 	}
 	s := &sqliteDB{path: path}
-	if s.readers, err = s.pool("mode=rw&_pragma=query_only(1)"); err != nil {
+	readers, err := s.open("mode=rw")
+	if err != nil {
 		return nil, "", err
 	}
-	s.readers.SetMaxOpenConns(sqliteReaders)
-	writers, err := s.pool(writerOptions)
+	writer, err := s.open(writerOptions)
 	if err != nil {
-		return nil, "", errors.Join(err, s.readers.Close())
+		return nil, "", errors.Join(err, readers.Close())
 	}
-	s.writer = &sqliteWriter{pool: writers, turn: newTurn()}
+	s.readers, s.writer = newSQLitePool(readers, sqliteReaders), newSQLitePool(writer, 1)
 	return s, path, nil
 }
 
-// pool sets no busy timeout: whileBusy does the waiting.
-func (s *sqliteDB) pool(options string) (*sql.DB, error) {
+// open sets no busy timeout: whileBusy does the waiting.
+func (s *sqliteDB) open(options string) (*sql.DB, error) {
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(s.path), "/"), RawQuery: options}
 	return sql.Open("sqlite", uri.String())
 }
 
 func (s *sqliteDB) write(ctx context.Context, d durability, do func(querier) error) error {
-	return s.writer.write(ctx, d, do)
+	pragma := `PRAGMA synchronous = FULL`
+	if d == unsynced {
+		pragma = `PRAGMA synchronous = NORMAL`
+	}
+	return s.writer.with(ctx, func(c *sqliteConn) error {
+		if err := c.begin(ctx, pragma, `BEGIN IMMEDIATE`); err != nil {
+			return err
+		}
+		committed := false
+		defer func() {
+			if !committed {
+				c.rollback()
+			}
+		}()
+		if err := do(c); err != nil {
+			return err
+		}
+		_, err := c.ExecContext(ctx, `COMMIT`)
+		committed = err == nil
+		return err
+	})
 }
 
 func (s *sqliteDB) read(ctx context.Context, do func(querier) error) error {
-	t, err := snapshot(ctx, s.readers)
-	if s.isSealed(err) {
-		sealed, openErr := s.pool("mode=ro&immutable=1")
-		if openErr != nil {
-			return openErr
+	return s.readers.with(ctx, func(c *sqliteConn) error {
+		// The first read can find another process recovering or removing the log.
+		err := c.begin(ctx, `PRAGMA query_only = ON`, `BEGIN`, `SELECT 1 FROM sqlite_schema LIMIT 1`)
+		if s.isSealed(err) {
+			return s.readSealed(do)
+		} else if err != nil {
+			return err
 		}
-		defer sealed.Close()
-		t, err = snapshot(ctx, sealed)
-	}
+		defer c.rollback()
+		return do(c)
+	})
+}
+
+func (s *sqliteDB) readSealed(do func(querier) error) error {
+	db, err := s.open("mode=ro&immutable=1")
 	if err != nil {
 		return err
 	}
-	defer t.Rollback() //nolint:errcheck // it changed nothing
-	return do(t)
-}
-
-// snapshot starts a read. Only its first statement can find the file busy,
-// while another process recovers or removes the write-ahead log.
-func snapshot(ctx context.Context, pool *sql.DB) (t *sql.Tx, err error) {
-	err = whileBusy(ctx, func() error {
-		if t, err = pool.BeginTx(ctx, nil); err != nil {
-			return err
-		}
-		if _, err := t.Exec(`SELECT 1 FROM sqlite_schema LIMIT 1`); err != nil {
-			_ = t.Rollback()
-			return err
-		}
-		return nil
-	})
-	return t, err
+	defer db.Close()
+	return do(db)
 }
 
 // isSealed reports whether a read failed only because no write-ahead log can
@@ -119,7 +133,7 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	db, err := s.pool("mode=rw&_txlock=immediate&_pragma=synchronous(NORMAL)")
+	db, err := s.open("mode=rw&_txlock=immediate&_pragma=synchronous(NORMAL)")
 	if err != nil {
 		return err
 	}
@@ -166,4 +180,4 @@ func sqliteCode(err error) int {
 	return 0
 }
 
-func (s *sqliteDB) close() error { return errors.Join(s.readers.Close(), s.writer.close()) }
+func (s *sqliteDB) close() error { return errors.Join(s.readers.close(), s.writer.close()) }
