@@ -1,0 +1,100 @@
+package retention
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/decklog/decklog/internal/config"
+)
+
+const (
+	startDelay = time.Second // leaves the store to the process's first calls
+	interval   = time.Minute // between looks at whether anything is due
+	grace      = time.Second // how long a pass may outlast its process's work
+)
+
+// Keep has the store remember r, then prunes whenever that is due and no other
+// process is at it. It returns at most a second or two after ctx ends, and the
+// store must stay open until then: a process that ends early still takes its
+// turn, or a home with only short-lived wrappers would never be pruned.
+func Keep(ctx context.Context, s Store, r config.Retention, log *slog.Logger) {
+	work, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() {
+		sleep(work, grace)
+		stop()
+	})()
+
+	k := keeper{store: s, configured: r, log: log}
+	sleep(ctx, startDelay)
+	for {
+		k.report(k.turn(work))
+		if !sleep(ctx, interval) {
+			return
+		}
+	}
+}
+
+type keeper struct {
+	store      Store
+	configured config.Retention // zero once the store has it
+	log        *slog.Logger
+	complaint  string // the last error logged
+}
+
+func (k *keeper) turn(ctx context.Context) error {
+	if err := remember(ctx, k.store, k.configured); err != nil {
+		return err
+	}
+	// Said once, so that two processes with different files do not take turns
+	// at overruling each other.
+	k.configured = config.Retention{}
+
+	if due, err := k.due(ctx); err != nil || !due {
+		return err
+	}
+	_, err := prune(ctx, k.store)
+	if errors.Is(err, errBusy) || ctx.Err() != nil {
+		return nil
+	}
+	return err
+}
+
+// due only reads, so that a process with nothing to prune writes nothing.
+func (k *keeper) due(ctx context.Context) (bool, error) {
+	settings, sizeDue, err := k.store.Retention(ctx)
+	if err != nil {
+		return false, err
+	}
+	// A wait past the longest means that the clock was set back.
+	if wait := time.Until(sizeDue); settings.MaxSize > 0 && (wait <= 0 || wait > maxSizeWait) {
+		return true, nil
+	}
+	if settings.Age == 0 {
+		return false, nil
+	}
+	expired, err := k.store.OldestCalls(ctx, time.Now().Add(-settings.Age), 1)
+	return len(expired) > 0, err
+}
+
+func (k *keeper) report(err error) {
+	switch {
+	case err == nil:
+		k.complaint = ""
+	case err.Error() != k.complaint && !errors.Is(err, context.Canceled):
+		k.complaint = err.Error()
+		k.log.Warn("old rows were not pruned; will try again", "error", err)
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

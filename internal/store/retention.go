@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/retention"
+)
+
+// Retention returns the settings in force, and when the log's size is next to be checked.
+func (s *Store) Retention(ctx context.Context) (r retention.Settings, sizeDue time.Time, err error) {
+	var dueMS int64
+	err = s.read(ctx, func(tx *tx) error {
+		return tx.QueryRowContext(ctx,
+			`SELECT coalesce(age_ns, $1), coalesce(max_size, 0), coalesce(archive, ''), size_due_ms FROM retention`,
+			int64(retention.DefaultAge)).Scan(&r.Age, &r.MaxSize, &r.Archive, &dueMS)
+	})
+	return r, time.UnixMilli(dueMS), during("read the retention", err)
+}
+
+// SetRetention remembers the fields of r that are not nil.
+func (s *Store) SetRetention(ctx context.Context, r config.Retention) error {
+	return during("set the retention", s.exec(ctx, synced, `
+		UPDATE retention SET age_ns = coalesce($1, age_ns), max_size = coalesce($2, max_size),
+			archive = coalesce($3, archive), size_due_ms = 0`,
+		(*int64)(r.Age), r.MaxSize, r.Archive))
+}
+
+// SetSizeDue tells every process when the log's size is next to be checked.
+func (s *Store) SetSizeDue(ctx context.Context, at time.Time) error {
+	return during("schedule pruning", s.exec(ctx, unsynced, `UPDATE retention SET size_due_ms = $1`, at.UnixMilli()))
+}
+
+// OldestCalls returns the oldest rows of all workspaces, with their bodies:
+// those from before a time, unless it is zero.
+func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) (rows []*calllog.Row, err error) {
+	end := int64(endOfTime) + 1
+	if !before.IsZero() {
+		end = before.UnixMilli()
+	}
+	err = s.read(ctx, func(tx *tx) (err error) {
+		rows, err = selectCalls(ctx, tx, true, `WHERE id < $1 ORDER BY id LIMIT $2`, idsFrom(end), limit)
+		return err
+	})
+	return rows, during("read the oldest calls", err)
+}
+
+// DeleteCalls deletes exactly these rows: a range of ids could take with it a
+// slow call that was stored since they were read, and archived by nobody.
+func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
+	ids := make([]string, len(rows))
+	for i, row := range rows {
+		if ids[i] = row.ID; !isID(row.ID) {
+			return fmt.Errorf("delete calls: %w", calllog.ErrBadRow)
+		}
+	}
+	list := s.dialect.pick(`json_each`, `json_array_elements_text`)
+	return during("delete calls", s.exec(ctx, synced,
+		`DELETE FROM calls WHERE id IN (SELECT value FROM `+list+`($1))`, `["`+strings.Join(ids, `","`)+`"]`))
+}
+
+// TidyCalls frees a little of what deleted rows left behind, in one short
+// transaction, and reports whether it found anything to do.
+func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
+	err = s.write(ctx, unsynced, func(tx *tx) (err error) {
+		for _, tidy := range []tidier{sweepIndex, trimIndex, shrinkFile} {
+			if more, err = tidy(ctx, tx); more || err != nil {
+				break
+			}
+		}
+		return err
+	})
+	return more, during("tidy up after pruning", err)
+}
+
+type tidier func(context.Context, *tx) (didSomething bool, err error)
+
+// trimIndex drops deleted rows' entries from one part of the index that still
+// has live ones. It follows sweepIndex, which holds callsLock.
+func trimIndex(ctx context.Context, tx *tx) (bool, error) {
+	oldestRows, err := selectCalls(ctx, tx, false, `ORDER BY id LIMIT 1`)
+	if err != nil || len(oldestRows) == 0 {
+		return false, err
+	}
+	oldest, err := idTime(oldestRows[0].ID)
+	if err != nil {
+		return false, err
+	}
+	var part sql.NullInt64
+	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE first_ms < $1`, oldest).Scan(&part)
+	if err != nil || !part.Valid {
+		return false, err
+	}
+	if _, err := tx.ExecContext(ctx, `DELETE FROM call_terms WHERE part = $1 AND ms < $2`, part.Int64, oldest); err != nil {
+		return false, err
+	}
+	_, err = tx.ExecContext(ctx, `UPDATE call_parts SET first_ms = $2 WHERE part = $1`, part.Int64, oldest)
+	return true, err
+}
+
+// shrinkFile gives some of SQLite's free pages back to the disk. It leaves a
+// tenth of the file free, which new rows would only claim again.
+func shrinkFile(ctx context.Context, tx *tx) (bool, error) {
+	if tx.dialect != sqlite {
+		return false, nil
+	}
+	var sparse bool
+	err := tx.QueryRowContext(ctx, `
+		SELECT auto_vacuum = 2 AND freelist_count > page_count / 10
+		FROM pragma_auto_vacuum, pragma_freelist_count, pragma_page_count`).Scan(&sparse)
+	if err != nil || !sparse {
+		return false, err
+	}
+	// It frees one page for each row that is read.
+	freed, err := queryAll(ctx, tx, func(*sql.Rows) (bool, error) { return true, nil }, `PRAGMA incremental_vacuum(256)`)
+	return len(freed) > 0, err
+}
+
+// The size of the call log, each with a bound that costs nothing to read.
+const (
+	sqliteBound = `SELECT (page_count - freelist_count) * page_size FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
+	// The pages in use, less the pointer maps and the other tables, which are
+	// mostly smaller than the log and so quicker to walk.
+	sqliteSize = `
+		SELECT (page_count - freelist_count - page_count / (page_size / 5)) * page_size - (
+			SELECT sum((SELECT pgsize FROM dbstat WHERE name = other.name AND aggregate = TRUE))
+			FROM sqlite_schema other WHERE rootpage > 0 AND tbl_name NOT IN ('calls', 'call_terms', 'call_parts')
+		) FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
+
+	postgresBound = `SELECT pg_total_relation_size('calls') + pg_total_relation_size('call_terms')`
+	// Its files do not shrink, so count what is live, with headers and index entries.
+	postgresSize = `
+		SELECT (
+			SELECT coalesce(sum(140 + pg_column_size(fields) + coalesce(pg_column_size(arguments), 0) + coalesce(pg_column_size(result), 0)), 0)
+			FROM calls
+		) + 90 * (SELECT count(*) FROM call_terms)`
+)
+
+// CallBytesOver returns by how much the calls and their index are larger than
+// size, or 0. The audit trail does not count, nor does space that awaits reuse.
+func (s *Store) CallBytesOver(ctx context.Context, size int64) (int64, error) {
+	var used int64
+	err := s.read(ctx, func(tx *tx) error {
+		if err := tx.QueryRowContext(ctx, tx.pick(sqliteBound, postgresBound)).Scan(&used); err != nil || used <= size {
+			return err
+		}
+		return tx.QueryRowContext(ctx, tx.pick(sqliteSize, postgresSize)).Scan(&used)
+	})
+	return max(used-size, 0), during("measure the call log", err)
+}
+
+// exec runs one statement as a transaction.
+func (s *Store) exec(ctx context.Context, d durability, statement string, args ...any) error {
+	return s.write(ctx, d, func(tx *tx) error {
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	})
+}
+
+// during names the step in which an error, if any, happened.
+func during(step string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", step, err)
+	}
+	return nil
+}
