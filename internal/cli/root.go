@@ -53,7 +53,7 @@ tool call may run, and records what happened.`,
 		// run, serve, demo
 	})
 	addGroup(root, "Read the log", []*cobra.Command{
-		// logs, show, summary, export, prune
+		a.logsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.pruneCommand(),
 	})
 	addGroup(root, "Control changes", []*cobra.Command{
 		// approvals, tools, pause, resume

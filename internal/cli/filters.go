@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/store"
+)
+
+// filterFlags holds what a command's filter flags were given, by name.
+type filterFlags map[string][]string
+
+func addFilterFlags(cmd *cobra.Command) filterFlags {
+	given := filterFlags{}
+	cmd.Flags().SortFlags = false
+	for _, p := range calllog.Params() {
+		add := cmd.Flags().Func
+		if p.Switch {
+			add = cmd.Flags().BoolFunc
+		}
+		add(p.Name, "only "+p.Help, func(value string) error {
+			given[p.Name] = append(given[p.Name], value)
+			return nil
+		})
+		completeWith(cmd, p.Name, p.Values...)
+	}
+	return given
+}
+
+// completeWith has the shell offer these values for a flag, and no file names.
+func completeWith[T ~string](cmd *cobra.Command, flag string, values ...T) {
+	var words []string
+	for _, v := range values {
+		words = append(words, string(v))
+	}
+	// It fails only for a flag that does not exist or is already registered.
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+}
+
+func (given filterFlags) parse(workspace string) (calllog.Filter, error) {
+	for name, values := range given {
+		// An unset shell variable must not select every call.
+		if strings.TrimSpace(values[0]) == "" {
+			return calllog.Filter{}, usageErrorf("--%s: the value is empty", name)
+		}
+	}
+	f, err := calllog.ParseFilter(given, time.Now())
+	if err != nil {
+		return f, usageErrorf("--%w", err)
+	}
+	f.Workspace = workspace
+	return f, nil
+}
+
+// withCalls runs do with the store and the filter that the flags ask for.
+func (a *app) withCalls(ctx context.Context, given filterFlags, do func(*store.Store, calllog.Filter) error) error {
+	f, err := given.parse(a.workspace)
+	if err != nil {
+		return err
+	}
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	return do(s, f)
+}
+
+// explainNoCalls says why f selected nothing, and what to try.
+func (a *app) explainNoCalls(ctx context.Context, s *store.Store, f calllog.Filter) error {
+	for newest, err := range s.EachCall(ctx, calllog.Filter{Workspace: f.Workspace}, store.Page{Limit: 1}) {
+		if err != nil {
+			return err
+		}
+		a.notef("No call matches these filters. The newest call of all was at %s.", localTime(newest.Time))
+		if f.Error != "" && !slices.Contains(call.Errors(), call.Code(f.Error)) {
+			a.notef("%q is not one of decklog's error codes; 'decklog summary --by error' shows those in use.", f.Error)
+		}
+		return nil
+	}
+	a.notef("No calls are recorded in workspace %q of %s.", f.Workspace, s.ID())
+	a.notef("Wrap a server with 'decklog run -- COMMAND', or see it work with 'decklog demo'.")
+	return nil
+}

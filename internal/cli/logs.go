@@ -1,0 +1,149 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/store"
+)
+
+func (a *app) logsCommand() *cobra.Command {
+	var (
+		limit          int
+		follow, asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "logs",
+		Short: "List recent calls",
+		Long: `List calls, newest first, without their arguments and results. A call is listed
+if it meets every filter. Times are local; in JSON they are UTC.
+
+With --follow the newest calls come oldest first, and then each call as it is
+recorded. A slow call appears when it ends, with the time at which it began.`,
+		Example: `  decklog logs --failed --since 1h
+  decklog logs --record order:7
+  decklog logs --effect destructive --follow
+  decklog logs --since 2026-12-25 --limit 0 --json`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	cmd.Flags().IntVarP(&limit, "limit", "n", 50, "list at most `N` calls; 0 is all")
+	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on listing calls as they are recorded")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	filters := addFilterFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if limit < 0 {
+			return usageErrorf("--limit: it is a number of calls, or 0 for all")
+		}
+		ctx := cmd.Context()
+		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
+			var out callWriter = newCallTable(a.stdout)
+			if asJSON {
+				out = &callLines{out: newJSONLines(a.stdout)}
+			}
+			if follow {
+				if err := a.followCalls(ctx, s, f, limit, out); ctx.Err() == nil {
+					return err
+				}
+				return nil // an interrupt is how following ends
+			}
+			n, err := writeCalls(ctx, s, f, store.Page{Limit: limit}, out)
+			switch {
+			case err != nil || asJSON:
+				return err
+			case n == 0:
+				return a.explainNoCalls(ctx, s, f)
+			case n == limit && !cmd.Flags().Changed("limit"):
+				a.notef("These are the newest %d calls; --limit 0 lists all.", n)
+			}
+			return nil
+		})
+	}
+	return cmd
+}
+
+// callWriter prints rows in one format.
+type callWriter interface {
+	write(*calllog.Row) error
+	flush() error
+}
+
+// writeCalls streams rows from the store and says how many there were.
+func writeCalls(ctx context.Context, s *store.Store, f calllog.Filter, page store.Page, out callWriter) (n int, err error) {
+	for row, err := range s.EachCall(ctx, f, page) {
+		if err == nil {
+			err = out.write(row)
+		}
+		if err != nil {
+			_ = out.flush() // so that the output ends with a whole row
+			return n, err
+		}
+		n++
+	}
+	return n, out.flush()
+}
+
+func writeRows(out callWriter, rows []*calllog.Row) error {
+	for _, row := range rows {
+		if err := out.write(row); err != nil {
+			return err
+		}
+	}
+	return out.flush()
+}
+
+// printCalls prints rows as logs does.
+func printCalls(w io.Writer, rows []*calllog.Row) error { return writeRows(newCallTable(w), rows) }
+
+type callTable struct{ *table }
+
+func newCallTable(w io.Writer) callTable {
+	return callTable{newTable(w, "TIME", "ID", "WHO", "SERVER", "TOOL", "EFFECT", "TOOK", "OUTCOME").alignRight(6)}
+}
+
+func (t callTable) write(r *calllog.Row) error {
+	what := outcome(r)
+	if len(r.Warnings) > 0 {
+		what += ", warned: " + joinWords(r.Warnings, ", ")
+	}
+	t.row(localTime(r.Time), r.ID, cmp.Or(r.KeyID, r.User, r.Client), r.Server, r.Tool, string(r.Effect), human.Duration(r.Duration), what)
+	return nil
+}
+
+// outcome says in a word or two how a call ended.
+func outcome(r *calllog.Row) string {
+	word := cmp.Or(string(r.Error), "ok")
+	if detail := cmp.Or(r.ToolCode, r.ResultType); detail != "" {
+		return fmt.Sprintf("%s (%s)", word, detail)
+	}
+	return word
+}
+
+func joinWords[T ~string](words []T, between string) string {
+	plain := make([]string, len(words))
+	for i, w := range words {
+		plain[i] = string(w)
+	}
+	return strings.Join(plain, between)
+}
+
+// callLines prints rows as JSON Lines.
+type callLines struct {
+	out    jsonLines
+	bodies bool
+	line   []byte
+}
+
+func (l *callLines) write(r *calllog.Row) error {
+	l.line = r.AppendJSON(l.line[:0], l.bodies)
+	return l.out.raw(l.line)
+}
+
+func (l *callLines) flush() error { return l.out.flush() }

@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/retention"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "prune",
+		Short: "Apply retention now",
+		Long: `Remove the calls of every workspace that are older than the retention, and then
+the oldest until the log fits in max_size. With an archive, they are moved there.
+The audit trail is never pruned.
+
+Running wrappers do this by themselves. The store remembers retention, max_size
+and archive from the last configuration that named them.`,
+		Example: `  decklog prune
+  decklog prune --config keep-a-week.yaml`,
+		Args:              cobra.NoArgs,
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
+			s, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			report, err := retention.Prune(cmd.Context(), s, cfg.Retention, func() {
+				a.notef("Another process is pruning; waiting for it.")
+			})
+			if err != nil {
+				return fmt.Errorf("pruning stopped after %s: %w", counted(int64(report.Expired+report.Excess), "call", "calls"), err)
+			}
+			if asJSON {
+				return printJSON(a.stdout, pruneJSON(report))
+			}
+			return a.printPruned(report)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+type pruned struct {
+	Removed     int     `json:"removed"`
+	Expired     int     `json:"expired"`
+	Excess      int     `json:"excess"`
+	RetentionS  float64 `json:"retention_seconds,omitzero"`
+	MaxSize     int64   `json:"max_size,omitzero"`
+	ArchivePath string  `json:"archive,omitzero"`
+}
+
+func pruneJSON(r retention.Report) pruned {
+	return pruned{r.Expired + r.Excess, r.Expired, r.Excess, r.Settings.Age.Seconds(), r.Settings.MaxSize, r.Settings.Archive}
+}
+
+func (a *app) printPruned(r retention.Report) error {
+	age, size := "off", "off"
+	if r.Settings.Age > 0 {
+		age = fmt.Sprintf("%s: removed %s", human.Duration(r.Settings.Age), counted(int64(r.Expired), "call", "calls"))
+	}
+	if r.Settings.MaxSize > 0 {
+		size = fmt.Sprintf("%s: removed %s", human.Bytes(r.Settings.MaxSize), counted(int64(r.Excess), "call", "calls"))
+	}
+	return printFields(a.stdout, field{"retention", age}, field{"max_size", size}, field{"archive", r.Settings.Archive})
+}

@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+)
+
+// replaceFile gives path the contents that write produces, all at once: a reader
+// or a crash finds the old file or the new one. It follows a link, keeps the
+// file's mode, and writes straight to what is no file, such as /dev/stdout.
+func replaceFile(path string, write func(io.Writer) error) error {
+	mode := os.FileMode(0o666)
+	if info, err := os.Stat(path); err == nil {
+		if !info.Mode().IsRegular() {
+			device, err := os.OpenFile(path, os.O_WRONLY, 0)
+			if err != nil {
+				return err
+			}
+			return errors.Join(write(device), device.Close())
+		}
+		mode = info.Mode().Perm()
+		if path, err = filepath.EvalSymlinks(path); err != nil {
+			return err
+		}
+	}
+	draft, err := os.OpenFile(filepath.Join(filepath.Dir(path), ".decklog-"+rand.Text()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return errors.Unwrap(err) // the draft's name would only puzzle
+	}
+	defer os.Remove(draft.Name())
+	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return os.Rename(draft.Name(), path)
+}

@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/store"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show one call in full",
+		Long: `Show one call with its cleaned arguments and result. ID is the call's id, which
+logs lists and every error message carries, or a trace id.`,
+		Example: `  decklog show 01KDB3V7ZQ8Y2M4N6P0R5S9TXW
+  decklog show 4bf92f3577b34da6a3ce929d0e0e4736 --json`,
+		Args:              cobra.ExactArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx, id := cmd.Context(), strings.TrimSpace(args[0])
+			s, err := a.openStore(ctx)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			row, err := s.Call(ctx, a.workspace, id)
+			switch {
+			case errors.Is(err, store.ErrNotFound):
+				return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned", a.workspace)
+			case err != nil:
+				return err
+			case asJSON:
+				return writeRows(&callLines{out: newJSONLines(a.stdout), bodies: true}, []*calllog.Row{row})
+			}
+			if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
+				return err
+			}
+			for peer, err := range s.EachCall(ctx, calllog.Filter{Workspace: a.workspace, Trace: id}, store.Page{Limit: 2}) {
+				if err != nil {
+					return err
+				} else if peer.ID != row.ID {
+					a.notef("This trace has more calls: decklog logs --trace %s", row.TraceID)
+					break
+				}
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the row as JSON")
+	return cmd
+}
+
+// printCall prints a row in full, as show does.
+func printCall(w io.Writer, r *calllog.Row) error {
+	took := human.Duration(r.Duration)
+	if r.Run > 0 {
+		took += ", of which " + human.Duration(r.Run) + " in the tool"
+	}
+	var cut string
+	if r.Truncated {
+		cut = "only part of the arguments or the result was kept"
+	}
+	err := printFields(w,
+		field{"Call", r.ID},
+		field{"Time", r.Time.Local().Format("2006-01-02 15:04:05.000 -07:00")},
+		field{"Tool", r.Tool},
+		field{"Effect", string(r.Effect)},
+		field{"Outcome", outcome(r)},
+		field{"Why", meaning(r.Error)},
+		field{"Warnings", joinWords(r.Warnings, ", ")},
+		field{"Records", strings.Join(r.Records, ", ")},
+		field{"Took", took},
+		field{"Key", r.KeyID},
+		field{"User", r.User},
+		field{"Client", r.Client},
+		field{"Session", r.Session},
+		field{"Server", r.Server},
+		field{"Profile", r.Profile},
+		field{"Workspace", r.Workspace},
+		field{"Source", string(r.Source)},
+		field{"HTTP status", unlessZero(r.HTTPStatus)},
+		field{"Trace", r.TraceID},
+		field{"Continues", r.Continues},
+		field{"Result size", human.Bytes(r.ResultBytes)},
+		field{"Truncated", cut},
+	)
+	if err != nil {
+		return err
+	}
+	if err := printBody(w, "Arguments", r.Arguments.JSON()); err != nil {
+		return err
+	}
+	return printBody(w, "Result", r.Result.JSON())
+}
+
+func unlessZero(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}
+
+// meaning explains an error code, and whether the tool can have done anything.
+func meaning(code call.Code) string {
+	const notRun, mayHaveRun = "; the tool did not run", "; the tool may still have run"
+	return map[call.Code]string{
+		call.UnknownTool:         "the server lists no tool of that name",
+		call.InvalidRequest:      "the request was not a well-formed tool call" + notRun,
+		call.InvalidArguments:    "the arguments do not fit the tool's schema" + notRun,
+		call.Forbidden:           "the caller's scopes do not cover this call" + notRun,
+		call.ReadOnly:            "only reads are allowed on this connection" + notRun,
+		call.Denied:              "a rule denies this call" + notRun,
+		call.Paused:              "changes were paused" + notRun,
+		call.ToolChanged:         "the tool's definition is not the pinned one" + notRun,
+		call.RateLimited:         "a call limit was used up" + notRun,
+		call.ApprovalPending:     "nobody had approved the call yet" + notRun,
+		call.ApprovalDenied:      "approval was refused" + notRun,
+		call.AuditUnavailable:    "the audit trail could not be written" + notRun,
+		call.Timeout:             "no answer came in time" + mayHaveRun,
+		call.Cancelled:           "the client gave up on the call" + mayHaveRun,
+		call.TooLarge:            "the request or its answer was over the size limit",
+		call.UpstreamUnavailable: "the server was out of reach, or ended" + mayHaveRun,
+		call.UpstreamError:       "the server answered with a protocol error",
+		call.ToolError:           "the tool reported a failure",
+	}[code]
+}
