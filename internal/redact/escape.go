@@ -1,0 +1,132 @@
+package redact
+
+import (
+	"bytes"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// unescape decodes about limit bytes at most of the inside of a JSON string,
+// and reports whether that was all. With no escape in it the text is a part of
+// raw; otherwise it is appended to *buf.
+func unescape(buf *[]byte, raw []byte, limit int) (text []byte, whole bool) {
+	if head := raw[:min(len(raw), limit)]; bytes.IndexByte(head, '\\') < 0 {
+		return head, len(head) == len(raw)
+	}
+	out, start := *buf, len(*buf)
+	for len(raw) > 0 && len(out)-start < limit {
+		if raw[0] != '\\' {
+			out, raw = append(out, raw[0]), raw[1:]
+			continue
+		}
+		r, size := decodeEscape(raw)
+		out, raw = utf8.AppendRune(out, r), raw[size:]
+	}
+	*buf = out
+	return out[start:len(out):len(out)], len(raw) == 0
+}
+
+// unescapedSize is the length of the text that raw spells.
+func unescapedSize(raw []byte) int {
+	total := len(raw)
+	for {
+		i := bytes.IndexByte(raw, '\\')
+		if i < 0 {
+			return total
+		}
+		r, size := decodeEscape(raw[i:])
+		total += utf8.RuneLen(r) - size
+		raw = raw[i+size:]
+	}
+}
+
+// decodeEscape reads the escape that raw starts with. A faulty one stands for
+// its own backslash.
+func decodeEscape(raw []byte) (r rune, size int) {
+	if len(raw) >= 2 {
+		switch c := raw[1]; c {
+		case '"', '\\', '/':
+			return rune(c), 2
+		case 'n', 'r', 't', 'b', 'f':
+			return rune("\n\r\t\b\f"[strings.IndexByte("nrtbf", c)]), 2
+		}
+	}
+	r, ok := codeUnit(raw)
+	if !ok {
+		return '\\', 1
+	}
+	if !utf16.IsSurrogate(r) {
+		return r, 6
+	}
+	second, _ := codeUnit(raw[6:])
+	if r = utf16.DecodeRune(r, second); r == utf8.RuneError {
+		return r, 6
+	}
+	return r, 12
+}
+
+func codeUnit(raw []byte) (rune, bool) {
+	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(raw[2:6]), 16, 16)
+	return rune(n), err == nil
+}
+
+// appendEscaped appends text as the inside of a JSON string, which itself lies
+// within nest other strings. Invalid UTF-8 becomes U+FFFD.
+func appendEscaped(dst, text []byte, nest int) []byte {
+	const hexDigits = "0123456789abcdef"
+	from := 0
+	for i := 0; i < len(text); i++ {
+		c := text[i]
+		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
+			continue
+		}
+		if _, size := utf8.DecodeRune(text[i:]); size > 1 {
+			i += size - 1
+			continue
+		}
+		dst, from = append(dst, text[from:i]...), i+1
+		switch short := strings.IndexByte("\n\r\t", c); {
+		case c >= utf8.RuneSelf:
+			dst = utf8.AppendRune(dst, utf8.RuneError)
+		case c >= ' ':
+			dst = append(appendBackslashes(dst, 2<<nest-1), c)
+		case short >= 0:
+			dst = append(appendBackslashes(dst, 1<<nest), "nrt"[short])
+		default:
+			dst = append(appendBackslashes(dst, 1<<nest), 'u', '0', '0', hexDigits[c>>4], hexDigits[c&15])
+		}
+	}
+	return append(dst, text[from:]...)
+}
+
+func appendBackslashes(dst []byte, n int) []byte {
+	for range n {
+		dst = append(dst, '\\')
+	}
+	return dst
+}
+
+// mayHoldJSON reports whether the inside of a string starts like an object or
+// a list, or like a string around one.
+func mayHoldJSON(raw []byte) bool {
+	for len(raw) > 0 {
+		r, size := rune(raw[0]), 1
+		if r == '\\' {
+			r, size = decodeEscape(raw)
+		}
+		switch r {
+		case '{', '[':
+			return true
+		case ' ', '\n', '\r', '\t', '"', '\\':
+			raw = raw[size:]
+		default:
+			return false
+		}
+	}
+	return false
+}

@@ -1,0 +1,33 @@
+package redact
+
+// What a stored body may hold.
+const (
+	maxBody    = 4096 // bytes
+	maxString  = 512  // characters
+	maxItems   = 20
+	maxKeys    = 50
+	maxDepth   = 6
+	maxNest    = 3 // JSON inside a string inside JSON…
+	maxRecords = 20
+	maxID      = 128 // bytes
+	maxCode    = 64  // bytes
+	maxLabel   = 128 // bytes
+)
+
+// How much is read to make it.
+const (
+	// Of a long string, textWindow bytes are masked, and the last textMargin of
+	// them are never shown, since a secret there may be incomplete.
+	textWindow = 4 << 10
+	textMargin = 1 << 10
+
+	jsonWindow = 256 << 10 // of JSON inside one string
+	pairWindow = 16 << 10  // of an object, for the name that goes with a value
+
+	// Past the cuts, the search for ids and removed strings covers searchBytes
+	// of JSON, in which a long string counts as textWindow at most. Patterns
+	// are looked for in searchText bytes of the strings that it meets.
+	searchBytes = 1 << 20
+	searchText  = 256 << 10
+	searchDepth = 128
+)

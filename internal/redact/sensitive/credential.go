@@ -1,0 +1,104 @@
+package sensitive
+
+import (
+	"bytes"
+	"encoding/base64"
+)
+
+// words finds what is known by how a word begins: vendors' keys, IBANs, private
+// keys, and the credential after a scheme or a flag.
+func (f *Finder) words() {
+	text, vendors := f.text, vendorIndex()
+	for i := until(text, 0, alnum); i < len(text); {
+		end := skip(text, i, alnum)
+		found := 0
+		if vendors.mayStart(text, i) {
+			found = f.vendorKey(vendors, i)
+		}
+		switch {
+		case found > 0:
+		case end-i >= 4 && is(text, i+2, digit) && is(text, i, letter):
+			found = f.iban(i)
+		case at(text, end) == ' ':
+			found = f.afterWord(i, end)
+		}
+		if found == 0 && end-i >= 8 {
+			found = f.shapedKey(i, end)
+		}
+		i = until(text, max(end, found), alnum)
+	}
+}
+
+// afterWord finds a secret that the word text[start:end] announces, and
+// returns its end, or 0.
+func (f *Finder) afterWord(start, end int) int {
+	text, word := f.text, f.text[start:end]
+	from, to := 0, 0
+	switch {
+	case string(word) == "BEGIN" && at(text, start-1) == '-':
+		from, to = privateKey(text, start)
+	case len(word) == 6 && bytes.EqualFold(word, []byte("bearer")):
+		from = skip(text, end, space)
+		to = from + len(bytes.TrimRight(text[from:skip(text, from, token)], "."))
+		if value := text[from:to]; len(value) < 16 && len(value) > 0 && all(value[1:], lower) {
+			return 0 // bearer token, bearer bonds
+		}
+	case len(word) == 5 && bytes.EqualFold(word, []byte("basic")):
+		from = skip(text, end, space)
+		to = from + len(bytes.TrimRight(text[from:skip(text, from, token)], "."))
+		if !isBasicCredential(text[from:to]) {
+			return 0
+		}
+	case at(text, start-1) == '-':
+		from, to = afterFlag(text, skipBack(text, start, identifier, KeyTail), end)
+	case hasAt(text, end, " is ") && Classify(word) == Credential:
+		from, to = valueAt(text, end+len(" is "))
+		if charsOf(text[from:to])&digit == 0 && !is(text, from-1, quote) {
+			return 0
+		}
+	}
+	f.add(from, to, Secret)
+	return to
+}
+
+func afterFlag(text []byte, start, end int) (from, to int) {
+	flag, next := text[start:end], skip(text, end, space)
+	switch {
+	case at(text, next) == '-':
+	case string(flag) == "-u" || string(flag) == "--user":
+		from, to = valueAt(text, next)
+		if colon := bytes.IndexByte(text[from:to], ':'); colon >= 0 && !is(text, from, digit) {
+			return from + colon + 1, to
+		}
+		return to, to
+	case IsSecretFlag(flag):
+		return valueAt(text, next)
+	}
+	return 0, 0
+}
+
+func isBasicCredential(value []byte) bool {
+	if len(value) < 4 || all(value[1:], lower|joiner) {
+		return false
+	}
+	pair, err := base64.RawStdEncoding.AppendDecode(nil, bytes.TrimRight(value, "="))
+	return err == nil && bytes.IndexByte(pair, ':') > 0 && charsOf(pair)&foreign == 0 || len(value) >= 12 && !readsAsWords(value)
+}
+
+// privateKey returns the PEM block whose BEGIN is at i, if it is a private key.
+// A block with no END runs to the end of the text.
+func privateKey(text []byte, i int) (start, end int) {
+	label, _, _ := bytes.Cut(text[i:min(len(text), i+64)], []byte("--"))
+	if !bytes.Contains(label, []byte("PRIVATE KEY")) {
+		return 0, 0
+	}
+	start = skipBack(text, i, joiner, 5)
+	closing := bytes.Index(text[i:], []byte("--END "))
+	if closing < 0 {
+		return start, len(text)
+	}
+	for end = i + closing + len("--"); is(text, end, upper|digit) || at(text, end) == ' '; {
+		end++
+	}
+	return start, skip(text, end, joiner)
+}

@@ -1,0 +1,129 @@
+package sensitive
+
+import "math/bits"
+
+const opaqueLength = 40
+
+// opaqueRuns finds long runs of random characters. It weighs a run piece by
+// piece, so that paths and slugs made of words, dates and ids are left alone
+// while base64 goes whole, slashes and all.
+func (f *Finder) opaqueRuns() {
+	text := f.text
+	for i := 0; i+opaqueLength <= len(text); {
+		// No run can start before the last byte that is not part of one.
+		if start := skipBack(text, i+opaqueLength, token, opaqueLength); start > i {
+			i = start
+			continue
+		}
+		end := skip(text, i, token)
+		f.opaqueRun(i, end)
+		i = end + 1
+	}
+}
+
+func (f *Finder) opaqueRun(start, end int) {
+	text, before := f.text[:end], len(f.spans)
+	for text[end-1] == '.' && end > start+1 {
+		end--
+	}
+	// A stretch is the part of the run between two real words.
+	stretch, random, total, lastWord := start, 0, 0, start
+	closeStretch := func(to int) {
+		if to-stretch >= opaqueLength && 2*random >= to-stretch {
+			f.add(stretch, to, Secret)
+		}
+		random = 0
+	}
+	for i := until(text, start, alnum); i < end; {
+		next := skip(text, i, alnum)
+		piece := text[i:next]
+		switch {
+		case isWord(piece), len(piece) >= opaqueLength && f.isNamedDigest(i, next):
+			closeStretch(i - 1)
+			stretch, lastWord = next+1, next
+		case isRandom(piece):
+			random += len(piece)
+			total += len(piece)
+		}
+		i = until(text, next, alnum)
+	}
+	closeStretch(end)
+	// Random text spells a short word now and then.
+	if lastWord > start && 5*total >= 4*(end-start) && end-start >= opaqueLength && !isWord(text[start:skip(text, start, alnum)]) {
+		f.spans = f.spans[:before]
+		f.add(start, end, Secret)
+	}
+}
+
+// isNamedDigest reports whether text[start:end] is a hex digest that its key,
+// or the word before it, calls one: commit 3f2a…, sha256:3f2a…, /blob/3f2a….
+func (f *Finder) isNamedDigest(start, end int) bool {
+	if !all(f.text[start:end], hex) {
+		return false
+	}
+	if f.digests {
+		return true
+	}
+	name := skipBack(f.text, start, space|quote|assigns|encoded|joiner, 4)
+	return Classify(f.text[skipBack(f.text, name, identifier, KeyTail):name]) == Digest
+}
+
+// isWord is true of "orders" and "Reports", and of a long name in camel case.
+func isWord(piece []byte) bool {
+	return len(piece) >= 4 && (all(piece[1:], lower) && is(piece, 0, letter) || len(piece) >= 16) && readsAsWords(piece)
+}
+
+func isRandom(piece []byte) bool {
+	const shortestInOneCase, ulidLength = 12, 26
+	has := charsOf(piece)
+	switch {
+	case has&letter == 0, len(piece) >= opaqueLength && has&digit == 0 && isFiller(piece):
+		return false
+	case len(piece) >= opaqueLength:
+		return true
+	case all(piece, hex) && has&letter != letter:
+		return false // part of a UUID, or a short hash
+	case has&letter == letter:
+		return len(piece) > 2 && !readsAsWords(piece)
+	}
+	return len(piece) >= shortestInOneCase && len(piece) != ulidLength && has&digit != 0 && !readsAsWords(piece)
+}
+
+// isFiller is true of "xxxx…" and "abab…".
+func isFiller(piece []byte) bool {
+	var seen uint64
+	for _, c := range piece {
+		seen |= 1 << (c % 64)
+	}
+	return bits.OnesCount64(seen) <= 3
+}
+
+// readsAsWords tells names such as getUserById2 from random characters, which
+// change case or turn to digits more often and have fewer vowels.
+func readsAsWords(piece []byte) bool {
+	const longestWord = 30
+	words, length, letters, vowels, capitals := 0, 0, 0, 0, 0
+	for i, c := range piece {
+		if i == 0 || is(piece, i, digit) != is(piece, i-1, digit) || is(piece, i, upper) && is(piece, i-1, lower) {
+			words++
+			length = 0
+		}
+		if length++; length > longestWord {
+			return false
+		}
+		set := chars[c]
+		if set&letter != 0 {
+			letters++
+		}
+		if set&vowel != 0 {
+			vowels++
+		}
+		if set&upper != 0 {
+			capitals++
+		}
+	}
+	if words == 1 && len(piece) <= 12 && capitals <= 1 {
+		return vowels > 0
+	}
+	return 2*len(piece) >= 7*words && 4*vowels >= letters && (3*capitals <= letters || capitals == letters)
+}

@@ -1,0 +1,129 @@
+package sensitive
+
+import (
+	"bytes"
+	"strings"
+	"sync"
+)
+
+// How vendors' keys begin. To add one, put its prefix in a list.
+const (
+	// Nothing else begins like these, so any ten characters make a key.
+	surePrefixes = `
+		ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glsoat- glcbt- gloas- glagent- GR1348941
+		sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or- sk-lf- pplx- nvapi- tvly- lsv2_ pcsk_ tgp_v1_
+		sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ pk_live_ pk_test_ whsec_ sq0atp- sq0csp- sq0idp- rzp_live_ rzp_test_
+		FLWSECK- FLWSECK_TEST- access_token$ shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ duffel_live_ duffel_test_
+		xoxa- xoxb- xoxc- xoxd- xoxe- xoxe. xoxo- xoxp- xoxr- xoxs- xapp- xkeysib- xsmtpsib-
+		AKIA ABIA ACCA LTAI AIza ya29. GOCSPX- amzn.mws. dop_v1_ doo_v1_ dor_v1_ HRKU- fo1_ fm1r_ fm2_ nfp_ tskey-
+		pypi-Ag rubygems_ CLOJARS_ dckr_pat_ dckr_oat_ AKCp cmVmd CCIPAT_ bkua_ sqp_ squ_ sqa_ sgp_
+		glc_ glsa_ sntrys_ sntryu_ NRAK- NRII- NRJS- NRAA- dt0c01. PMAK- ATATT ATCTT ATBB lin_api_ lin_oauth_ figd_ ntn_
+		dp.pt. dp.st. dp.sa. dp.ct. hvs. hvb. hvr. ops_eyJ AGE-SECRET-KEY- pscale_tkn_ pscale_pw_ pscale_oauth_
+		sbp_ sb_secret_ AVNS_ pat-na1- pat-eu1- CFPAT- pnu_ tfp_ fio-u- EZAK EZTK sk.eyJ pk.eyJ eyJ
+		hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/
+		discord.com/api/webhooks/ discordapp.com/api/webhooks/ webhook.office.com/webhookb2/`
+
+	// Ordinary names begin like these too, so the rest must look random.
+	likelyPrefixes = `
+		sk- sk_ pk_ rk_ ak- hf_ api_org_ r8_ gsk_ xai- fw_ csk- fc- pa- jina_ esecret_ npm_ oy2 key- secret_ re_ rnd_
+		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA AROA AIDA AKID 1//`
+)
+
+type prefix struct {
+	text string
+	sure bool
+}
+
+type prefixIndex struct {
+	pairs   [256][4]uint64 // the first two bytes of every prefix
+	byFirst [256][]prefix
+}
+
+var vendorIndex = sync.OnceValue(func() *prefixIndex {
+	index := new(prefixIndex)
+	for i, list := range []string{surePrefixes, likelyPrefixes} {
+		for p := range strings.FieldsSeq(list) {
+			index.pairs[p[0]][p[1]/64] |= 1 << (p[1] % 64)
+			index.byFirst[p[0]] = append(index.byFirst[p[0]], prefix{p, i == 0})
+		}
+	}
+	return index
+})
+
+func (x *prefixIndex) mayStart(text []byte, i int) bool {
+	return i+10 < len(text) && x.pairs[text[i]][text[i+1]/64]&(1<<(text[i+1]%64)) != 0
+}
+
+// vendorKey finds a key that begins at i and returns its end, or 0.
+func (f *Finder) vendorKey(index *prefixIndex, i int) int {
+	const shortestSure, lookAhead = 10, 96
+	text := f.text
+	for _, p := range index.byFirst[text[i]] {
+		if text[i+1] != p.text[1] || !hasAt(text, i, p.text) {
+			continue
+		}
+		rest := i + len(p.text)
+		near := text[:min(len(text), rest+lookAhead)]
+		if p.sure && skip(near, rest, token)-rest >= shortestSure || !p.sure && isRandomTail(near, i, rest) {
+			end := keyEnd(text, rest)
+			f.add(i, end, Secret)
+			return end
+		}
+	}
+	return 0
+}
+
+// isRandomTail reports whether a long random piece follows a likely prefix.
+func isRandomTail(text []byte, start, rest int) bool {
+	const shortest = 16
+	tail := text[rest:skip(text, rest, identifier)]
+	if len(tail) < shortest {
+		return false
+	}
+	if is(text, rest-1, alnum) {
+		// With no separator, only the length tells these from other codes.
+		word := text[start:skip(text, start, alnum)]
+		if rest-start == 2 {
+			return len(word) == 34 && all(word[2:], hex)
+		}
+		return len(word) == 20 && all(word, upper|digit) || len(word) >= 32 && !readsAsWords(word) && !all(word, hex)
+	}
+	random := 0
+	for piece := range bytes.FieldsFuncSeq(tail, func(r rune) bool { return r == '-' || r == '_' }) {
+		mixed := charsOf(piece)&letter == letter
+		if (mixed || len(piece) >= shortest) && !readsAsWords(piece) {
+			random += len(piece)
+		}
+	}
+	return random >= shortest
+}
+
+// keyEnd takes in the dots, slashes and padding that keys have inside them.
+func keyEnd(text []byte, i int) int {
+	end := skip(text, i, token)
+	for at(text, end) == '$' {
+		end = skip(text, end+1, token)
+	}
+	for end > i && text[end-1] == '.' {
+		end--
+	}
+	return end
+}
+
+// shapedKey finds the keys that have their tell after the first word,
+// text[start:end], and returns the key's end, or 0.
+func (f *Finder) shapedKey(start, end int) int {
+	text, word := f.text, f.text[start:end]
+	switch {
+	case hasAt(text, end, ":AA") && is(text, end-1, digit) && skip(text, end+1, identifier)-end > 30: // Telegram
+		end++
+	case hasAt(text, end, "-us") && is(text, end+3, digit) && len(word) == 32 && all(word, hex): // Mailchimp
+	case hasAt(text, end, ".atlasv1."): // Terraform
+	case hasAt(word, 0, "pat") && len(word) == 17 && at(text, end) == '.' && skip(text, end+1, hex)-end > 32: // Airtable
+	default:
+		return 0
+	}
+	end = keyEnd(text, end)
+	f.add(start, end, Secret)
+	return end
+}
