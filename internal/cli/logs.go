@@ -49,6 +49,9 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 				out = &callLines{out: newJSONLines(a.stdout)}
 			}
 			if follow {
+				if !asJSON {
+					a.notef("Following the calls of workspace %q; press Ctrl-C to stop.", f.Workspace)
+				}
 				if err := a.followCalls(ctx, s, f, limit, out); ctx.Err() == nil {
 					return err
 				}

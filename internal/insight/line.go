@@ -1,8 +1,10 @@
 package insight
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"math"
 	"strconv"
@@ -74,7 +76,7 @@ func parseLine(data []byte, f *calllog.Filter) (*calllog.Row, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errCutShort
 	case err != nil:
-		return nil, errors.New("not valid JSON")
+		return nil, explainSyntax(data, err)
 	case l.Tool.Kind() != '"':
 		return nil, errors.New(`"tool" is missing, or not a string`)
 	case l.OK.Kind() != 't' && l.OK.Kind() != 'f':
@@ -101,6 +103,16 @@ func parseLine(data []byte, f *calllog.Filter) (*calllog.Row, error) {
 		row.Duration = time.Duration(ns)
 	}
 	return row, l.fillFiltered(row, f)
+}
+
+func explainSyntax(data []byte, err error) error {
+	if bytes.Contains(data, []byte("}\r{")) {
+		return errors.New("lines end in a bare carriage return: save the file with LF or CRLF")
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not valid JSON at byte %d", syntax.ByteOffset+1)
+	}
+	return errors.New("not valid JSON")
 }
 
 // fillFiltered reads the fields that matter only when f asks about them.
