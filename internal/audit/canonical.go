@@ -40,15 +40,17 @@ func Canonical(dst, json []byte) ([]byte, error) {
 	c.in.Reset(&c.source, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 	c.out = dst
 
-	err := c.value()
-	switch {
-	case errors.Is(err, errDuplicateName), errors.Is(err, errTooDeep):
+	if err := c.value(); err != nil {
+		if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			return dst, fmt.Errorf("%w: see line %d", errNotJSON, 1+bytes.Count(json[:syntax.ByteOffset], []byte("\n")))
+		}
+		if errors.Is(err, io.EOF) {
+			return dst, errNotJSON
+		}
 		return dst, err
-	case err != nil:
-		return dst, errNotJSON
 	}
 	if _, err := c.in.ReadToken(); !errors.Is(err, io.EOF) {
-		return dst, errNotJSON
+		return dst, fmt.Errorf("%w: more follows its end", errNotJSON)
 	}
 	return c.out, nil
 }
