@@ -60,6 +60,9 @@ func (c *ToolCall) Object() []byte {
 	return c.Arguments
 }
 
+// ArgumentsAreObject reports whether the arguments are an object, or absent.
+func (c *ToolCall) ArgumentsAreObject() bool { return IsObject(c.Object()) }
+
 // The values of resultType.
 const (
 	resultComplete      = "complete"

@@ -1,0 +1,109 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+func (f *Flight) gated() bool { return f.decision.Approval != nil && f.row.Continues == "" }
+
+func (f *Flight) needsPerson() bool { return f.gated() && !f.decision.Approval.Auto }
+
+// approved holds a gated call until a person has approved exactly this call.
+func (f *Flight) approved(ctx context.Context) *refusal {
+	for f.approval == "" && f.needsPerson() {
+		definition := f.definition()
+		a, r := f.ask(ctx)
+		if r != nil {
+			return r
+		}
+		// The rules and the tool may have changed while the call waited.
+		if r := f.reconsider(ctx); r != nil {
+			return r
+		}
+		if f.definition() == definition {
+			f.approval = a.ID
+		} else if r := f.valid(ctx); r != nil {
+			return r
+		}
+	}
+	return nil
+}
+
+// ask opens or finds the call's approval, and waits for the decision.
+func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
+	f.aside(ForPerson)
+	rule := f.decision.Approval
+	if f.heldUntil.IsZero() {
+		f.heldUntil = time.Now().Add(rule.Wait)
+	}
+	a, r := f.propose(ctx)
+	if r != nil {
+		return a, r
+	}
+	if a.State == approval.Pending {
+		waiting, cancel := context.WithDeadline(ctx, f.heldUntil)
+		defer cancel()
+		decided, err := f.guard.Approvals.Wait(waiting, f.row.Workspace, a.ID)
+		if err == nil && decided.ID != "" {
+			a = decided
+		}
+	}
+	if a.State == approval.Spent && ctx.Err() == nil {
+		return f.ask(ctx) // an identical call was quicker; this one needs its own
+	}
+	f.addRecord("approval:" + a.ID)
+	switch {
+	case ctx.Err() != nil:
+		return a, interrupted(ctx)
+	case a.State == approval.Approved:
+		return a, nil
+	case a.State == approval.Denied:
+		return a, approvalDenied(a)
+	case a.State == approval.Expired:
+		return a, approvalExpired(a)
+	}
+	return a, approvalPending(a)
+}
+
+func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
+	bounded, cancel := context.WithTimeout(ctx, storeWait)
+	defer cancel()
+	if f.effect().Changes() {
+		stopped, err := f.guard.Store.Paused(bounded, f.row.Workspace, f.row.Server)
+		if err != nil {
+			return approval.Approval{}, f.unavailable(ctx, err)
+		}
+		if stopped {
+			return approval.Approval{}, paused()
+		}
+	}
+	a, err := f.guard.Approvals.Propose(bounded, approval.Proposal{
+		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
+		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
+		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
+	})
+	switch {
+	case errors.Is(err, approval.ErrTooMany):
+		return a, tooManyApprovals()
+	case errors.Is(err, approval.ErrTooLarge):
+		return a, tooLargeToApprove()
+	case err != nil:
+		return a, f.unavailable(ctx, err)
+	}
+	return a, nil
+}
+
+// definition is the digest of the tool's definition; of an unlisted tool only
+// the name is known.
+func (f *Flight) definition() audit.Digest {
+	if f.tool == nil {
+		return f.guard.Keys.Bytes("unlisted tool", []byte(f.Name))
+	}
+	return f.tool.hash
+}

@@ -1,0 +1,63 @@
+package guard
+
+import (
+	"cmp"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Call is one tools/call, and what its front door knows about it.
+type Call struct {
+	wire.ToolCall
+	Arrived time.Time
+	Server  *Server
+	Session *Session
+	Caller  Caller
+
+	// Revision and LogLevel are the connection's. A modern call brings its own.
+	Revision wire.Revision
+	LogLevel wire.Level
+
+	// TraceHeaders are the values of the headers that may name a trace, best first.
+	TraceHeaders []string
+
+	// Aside, if set, is called when Admit is about to wait and the next call
+	// may be decided meanwhile. It may be called more than once.
+	Aside func(Wait)
+}
+
+// Wait is what a call stands aside for.
+type Wait int
+
+// The things that a call waits for.
+const (
+	ForCommit Wait = iota // briefly; the call should keep its place
+	ForPerson             // for long; later calls should pass it
+)
+
+// Caller is who makes a call. Client has been through redact.Label.
+type Caller struct {
+	KeyID, KeyName string
+	User           string
+	Client         string
+	ReadOnly       bool
+}
+
+// identity is whom limits and approvals belong to.
+func (c Caller) identity() string { return cmp.Or(c.KeyID, c.User) }
+
+// Session is what a limit "per: session" counts over.
+type Session struct {
+	id      string
+	counter policy.Counter
+	// unsettled is read-locked by each call that has been counted but may yet
+	// be refused, and so give its count back.
+	unsettled sync.RWMutex
+}
+
+// NewSession returns a session with an id of our own.
+func NewSession() *Session { return &Session{id: call.NewID(time.Now())} }

@@ -1,0 +1,237 @@
+package guard
+
+import (
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	maxRecords       = 20
+	maxCheckedResult = 4 << 20 // larger structured results skip the outputSchema
+)
+
+// Answer is what the client is owed. The call's row is already safe.
+type Answer struct {
+	Notification []byte     // goes first, if there is one
+	Response     wire.Frame // Raw is nil for a cancelled call, which gets none
+}
+
+// Refused ends the flight if it may not run.
+func (f *Flight) Refused() (Answer, bool) {
+	if f.refusal == nil {
+		return Answer{}, false
+	}
+	return f.refuse(f.refusal), true
+}
+
+// Forward notes that the call is leaving for the server, and returns how long
+// the tool has to answer.
+func (f *Flight) Forward() (timeout time.Duration) {
+	f.forwarded = time.Now()
+	return f.decision.Timeout
+}
+
+// Fail ends the flight with no result from the tool. cause is one of this
+// package's errors, or context.Canceled.
+func (f *Flight) Fail(cause error) Answer {
+	return f.refuse(failure(cause, !f.forwarded.IsZero(), f.decision.Timeout))
+}
+
+// Reply ends the flight with the server's response.
+func (f *Flight) Reply(response wire.Frame) Answer {
+	result := wire.ParseToolResult(response.Result)
+	f.row.Error, f.row.ResultType = errorCode(response, result), result.Type
+	switch {
+	case f.row.Error != "":
+	case result.Type == wire.ResultInputRequired:
+		f.guard.rounds.expect(f.roundKey(result.RequestState), f.row.ID)
+	case result.Type == wire.ResultTask:
+		f.addRecord("task:" + redact.Label(result.TaskID))
+	default:
+		f.checkResult(result.Structured)
+	}
+	if f.row.Error == "" && slices.Contains(f.row.Warnings, call.ToolListMissing) {
+		f.row.Tool = redact.Label(f.Name) // there is no list, but the server knew the name
+	}
+	return f.end(response, nil)
+}
+
+// Late notes in the audit trail that a tool finished after its flight ended.
+func (f *Flight) Late() func(response wire.Frame) {
+	if !f.intended {
+		return func(wire.Frame) {}
+	}
+	// Only what the entry needs is kept, not the call's bodies.
+	g, workspace, late := f.guard, f.Server.Workspace, f.event(audit.Late)
+	return func(response wire.Frame) {
+		late.Time, late.Error = time.Now(), errorCode(response, wire.ParseToolResult(response.Result))
+		late.Outcome, late.Response = outcome(late.Error), g.responseDigest(response)
+		g.Ledger.Note(workspace, late)
+	}
+}
+
+func errorCode(response wire.Frame, result wire.ToolResult) call.Code {
+	switch {
+	case response.Error != nil:
+		return call.UpstreamError
+	case result.IsError:
+		return call.ToolError
+	}
+	return ""
+}
+
+func (f *Flight) checkResult(structured []byte) {
+	if f.tool == nil || f.tool.output == nil || len(structured) > maxCheckedResult {
+		return
+	}
+	s, err := f.tool.output()
+	switch {
+	case err != nil:
+		f.warn(call.SchemaUnusable)
+	case structured == nil || wire.Depth(structured) > wire.MaxDepth || s.Check(structured) != nil:
+		f.warn(call.InvalidResult)
+	}
+}
+
+func (f *Flight) refuse(r *refusal) Answer {
+	f.row.Error = r.code
+	if f.forwarded.IsZero() {
+		f.refund()
+	}
+	if r.rpcCode != 0 {
+		return f.end(wire.Error(f.ID, r.rpcCode, r.text), r)
+	}
+	return f.end(wire.ToolError(f.ID, f.Revision, r.text), r)
+}
+
+// end is where every call ends, and the only place that writes a row. ours is
+// set when decklog worded the response.
+func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
+	row := f.row
+	if row.Server == "" {
+		f.identify(nil)
+	}
+	f.cleanBodies(response, ours)
+
+	var answer Answer
+	if row.Error != call.Cancelled {
+		answer.Response = f.forClient(response, ours)
+	}
+	now := time.Now()
+	row.Duration, row.ResultBytes = now.Sub(f.Arrived), int64(len(answer.Response.Raw))
+	if !f.forwarded.IsZero() {
+		row.Run = max(now.Sub(f.forwarded), time.Microsecond)
+	}
+	if answer.Response.Raw != nil {
+		answer.Notification = f.notification()
+	}
+	if f.intended {
+		f.noteOutcome(response, ours)
+	}
+	f.guard.Recorder.Record(row)
+	return answer
+}
+
+func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
+	rules := f.facts.Redaction
+	if ours != nil && rules.Prose == redact.ProseNone {
+		rules.Prose = redact.ProseErrors // our own text holds nobody's name
+	}
+	cleaned := redact.Clean(redact.Call{
+		Tool: f.row.Tool, Change: f.effect().Changes(), Failed: f.row.Error != "",
+		Arguments: f.Arguments, Result: response.Result, Error: response.Error,
+	}, rules)
+	f.row.Arguments, f.row.Result, f.row.Truncated = cleaned.Arguments, cleaned.Result, cleaned.Truncated
+	if ours == nil {
+		f.row.ToolCode = cleaned.ToolCode
+	}
+	own := f.row.Records
+	f.row.Records = cleaned.Records[:min(len(cleaned.Records), maxRecords-len(own))]
+	f.row.Records = append(f.row.Records, own...)
+}
+
+// forClient makes the only edits that a response ever gets.
+func (f *Flight) forClient(response wire.Frame, ours *refusal) wire.Frame {
+	if level := f.decision.Mask; level != redact.Nothing && ours == nil {
+		if response.Error != nil {
+			response = response.With("error", redact.Mask(response.Error, level))
+		} else {
+			response = response.With("result", redact.Mask(response.Result, level))
+		}
+	}
+	if f.row.Error == "" {
+		return response
+	}
+	details := wire.Details{ID: f.row.ID, TraceID: f.row.TraceID, Error: string(f.row.Error)}
+	if ours != nil {
+		details.ApprovalID, details.RetryAfterMS = ours.approval, (ours.retryAfter + time.Millisecond - 1).Milliseconds()
+	}
+	return wire.Stamp(response, details, ours != nil)
+}
+
+func (f *Flight) notification() []byte {
+	wanted := f.LogLevel
+	switch mode := f.settings.Config.Notify; {
+	case mode == config.NotifyNever:
+		return nil
+	case mode == config.NotifyAlways && wanted == 0 && !f.Revision.Modern():
+		wanted = wire.LevelInfo
+	}
+	level, outcome := wire.LevelInfo, "ok"
+	if f.row.Error != "" {
+		level, outcome = wire.LevelError, string(f.row.Error)
+	}
+	if wanted == 0 || level < wanted {
+		return nil
+	}
+	return wire.CallLog(level, f.row.ID, f.row.Tool, outcome, f.row.Duration)
+}
+
+// noteOutcome never fails the call: an error now would make the agent repeat
+// a change that has been made.
+func (f *Flight) noteOutcome(response wire.Frame, ours *refusal) {
+	e := f.event(audit.Result)
+	e.Error = f.row.Error
+	switch {
+	case f.forwarded.IsZero():
+		e.Outcome = audit.NotRun
+	case ours != nil:
+		e.Outcome = audit.Unknown
+	case f.row.ResultType != "":
+		e.Outcome, e.Reason, e.Response = audit.Unknown, f.row.ResultType, f.guard.responseDigest(response)
+	default:
+		e.Outcome, e.Response = outcome(e.Error), f.guard.responseDigest(response)
+	}
+	f.guard.Ledger.Note(f.row.Workspace, e)
+}
+
+func outcome(code call.Code) audit.Outcome {
+	if code != "" {
+		return audit.Failed
+	}
+	return audit.Succeeded
+}
+
+func (g *Guard) responseDigest(response wire.Frame) audit.Digest {
+	return g.Keys.Bytes("response", response.Result, response.Error)
+}
+
+func (f *Flight) warn(codes ...call.Code) {
+	for _, code := range codes {
+		if !slices.Contains(f.row.Warnings, code) {
+			f.row.Warnings = append(f.row.Warnings, code)
+		}
+	}
+}
+
+func (f *Flight) addRecord(record string) {
+	if len(f.row.Records) < maxRecords && !slices.Contains(f.row.Records, record) {
+		f.row.Records = append(f.row.Records, record)
+	}
+}

@@ -1,0 +1,82 @@
+// Package guard decides whether a tool call may run, and records how it ended.
+// A front door hands each call to Admit, and ends the Flight that it gets
+// exactly once. It holds no rule of its own.
+package guard
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/policy"
+)
+
+// Recorder keeps rows. Record returns once the row would survive kill -9.
+type Recorder interface {
+	Record(row *calllog.Row)
+}
+
+// Store answers the questions that do not need a synced commit.
+type Store interface {
+	Paused(ctx context.Context, workspace, server string) (bool, error)
+	PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error)
+	SeeTools(ctx context.Context, workspace, server string, tools []ledger.Definition) ([]ledger.Pin, error)
+}
+
+// storeWait bounds each question to the store.
+const storeWait = 5 * time.Second
+
+// Parts are what a Guard works with. All are required.
+type Parts struct {
+	Recorder  Recorder
+	Store     Store
+	Ledger    *ledger.Ledger
+	Approvals *approval.Desk
+	Keys      *audit.Keys
+	Log       *slog.Logger
+}
+
+// Settings are the rules in force.
+type Settings struct {
+	Config *config.Config
+	Policy *policy.Policy
+}
+
+// Guard is safe for concurrent use.
+type Guard struct {
+	Parts
+	settings atomic.Pointer[Settings]
+	rounds   rounds
+	standIn  policy.Counter // counts reads under stored limits while the store is down
+
+	background context.Context
+	stop       context.CancelFunc
+	workers    sync.WaitGroup // fetches of tool lists, and pinning
+}
+
+// New returns a guard under the given settings.
+func New(parts Parts, s Settings) *Guard {
+	g := &Guard{Parts: parts}
+	g.background, g.stop = context.WithCancel(context.Background())
+	g.Configure(s)
+	return g
+}
+
+// Configure applies new settings to every decision from now on.
+func (g *Guard) Configure(s Settings) { g.settings.Store(&s) }
+
+// Settings returns the settings in force.
+func (g *Guard) Settings() *Settings { return g.settings.Load() }
+
+// Close waits for the guard's own work. Every Flight must have ended.
+func (g *Guard) Close() {
+	g.stop()
+	g.workers.Wait()
+}

@@ -1,0 +1,103 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+// committed charges the limits and, for a change or an approved call, syncs the
+// intent. A crash after this step leaves an intent with no outcome.
+func (f *Flight) committed(ctx context.Context) *refusal {
+	for {
+		session, stored := f.limits()
+		if r := f.charge(session); r != nil {
+			return r
+		}
+		r, outrun := f.commit(ctx, stored)
+		if f.settle(r == nil && !outrun); !outrun {
+			return r
+		}
+		f.approval = ""
+		if r := f.approved(ctx); r != nil {
+			return r
+		}
+	}
+}
+
+// commit checks pause and stored limits, spends the approval and writes the
+// intent, in one transaction. outrun says that the approval was no longer there.
+func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal, outrun bool) {
+	audited := f.effect().Changes() || f.gated() || f.approval != ""
+	switch {
+	case !audited && len(stored) == 0:
+		return nil, false
+	case !audited && f.guard.Ledger.Down():
+		return f.chargeInMemory(stored), false
+	}
+	request := ledger.Request{
+		Workspace: f.row.Workspace, Server: f.row.Server, Key: f.Caller.identity(), Time: time.Now(),
+		Change: f.effect().Changes(), Limits: stored, Spend: f.approval,
+	}
+	if audited {
+		request.Events = f.intent()
+	}
+	receipt := f.guard.Ledger.Submit(request)
+	f.aside(ForCommit)
+	verdict, err := receipt.Wait()
+	switch {
+	case err != nil && !audited:
+		return f.chargeInMemory(stored), false
+	case err != nil:
+		return f.unavailable(ctx, err), false
+	case verdict.Paused:
+		return paused(), false
+	case verdict.Over != nil:
+		return rateLimited(verdict.Over), false
+	case verdict.NotApproved:
+		return nil, true
+	case verdict.Warned:
+		f.warn(call.RateLimited)
+	}
+	f.intended = audited
+	return nil, false
+}
+
+func (f *Flight) intent() []audit.Event {
+	intent := f.event(audit.Intent)
+	intent.Effect, intent.Actor, intent.Approval = f.effect(), f.Caller.identity(), f.approval
+	intent.Input, intent.Definition = f.inputDigest(), f.definition()
+	if !f.gated() || f.approval != "" {
+		return []audit.Event{intent}
+	}
+	auto := f.event(audit.Approved)
+	auto.Rule, auto.Input = f.decision.Approval.Rule, intent.Input
+	return []audit.Event{auto, intent}
+}
+
+func (f *Flight) event(kind audit.Kind) audit.Event {
+	return audit.Event{Kind: kind, Time: time.Now(), Call: f.row.ID, Server: f.row.Server, Tool: f.row.Tool}
+}
+
+func (f *Flight) inputDigest() audit.Digest {
+	if f.input == "" {
+		f.input = f.guard.Keys.Input(f.Arguments)
+	}
+	return f.input
+}
+
+// unavailable refuses a call because the store failed, unless it was the call's
+// own end that cut the store's work short.
+func (f *Flight) unavailable(ctx context.Context, err error) *refusal {
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return interrupted(ctx)
+	}
+	f.guard.Log.Error("a call was refused because the store failed", "call", f.row.ID, "error", redact.Text(err.Error()))
+	return auditUnavailable()
+}

@@ -1,0 +1,108 @@
+package guard
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/policy"
+)
+
+// withinLimits keeps a person from being asked about a call that a limit would
+// refuse. Nothing is charged until the call is committed.
+func (f *Flight) withinLimits(ctx context.Context) *refusal {
+	if f.resume(); !f.needsPerson() {
+		return nil
+	}
+	session, stored := f.limits()
+	over := f.Session.counter.Peek(time.Now(), session)
+	if over == nil && len(stored) > 0 {
+		ctx, cancel := context.WithTimeout(ctx, storeWait)
+		defer cancel()
+		var err error
+		if over, err = f.guard.Store.PeekLimits(ctx, f.row.Workspace, f.Caller.identity(), time.Now(), stored); err != nil {
+			return f.unavailable(ctx, err)
+		}
+	}
+	return rateLimited(over)
+}
+
+// limits returns the limits to charge: those counted in memory, and those kept
+// in the store. A later round of a call has been charged already.
+func (f *Flight) limits() (session, stored []policy.Limit) {
+	if f.row.Continues != "" {
+		return nil, nil
+	}
+	for _, l := range f.decision.Limits {
+		if l.Per == policy.PerSession {
+			session = append(session, l)
+		} else {
+			stored = append(stored, l)
+		}
+	}
+	return session, stored
+}
+
+// charge counts the call against the session's limits. Unless it refuses, the
+// caller must call settle.
+func (f *Flight) charge(limits []policy.Limit) *refusal {
+	if len(limits) == 0 {
+		return nil
+	}
+	s := f.Session
+	s.unsettled.RLock()
+	now := time.Now()
+	over, warned := s.counter.Take(now, limits)
+	if over != nil {
+		// Only forwarded calls count, so wait to see whether earlier ones are.
+		s.unsettled.RUnlock()
+		s.unsettled.Lock()
+		now = time.Now()
+		over, warned = s.counter.Take(now, limits)
+		s.unsettled.Unlock()
+		if over != nil {
+			return rateLimited(over)
+		}
+		s.unsettled.RLock()
+	}
+	if f.counted = now; warned {
+		f.warn(call.RateLimited)
+	}
+	return nil
+}
+
+// settle keeps the session's count if the call may run, and otherwise gives it back.
+func (f *Flight) settle(runs bool) {
+	if f.counted.IsZero() {
+		return
+	}
+	if !runs {
+		f.refund()
+	}
+	f.Session.unsettled.RUnlock()
+}
+
+func (f *Flight) refund() {
+	if !f.counted.IsZero() {
+		session, _ := f.limits()
+		f.Session.counter.Refund(f.counted, session)
+		f.counted = time.Time{}
+	}
+}
+
+// chargeInMemory stands in for the store, so that reads go on while it is down.
+func (f *Flight) chargeInMemory(stored []policy.Limit) *refusal {
+	limits := slices.Clone(stored)
+	for i, l := range limits {
+		limits[i].ID += "\x00" + f.row.Workspace
+		if l.Per == policy.PerKey {
+			limits[i].ID += "\x00" + f.Caller.identity()
+		}
+	}
+	over, warned := f.guard.standIn.Take(time.Now(), limits)
+	if warned {
+		f.warn(call.RateLimited)
+	}
+	return rateLimited(over)
+}

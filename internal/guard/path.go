@@ -1,0 +1,206 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/schema"
+)
+
+// Flight is a call on its way from arrival to its row. One goroutine at a time
+// may use it.
+type Flight struct {
+	Call
+	guard    *Guard
+	settings *Settings
+	row      *calllog.Row
+
+	tool     *tool // nil unless the server lists it
+	facts    policy.Facts
+	declared bool // destructive by the configuration or an explicit hint
+	decision policy.Decision
+	refusal  *refusal
+
+	input     audit.Digest
+	heldUntil time.Time // when the wait for a person ends
+	approval  string    // the id of the approval to spend
+	counted   time.Time // when session limits were charged; zero if they were not
+	intended  bool      // the audit trail has an intent, and is owed an outcome
+	forwarded time.Time
+}
+
+// Admit takes a call along the path up to the point where it would run. Unless
+// the flight is Refused, its intent is on disk and it may be forwarded. Ending
+// ctx cancels the call.
+func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
+	f := g.begin(c)
+	for _, step := range [...]func(*Flight, context.Context) *refusal{
+		(*Flight).wellFormed,
+		(*Flight).known,
+		(*Flight).allowed,
+		(*Flight).valid,
+		(*Flight).withinLimits,
+		(*Flight).approved,
+		(*Flight).committed,
+	} {
+		if f.refusal = f.try(ctx, step); f.refusal != nil {
+			break
+		}
+	}
+	return f
+}
+
+// TurnAway ends a call for which its front door has no room.
+func (g *Guard) TurnAway(c Call, limit string) Answer {
+	f := g.begin(c)
+	f.identify(c.Server.cached(c.Name))
+	return f.refuse(overloaded(limit))
+}
+
+func (g *Guard) begin(c Call) *Flight {
+	if c.Meta.Revision != "" {
+		c.Revision, c.LogLevel = c.Meta.Revision, c.Meta.LogLevel
+	}
+	if c.Meta.Client != "" {
+		c.Caller.Client = redact.Label(c.Meta.Client)
+	}
+	id := call.NewID(c.Arrived)
+	return &Flight{Call: c, guard: g, settings: g.Settings(), row: &calllog.Row{
+		ID: id, Time: c.Arrived, Source: calllog.MCP, Tool: calllog.UnknownTool,
+		Workspace: c.Server.Workspace, Session: c.Session.id,
+		KeyID: c.Caller.KeyID, User: c.Caller.User, Client: c.Caller.Client,
+		TraceID: traceID(&c, id),
+	}}
+}
+
+func (f *Flight) try(ctx context.Context, step func(*Flight, context.Context) *refusal) *refusal {
+	// Even a cancelled call is looked up, so that its row names the tool.
+	if ctx.Err() != nil && f.row.Server != "" {
+		return interrupted(ctx)
+	}
+	return step(f, ctx)
+}
+
+func (f *Flight) wellFormed(ctx context.Context) *refusal {
+	if f.Fault == nil {
+		return nil
+	}
+	if f.Name != "" {
+		f.identify(f.Server.current(ctx, f.Meta).find(f.Name))
+	}
+	return malformed(f.Fault)
+}
+
+func (f *Flight) known(ctx context.Context) *refusal {
+	list := f.Server.current(ctx, f.Meta)
+	if list.find(f.Name) == nil {
+		list = f.Server.since(ctx, f.Meta, f.Arrived)
+	}
+	f.identify(list.find(f.Name))
+	switch {
+	case ctx.Err() != nil:
+		return interrupted(ctx)
+	case f.tool != nil:
+		return f.unchanged(ctx, list)
+	case list == nil || !list.complete:
+		f.warn(call.ToolListMissing)
+	case f.settings.Config.ForwardUnknownTools:
+		f.warn(call.UnknownTool)
+	default:
+		return unknownTool()
+	}
+	return nil
+}
+
+// identify settles what the tool is. t is nil if the server does not list it.
+func (f *Flight) identify(t *tool) {
+	f.tool = t
+	f.row.Server = f.Server.Name()
+	f.facts = f.settings.Policy.Tool(f.row.Server, f.Name)
+	f.row.Tool, f.row.Effect = calllog.UnknownTool, ""
+	f.declared = f.facts.Effect == call.Destructive
+	if t != nil {
+		f.row.Tool, f.row.Effect = t.label, cmp.Or(f.facts.Effect, t.effect)
+		f.declared = f.declared || f.facts.Effect == "" && t.declared
+	}
+}
+
+// effect is what the rules take the call for: the worst, if nobody knows.
+func (f *Flight) effect() call.Effect {
+	return cmp.Or(f.row.Effect, f.facts.Effect, call.Destructive)
+}
+
+func (f *Flight) allowed(context.Context) *refusal {
+	if f.Caller.ReadOnly && f.effect().Changes() {
+		return readOnly(f.effect())
+	}
+	f.decision = f.settings.Policy.Decide(policy.Call{
+		Server: f.row.Server, Tool: f.Name, Effect: f.effect(), Declared: f.declared,
+		Key: f.Caller.identity(), KeyName: f.Caller.KeyName, User: f.Caller.User, Arguments: f.Object(),
+	})
+	f.warn(f.decision.Warnings...)
+	if f.decision.Deny != nil {
+		return denied(f.decision.Deny)
+	}
+	return nil
+}
+
+func (f *Flight) valid(ctx context.Context) *refusal {
+	problems := f.checkArguments()
+	if problems == nil {
+		return nil
+	}
+	mode := f.settings.Config.InvalidArguments
+	if mode == config.InvalidWarn {
+		f.warn(call.InvalidArguments)
+		return nil
+	}
+	// The schema may have changed with no word from the server.
+	if f.Server.since(ctx, f.Meta, f.Arrived).find(f.Name) != f.tool {
+		if r := f.reconsider(ctx); r != nil {
+			return r
+		}
+		if problems = f.checkArguments(); problems == nil {
+			return nil
+		}
+	}
+	return invalidArguments(problems,
+		mode == config.InvalidProtocolError || mode == config.InvalidAuto && f.Revision.BadArgumentsAreProtocolErrors())
+}
+
+// reconsider decides again what was decided under an older list or older rules.
+func (f *Flight) reconsider(ctx context.Context) *refusal {
+	f.settings = f.guard.Settings()
+	if r := f.known(ctx); r != nil {
+		return r
+	}
+	return f.allowed(ctx)
+}
+
+func (f *Flight) checkArguments() []schema.Problem {
+	if !f.ArgumentsAreObject() {
+		return []schema.Problem{{Expected: "an object"}}
+	}
+	if f.tool == nil || f.tool.input == nil {
+		return nil
+	}
+	s, err := f.tool.input()
+	if err != nil {
+		f.warn(call.SchemaUnusable)
+		return nil
+	}
+	return s.Check(f.Object())
+}
+
+func (f *Flight) aside(w Wait) {
+	if f.Aside != nil {
+		f.Aside(w)
+	}
+}

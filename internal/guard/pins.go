@@ -1,0 +1,132 @@
+package guard
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+)
+
+const (
+	// A read waits this long to learn its tool's pin, and not again for a while
+	// if the store did not answer: recording never fails or stalls a read.
+	readPinWait  = time.Second
+	readPinRetry = 10 * time.Second
+)
+
+var errPinsUnknown = errors.New("the store did not give the pinned tools")
+
+// pins caches the pinned definition of each tool of one server.
+type pins struct {
+	mu       sync.Mutex // guards the rest
+	of       map[*tool]ledger.Pin
+	failedAt time.Time
+}
+
+// unchanged holds a tool to its pinned definition.
+func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
+	pin, err := f.Server.pin(ctx, list, f.tool, f.effect().Changes())
+	switch {
+	case err != nil && f.effect().Changes():
+		return f.unavailable(ctx, err)
+	case err != nil || pin.Hash == f.tool.hash:
+		return nil
+	}
+	if f.facts.Effect == "" { // a changed tool cannot talk its own effect down
+		f.row.Effect = call.Heavier(f.row.Effect, pin.Effect)
+		f.declared = f.declared || pin.Effect == call.Destructive && f.tool.effect != call.Destructive
+	}
+	if f.settings.Config.RefuseChangedTools {
+		return toolChanged()
+	}
+	f.warn(call.ToolChanged)
+	return nil
+}
+
+// pin returns a tool's pinned definition. A tool that differs from it is looked
+// up every time, so that "tools pin" takes effect at once.
+func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) (ledger.Pin, error) {
+	s.pins.mu.Lock()
+	pin, known := s.pins.of[t]
+	resting := time.Since(s.pins.failedAt) < readPinRetry
+	s.pins.mu.Unlock()
+	switch {
+	case known && (pin.Hash == t.hash || resting):
+		return pin, nil
+	case resting && !change:
+		return pin, errPinsUnknown
+	}
+	wait, tools := readPinWait, []*tool{t}
+	if change {
+		wait = storeWait
+	}
+	ctx, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	found, err := s.see(ctx, list, tools)
+	switch {
+	case err == nil:
+		return found[0], nil
+	case known:
+		return pin, nil
+	}
+	return pin, err
+}
+
+// see shows definitions to the store, which pins those that are new to it.
+func (s *Server) see(ctx context.Context, list *toolList, tools []*tool) ([]ledger.Pin, error) {
+	definitions := make([]ledger.Definition, len(tools))
+	for i, t := range tools {
+		definitions[i] = ledger.Definition{Name: t.label, Hash: t.hash, Effect: t.effect}
+	}
+	found, err := s.guard.Store.SeeTools(ctx, s.Workspace, s.Name(), definitions)
+
+	p := &s.pins
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if err != nil {
+		if !errors.Is(ctx.Err(), context.Canceled) {
+			p.failedAt = time.Now()
+		}
+		return nil, err
+	}
+	if p.failedAt = (time.Time{}); p.of == nil || len(p.of) > 2*len(list.tools) {
+		p.of = make(map[*tool]ledger.Pin)
+	}
+	for i, t := range tools {
+		p.of[t] = found[i]
+	}
+	return found, nil
+}
+
+// review pins a new list, and tells the operator what to know about it.
+func (s *Server) review(list *toolList) {
+	tools := slices.SortedFunc(maps.Values(list.tools), func(a, b *tool) int { return cmp.Compare(a.name, b.name) })
+	rules, unannotated := s.guard.Settings().Policy, 0
+	for _, t := range tools {
+		if !t.annotated && rules.Tool(s.Name(), t.name).Effect == "" {
+			unannotated++
+		}
+	}
+	if unannotated > 0 {
+		s.advised.Do(func() {
+			s.guard.Log.Info("tools without annotations count as destructive; give their effects under tools: in the configuration",
+				"server", s.Name(), "count", unannotated)
+		})
+	}
+
+	// Not cut short by Close: a wrapper that only listed tools has still seen them.
+	ctx, cancel := context.WithTimeout(context.Background(), storeWait)
+	defer cancel()
+	found, _ := s.see(ctx, list, tools) // after a failure each call asks for itself
+	for i, pin := range found {
+		if pin.Hash != tools[i].hash {
+			s.guard.Log.Warn("a tool's definition has changed; review it, then run: decklog tools pin", "server", s.Name(), "tool", tools[i].label)
+		}
+	}
+}

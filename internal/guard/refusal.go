@@ -1,0 +1,147 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/schema"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// refusal is an ending that decklog words itself. Its text tells the agent what
+// happened and what to do next, and quotes nothing that the agent sent.
+type refusal struct {
+	code       call.Code
+	text       string
+	rpcCode    int // makes it a JSON-RPC error in place of a result with isError
+	retryAfter time.Duration
+	approval   string
+}
+
+func refusef(code call.Code, format string, args ...any) *refusal {
+	return &refusal{code: code, text: fmt.Sprintf(format, args...)}
+}
+
+func malformed(fault *wire.Fault) *refusal {
+	r := &refusal{code: call.InvalidRequest, rpcCode: fault.Code, text: "The call was refused: " + fault.Reason + "."}
+	if fault.TooLarge {
+		r.code = call.TooLarge
+	}
+	return r
+}
+
+func unknownTool() *refusal {
+	return &refusal{code: call.UnknownTool, rpcCode: wire.CodeInvalidParams,
+		text: "Unknown tool: the server does not list it. Use a name from tools/list."}
+}
+
+func invalidArguments(problems []schema.Problem, asProtocolError bool) *refusal {
+	r := refusef(call.InvalidArguments, "Invalid arguments; the tool did not run. Correct these and call again: %s", schema.Explain(problems))
+	if asProtocolError {
+		r.rpcCode = wire.CodeInvalidParams
+	}
+	return r
+}
+
+func readOnly(effect call.Effect) *refusal {
+	return refusef(call.ReadOnly, "This connection is read-only, and the tool's effect is %q, so it did not run. Use only tools that read.", effect)
+}
+
+func denied(d *policy.Denial) *refusal {
+	return refusef(call.Denied, "Denied by a rule; the tool did not run, and a retry will not help. %s", d.Message)
+}
+
+func paused() *refusal {
+	return refusef(call.Paused, "An operator has paused all changes, so the tool did not run. Tools that read still work. Try again once changes are resumed.")
+}
+
+func toolChanged() *refusal {
+	return refusef(call.ToolChanged, "The tool's definition has changed since it was pinned, so it did not run. Ask an operator to review it and run `decklog tools pin`.")
+}
+
+// rateLimited is nil if no limit was exceeded.
+func rateLimited(over *policy.Exceeded) *refusal {
+	if over == nil {
+		return nil
+	}
+	next := "It does not reset, so do not retry; tell the user."
+	if over.RetryAfter > 0 {
+		next = "Retry in " + human.Duration(max(time.Second, (over.RetryAfter+time.Second-1).Truncate(time.Second))) + "."
+	}
+	r := refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. %s", over.Limit, next)
+	r.retryAfter = over.RetryAfter
+	return r
+}
+
+func overloaded(limit string) *refusal {
+	return refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. Retry when earlier calls have been answered.", limit)
+}
+
+func approvalPending(a approval.Approval) *refusal {
+	r := refusef(call.ApprovalPending, "This call needs a person's approval and has not run. Ask the user to run `decklog approvals approve %s`, "+
+		"then repeat the call with exactly the same arguments.", a.ID)
+	r.approval = a.ID
+	return r
+}
+
+func approvalDenied(a approval.Approval) *refusal {
+	r := refusef(call.ApprovalDenied, "A person denied this call, so it did not run. Do not retry it.")
+	if r.approval = a.ID; a.Reason != "" {
+		r.text += " Their reason: " + a.Reason
+	}
+	return r
+}
+
+func approvalExpired(a approval.Approval) *refusal {
+	r := refusef(call.ApprovalDenied, "Nobody approved this call before its approval expired, so it did not run. Repeat the call to ask again.")
+	r.approval = a.ID
+	return r
+}
+
+func tooManyApprovals() *refusal {
+	return refusef(call.RateLimited, "The rate limit on open approvals was reached, so the tool did not run. Ask the user to decide those that are waiting, then retry.")
+}
+
+func tooLargeToApprove() *refusal {
+	return refusef(call.TooLarge, "This call needs a person's approval, and its arguments are too large to review, so it did not run. Make smaller calls.")
+}
+
+func auditUnavailable() *refusal {
+	return refusef(call.AuditUnavailable, "The audit trail cannot be written, so the tool did not run. Tools that read still work. Retry later, or tell the operator.")
+}
+
+// Why a call ended with no result from its tool, for Flight.Fail and as the
+// cause of the context given to Admit.
+var (
+	ErrTimeout    = errors.New("timeout")
+	ErrServerGone = errors.New("the server is unavailable")
+	ErrTooLarge   = errors.New("the result is too large")
+	ErrBadReply   = errors.New("the server's reply is not valid JSON-RPC")
+)
+
+func interrupted(ctx context.Context) *refusal { return failure(context.Cause(ctx), false, 0) }
+
+// failure words the ending for a cause. Any cause that is not ours is the
+// client's cancellation.
+func failure(cause error, forwarded bool, timeout time.Duration) *refusal {
+	const check = "It may still have taken effect, so check before you repeat a change."
+	switch {
+	case errors.Is(cause, ErrTimeout):
+		return refusef(call.Timeout, "The tool did not answer within its timeout of %s, and was told to stop. %s", human.Duration(timeout), check)
+	case errors.Is(cause, ErrServerGone) && forwarded:
+		return refusef(call.UpstreamUnavailable, "The server went away before the tool answered. %s", check)
+	case errors.Is(cause, ErrServerGone):
+		return refusef(call.UpstreamUnavailable, "The server is unavailable, so the tool did not run. Retry later.")
+	case errors.Is(cause, ErrTooLarge):
+		return refusef(call.TooLarge, "The tool ran, but its result is larger than %d MiB and was dropped. Ask for less at a time.", wire.MaxFrame>>20)
+	case errors.Is(cause, ErrBadReply):
+		return refusef(call.UpstreamError, "The tool's answer was not valid JSON-RPC. %s", check)
+	}
+	return refusef(call.Cancelled, "The client cancelled the call.")
+}

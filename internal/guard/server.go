@@ -1,0 +1,250 @@
+package guard
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	// Both Go SDKs send a lifetime of zero, so a list has a least one.
+	minListLifetime = 30 * time.Second
+	maxListLifetime = 5 * time.Minute
+
+	// How long a call waits for the first list, and for a newer one. A server
+	// that is busy with a slow tool may not answer at all.
+	firstListWait = 10 * time.Second
+	newerListWait = time.Second
+	fetchTimeout  = time.Minute
+
+	// Refusals and failures cause at most this many fetches at once, and then one a second.
+	fetchBurst    = 4
+	fetchInterval = time.Second
+
+	maxPages = 1000
+	maxTools = 20_000
+)
+
+// Lister sends a tools/list with these params, and returns its result.
+type Lister func(ctx context.Context, params []byte) (result []byte, err error)
+
+// Upstream describes a server to guard.
+type Upstream struct {
+	Workspace string
+	// Name is the operator's name for the server. Without one it goes by the
+	// name that it declares, and until then by Fallback.
+	Name, Fallback string
+	Origin         string // the command or URL; it is digested, never stored
+	List           Lister
+}
+
+// Server is an upstream and its tool list, as one connection or credential sees it.
+type Server struct {
+	Upstream
+	guard    *Guard
+	declared atomic.Pointer[string]
+	pins     pins
+	advised  sync.Once
+
+	mu        sync.Mutex // guards the rest
+	list      *toolList
+	changedAt time.Time // when the server last said that its list changed
+	fetching  *fetch
+	spentTo   time.Time // the fetch budget is spent up to this time
+	failing   bool
+}
+
+type fetch struct {
+	done     chan struct{}
+	started  time.Time
+	patience time.Time // calls wait for it until then
+}
+
+// NewServer starts to guard an upstream. Nothing is fetched until a call needs it.
+func (g *Guard) NewServer(u Upstream) *Server { return &Server{Upstream: u, guard: g} }
+
+// Name returns the name that rows and rules use.
+func (s *Server) Name() string {
+	if s.Upstream.Name != "" {
+		return s.Upstream.Name
+	}
+	if name := s.declared.Load(); name != nil {
+		return *name
+	}
+	return s.Fallback
+}
+
+// Introduce takes the server's own name from a result. The first one stays, so
+// that a server cannot slip from under its rules in mid-session.
+func (s *Server) Introduce(result []byte) {
+	if s.declared.Load() != nil {
+		return
+	}
+	if name := redact.Label(wire.ServerName(result)); name != "" {
+		s.declared.CompareAndSwap(nil, &name)
+	}
+}
+
+// ListChanged notes the server's word that its tools have changed.
+func (s *Server) ListChanged() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.changedAt = time.Now()
+}
+
+// Observe learns from a client's own tools/list, asked at the given time, so
+// that the definitions that are pinned are those that the agent saw.
+func (s *Server) Observe(params, result []byte, asked time.Time) {
+	page, ok := wire.ParseToolPage(result)
+	if !ok {
+		return
+	}
+	s.Introduce(result)
+	whole := page.Next == nil && wire.String(wire.Get(params, "cursor")) == ""
+	s.learn(page, whole, asked)
+}
+
+func (s *Server) cached(name string) *tool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.list.find(name)
+}
+
+// current returns the list, and first fetches it if it is missing or out of date.
+func (s *Server) current(ctx context.Context, meta wire.Meta) *toolList {
+	s.mu.Lock()
+	list, need := s.list, s.changedAt
+	switch {
+	case list == nil:
+	case list.asOf.Before(need):
+	case s.fetching != nil || time.Now().Before(list.expires):
+		s.mu.Unlock()
+		return list
+	default:
+		need = list.expires
+	}
+	return s.await(ctx, meta, need, s.failing)
+}
+
+// since returns a whole list no older than t, if one can be had at a bounded
+// rate, and otherwise the newest there is.
+func (s *Server) since(ctx context.Context, meta wire.Meta, t time.Time) *toolList {
+	s.mu.Lock()
+	return s.await(ctx, meta, t, true)
+}
+
+// await takes over the lock that its caller holds.
+func (s *Server) await(ctx context.Context, meta wire.Meta, need time.Time, rationed bool) *toolList {
+	defer s.mu.Unlock()
+	for s.list == nil || !s.list.complete || s.list.asOf.Before(need) {
+		if s.fetching == nil {
+			if rationed && !s.ration() {
+				break
+			}
+			s.startFetch(meta)
+		}
+		f := s.fetching
+		s.mu.Unlock()
+		finished := f.wait(ctx)
+		s.mu.Lock()
+		if !finished || !f.started.Before(need) {
+			break
+		}
+	}
+	return s.list
+}
+
+func (s *Server) ration() bool {
+	now := time.Now()
+	if s.spentTo.Before(now) {
+		s.spentTo = now
+	}
+	if s.spentTo.Sub(now) >= fetchBurst*fetchInterval {
+		return false
+	}
+	s.spentTo = s.spentTo.Add(fetchInterval)
+	return true
+}
+
+func (f *fetch) wait(ctx context.Context) (finished bool) {
+	timer := time.NewTimer(time.Until(f.patience))
+	defer timer.Stop()
+	select {
+	case <-f.done:
+		return true
+	case <-timer.C:
+	case <-ctx.Done():
+	}
+	return false
+}
+
+func (s *Server) startFetch(meta wire.Meta) {
+	f := &fetch{done: make(chan struct{}), started: time.Now()}
+	if f.patience = f.started.Add(newerListWait); s.list == nil && !s.failing {
+		f.patience = f.started.Add(firstListWait)
+	}
+	s.fetching = f
+	s.guard.workers.Go(func() {
+		defer close(f.done)
+		all, err := s.readPages(meta)
+		if err == nil || len(all.Tools) > 0 {
+			s.learn(all, err == nil, f.started)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if err != nil && !s.failing && !errors.Is(err, ErrServerGone) && s.guard.background.Err() == nil {
+			s.guard.Log.Warn("the server's tool list could not be read; only rules by name apply to tools that are not known", "server", s.Name(), "error", redact.Text(err.Error()))
+		}
+		s.fetching, s.failing = nil, err != nil
+	})
+}
+
+// readPages returns all pages as one; after an error, those that it had read.
+func (s *Server) readPages(meta wire.Meta) (all wire.ToolPage, err error) {
+	ctx, cancel := context.WithTimeout(s.guard.background, fetchTimeout)
+	defer cancel()
+	size, seen := 0, make(map[string]bool)
+	for cursor := wire.ID(nil); len(seen) < maxPages && len(all.Tools) < maxTools && size < wire.MaxFrame; {
+		result, err := s.List(ctx, wire.ListParams(meta, cursor))
+		if err != nil {
+			return all, err
+		}
+		page, ok := wire.ParseToolPage(result)
+		if !ok {
+			return all, errors.New("the result of tools/list has no list of tools")
+		}
+		s.Introduce(result)
+		all.Tools, all.TTL, size = append(all.Tools, page.Tools...), page.TTL, size+len(result)
+		// A cursor that comes round again has nothing new behind it.
+		if cursor = page.Next; cursor == nil || seen[string(cursor)] {
+			return all, nil
+		}
+		seen[string(cursor)] = true
+	}
+	return all, errors.New("the tool list is too long")
+}
+
+// learn replaces the list with a whole one, or adds a part to it.
+func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	list := &toolList{tools: make(map[string]*tool), complete: whole, asOf: asOf,
+		expires: time.Now().Add(min(max(page.TTL, minListLifetime), maxListLifetime))}
+	if !whole && s.list != nil && len(s.list.tools) < maxTools {
+		*list = *s.list
+		list.tools = maps.Clone(list.tools)
+	}
+	for _, def := range page.Tools {
+		list.tools[def.Name] = s.guard.newTool(def, s.list.find(def.Name))
+	}
+	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
+	if s.list = list; isNew {
+		s.guard.workers.Go(func() { s.review(list) })
+	}
+}

@@ -1,0 +1,70 @@
+package guard
+
+import (
+	"bytes"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/schema"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// tool is one definition of a tool. It never changes, and a definition that
+// the server repeats keeps its *tool.
+type tool struct {
+	name, label string // label is the name as it may be stored
+	hash        audit.Digest
+	effect      call.Effect
+	annotated   bool
+	declared    bool
+
+	// The schemas compile on first use. They are nil if the tool has none.
+	input, output func() (*schema.Schema, error)
+}
+
+func (g *Guard) newTool(def wire.Tool, old *tool) *tool {
+	canonical, err := audit.Canonical(nil, def.Raw)
+	if err != nil {
+		canonical = def.Raw // a duplicate key; the bytes still identify it
+	}
+	hash := g.Keys.Bytes("definition", canonical)
+	if old != nil && old.hash == hash {
+		return old
+	}
+	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: hash,
+		effect: def.Effect, annotated: def.Annotated, declared: def.Declared}
+	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
+	return t
+}
+
+func (g *Guard) lazySchema(t *tool, raw []byte) func() (*schema.Schema, error) {
+	if raw == nil {
+		return nil
+	}
+	raw = bytes.Clone(raw) // so as not to hold the whole list
+	return sync.OnceValues(func() (*schema.Schema, error) {
+		s, err := schema.Compile(raw)
+		if err != nil {
+			g.Log.Warn("a tool's schema is unusable, so its calls run unchecked", "tool", t.label, "error", redact.Text(err.Error()))
+		}
+		return s, err
+	})
+}
+
+// toolList is what a server listed. It never changes; nil is no list at all.
+type toolList struct {
+	tools    map[string]*tool
+	complete bool      // every page was read, so a tool that is missing is unknown
+	asOf     time.Time // when it was asked for
+	expires  time.Time
+}
+
+func (l *toolList) find(name string) *tool {
+	if l == nil {
+		return nil
+	}
+	return l.tools[name]
+}
