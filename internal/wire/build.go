@@ -58,3 +58,11 @@ func Cancellation(id ID, reason string) Frame {
 func Batch(messages [][]byte) []byte {
 	return slices.Concat([]byte("["), bytes.Join(messages, []byte(",")), []byte("]"))
 }
+
+// Rebatch is Batch, but keeps the frame's own bytes if it holds just these messages.
+func (f Frame) Rebatch(messages [][]byte) []byte {
+	if slices.EqualFunc(slices.Collect(Items(f.Raw)), messages, bytes.Equal) {
+		return f.Raw
+	}
+	return Batch(messages)
+}
