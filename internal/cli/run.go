@@ -1,0 +1,100 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/child"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/proxy"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+type runFlags struct {
+	name, timeout string
+	readOnly      bool
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var flags runFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND [ARG…]",
+		Short: "Wrap a stdio MCP server",
+		Long: `Starts a stdio MCP server and stands between it and the client on stdin and
+stdout. Each tool call is checked, timed, limited and recorded; everything else
+passes through unchanged. The exit status is the server's.`,
+		Example: `  decklog run -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+  decklog run --name shop --timeout 30s --read-only -- ./shop`,
+		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), flags, argv) },
+	}
+	cmd.Flags().SetInterspersed(false) // the server's flags are its own, also without "--"
+	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the name that it declares)")
+	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
+	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "refuse every tool that does more than read")
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
+	if len(argv) == 0 {
+		return usageErrorf("name the server's command, as in: decklog run -- npx -y some-server")
+	}
+	overrides, err := flags.overrides()
+	if err != nil {
+		return err
+	}
+	e, err := a.openEngine(overrides)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		if err := e.Close(); err != nil {
+			a.complain(err)
+		}
+	}()
+
+	// Go would die of a write to a client that is gone, and leave the server behind.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	server, err := child.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
+	if err != nil {
+		return err
+	}
+	defer server.Close()
+
+	status := proxy.Stdio{
+		Guard: e.Guard, Upstream: server, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
+		Caller: guard.Caller{User: call.User(), ReadOnly: flags.readOnly},
+		Server: guard.Upstream{
+			Workspace: a.workspace, Name: redact.Label(flags.name), Fallback: redact.Label(filepath.Base(argv[0])),
+			Origin: origin(argv),
+		},
+	}.Run(ctx)
+	if status != 0 {
+		return &exitError{status: status}
+	}
+	return nil
+}
+
+func (f runFlags) overrides() (o policy.Overrides, err error) {
+	if f.timeout == "" {
+		return o, nil
+	}
+	if o.Timeout, err = human.ParseDuration(f.timeout); err != nil {
+		return o, usageErrorf("--timeout: %w", err)
+	}
+	if o.Timeout <= 0 {
+		return o, usageErrorf("--timeout must be above zero")
+	}
+	return o, nil
+}
+
+// origin tells one server from another of the same name.
+func origin(argv []string) string { return strings.Join(argv, "\x00") }

@@ -1,0 +1,105 @@
+// Package engine puts a guard together with its store, journal and keys, and
+// runs the chores that every process shares. Each front door opens one.
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/store"
+)
+
+const sweepInterval = time.Minute
+
+// Options say where an engine keeps its state, and under which rules it starts.
+type Options struct {
+	Home      home.Home
+	Config    *config.Config
+	Overrides policy.Overrides
+	// Workspaces are those whose trails note this configuration.
+	Workspaces []string
+	Log        *slog.Logger
+}
+
+// Engine is a guard and everything behind it.
+type Engine struct {
+	Guard    *guard.Guard
+	Store    *store.Store
+	Recorder *calllog.Recorder
+	Key      home.Key
+
+	options    Options
+	newPolicy  chan struct{} // signals that the policy in force is not yet in the trail
+	stopChores context.CancelFunc
+	chores     sync.WaitGroup
+}
+
+// Open returns at once, without waiting for the store: with the store down,
+// reads pass and changes are refused until it is back.
+func Open(o Options) (*Engine, error) {
+	rules, err := policy.New(o.Config, o.Overrides)
+	if err != nil {
+		return nil, err
+	}
+	e := &Engine{options: o, newPolicy: make(chan struct{}, 1)}
+	if e.Key, err = o.Home.Key(o.Config.KeyFile); err != nil {
+		return nil, err
+	}
+	if e.Store, err = store.Open(cmp.Or(o.Config.Store, o.Home.Database())); err != nil {
+		return nil, err
+	}
+	e.Recorder, err = calllog.Open(calllog.Options{
+		Journals: o.Home.Journals(), StoreID: e.Store.ID(), Store: e.Store, JSONL: o.Config.JSONL, Log: o.Log,
+	})
+	if err != nil {
+		return nil, errors.Join(err, e.Store.Close())
+	}
+	e.Guard = guard.New(guard.Parts{
+		Recorder: e.Recorder, Store: e.Store, Ledger: ledger.New(e.Store, o.Log),
+		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
+	}, guard.Settings{Config: o.Config, Policy: rules})
+
+	ctx, stop := context.WithCancel(context.Background())
+	e.stopChores = stop
+	e.chores.Go(func() { e.followConfig(ctx) })
+	e.chores.Go(func() { e.notePolicies(ctx) })
+	e.chores.Go(func() { e.sweepApprovals(ctx) })
+	e.chores.Go(func() { retention.Keep(ctx, e.Store, o.Config.Retention, o.Log) })
+	return e, nil
+}
+
+// Close drains what is queued for the store. Every call must have ended.
+func (e *Engine) Close() error {
+	e.stopChores()
+	e.Guard.Close()
+	e.Guard.Ledger.Close()
+	err := e.Recorder.Close()
+	e.chores.Wait()
+	return errors.Join(err, e.Store.Close())
+}
+
+func (e *Engine) sweepApprovals(ctx context.Context) {
+	tick := time.NewTicker(sweepInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-tick.C:
+			_ = e.Guard.Approvals.Sweep(ctx) // the next tick, or the next command, tries again
+		}
+	}
+}
