@@ -50,7 +50,8 @@ tool call may run, and records what happened.`,
 	flags.StringVar(&a.workspace, "workspace", "default", "the workspace's `NAME`")
 
 	addGroup(root, "Guard calls", []*cobra.Command{
-		// run, serve, demo
+		a.runCommand(),
+		a.demoCommand(),
 	})
 	addGroup(root, "Read the log", []*cobra.Command{
 		a.logsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.pruneCommand(),
