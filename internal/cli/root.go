@@ -57,7 +57,7 @@ tool call may run, and records what happened.`,
 		a.logsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.pruneCommand(),
 	})
 	addGroup(root, "Control changes", []*cobra.Command{
-		// approvals, tools, pause, resume
+		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(),
 	})
 	addGroup(root, "Prove what changed", []*cobra.Command{
 		a.auditCommand(),

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/home"
+)
+
+func (a *app) approvalsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "approvals",
+		Short: "See and decide the calls that wait for a person",
+		Long: `A call under an approval rule does not reach its server until someone approves it.
+An approval covers one exact input, runs once, and expires.`,
+		Example: `  decklog approvals list
+  decklog approvals approve 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
+	}
+	cmd.AddCommand(a.approvalsListCommand(), a.approvalsShowCommand(), a.approveCommand(), a.denyCommand())
+	return cmd
+}
+
+func (a *app) approvalsListCommand() *cobra.Command {
+	var all, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List the pending approvals, newest first",
+		Long:  `List shows the approvals that wait for a decision, newest first and without their inputs.`,
+		Example: `  decklog approvals list
+  decklog approvals list --all --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+				return a.listApprovals(cmd.Context(), desk, all, asJSON)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "also list the approved, denied, spent and expired ones")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all, asJSON bool) error {
+	lines := newJSONLines(a.stdout)
+	t := newTable(a.stdout, "ID", "STATE", "SERVER", "TOOL", "EFFECT", "CALLER", "OPENED", "EXPIRES")
+	filter := approval.Filter{Workspace: a.workspace, All: all}
+	for {
+		page, err := desk.List(ctx, filter)
+		if err != nil {
+			return err
+		}
+		if len(page) == 0 {
+			break
+		}
+		for _, p := range page {
+			if !asJSON {
+				t.row(p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Caller, localTime(p.Created), localTime(p.Expires))
+			} else if err := lines.value(p); err != nil {
+				return err
+			}
+		}
+		filter.Before = page[len(page)-1].ID
+	}
+	if asJSON {
+		return lines.flush()
+	}
+	if t.rows == 0 {
+		a.notef("No approvals are pending.")
+	}
+	return t.flush()
+}
+
+func (a *app) approvalsShowCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "show ID",
+		Short: "Show an approval with its whole input",
+		Long: `Show prints an approval and, while it is open, the whole input that it covers.
+Nothing is masked or cut. Keys are sorted, numbers keep every digit, and control
+and invisible characters appear as \u escapes.`,
+		Example: `  decklog approvals show 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+				shown, err := a.loadApproval(cmd.Context(), desk, args[0])
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return printJSON(a.stdout, shown)
+				}
+				return shown.print(a.stdout)
+			})
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	return cmd
+}
+
+// withDesk runs work on the configured store's approvals. It sweeps afterwards,
+// so that what expired, or was just denied, is erased with no process running.
+func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) error {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	h, err := home.Open(a.homeDir)
+	if err != nil {
+		return err
+	}
+	key, err := h.Key(cfg.KeyFile)
+	if err != nil {
+		return err
+	}
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	desk := approval.NewDesk(s, key)
+	err = work(desk)
+	if err := desk.Sweep(ctx); err != nil && ctx.Err() == nil {
+		a.notef("decklog: %v", err)
+	}
+	return err
+}
+
+// shownApproval is an approval with its input, which is nil once removed.
+type shownApproval struct {
+	approval.Approval
+	Arguments jsontext.Value `json:"arguments"`
+}
+
+// approvalID forgives the spaces and the case of an id that was pasted or typed.
+func approvalID(typed string) string { return strings.ToUpper(strings.TrimSpace(typed)) }
+
+// loadApproval gives the input in canonical form: that is what the approval is
+// bound to, and in it no letter can hide behind an escape.
+func (a *app) loadApproval(ctx context.Context, desk *approval.Desk, typed string) (shownApproval, error) {
+	found, err := desk.Get(ctx, a.workspace, approvalID(typed))
+	if err != nil {
+		return shownApproval{}, err
+	}
+	input, err := desk.Input(ctx, a.workspace, found.ID)
+	if errors.Is(err, approval.ErrRemoved) {
+		return shownApproval{Approval: found}, nil
+	}
+	if err != nil {
+		return shownApproval{}, err
+	}
+	input, err = audit.Canonical(nil, input)
+	return shownApproval{found, input}, err
+}
+
+func (s shownApproval) print(w io.Writer) error {
+	err := printFields(w,
+		field{"id", s.ID},
+		field{"state", string(s.State)},
+		field{"server", s.Server},
+		field{"tool", s.Tool},
+		field{"effect", string(s.Effect)},
+		field{"caller", s.Caller},
+		field{"rule", s.Rule},
+		field{"call", s.Call},
+		field{"opened", localTime(s.Created)},
+		field{"expires", localTime(s.Expires)},
+		field{"decided", localTime(s.Decided)},
+		field{"decided by", s.DecidedBy},
+		field{"reason", s.Reason},
+		field{"digest", string(s.Digest)},
+	)
+	if err != nil {
+		return err
+	}
+	if s.Arguments == nil {
+		_, err = io.WriteString(w, "\nThe arguments have been removed.\n")
+		return err
+	}
+	return printBody(w, "arguments", s.Arguments)
+}

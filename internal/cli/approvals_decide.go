@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/call"
+)
+
+func (a *app) approveCommand() *cobra.Command {
+	var yes, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "approve ID",
+		Short: "Let a call run, once",
+		Long: `Approve shows the call with its whole input and asks whether it may run. If the
+agent is still waiting, the call runs now; otherwise it runs when the agent
+repeats it exactly. With no terminal to ask on, it needs --yes.`,
+		Example: `  decklog approvals approve 01KD9X5N3R8T2V6Y0B4C7F1HJM
+  decklog approvals approve 01KD9X5N3R8T2V6Y0B4C7F1HJM --yes`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			ctx := cmd.Context()
+			return a.withDesk(ctx, func(desk *approval.Desk) error {
+				shown, err := a.loadApproval(ctx, desk, args[0])
+				if err != nil {
+					return err
+				}
+				// For one that is not pending, Decide says why there is nothing to ask.
+				if !yes && shown.State == approval.Pending {
+					if err := a.askToApprove(ctx, shown); err != nil {
+						return err
+					}
+				}
+				return a.decide(ctx, desk, shown.ID, approval.Decision{Approve: true, Digest: shown.Digest}, asJSON)
+			})
+		},
+	}
+	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without showing the input and asking")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the approval as JSON")
+	return cmd
+}
+
+func (a *app) denyCommand() *cobra.Command {
+	var reason string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "deny ID",
+		Short: "Refuse a call",
+		Long: `Deny refuses a pending call, or takes back an approval that has not been spent. The
+same call is refused until the approval would have expired.`,
+		Example: `  decklog approvals deny 01KD9X5N3R8T2V6Y0B4C7F1HJM --reason "wrong order"`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+				return a.decide(cmd.Context(), desk, approvalID(args[0]), approval.Decision{Reason: reason}, asJSON)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the agent; the audit trail keeps it")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the approval as JSON")
+	return cmd
+}
+
+func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d approval.Decision, asJSON bool) error {
+	d.By = call.User()
+	decided, err := desk.Decide(ctx, a.workspace, id, d)
+	switch {
+	case errors.Is(err, approval.ErrLongReason):
+		return usageErrorf("%w", err)
+	case err != nil:
+		return err
+	case asJSON:
+		return printJSON(a.stdout, decided)
+	case d.Approve:
+		_, err = fmt.Fprintf(a.stdout, "Approved %s: this call of %q may run once, until %s.\n", id, decided.Tool, localTime(decided.Expires))
+	default:
+		_, err = fmt.Fprintf(a.stdout, "Denied %s: this call of %q will not run.\n", id, decided.Tool)
+	}
+	return err
+}
+
+// askToApprove returns nil only if a person saw the call and said yes.
+func (a *app) askToApprove(ctx context.Context, shown shownApproval) error {
+	if !isTerminal(a.stdin) {
+		return usageErrorf("there is no terminal to ask on: read the call with 'decklog approvals show %s', then approve it with --yes", shown.ID)
+	}
+	if err := shown.print(a.stderr); err != nil {
+		return err
+	}
+	// The tool is named again because a long input has scrolled it away.
+	fmt.Fprintf(a.stderr, "\nRun %q on %s with these arguments? [y/N] ", shown.Tool, serverPhrase(shown.Server))
+
+	// A read of a terminal cannot be interrupted; this one ends with the process.
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-ctx.Done():
+		fmt.Fprintln(a.stderr)
+	}
+	return fmt.Errorf("not approved; %s is still pending", shown.ID)
+}
+
+func isTerminal(r io.Reader) bool {
+	f, ok := r.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+)
+
+// pauseReport is the --json form of pause and resume.
+type pauseReport struct {
+	Changed bool           `json:"changed"`
+	Pauses  []ledger.Pause `json:"pauses"` // those that hold now
+}
+
+func (a *app) pauseCommand() *cobra.Command {
+	var server string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "pause",
+		Short: "Stop all changes, in every running process",
+		Long: `Pause refuses every call that is not a read, from the moment it returns, in every
+process that uses this store. Calls that were already let through go on. A pause
+outlasts restarts, until 'decklog resume'.`,
+		Example: `  decklog pause
+  decklog pause --server shop`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			s, err := a.openStore(ctx)
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			changed, holding, err := s.Pause(ctx, a.workspace, server, call.User())
+			if err != nil {
+				return err
+			}
+			// A mistyped name would leave the real server running unnoticed.
+			if tools, err := s.Tools(ctx, a.workspace, server); server != "" && err == nil && len(tools) == 0 {
+				a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
+			}
+			switch {
+			case asJSON:
+				return printJSON(a.stdout, pauseReport{changed, holding})
+			case changed:
+				_, err = fmt.Fprintf(a.stdout, "Paused changes on %s. Reads go on.\n", serverPhrase(server))
+			default:
+				_, err = fmt.Fprintf(a.stdout, "Changes on %s were already paused.\n", serverPhrase(server))
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&server, "server", "", "pause only the server with this `NAME`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the pauses that hold, as JSON")
+	return cmd
+}
+
+func (a *app) resumeCommand() *cobra.Command {
+	var server string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "resume",
+		Short: "Let changes run again",
+		Long: `Resume lifts every pause in the workspace. With --server it lifts only that
+server's own pause, and says which others still hold.`,
+		Example: `  decklog resume
+  decklog resume --server shop`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if cmd.Flags().Changed("server") && server == "" {
+				return usageErrorf("--server is empty; leave it out to lift every pause")
+			}
+			s, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			changed, holding, err := s.Resume(cmd.Context(), a.workspace, server, call.User())
+			if err != nil {
+				return err
+			}
+			if asJSON {
+				return printJSON(a.stdout, pauseReport{changed, holding})
+			}
+			_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding))
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&server, "server", "", "lift only the pause of the server with this `NAME`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the pauses that still hold, as JSON")
+	return cmd
+}
+
+func describeResume(server string, changed bool, holding []ledger.Pause) string {
+	var text string
+	switch {
+	case !changed && server == "":
+		text = "Nothing was paused.\n"
+	case !changed:
+		text = fmt.Sprintf("There was no pause for %s alone.\n", serverPhrase(server))
+	case slices.ContainsFunc(holding, func(p ledger.Pause) bool { return p.Covers(server) }):
+		text = fmt.Sprintf("Lifted the pause for %s alone.\n", serverPhrase(server))
+	default:
+		text = fmt.Sprintf("Resumed changes on %s.\n", serverPhrase(server))
+	}
+	for _, p := range holding {
+		text += fmt.Sprintf("Changes on %s are still paused, by %q since %s.\n", serverPhrase(p.Server), p.By, localTime(p.Since))
+	}
+	return text
+}
+
+func serverPhrase(server string) string {
+	if server == "" {
+		return "all servers"
+	}
+	return fmt.Sprintf("server %q", server)
+}

@@ -1,0 +1,156 @@
+package cli
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/policy"
+)
+
+// shortDigest is how many characters of a digest a table shows.
+const shortDigest = 12
+
+// toolReport is a tool as the commands print it.
+type toolReport struct {
+	Server    string       `json:"server"`
+	Tool      string       `json:"tool"`
+	Effect    call.Effect  `json:"effect"`
+	Hash      audit.Digest `json:"hash"`
+	Pinned    audit.Digest `json:"pinned_hash"`
+	Changed   bool         `json:"changed"`
+	PinnedAt  time.Time    `json:"pinned_at"`
+	ChangedAt time.Time    `json:"changed_at,omitzero"`
+}
+
+func (a *app) toolsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "tools",
+		Short: "List the tools seen, and accept changed definitions",
+		Long: `A tool's definition is pinned when it is first seen. If the server later describes
+the tool differently, its calls get a warning, or are refused under
+'changed_tools: refuse', until you pin the new definition.`,
+		Example: `  decklog tools list
+  decklog tools pin --server shop refund`,
+	}
+	cmd.AddCommand(a.toolsListCommand(), a.toolsPinCommand())
+	return cmd
+}
+
+func (a *app) toolsListCommand() *cobra.Command {
+	var server string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List each tool with its effect and definition hash",
+		Long: `List shows every tool that a server has listed, with the effect that its calls are
+given and the hash of its latest definition.`,
+		Example: `  decklog tools list
+  decklog tools list --server shop --json`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			rules, err := a.loadPolicy()
+			if err != nil {
+				return err
+			}
+			s, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			tools, err := s.Tools(cmd.Context(), a.workspace, server)
+			if err != nil {
+				return err
+			}
+			if len(tools) == 0 && !asJSON {
+				a.notef("No tools have been seen on %s.", serverPhrase(server))
+			}
+			return a.printTools(tools, rules, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&server, "server", "", "list only the server with this `NAME`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func (a *app) toolsPinCommand() *cobra.Command {
+	var server string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "pin [TOOL...]",
+		Short: "Accept the latest definitions of changed tools",
+		Long: `Pin accepts the latest definition of the named tools, or of every changed tool,
+records that in the audit trail, and prints what it accepted.`,
+		Example: `  decklog tools pin
+  decklog tools pin --server shop refund`,
+		RunE: func(cmd *cobra.Command, names []string) error {
+			if cmd.Flags().Changed("server") && server == "" {
+				return usageErrorf("--server is empty; leave it out to pin on every server")
+			}
+			rules, err := a.loadPolicy()
+			if err != nil {
+				return err
+			}
+			s, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			pinned, err := s.PinTools(cmd.Context(), a.workspace, server, names, call.User())
+			if err != nil {
+				return err
+			}
+			if len(pinned) == 0 && !asJSON {
+				a.notef("Nothing to pin: no definition has changed.")
+			}
+			return a.printTools(pinned, rules, asJSON)
+		},
+	}
+	cmd.Flags().StringVar(&server, "server", "", "pin only on the server with this `NAME`")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	return cmd
+}
+
+func (a *app) loadPolicy() (*policy.Policy, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	rules, err := policy.New(cfg, policy.Overrides{})
+	if err != nil {
+		return nil, usageErrorf("%w", err)
+	}
+	return rules, nil
+}
+
+func (a *app) printTools(tools []ledger.Tool, rules *policy.Policy, asJSON bool) error {
+	reports := make([]toolReport, len(tools))
+	for i, t := range tools {
+		reports[i] = toolReport{
+			Server: t.Server, Tool: t.Seen.Name, Effect: cmp.Or(rules.Tool(t.Server, t.Seen.Name).Effect, t.Effect()),
+			Hash: t.Seen.Hash, Pinned: t.Pinned.Hash, Changed: t.Changed(), PinnedAt: t.PinnedAt, ChangedAt: t.ChangedAt,
+		}
+	}
+	if asJSON {
+		lines := newJSONLines(a.stdout)
+		for _, r := range reports {
+			if err := lines.value(r); err != nil {
+				return err
+			}
+		}
+		return lines.flush()
+	}
+	t := newTable(a.stdout, "SERVER", "TOOL", "EFFECT", "DEFINITION", "STATE")
+	for _, r := range reports {
+		state := "pinned " + localTime(r.PinnedAt)
+		if r.Changed {
+			state = "changed " + localTime(r.ChangedAt)
+		}
+		t.row(r.Server, r.Tool, string(r.Effect), string(r.Hash[:min(len(r.Hash), shortDigest)]), state)
+	}
+	return t.flush()
+}
