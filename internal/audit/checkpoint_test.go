@@ -34,7 +34,7 @@ func TestBadCheckpointsAreRefused(t *testing.T) {
 		string(otherWorkspace): "another workspace or key",
 		string(must(m.trail().Checkpoint(t.Context(), testKey(t, "o")))): "another workspace or key",
 		strings.Replace(good, "\n3\n", "\n2\n", 1):                       "changed after it was signed",
-		good[:strings.Index(good, "—")]:                                  "not a checkpoint",
+		strings.Split(good, "—")[0]:                                      "not a checkpoint",
 		m.export(t) + m.export(t):                                        "not a checkpoint",
 		public.String():                                                  "not a checkpoint",
 		"\n":                                                             "empty",
