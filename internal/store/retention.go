@@ -103,15 +103,15 @@ func trimIndex(ctx context.Context, tx *tx) (bool, error) {
 	return true, err
 }
 
-// shrinkFile gives some of SQLite's free pages back to the disk. It leaves a
-// tenth of the file free, which new rows would only claim again.
+// shrinkFile gives some of SQLite's free pages back to the disk. It leaves
+// 2% of the file free, which new rows would only claim again.
 func shrinkFile(ctx context.Context, tx *tx) (bool, error) {
 	if tx.dialect != sqlite {
 		return false, nil
 	}
 	var sparse bool
 	err := tx.QueryRowContext(ctx, `
-		SELECT auto_vacuum = 2 AND freelist_count > page_count / 10
+		SELECT auto_vacuum = 2 AND freelist_count > page_count / 50
 		FROM pragma_auto_vacuum, pragma_freelist_count, pragma_page_count`).Scan(&sparse)
 	if err != nil || !sparse {
 		return false, err
