@@ -19,6 +19,9 @@ import (
 // within it included, or from one object.
 const maxItems = 100_000
 
+// maxText bounds one string. CEL charges for a search only after it has run.
+const maxText = 4 << 20
+
 var errTooMany = errors.New("too many items")
 
 func readArguments(raw []byte) ref.Val {
@@ -47,7 +50,10 @@ func readValue(dec *jsontext.Decoder, source []byte, budget *int) (ref.Val, erro
 	token, err := dec.ReadToken()
 	switch token.Kind() {
 	case '"':
-		return types.String(token.String()), nil
+		if text := token.String(); len(text) <= maxText {
+			return types.String(text), nil
+		}
+		return nil, errors.New("the string is too long")
 	case '0':
 		return readNumber(token.String()), nil
 	case 't', 'f':

@@ -12,6 +12,7 @@ import (
 func TestConditions(t *testing.T) {
 	many := "[" + strings.Repeat("1,", 5000) + "2]"
 	tooMany := "[" + strings.Repeat("1,", maxItems) + "2]"
+	long := strings.Repeat("a", maxText+1)
 	var wide strings.Builder
 	for i := range maxItems {
 		fmt.Fprintf(&wide, `"%d":1,`, i)
@@ -50,6 +51,7 @@ func TestConditions(t *testing.T) {
 		},
 		"args.o.exists(k, k == 'x')":              {`{"o":{"x":1}}`: holds, `{"o":{` + wide.String() + `"x":1}}`: unevaluable},
 		"args.to.lowerAscii().endsWith('.org')":   {`{"to":"A.ORG"}`: holds, `{"to":7}`: unevaluable},
+		"size(args.to) > 0":                       {`{"to":"` + long + `"}`: unevaluable, `{"to":"a","body":"` + long + `"}`: holds},
 		"args.to.matches('^a+$')":                 {`{"to":"aa"}`: holds, `{"to":"ab"}`: fails},
 		"args.l.all(x, x > 0)":                    {`{"l":` + many + `}`: holds, `{"l":` + tooMany + `}`: unevaluable},
 		"args.l.all(x, args.l.all(y, x + y > 0))": {`{"l":[1,2]}`: holds, `{"l":` + many + `}`: unevaluable},

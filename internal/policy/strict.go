@@ -5,11 +5,11 @@ import (
 
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/ast"
+	"cel.dev/cel-go/common/cost"
 	"cel.dev/cel-go/common/operators"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/common/types/traits"
-	"cel.dev/cel-go/interpreter"
 )
 
 // In CEL "900" == 900 is simply false, yet a server may well take that string
@@ -34,9 +34,9 @@ func strictFunctions() []cel.EnvOption {
 }
 
 func strictCosts() cel.ProgramOption {
-	var options []interpreter.CostTrackerOption
+	var options []cost.TrackerOption
 	for _, s := range strictOperators {
-		options = append(options, interpreter.OverloadCostTracker(s.function, func(args []ref.Val, _ ref.Val) *uint64 {
+		options = append(options, cost.OverloadTracker(s.function, func(args []ref.Val, _ ref.Val) *uint64 {
 			if s.operator == operators.In {
 				return new(weight(args[1]))
 			}
