@@ -65,7 +65,7 @@ tool call may run, and records what happened.`,
 	addGroup(root, "Set up", []*cobra.Command{
 		a.checkCommand(),
 
-		// redact
+		a.redactCommand(),
 	})
 	return root
 }

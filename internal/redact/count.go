@@ -11,7 +11,8 @@ func countItems(src []byte, z zone) int {
 	keys, longest, payload := 0, -1, -1
 	for ; c.more(keys, '}'); keys++ {
 		inner, _ := z.member(c.key())
-		first, start := c.peek(), c.pos
+		first := c.peek()
+		start := c.pos
 		if first == '[' {
 			longest = max(longest, countList(&c))
 		} else {

@@ -68,7 +68,8 @@ func (m *masker) document(src []byte, s spot) (masked []byte, changed, valid boo
 	m.cursor, m.out, m.copied = cursor{src: src}, nil, 0
 	m.value(s)
 	if valid, changed = m.finish(), m.copied > 0; valid && changed {
-		masked = append(m.out, src[m.copied:]...) //nolint:gocritic // m.out is put back below
+		m.replace(len(src), len(src))
+		masked = m.out
 	}
 	m.cursor, m.out, m.copied = outer, out, copied
 	return masked, changed, valid
@@ -85,7 +86,8 @@ func (m *masker) replaceString(start, size int, text []byte) {
 }
 
 func (m *masker) value(s spot) {
-	first, start := m.peek(), m.pos
+	first := m.peek()
+	start := m.pos
 	s.depth++
 	switch {
 	case first == '"':
@@ -120,7 +122,8 @@ func (m *masker) object(s spot) {
 	o, renamed := object{start: m.pos}, 0
 	for n := 0; m.more(n, '}'); n++ {
 		m.peek()
-		start, raw := m.pos, m.key()
+		start := m.pos
+		raw := m.key()
 		var buf []byte
 		key, _ := unescape(&buf, raw, math.MaxInt)
 		inner, protocol := s, false

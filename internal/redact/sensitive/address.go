@@ -54,7 +54,8 @@ func passwordBefore(text []byte, sign int) (start int, ok bool) {
 	if port := skip(password, 0, digit); port > 0 && strings.IndexByte("/?", at(password, port)) >= 0 {
 		return 0, false
 	}
-	if _, host, found := bytes.Cut(password, []byte("@")); found && bytes.ContainsAny(host, "/?") {
+	_, rest, _ := bytes.Cut(password, []byte("@"))
+	if path := bytes.IndexAny(rest, "/?"); path >= 0 && bytes.ContainsAny(rest[:path], ".:") {
 		return 0, false
 	}
 	return start + len(user) + 1, true

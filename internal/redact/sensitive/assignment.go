@@ -34,7 +34,7 @@ func (f *Finder) assignments() {
 		value := text[start:end]
 		switch {
 		case a.class == Tokens && all(bytes.TrimRight(value, ".,"), digit):
-		case a.class == Neutral && len(value) < 8 && all(value, alnum): // ?code=404, ?key=name
+		case a.class == Neutral && len(value) < 6 && (all(value, letter) || all(value, digit)): // ?code=404, ?key=name
 		case text[i] == ':' && !is(text, start-1, quote) && explanations.has(bytes.TrimRight(value, ".:!")):
 		default:
 			f.add(start, end, kind)

@@ -125,5 +125,8 @@ func readsAsWords(piece []byte) bool {
 	if words == 1 && len(piece) <= 12 && capitals <= 1 {
 		return vowels > 0
 	}
+	if all(piece, hex) || 2*letters < len(piece) {
+		return false
+	}
 	return 2*len(piece) >= 7*words && 4*vowels >= letters && (3*capitals <= letters || capitals == letters)
 }

@@ -11,11 +11,11 @@ const (
 	// Nothing else begins like these, so any ten characters make a key.
 	surePrefixes = `
 		ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glsoat- glcbt- gloas- glagent- GR1348941
-		sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or- sk-lf- pplx- nvapi- tvly- lsv2_ pcsk_ tgp_v1_
+		sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or- sk-lf- sk-live- sk-test- pplx- nvapi- tvly- lsv2_ pcsk_ tgp_v1_
 		sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ pk_live_ pk_test_ whsec_ sq0atp- sq0csp- sq0idp- rzp_live_ rzp_test_
 		FLWSECK- FLWSECK_TEST- access_token$ shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ duffel_live_ duffel_test_
 		xoxa- xoxb- xoxc- xoxd- xoxe- xoxe. xoxo- xoxp- xoxr- xoxs- xapp- xkeysib- xsmtpsib-
-		AKIA ABIA ACCA LTAI AIza ya29. GOCSPX- amzn.mws. dop_v1_ doo_v1_ dor_v1_ HRKU- fo1_ fm1r_ fm2_ nfp_ tskey-
+		AKIA LTAI AIza ya29. GOCSPX- amzn.mws. dop_v1_ doo_v1_ dor_v1_ HRKU- fo1_ fm1r_ fm2_ nfp_ tskey-
 		pypi-Ag rubygems_ CLOJARS_ dckr_pat_ dckr_oat_ AKCp cmVmd CCIPAT_ bkua_ sqp_ squ_ sqa_ sgp_
 		glc_ glsa_ sntrys_ sntryu_ NRAK- NRII- NRJS- NRAA- dt0c01. PMAK- ATATT ATCTT ATBB lin_api_ lin_oauth_ figd_ ntn_
 		dp.pt. dp.st. dp.sa. dp.ct. hvs. hvb. hvr. ops_eyJ AGE-SECRET-KEY- pscale_tkn_ pscale_pw_ pscale_oauth_
@@ -26,7 +26,7 @@ const (
 	// Ordinary names begin like these too, so the rest must look random.
 	likelyPrefixes = `
 		sk- sk_ pk_ rk_ ak- hf_ api_org_ r8_ gsk_ xai- fw_ csk- fc- pa- jina_ esecret_ npm_ oy2 key- secret_ re_ rnd_
-		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA AROA AIDA AKID 1//`
+		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA ABIA ACCA AROA AIDA AKID 1//`
 )
 
 type prefix struct {
@@ -90,8 +90,8 @@ func isRandomTail(text []byte, start, rest int) bool {
 	}
 	random := 0
 	for piece := range bytes.FieldsFuncSeq(tail, func(r rune) bool { return r == '-' || r == '_' }) {
-		mixed := charsOf(piece)&letter == letter
-		if (mixed || len(piece) >= shortest) && !readsAsWords(piece) {
+		has, long := charsOf(piece), len(piece) >= shortest
+		if long && has&digit != 0 || (long || has&letter == letter) && !readsAsWords(piece) {
 			random += len(piece)
 		}
 	}
