@@ -103,7 +103,7 @@ func checkInput(arguments []byte) ([]byte, error) {
 	if len(arguments) > MaxInput {
 		return nil, ErrTooLarge
 	}
-	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
+	if trimmed := bytes.Trim(arguments, " \t\r\n"); len(trimmed) == 0 || string(trimmed) == "null" {
 		return []byte("{}"), nil
 	}
 	if _, err := audit.Canonical(nil, arguments); err != nil || !utf8.Valid(arguments) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/home"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -71,7 +70,9 @@ func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all, asJSO
 	if asJSON {
 		return lines.flush()
 	}
-	if t.rows == 0 {
+	if t.rows == 0 && all {
+		a.notef("There are no approvals.")
+	} else if t.rows == 0 {
 		a.notef("No approvals are pending.")
 	}
 	return t.flush()
@@ -107,15 +108,7 @@ and invisible characters appear as \u escapes.`,
 // withDesk runs work on the configured store's approvals. It sweeps afterwards,
 // so that what expired, or was just denied, is erased with no process running.
 func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) error {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return err
-	}
-	h, err := home.Open(a.homeDir)
-	if err != nil {
-		return err
-	}
-	key, err := h.Key(cfg.KeyFile)
+	key, err := a.signingKey()
 	if err != nil {
 		return err
 	}

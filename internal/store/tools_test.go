@@ -1,0 +1,85 @@
+package store
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/store/storetest"
+)
+
+var (
+	firstRefund   = ledger.Definition{Name: "refund", Hash: "1", Effect: call.Destructive}
+	changedRefund = ledger.Definition{Name: "refund", Hash: "2", Effect: call.Read}
+)
+
+func (n *node) wantPin(server string, seen, pinned ledger.Definition) {
+	n.t.Helper()
+	pins, err := n.SeeTools(n.t.Context(), "w", server, []ledger.Definition{seen})
+	if err != nil || pins[0] != ledger.Pin(pinned) {
+		n.t.Errorf("got %+v, %v; want %+v", pins, err, pinned)
+	}
+}
+
+func TestChangedToolKeepsItsPinUntilAccepted(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		n := newNode(t, location)
+		n.wantPin("shop", firstRefund, firstRefund)
+		var wg sync.WaitGroup
+		for range 4 {
+			other := newNode(t, location)
+			wg.Go(func() { other.wantPin("shop", changedRefund, firstRefund) })
+		}
+		wg.Wait()
+		n.wantTrail("tool_pinned", "tool_changed")
+		tools, err := n.Tools(t.Context(), "w", "")
+		if err != nil || len(tools) != 1 || !tools[0].Changed() || tools[0].Effect() != call.Destructive {
+			t.Fatalf("got %+v, %v", tools, err)
+		}
+
+		if _, err := n.PinTools(t.Context(), "w", "", []string{"refund", "refnud"}, "bo"); !errors.Is(err, ErrNotFound) {
+			t.Errorf("pinning a name never seen: %v", err)
+		}
+		writes := n.faults.writes.Load()
+		n.wantPin("shop", changedRefund, firstRefund)
+		if n.faults.writes.Load() != writes {
+			t.Error("seeing nothing new wrote to the store")
+		}
+
+		_, err = n.PinTools(t.Context(), "w", "shop", []string{"refund"}, "bo")
+		n.check(err)
+		n.wantPin("shop", changedRefund, changedRefund)
+		n.wantTrail("tool_pinned", "tool_changed", "tool_pinned bo")
+	})
+}
+
+func TestToolThatChangesBackLeavesNothingToPin(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		for _, d := range []ledger.Definition{firstRefund, changedRefund, firstRefund} {
+			n.wantPin("shop", d, firstRefund)
+		}
+		n.wantPin("other server", changedRefund, changedRefund)
+		if pinned, err := n.PinTools(t.Context(), "w", "", nil, "bo"); err != nil || len(pinned) != 0 {
+			t.Errorf("got %+v, %v", pinned, err)
+		}
+		n.wantTrail("tool_pinned", "tool_changed", "tool_changed", "tool_pinned")
+	})
+}
+
+func TestOddToolNamesSpoilNoOtherPin(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		binary := ledger.Definition{Name: "a\x00\xff", Hash: "3"}
+		long := ledger.Definition{Name: strings.Repeat("x", maxToolName+1), Hash: "4", Effect: call.Read}
+		for range 2 {
+			pins, err := n.SeeTools(t.Context(), "w", "shop", []ledger.Definition{firstRefund, changedRefund, binary, long})
+			n.check(err)
+			if pins[0] != ledger.Pin(firstRefund) || pins[1] != pins[0] || pins[2] != ledger.Pin(binary) || pins[3].Hash == long.Hash {
+				t.Errorf("got %+v", pins)
+			}
+		}
+		n.wantTrail("tool_pinned", "tool_pinned")
+	})
+}
