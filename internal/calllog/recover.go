@@ -21,7 +21,10 @@ const (
 	maxLine    = 1 << 20 // many times the largest row
 )
 
-var errSegmentGone = errors.New("a file of the journal was deleted")
+var (
+	errSegmentGone = errors.New("a file of the journal was deleted")
+	errDamagedLine = errors.New("a line of the journal is damaged")
+)
 
 // Recover stores the rows in the journals of this store's dead owners, deletes
 // those journals, and returns how many rows they held. Any number of processes
@@ -47,7 +50,7 @@ func recoverAll(ctx context.Context, journals, storeID string, store Store) (row
 		}
 	}
 	if total.lost > 0 {
-		err = errors.Join(err, fmt.Errorf("%d damaged rows in %s are lost: %w", total.lost, journals, total.cause))
+		err = errors.Join(err, fmt.Errorf("%d rows in %s are lost: %w", total.lost, journals, total.cause))
 	}
 	return total.stored, err
 }
@@ -69,7 +72,7 @@ func listJournals(dir, prefix string) (map[string][]string, error) {
 		case segmentSuffix:
 			journals[name] = append(journals[name], filepath.Join(dir, file.Name()))
 		case lockSuffix:
-			journals[name] = append(journals[name], nil...)
+			journals[name] = slices.Clip(journals[name]) // it may have no segment
 		}
 	}
 	return journals, nil
@@ -119,11 +122,13 @@ func insertSegment(ctx context.Context, store Store, path string) (total tally, 
 			return total, err
 		}
 		// Power loss can leave zeros where a line's predecessors were.
-		line = line[bytes.LastIndexByte(line, 0)+1:]
-		if row, parseErr := ParseRow(line); parseErr == nil {
+		afterZeros := line[bytes.LastIndexByte(line, 0)+1:]
+		row, parseErr := ParseRow(afterZeros)
+		if parseErr == nil {
 			rows = append(rows, row)
-		} else if err == nil {
-			total.add(tally{lost: 1, cause: parseErr})
+		}
+		if whole := err == nil; whole && (parseErr != nil || len(afterZeros) < len(line)) {
+			total.add(tally{lost: 1, cause: errDamagedLine})
 		}
 		if len(rows) == batchRows || !more {
 			t, err := insertRows(ctx, store, rows)

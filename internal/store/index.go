@@ -13,7 +13,7 @@ import (
 // arrive in no order, so in one tree each would dirty a page of its own; a
 // part is a few dozen pages however large the log. A search probes every part.
 const (
-	partEntries = 32 << 10
+	partEntries = 16 << 10
 	partSpan    = int64(24 * time.Hour / time.Millisecond) // so that retention can drop a quiet log's parts
 )
 

@@ -28,7 +28,7 @@ const (
 // writerOptions: macOS syncs only with fullfsync; the log is folded into the
 // file every 16 MiB, and cut back if a long read made it grow past that.
 const writerOptions = "mode=rw&_pragma=fullfsync(1)&_pragma=temp_store(MEMORY)" +
-	"&_pragma=wal_autocheckpoint(4096)&_pragma=journal_size_limit(33554432)"
+	"&_pragma=wal_autocheckpoint(2048)&_pragma=journal_size_limit(33554432)"
 
 type sqliteDB struct {
 	path            string
@@ -147,11 +147,11 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 }
 
 // fileSettings stay with the file. The first two only act on a new one.
-const fileSettings = `PRAGMA page_size = 4096; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`
+const fileSettings = `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`
 
 // whileBusy repeats try until no other process is in its way. SQLite's own
 // handler backs off to 100 ms and ignores ctx, so the longest waiter is the
-// least likely to win. This one looks several times a millisecond, and slows
+// least likely to win. This one looks at least every millisecond, and slows
 // down only behind a lock that is held far longer than ours are.
 func whileBusy(ctx context.Context, try func() error) error {
 	start := time.Now()

@@ -29,7 +29,7 @@ const (
 	unsynced                   // the death of any process, the database's too
 )
 
-// querier runs statements. On SQLite each distinct text in a write stays
+// querier runs statements. On SQLite each distinct text stays
 // prepared, so values belong in arguments, and rows must be closed before the
 // same text runs again.
 type querier interface {

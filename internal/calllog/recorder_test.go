@@ -1,0 +1,287 @@
+package calllog
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+)
+
+// memoryStore is a Store that can fail in each way that a database does.
+type memoryStore struct {
+	down    atomic.Bool
+	lying   atomic.Bool  // it commits, and reports failure
+	latency atomic.Int64 // a time.Duration
+
+	mu  sync.Mutex
+	ids map[string]bool
+}
+
+func (s *memoryStore) InsertCalls(ctx context.Context, workspace string, rows []*Row) error {
+	select {
+	case <-time.After(time.Duration(s.latency.Load())):
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if s.down.Load() {
+		return errors.New("no connection")
+	}
+	if slices.ContainsFunc(rows, func(r *Row) bool { return r.Tool == "bad" || r.Workspace != workspace }) {
+		return ErrBadRow
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ids == nil {
+		s.ids = map[string]bool{}
+	}
+	for _, r := range rows {
+		s.ids[r.ID] = true
+	}
+	if s.lying.Load() {
+		return errors.New("connection reset")
+	}
+	return nil
+}
+
+func (s *memoryStore) want(t *testing.T, rows int) {
+	t.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.ids) != rows {
+		t.Errorf("the store has %d rows, want %d", len(s.ids), rows)
+	}
+}
+
+func newRow() *Row {
+	return &Row{ID: call.NewID(time.Now()), Time: time.Now(), Workspace: "default", Tool: "list"}
+}
+
+// rig is a recorder on a memoryStore.
+type rig struct {
+	*Recorder
+	dir   string
+	store memoryStore
+	log   strings.Builder // read it after Close
+}
+
+func newRig(t *testing.T, l limits) *rig {
+	t.Helper()
+	r := &rig{dir: filepath.Join(t.TempDir(), "journals")}
+	var err error
+	r.Recorder, err = open(Options{Journals: r.dir, StoreID: "a", Store: &r.store, Log: slog.New(slog.NewTextHandler(&r.log, nil))}, l)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { r.Close() })
+	return r
+}
+
+func (r *rig) record(rows int) {
+	for range rows {
+		r.Record(newRow())
+	}
+}
+
+func (r *rig) wantLogged(t *testing.T, text string) {
+	t.Helper()
+	if r.Close(); strings.Count(r.log.String(), text) != 1 {
+		t.Errorf("the log should say %q once:\n%s", text, &r.log)
+	}
+}
+
+func journalText(t *testing.T, dir string) string {
+	t.Helper()
+	paths, _ := filepath.Glob(filepath.Join(dir, "*.jsonl"))
+	var all []byte
+	for _, path := range paths {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		all = append(all, text...)
+	}
+	return string(all)
+}
+
+func wantNoFiles(t *testing.T, dir string) {
+	t.Helper()
+	if files, _ := os.ReadDir(dir); len(files) > 0 {
+		t.Errorf("files are left: %v", files)
+	}
+}
+
+func after(d time.Duration) {
+	time.Sleep(d)
+	synctest.Wait()
+}
+
+func TestRowIsJournaledAtOnceAndStoredWithin100ms(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, row := newRig(t, defaultLimits), newRow()
+		row.Workspace = "other"
+		r.Record(row)
+		if got, want := journalText(t, r.dir), string(row.AppendJSON(nil, true))+"\n"; got != want {
+			t.Errorf("the journal holds %q, want %q", got, want)
+		}
+		r.record(2)
+		after(100 * time.Millisecond)
+		r.store.want(t, 3)
+		if text := journalText(t, r.dir); text != "" || r.Stats() != (Stats{Stored: 3}) {
+			t.Errorf("once drained: %+v, and the journal holds %q", r.Stats(), text)
+		}
+		r.record(1)
+		if err := r.Close(); err != nil {
+			t.Error(err)
+		}
+		r.store.want(t, 4)
+		wantNoFiles(t, r.dir)
+	})
+}
+
+func TestCallsWaitOnlyForAWorkingStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, start := newRig(t, defaultLimits), time.Now()
+		r.store.latency.Store(int64(200 * time.Millisecond))
+		if r.record(5000); time.Since(start) != 0 {
+			t.Error("a call waited with fewer than 5,000 rows ahead")
+		}
+		if r.record(1); time.Since(start) < 200*time.Millisecond {
+			t.Error("a call did not wait with 5,000 rows ahead")
+		}
+		after(time.Minute)
+
+		start = time.Now()
+		r.store.latency.Store(int64(time.Hour))
+		if r.record(7000); time.Since(start) > stallAfter+batchDelay {
+			t.Errorf("calls waited %v for a store that hangs", time.Since(start))
+		}
+		r.store.latency.Store(0)
+		after(time.Minute)
+		r.store.want(t, 12001)
+	})
+}
+
+func TestOutageIsBridgedByTheJournal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limits{waiting: 50, segment: 20 << 10, journal: 1 << 30})
+		r.store.down.Store(true)
+		for range 100 {
+			r.record(10)
+			after(time.Second)
+		}
+		if files, _ := os.ReadDir(r.dir); r.queue.held != 0 || len(files) > 30 || r.Stats().Queued != 1000 {
+			t.Errorf("%d rows in memory, %d files, %+v", r.queue.held, len(files), r.Stats())
+		}
+		r.store.down.Store(false)
+		after(3 * time.Second)
+		r.store.want(t, 1000)
+		if r.Stats() != (Stats{Stored: 1000}) {
+			t.Errorf("got %+v", r.Stats())
+		}
+		r.wantLogged(t, "the store is down")
+	})
+}
+
+func TestCommitReportedAsFailedIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, defaultLimits)
+		r.store.lying.Store(true)
+		r.record(5)
+		if after(time.Second); strings.Count(journalText(t, r.dir), "\n") != 5 {
+			t.Error("the journal was dropped after an error")
+		}
+		r.store.lying.Store(false)
+		if after(time.Minute); r.Stats() != (Stats{Stored: 5}) {
+			t.Errorf("got %+v", r.Stats())
+		}
+	})
+}
+
+func TestBadRowCostsOnlyItself(t *testing.T) {
+	r, bad := newRig(t, defaultLimits), newRow()
+	bad.Tool = "bad"
+	r.record(3)
+	r.Record(bad)
+	r.record(3)
+	if err := r.Close(); err == nil || r.Stats() != (Stats{Stored: 6, Lost: 1}) {
+		t.Errorf("got %+v, %v", r.Stats(), err)
+	}
+	r.wantLogged(t, "lost=1")
+}
+
+func TestRowsPastEveryLimitAreCounted(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		size := int64(len(newRow().AppendJSON(nil, true)) + 1)
+		r := newRig(t, limits{waiting: 5, segment: 1 << 20, journal: 10 * size})
+		r.store.down.Store(true)
+		r.record(1)
+		after(time.Second)
+		r.record(19)
+		r.store.down.Store(false)
+		if after(time.Minute); r.Stats() != (Stats{Stored: 15, Lost: 5}) {
+			t.Errorf("got %+v, want 10 through the journal, 5 through memory and 5 lost", r.Stats())
+		}
+		r.wantLogged(t, "lost=5")
+	})
+}
+
+func TestUnwritableJournalLosesNothingOnAWorkingStore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, limits{waiting: 5, segment: 1 << 20, journal: 1 << 20})
+		synctest.Wait()
+		if err := os.WriteFile(r.dir, nil, 0o600); err != nil { // a file in the folder's place
+			t.Fatal(err)
+		}
+		r.record(20)
+		after(100 * time.Millisecond)
+		r.store.want(t, 20)
+		if r.Close(); !strings.Contains(r.log.String(), "the journal cannot be written") {
+			t.Errorf("got the log %q", &r.log)
+		}
+	})
+}
+
+func TestDeletedJournalFolderIsMadeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, defaultLimits)
+		r.record(1)
+		if err := os.RemoveAll(r.dir); err != nil {
+			t.Skip("this system does not delete open files")
+		}
+		after(time.Second)
+		if r.record(1); journalText(t, r.dir) == "" {
+			t.Error("the next row is in no journal")
+		}
+		after(time.Second)
+		r.store.want(t, 2)
+	})
+}
+
+func TestCloseIsBoundedAndLeavesTheJournal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, start := newRig(t, defaultLimits), time.Now()
+		r.store.latency.Store(int64(time.Hour))
+		r.record(3)
+		if err := r.Close(); err != nil || time.Since(start) > closeTimeout {
+			t.Errorf("Close took %v: %v", time.Since(start), err)
+		}
+		r.wantLogged(t, "rows stay in the journal")
+		r.record(1) // even now
+
+		var next memoryStore
+		if n, err := Recover(t.Context(), r.dir, "a", &next); n != 4 || err != nil {
+			t.Errorf("recovered %d rows, %v; want 4", n, err)
+		}
+		wantNoFiles(t, r.dir)
+	})
+}
