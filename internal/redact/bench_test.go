@@ -31,6 +31,22 @@ func BenchmarkTypicalCall(b *testing.B) {
 	}
 }
 
+// BenchmarkRepetitiveText shows that masking stays linear on text that starts
+// a pattern again and again.
+func BenchmarkRepetitiveText(b *testing.B) {
+	for _, unit := range []string{
+		"words ", "a@", "://a:", "1 ", "1234-", "call 1234 ", "pin is { ", "-u { ", "<pin>", "a=", "sk-", "AB12 ", "aB/", "%41", "é", "x.", "basic ",
+	} {
+		text := strings.Repeat(unit, 256<<10/len(unit))
+		b.Run(unit, func(b *testing.B) {
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				Text(text)
+			}
+		})
+	}
+}
+
 // BenchmarkTenMegabytes reports the cost of cleaning as "reads": its time over
 // that of one validating pass by jsontext over the same bytes.
 func BenchmarkTenMegabytes(b *testing.B) {

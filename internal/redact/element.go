@@ -29,15 +29,15 @@ func (w *walker) item(e *elements) place {
 	return p
 }
 
-// enter reads a key and applies the rules to it. Call leave after its value.
-func (w *walker) enter(e *elements) member {
-	m := member{place: place{depth: e.parent.depth + 1, removed: e.parent.removed}}
+// enter reads a key into m and applies the rules to it. Call leave after its value.
+func (w *walker) enter(e *elements, m *member) {
+	m.depth, m.removed = e.parent.depth+1, e.parent.removed
 	m.key, m.whole = unescape(&w.arena, w.key(), textWindow)
 	if m.zone, m.protocol = e.parent.zone.member(m.key); m.protocol {
 		if m.harmless = true; m.zone == zonePayload || m.zone == zoneDetail {
 			m.depth = 0 // levels are counted from the top of the payload
 		}
-		return m
+		return
 	}
 	facts := w.explain(&e.object, m.key)
 	m.class, m.role, m.harmless, m.onPath = facts.class, facts.role, facts.harmless, true
@@ -56,10 +56,9 @@ func (w *walker) enter(e *elements) member {
 	case byKey != sensitive.None && !listed(w.rules.Keep, m.key, false):
 		m.removed = byKey
 	}
-	return m
 }
 
-func (w *walker) leave(m member) {
+func (w *walker) leave(m *member) {
 	if m.onPath {
 		w.path = w.path[:len(w.path)-1]
 	}

@@ -82,7 +82,7 @@ func appendEscaped(dst, text []byte, nest int) []byte {
 	from := 0
 	for i := 0; i < len(text); i++ {
 		c := text[i]
-		if c >= ' ' && c < utf8.RuneSelf && c != '"' && c != '\\' {
+		if plainASCII[c] {
 			continue
 		}
 		if _, size := utf8.DecodeRune(text[i:]); size > 1 {
@@ -103,6 +103,15 @@ func appendEscaped(dst, text []byte, nest int) []byte {
 	}
 	return append(dst, text[from:]...)
 }
+
+var plainASCII = func() (table [256]bool) {
+	for c := range rune(utf8.RuneSelf) {
+		table[c] = !needsEscape(c)
+	}
+	return table
+}()
+
+func needsEscape(r rune) bool { return r < ' ' || r == '"' || r == '\\' || r == utf8.RuneError }
 
 func appendBackslashes(dst []byte, n int) []byte {
 	for range n {

@@ -34,12 +34,12 @@ type keyFacts struct {
 	class    sensitive.Class
 	role     role
 	question bool // has_password: a yes or no under it is no secret
-	harmless bool // no pattern matches in the key itself
+	harmless bool // the key itself needs no mask, cut or escape
 }
 
 // keyCache remembers the facts of recent keys, since tools use the same few
 // again and again.
-type keyCache [512]struct {
+type keyCache [2048]struct {
 	size  uint8
 	text  [27]byte
 	facts keyFacts
@@ -52,20 +52,23 @@ func (c *keyCache) facts(key []byte, finder *sensitive.Finder) keyFacts {
 	if len(key) > 0 && string(slot.text[:slot.size]) == string(key) {
 		return slot.facts
 	}
-	facts := keyFacts{
-		class:    sensitive.Classify(key),
-		question: sensitive.IsQuestion(key),
-		harmless: len(finder.Find(key, sensitive.Neutral)) == 0,
+	facts := factsOf(key, finder)
+	if facts.harmless && len(key) <= len(slot.text) {
+		slot.size, slot.facts = uint8(copy(slot.text[:], key)), facts
 	}
+	return facts
+}
+
+func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
+	facts := keyFacts{class: sensitive.Classify(key)}
+	facts.question = facts.class != sensitive.Neutral && sensitive.IsQuestion(key)
 	if len(key) <= sensitive.KeyTail {
+		facts.harmless = !bytes.ContainsFunc(key, needsEscape) && len(finder.Find(key, sensitive.Neutral)) == 0
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
 		if facts.role = roles[string(name)]; bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
 			facts.role = roleID
 		}
-	}
-	if facts.harmless && len(key) <= len(slot.text) {
-		slot.size, slot.facts = uint8(copy(slot.text[:], key)), facts
 	}
 	return facts
 }

@@ -38,7 +38,10 @@ func (o *output) closingRoom() int { return 42 + 5*(1<<o.nest-1) }
 func (o *output) overflows() bool { return len(o.out)+o.reserved > maxBody }
 
 func (o *output) quote() {
-	o.out = append(appendBackslashes(o.out, 1<<o.nest-1), '"')
+	if o.nest > 0 {
+		o.out = appendBackslashes(o.out, 1<<o.nest-1)
+	}
+	o.out = append(o.out, '"')
 }
 
 func (o *output) mark(text string) {
@@ -105,10 +108,12 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 // some writes as many characters of text as there is room for, and returns
 // their size in bytes.
 func (o *output) some(text []byte, room *int) (size int) {
-	for ; size < len(text) && *room > 0; *room-- {
+	left := *room
+	for ; size < len(text) && left > 0; left-- {
 		_, n := utf8.DecodeRune(text[size:])
 		size += n
 	}
+	*room = left
 	o.out = appendEscaped(o.out, text[:size], o.nest)
 	return size
 }
@@ -119,7 +124,7 @@ func (o *output) some(text []byte, room *int) (size int) {
 func (o *output) endName(start, first int) {
 	end := len(o.out)
 	for i, n := first, 1; i < len(o.names); i++ {
-		if other := o.names[i]; string(o.out[other.start:other.end]) == string(o.out[start:]) {
+		if other := o.names[i]; other.end-other.start == len(o.out)-start && string(o.out[other.start:other.end]) == string(o.out[start:]) {
 			n++
 			o.out = strconv.AppendInt(append(o.out[:end], '#'), int64(n), 10)
 			i = first - 1

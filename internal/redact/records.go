@@ -52,7 +52,7 @@ func (w *walker) noteString(p place, text []byte) {
 		return
 	}
 	if (p.role == roleCode || p.role == roleError) && w.wantsCode(p) && isCode(text) {
-		if rank := 2*p.depth + int(p.role-roleCode); w.found.code == "" || rank < w.found.codeRank {
+		if rank := 2*int(p.depth) + int(p.role-roleCode); w.found.code == "" || rank < w.found.codeRank {
 			w.found.code, w.found.codeRank = string(text), rank
 		}
 	}
@@ -69,14 +69,13 @@ func (w *walker) noteID(p place, id []byte) {
 	if p.role != roleID && len(w.rules.Records) == 0 || !w.wantsIDs() || !isID(id) {
 		return
 	}
-	var buf [2*sensitive.KeyTail + maxID]byte
 	for _, r := range w.rules.Records {
 		if r.InResult == w.inResult && slices.EqualFunc(r.Keys, w.path, func(a string, b []byte) bool { return a == string(b) }) {
-			w.addRecord(append(buf[:0], r.Kind...), id)
+			w.addRecord(append(w.record[:0], r.Kind...), id)
 		}
 	}
 	if len(w.rules.Records) == 0 {
-		if kind := w.kindOfID(buf[:0]); len(kind) > 0 {
+		if kind := w.kindOfID(w.record[:0]); len(kind) > 0 {
 			w.addRecord(kind, id)
 		}
 	}
@@ -116,9 +115,9 @@ func (w *walker) kindOfID(dst []byte) []byte {
 			}
 		}
 	}
-	w.scratch = append(w.scratch, w.call.Tool...)
-	if tool := w.scratch[len(w.scratch)-len(w.call.Tool):]; w.mayNameKind(tool) {
-		if name = noun(sensitive.Snake(dst, tool)); len(name) > 0 {
+	w.tool = append(w.tool[:0], w.call.Tool[:min(len(w.call.Tool), sensitive.KeyTail+1)]...)
+	if w.mayNameKind(w.tool) {
+		if name = noun(sensitive.Snake(dst, w.tool)); len(name) > 0 {
 			return name
 		}
 	}
@@ -126,13 +125,13 @@ func (w *walker) kindOfID(dst []byte) []byte {
 }
 
 func (w *walker) mayNameKind(name []byte) bool {
-	return len(name) <= sensitive.KeyTail && w.keys.facts(name, &w.finder).harmless && len(w.withEchoes(name, nil)) == 0
+	return w.keys.facts(name, &w.finder).harmless && len(w.withEchoes(name, nil)) == 0
 }
 
 // noun finds "order" in delete_order, shop_list_orders, get_order_by_id and
 // orders_delete. With no verb that we know, the first word is taken for one.
 func noun(tool []byte) []byte {
-	start, end, sawVerb := bytes.IndexByte(tool, '_')+1, len(tool), false
+	start, sawVerb := bytes.IndexByte(tool, '_')+1, false
 	for i := 0; i < len(tool); {
 		word, _, _ := bytes.Cut(tool[i:], []byte("_"))
 		next := i + len(word) + 1
@@ -146,12 +145,12 @@ func noun(tool []byte) []byte {
 		}
 		i = next
 	}
-	return singular(tool[start:end])
+	return singular(tool[start:])
 }
 
 func isID(text []byte) bool {
-	return len(text) > 0 && len(text) <= maxID && utf8.Valid(text) && !mayHoldJSON(text) &&
-		!bytes.ContainsFunc(text, func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
+	return len(text) > 0 && len(text) <= maxID && !mayHoldJSON(text) &&
+		!bytes.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r)) })
 }
 
 func isCode(text []byte) bool {

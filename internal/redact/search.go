@@ -50,13 +50,14 @@ func (w *walker) searchRest(e *elements, n int, closer byte) int {
 		if closer == ']' {
 			w.search(w.item(e))
 		} else {
-			m := w.enter(e)
+			var m member
+			w.enter(e, &m)
 			w.searching -= len(m.key) + 3
 			if w.collect && !m.harmless {
 				w.patterns(m.key, sensitive.Neutral)
 			}
 			w.search(m.place)
-			w.leave(m)
+			w.leave(&m)
 		}
 		if !w.more(n+count, closer) {
 			return count

@@ -23,9 +23,12 @@ func Text(s string) string {
 // Label makes a self-declared name fit to store: masked, without control or
 // invisible characters, and at most 128 bytes.
 func Label(s string) string {
+	if len(s) > textWindow {
+		return markCut
+	}
 	// Masking comes both before and after, since dropping a character can
 	// hide a secret as well as complete one.
-	s = Text(s[:min(len(s), textWindow)])
+	s = Text(s)
 	visible := strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):

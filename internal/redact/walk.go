@@ -11,8 +11,10 @@ type walker struct {
 	output
 	echoes  echoes
 	found   findings
-	scratch []byte   // the string being written
-	path    [][]byte // the keys from the top of the payload down
+	scratch []byte                            // the string being written
+	tool    []byte                            // the start of call.Tool
+	record  [2*sensitive.KeyTail + maxID]byte // room to spell one
+	path    [][]byte                          // the keys from the top of the payload down
 
 	call      Call
 	rules     Rules
@@ -25,7 +27,7 @@ type walker struct {
 // place is what the keys above a value say about it.
 type place struct {
 	zone    zone
-	depth   int
+	depth   uint8
 	class   sensitive.Class
 	role    role
 	removed sensitive.Kind
@@ -114,20 +116,25 @@ func (w *walker) noteDropped(n int, opener byte, names int) {
 }
 
 func (w *walker) member(e *elements, names int) {
-	m := w.enter(e)
+	var m member
+	w.enter(e, &m)
 	var spans []sensitive.Span
 	if !m.harmless {
 		spans = w.patterns(m.key, sensitive.Neutral)
 	}
-	if !m.protocol {
+	if w.inResult && !m.protocol {
 		spans = w.withEchoes(m.key, spans)
 	}
 	w.quote()
 	start := len(w.out)
-	w.masked(m.key, spans, m.whole)
+	if m.harmless && len(spans) == 0 {
+		w.out = append(w.out, m.key...)
+	} else {
+		w.masked(m.key, spans, m.whole)
+	}
 	w.endName(start, names)
 	w.value(m.place)
-	w.leave(m)
+	w.leave(&m)
 }
 
 func (w *walker) literalValue(p place) {
@@ -136,7 +143,7 @@ func (w *walker) literalValue(p place) {
 		w.cut()
 		return
 	}
-	if len(text) >= shortestEcho && startsNumber(text[0]) && p.zone != zoneKeyword {
+	if w.inResult && len(text) >= shortestEcho && startsNumber(text[0]) && p.zone != zoneKeyword {
 		if spans := w.withEchoes(text, nil); len(spans) > 0 && spans[0].End-spans[0].Start == len(text) {
 			w.mark(sensitive.Marks[spans[0].Kind])
 			return

@@ -55,8 +55,8 @@ func keyBefore(text []byte, sign int) (assignment, bool) {
 	if a.quoted = is(text, a.end-1, quote); a.quoted || at(text, a.end-1) == ']' {
 		a.end--
 	}
-	if !is(text, a.end-1, letter|foreign) && !is(text, a.end-3, letter) {
-		return a, false // a time of day, most often
+	if number := skipBack(text, a.end, digit, KeyTail); number < a.end && !is(text, number-1, letter|joiner) || isHour(text, sign) {
+		return a, false
 	}
 	a.start = skipBack(text, a.end, identifier|foreign, KeyTail)
 	switch text[sign] {
@@ -74,6 +74,11 @@ func keyBefore(text []byte, sign int) (assignment, bool) {
 		a.class = Classify(text[skipBack(text, a.start-1, letter, KeyTail):a.end]) // API key: x
 	}
 	return a, a.start < a.end
+}
+
+// isHour is true of the first colon in 2026-03-14T09:26.
+func isHour(text []byte, colon int) bool {
+	return at(text, colon-3) == 'T' && is(text, colon-4, digit) && is(text, colon-1, digit)
 }
 
 func (a assignment) inQuery(text []byte) bool {

@@ -50,27 +50,30 @@ func (f *Finder) afterWord(start, end int) int {
 			return 0
 		}
 	case at(text, start-1) == '-':
-		from, to = afterFlag(text, skipBack(text, start, identifier, KeyTail), end)
+		from, to = f.afterFlag(skipBack(text, start, identifier, KeyTail), end)
 	case hasAt(text, end, " is ") && Classify(word) == Credential:
-		from, to = valueAt(text, end+len(" is "))
-		if charsOf(text[from:to])&digit == 0 && !is(text, from-1, quote) {
+		from = end + len(" is ")
+		if !is(text, from, quote) && charsOf(text[from:until(text, from, space)])&digit == 0 {
 			return 0
 		}
+		from, to = valueAt(text, from)
 	}
 	f.add(from, to, Secret)
 	return to
 }
 
-func afterFlag(text []byte, start, end int) (from, to int) {
+// afterFlag returns the secret after the flag text[start:end], if there is one.
+func (f *Finder) afterFlag(start, end int) (from, to int) {
+	text := f.text
 	flag, next := text[start:end], skip(text, end, space)
 	switch {
 	case at(text, next) == '-':
 	case string(flag) == "-u" || string(flag) == "--user":
-		from, to = valueAt(text, next)
+		// The user may be a key itself, so the search goes on from there.
+		from, to = valueAt(text[:until(text, next, space)], next)
 		if colon := bytes.IndexByte(text[from:to], ':'); colon >= 0 && !is(text, from, digit) {
-			return from + colon + 1, to
+			f.add(from+colon+1, to, Secret)
 		}
-		return to, to
 	case IsSecretFlag(flag):
 		return valueAt(text, next)
 	}

@@ -34,6 +34,8 @@ type Span struct {
 	Kind       Kind
 }
 
+const shortestText = len("pin=1")
+
 // A detector runs on a text that is long enough and has one of the characters
 // it needs. Each takes time linear in the text. Of two spans that start
 // together, the earlier detector's names the mark.
@@ -42,11 +44,11 @@ var detectors = [...]struct {
 	length int
 	find   func(*Finder)
 }{
-	{atSign, 5, (*Finder).addresses},
+	{atSign, shortestText, (*Finder).addresses},
 	{digit, 7, (*Finder).numbers},
 	{letter, 8, (*Finder).words},
 	{letter, opaqueLength, (*Finder).opaqueRuns},
-	{assigns, 5, (*Finder).assignments},
+	{assigns, shortestText, (*Finder).assignments},
 }
 
 // Finder searches texts, reusing its memory. The zero value is ready.
@@ -60,6 +62,9 @@ type Finder struct {
 // Find returns the spans of text to mask, in order and apart. They are valid
 // until the next call. under is the class of the key that text stands under.
 func (f *Finder) Find(text []byte, under Class) []Span {
+	if len(text) < shortestText {
+		return nil
+	}
 	f.spans, f.digests = f.spans[:0], under == Digest
 	has := f.search(text)
 	// Decoding can add a delimiter inside a secret, so both spellings count.

@@ -59,6 +59,7 @@ func TestPatterns(t *testing.T) {
 		"<Password>pear tree</Password>":            "<Password>[secret]</Password>",
 		"run --api-key pear --token=x --port 80":    "run --api-key [secret] --token=[secret] --port 80",
 		"curl -u kim:pear /x":                       "curl -u kim:[secret] /x",
+		"curl -u sk" + "_live_0123456789:x /x":      "curl -u [secret]:[secret] /x",
 		"-H 'Authorization: Token pear' /x":         "-H 'Authorization: [secret]' /x",
 		"Cookie: a=1; b=2\nHost: h":                 "Cookie: [secret]\nHost: h",
 		"sent bearer pear-1180.":                    "sent bearer [secret].",
@@ -129,7 +130,7 @@ var vendorFormats = strings.Fields(`
 	pypi-AgEIcHlwaS5vcmc%60u rubygems_%48h dop_v1_%64h shpat_%32h sq0atp-%22u hf_%34b r8_%37b gsk_%52b xai-%80b pplx-%48b
 	dapi%32h lin_api_%40b secret_%43b ntn_%46b figd_%40u PMAK-%24h-%34h dp.pt.%43b hvs.%24b glsa_%32b_%8h glc_%32s
 	NRAK-%27c sbp_%40h pul-%40h dckr_pat_%27u ATATT3%180u= tskey-auth-%12b-%32b re_%8b_%24b %10d:AA%33u pat%14b.%64h
-	%14b.atlasv1.%64b AGE-SECRET-KEY-1%58c EAA%90b xkeysib-%64h-%16b sntrys_%80s M%23b.%6u.%27u %3b8Q~%34u %40s %86s== %64h
+	%14b.atlasv1.%64b AGE-SECRET-KEY-1%58c EAA%90b xkeysib-%64h-%16b sntrys_%80s M%23b.%6u.%27u %3b8Q~%34u %40s %40u %86s== %64h
 	hooks.slack.com/services/T%8c/B%8c/%24b`)
 
 func fill(r *rand.Rand, format string) string {
