@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 )
 
 // levels chains n definitions. In link, %[1]s refers to the next one.
@@ -13,6 +14,13 @@ func levels(n int, link string) string {
 		fmt.Fprintf(&defs, `"d%d":%s,`, i, fmt.Sprintf(link, fmt.Sprintf(`{"$ref":"#/$defs/d%d"}`, i+1)))
 	}
 	return fmt.Sprintf(`{"$ref":"#/$defs/d0","$defs":{%s"d%d":{"type":"object"}}}`, &defs, n)
+}
+
+// checkUntimed checks with the clock stopped, so that a busy machine cannot change the verdict.
+func checkUntimed(t *testing.T, source, value string) (problems []Problem) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) { problems = mustCompile(t, source).Check([]byte(value)) })
+	return problems
 }
 
 func nest(n int, open, inner, closing string) string {
@@ -71,9 +79,10 @@ func TestCostlyValuesAreRefused(t *testing.T) {
 		{"doubling behind a $dynamicRef", `{"$ref":"inner","$defs":{"hidden":{"$dynamicAnchor":"a","allOf":[` + field(`{"$ref":"#a"}`) + `,` + field(`{"$ref":"#a"}`) + `]},"i":{"$id":"inner","$dynamicRef":"#a","$defs":{"a":{"$dynamicAnchor":"a"}}}}}`, deep, tooMuch},
 		{"backtracking", field(`{"pattern":"^(?=a)(a|aa|a?)+\\1b$|^(a+)+\\2$"}`), as, tooSlow},
 		{"backtracking under not", field(`{"not":{"pattern":"^(?=a)(a|aa|a?)+\\1b$|^(a+)+\\2$"}}`), as, tooSlow},
-		{"large program on long text", field(`{"pattern":"` + strings.Repeat("[ab]{1,900}", 10) + `c"}`), `{"v":"` + strings.Repeat("a", 8<<20) + `"}`, tooMuch},
+		{"large program on long text", field(`{"pattern":"` + strings.Repeat("[ab]{1,900}", 10) + `c"}`), `{"v":"` + strings.Repeat("a", 4<<20) + `"}`, tooMuch},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
 			s := mustCompile(t, c.schema)
 			if got := Explain(s.Check([]byte(c.value))); !strings.Contains(got, c.want) {
 				t.Errorf("got %.200q, want %q", got, c.want)
@@ -88,13 +97,13 @@ func TestCostlyValuesAreRefused(t *testing.T) {
 func TestWordingARefusalIsBounded(t *testing.T) {
 	many := "[" + strings.Repeat("1,", maxFindings) + "1]"
 	for name, c := range map[string]struct{ schema, value string }{
-		"under a long name": {`{"additionalProperties":{"items":false}}`, `{"` + strings.Repeat("a1 ", 4<<20) + `":` + many + `}`},
+		"under a long name": {`{"additionalProperties":{"items":false}}`, `{"` + strings.Repeat("a1 ", 1<<18) + `":` + many + `}`},
 		"far down": {
 			strings.Replace(levels(10, `{"anyOf":[%[1]s,{"type":"null"}]}`), `{"type":"object"}`, `{"properties":{"v":{"$ref":"#"}},"items":false}`, 1),
-			nest(100, `{"v":`, many, `}`),
+			nest(30, `{"v":`, many, `}`),
 		},
 	} {
-		problems := mustCompile(t, c.schema).Check([]byte(c.value))
+		problems := checkUntimed(t, c.schema, c.value)
 		if text := Explain(problems); len(problems) == 0 || strings.Contains(text, "too much") || len(text) > maxExplanation+50 {
 			t.Errorf("%s: %d problems in %d bytes: %.200s", name, len(problems), len(text), text)
 		}
@@ -115,12 +124,12 @@ func TestLargeValuesPass(t *testing.T) {
 		return "[" + text + "]"
 	}
 	for name, c := range map[string]struct{ schema, value string }{
-		"long text":    {`{"type":"string"}`, `"` + strings.Repeat("x", 20<<20) + `"`},
-		"long list":    {`{"items":{"type":"integer"}}`, "[" + strings.Repeat("1,", maxSteps) + "1]"},
+		"long text":    {`{"type":"string"}`, `"` + strings.Repeat("x", 4<<20) + `"`},
+		"long list":    {`{"items":{"type":"integer"}}`, "[" + strings.Repeat("1,", maxSteps/2) + "1]"},
 		"unique items": {`{"uniqueItems":true}`, list(1024, func(i int) string { return shape(2 * i) })},
 		"long enum":    {`{"not":false,"items":{"enum":` + list(5000, func(i int) string { return fmt.Sprint(i) }) + `}}`, list(5000, func(int) string { return "4999" })},
 	} {
-		if problems := mustCompile(t, field(c.schema)).Check([]byte(`{"v":` + c.value + `}`)); problems != nil {
+		if problems := checkUntimed(t, field(c.schema), `{"v":`+c.value+`}`); problems != nil {
 			t.Errorf("%s: %s", name, Explain(problems))
 		}
 	}

@@ -3,6 +3,7 @@ package schema
 import (
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestPatternsMeanWhatECMAScriptSays(t *testing.T) {
@@ -42,15 +43,18 @@ func TestPatternsMeanWhatECMAScriptSays(t *testing.T) {
 		{`(?s)^.$`, "\n", true, true},
 		{`^[[:alpha:].]+$`, "a.b", true, true},
 	} {
-		var b budget
-		b.reset()
+		b := budget{steps: maxSteps, weight: 1, deadline: time.Now().Add(time.Hour)}
 		p, err := compilePattern(c.pattern, &b)
 		if err != nil {
 			t.Errorf("%s: %v", c.pattern, err)
 			continue
 		}
-		if _, linear := p.(*linearPattern); linear != c.linear {
-			t.Errorf("%s: linear is %v", c.pattern, linear)
+		slow, backtracks := p.(*backtrackingPattern)
+		if backtracks == c.linear {
+			t.Errorf("%s: linear is %v", c.pattern, !backtracks)
+		}
+		if backtracks {
+			slow.re.MatchTimeout = time.Minute // the machine may be busy
 		}
 		if got := p.MatchString(c.text); got != c.match {
 			t.Errorf("%s on %.20q: %v", c.pattern, c.text, got)

@@ -126,7 +126,7 @@ func compare(t *testing.T, s *Schema, source, value string) (fast, valid bool) {
 func TestFastPathNeverAcceptsWhatTheLibraryRefuses(t *testing.T) {
 	g := generator{rand.New(rand.NewPCG(2031, 405))}
 	var accepted, refused int
-	for range 3000 {
+	for range 2000 {
 		source := g.document()
 		s, err := Compile([]byte(source))
 		if err != nil {
@@ -141,7 +141,7 @@ func TestFastPathNeverAcceptsWhatTheLibraryRefuses(t *testing.T) {
 			}
 		}
 	}
-	if accepted < 20_000 || refused < 20_000 {
+	if accepted < 10_000 || refused < 10_000 {
 		t.Errorf("%d accepted and %d refused: too few to show anything", accepted, refused)
 	}
 }

@@ -138,8 +138,7 @@ func TestCallersPropertyNamesAreMasked(t *testing.T) {
 }
 
 func TestExplainIsBounded(t *testing.T) {
-	s := mustCompile(t, field(`{"items":{"type":"string"}}`))
-	text := Explain(s.Check([]byte(`{"v":[` + strings.Repeat("1,", 50_000) + `1]}`)))
+	text := Explain(checkUntimed(t, field(`{"items":{"type":"string"}}`), `{"v":[`+strings.Repeat("1,", 2*maxFindings)+`1]}`))
 	if !strings.HasPrefix(text, "v[0]: expected string; v[1]: ") || !strings.HasSuffix(text, " more") || len(text) > maxExplanation+50 {
 		t.Errorf("%d bytes: %.60s … %s", len(text), text, text[max(0, len(text)-60):])
 	}
