@@ -45,7 +45,7 @@ type keeper struct {
 }
 
 func (k *keeper) turn(ctx context.Context) error {
-	if err := remember(ctx, k.store, k.configured); err != nil {
+	if err := Remember(ctx, k.store, k.configured); err != nil {
 		return err
 	}
 	// Said once, so that two processes with different files do not take turns

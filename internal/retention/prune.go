@@ -33,7 +33,7 @@ type Report struct {
 // Prune has the store remember r and applies its retention now. If another
 // process is pruning, it calls waiting once and takes the next turn.
 func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Report, error) {
-	if err := remember(ctx, s, r); err != nil {
+	if err := Remember(ctx, s, r); err != nil {
 		return Report{}, err
 	}
 	var total Report

@@ -43,9 +43,10 @@ type Store interface {
 	CallBytesOver(ctx context.Context, size int64) (int64, error)
 }
 
-// remember writes to the store only if r says something new, so that most
+// Remember has the store keep the settings that r names, as after a reload of the
+// configuration. It writes only if r says something new, so that most
 // processes start without taking the write lock.
-func remember(ctx context.Context, s Store, r config.Retention) error {
+func Remember(ctx context.Context, s Store, r config.Retention) error {
 	if r.Age == nil && r.MaxSize == nil && r.Archive == nil {
 		return nil
 	}
