@@ -4,8 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/redact"
 )
 
 const (
@@ -66,8 +70,17 @@ func (a *app) execute(ctx context.Context, args []string) int {
 
 func (a *app) complain(err error) {
 	if message := err.Error(); message != "" {
-		fmt.Fprintln(a.stderr, "decklog:", message)
+		fmt.Fprintln(a.stderr, "decklog:", printableLines(redact.Text(message)))
 	}
+}
+
+// printableLines keeps a message's own lines, and no other control character.
+func printableLines(message string) string {
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		lines[i] = human.Printable(strings.ReplaceAll(line, "\t", "  "))
+	}
+	return strings.Join(lines, "\n")
 }
 
 // refuseUnknownSubcommands makes "decklog audit nonsense" an error; cobra

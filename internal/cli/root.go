@@ -63,10 +63,13 @@ tool call may run, and records what happened.`,
 		a.auditCommand(),
 	})
 	addGroup(root, "Set up", []*cobra.Command{
-		a.checkCommand(),
-
-		a.redactCommand(),
+		a.checkCommand(), a.redactCommand(),
 	})
+	for _, r := range registered {
+		c := r.command(a)
+		c.GroupID = r.group
+		root.AddCommand(c)
+	}
 	return root
 }
 
@@ -76,4 +79,15 @@ func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
 		c.GroupID = title
 		root.AddCommand(c)
 	}
+}
+
+type registration struct {
+	group   string
+	command func(*app) *cobra.Command
+}
+
+var registered []registration
+
+func register(group string, command func(*app) *cobra.Command) {
+	registered = append(registered, registration{group, command})
 }

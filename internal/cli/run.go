@@ -71,7 +71,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 
 	status := proxy.Stdio{
 		Guard: e.Guard, Upstream: server, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
-		Caller: guard.Caller{User: call.User(), ReadOnly: flags.readOnly},
+		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
 		Server: guard.Upstream{
 			Workspace: a.workspace, Name: redact.Label(flags.name), Fallback: redact.Label(filepath.Base(argv[0])),
 			Origin: origin(argv),

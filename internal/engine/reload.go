@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/retention"
 )
 
 // policyNoteWait bounds one try at noting a policy, and spaces the tries.
@@ -24,6 +25,9 @@ func (e *Engine) followConfig(ctx context.Context) {
 		}
 		e.Guard.Configure(guard.Settings{Config: cfg, Policy: rules})
 		log.Info("the changed configuration is in force", "file", cfg.Path)
+		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
+			log.Warn("the changed retention could not be stored, so the old one holds", "error", err)
+		}
 		select {
 		case e.newPolicy <- struct{}{}:
 		default:

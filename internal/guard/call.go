@@ -2,10 +2,12 @@ package guard
 
 import (
 	"cmp"
+	"net/http"
 	"sync"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -17,13 +19,14 @@ type Call struct {
 	Server  *Server
 	Session *Session
 	Caller  Caller
+	Source  calllog.Source // MCP unless set
 
 	// Revision and LogLevel are the connection's. A modern call brings its own.
 	Revision wire.Revision
 	LogLevel wire.Level
 
-	// TraceHeaders are the values of the headers that may name a trace, best first.
-	TraceHeaders []string
+	// Header is the HTTP request's, if there is one. It may name a trace.
+	Header http.Header
 
 	// Aside, if set, is called when Admit is about to wait and the next call
 	// may be decided meanwhile. It may be called more than once.
@@ -44,6 +47,7 @@ type Caller struct {
 	KeyID, KeyName string
 	User           string
 	Client         string
+	Scopes         call.Scopes
 	ReadOnly       bool
 }
 

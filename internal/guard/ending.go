@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -20,6 +21,14 @@ const (
 type Answer struct {
 	Notification []byte     // goes first, if there is one
 	Response     wire.Frame // Raw is nil for a cancelled call, which gets none
+}
+
+// Refusal returns the code with which Refused will end the flight, if any.
+func (f *Flight) Refusal() call.Code {
+	if f.refusal == nil {
+		return ""
+	}
+	return f.refusal.code
 }
 
 // Refused ends the flight if it may not run.
@@ -120,11 +129,12 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	f.cleanBodies(response, ours)
 
 	var answer Answer
-	if row.Error != call.Cancelled {
+	if row.Error != call.Cancelled && response.Raw != nil {
 		answer.Response = f.forClient(response, ours)
 	}
 	now := time.Now()
-	row.Duration, row.ResultBytes = now.Sub(f.Arrived), int64(len(answer.Response.Raw))
+	row.Duration, row.ResultBytes = now.Sub(f.Arrived), cmp.Or(f.ResultBytes, int64(len(answer.Response.Raw)))
+	row.HTTPStatus = f.Status
 	if !f.forwarded.IsZero() {
 		row.Run = max(now.Sub(f.forwarded), time.Microsecond)
 	}
@@ -135,6 +145,9 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 		f.noteOutcome(response, ours)
 	}
 	f.guard.Recorder.Record(row)
+	if f.span != nil {
+		f.span.End(&f.Call, row)
+	}
 	return answer
 }
 
@@ -142,6 +155,9 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 	rules := f.facts.Redaction
 	if ours != nil && rules.Prose == redact.ProseNone {
 		rules.Prose = redact.ProseErrors // our own text holds nobody's name
+	}
+	if f.Server.Own && ours == nil {
+		response = wire.Frame{} // or the log would fill with copies of itself
 	}
 	cleaned := redact.Clean(redact.Call{
 		Tool: f.row.Tool, Change: f.effect().Changes(), Failed: f.row.Error != "",

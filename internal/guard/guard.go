@@ -33,7 +33,7 @@ type Store interface {
 // storeWait bounds each question to the store.
 const storeWait = 5 * time.Second
 
-// Parts are what a Guard works with. All are required.
+// Parts are what a Guard works with. All but the Observer are required.
 type Parts struct {
 	Recorder  Recorder
 	Store     Store
@@ -41,6 +41,7 @@ type Parts struct {
 	Approvals *approval.Desk
 	Keys      *audit.Keys
 	Log       *slog.Logger
+	Observer  Observer
 }
 
 // Settings are the rules in force.

@@ -18,6 +18,12 @@ import (
 // may use it.
 type Flight struct {
 	Call
+	// Status and ResultBytes are for a front door to set before the flight ends:
+	// the HTTP status, and the size of an answer that is not the guard's Response.
+	Status      int
+	ResultBytes int64
+
+	span     Span
 	guard    *Guard
 	settings *Settings
 	row      *calllog.Row
@@ -60,7 +66,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 // TurnAway ends a call for which its front door has no room.
 func (g *Guard) TurnAway(c Call, limit string) Answer {
 	f := g.begin(c)
-	f.identify(c.Server.cached(c.Name))
+	f.identify(c.Server.cached(f.Name))
 	return f.refuse(overloaded(limit))
 }
 
@@ -71,13 +77,20 @@ func (g *Guard) begin(c Call) *Flight {
 	if c.Meta.Client != "" {
 		c.Caller.Client = redact.Label(c.Meta.Client)
 	}
+	if name, ok := c.Server.Aliases[c.Name]; ok {
+		c.Name = name
+	}
 	id := call.NewID(c.Arrived)
-	return &Flight{Call: c, guard: g, settings: g.Settings(), row: &calllog.Row{
-		ID: id, Time: c.Arrived, Source: calllog.MCP, Tool: calllog.UnknownTool,
+	f := &Flight{Call: c, guard: g, settings: g.Settings(), row: &calllog.Row{
+		ID: id, Time: c.Arrived, Source: cmp.Or(c.Source, calllog.MCP), Tool: calllog.UnknownTool,
 		Workspace: c.Server.Workspace, Session: c.Session.id,
 		KeyID: c.Caller.KeyID, User: c.Caller.User, Client: c.Caller.Client,
 		TraceID: traceID(&c, id),
 	}}
+	if g.Observer != nil {
+		f.span = g.Observer.Begin(&f.Call, f.row)
+	}
+	return f
 }
 
 func (f *Flight) try(ctx context.Context, step func(*Flight, context.Context) *refusal) *refusal {
@@ -107,6 +120,7 @@ func (f *Flight) known(ctx context.Context) *refusal {
 	switch {
 	case ctx.Err() != nil:
 		return interrupted(ctx)
+	case f.tool != nil && f.Server.Own:
 	case f.tool != nil:
 		return f.unchanged(ctx, list)
 	case list == nil || !list.complete:
@@ -137,7 +151,18 @@ func (f *Flight) effect() call.Effect {
 	return cmp.Or(f.row.Effect, f.facts.Effect, call.Destructive)
 }
 
+// Scope is the scope that the call needs.
+func (f *Flight) Scope() call.Scopes {
+	if f.Server.Own {
+		return call.ScopeLogs
+	}
+	return f.effect().Scope()
+}
+
 func (f *Flight) allowed(context.Context) *refusal {
+	if scope := f.Scope(); !f.Caller.Scopes.Has(scope) {
+		return forbidden(scope)
+	}
 	if f.Caller.ReadOnly && f.effect().Changes() {
 		return readOnly(f.effect())
 	}

@@ -49,6 +49,10 @@ func invalidArguments(problems []schema.Problem, asProtocolError bool) *refusal 
 	return r
 }
 
+func forbidden(scope call.Scopes) *refusal {
+	return refusef(call.Forbidden, "Your key lacks the scope %q, so the tool did not run. A retry will not help; ask the operator for that scope.", scope)
+}
+
 func readOnly(effect call.Effect) *refusal {
 	return refusef(call.ReadOnly, "This connection is read-only, and the tool's effect is %q, so it did not run. Use only tools that read.", effect)
 }

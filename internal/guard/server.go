@@ -42,6 +42,10 @@ type Upstream struct {
 	Name, Fallback string
 	Origin         string // the command or URL; it is digested, never stored
 	List           Lister
+	// Own marks decklog's own log tools. They need the logs scope, are not
+	// pinned, and their results are not kept.
+	Own     bool
+	Aliases map[string]string // other spellings of a tool's name, which the server accepts too
 }
 
 // Server is an upstream and its tool list, as one connection or credential sees it.
@@ -244,7 +248,7 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 		list.tools[def.Name] = s.guard.newTool(def, s.list.find(def.Name))
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
-	if s.list = list; isNew {
+	if s.list = list; isNew && !s.Own {
 		s.guard.workers.Go(func() { s.review(list) })
 	}
 }

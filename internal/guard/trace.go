@@ -14,8 +14,8 @@ func traceID(c *Call, callID string) string {
 	if id := parseTrace(c.Meta.Traceparent); id != "" {
 		return id
 	}
-	for _, header := range c.TraceHeaders {
-		if id := parseTrace(header); id != "" {
+	for _, name := range [...]string{"Traceparent", "X-Request-Id", "X-Trace-Id"} {
+		if id := parseTrace(c.Header.Get(name)); id != "" {
 			return id
 		}
 	}

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
@@ -81,7 +82,7 @@ func connect(t *testing.T, s setup) *wiring {
 		defer out.Close()
 		proxy.Stdio{
 			Guard: w.engine.Guard, In: in, Out: out, Stderr: &w.stderr, Log: log, Upstream: pipes{fromServer, toServer},
-			Caller: guard.Caller{User: "tester", ReadOnly: s.readOnly},
+			Caller: guard.Caller{User: "tester", Scopes: call.AllScopes, ReadOnly: s.readOnly},
 			Server: guard.Upstream{Workspace: "default", Fallback: "shop", Origin: s.origin},
 		}.Run(ctx)
 	}()

@@ -144,11 +144,14 @@ func (t *requests) send(m *message, write func(frame []byte) bool) error {
 		return context.Cause(m.ctx)
 	}
 	id, key, frame := m.ID, m.key, m.Raw
+	if m.flight != nil {
+		frame = m.flight.Outgoing(frame)
+	}
 	// If a late answer to this id may still come, the new request needs another.
 	if key == "" || t.abandonedByID[key] != nil {
 		t.serial++
 		id = fmt.Appendf(nil, `"%s-%d"`, t.prefix, t.serial)
-		key, frame = id.Key(), wire.Set(m.Raw, "id", id)
+		key, frame = id.Key(), wire.Set(frame, "id", id)
 	}
 	if t.refusing || !write(frame) {
 		return guard.ErrServerGone
