@@ -81,6 +81,8 @@ them with three rules: 2 s a call, 3 deletes a session, and approval for order 3
 		return err
 	}
 	defer func() { err = errors.Join(err, d.agent.Close()) }()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel() // or Close would wait for a call that is still held
 
 	for _, step := range []struct {
 		tool, arguments string
