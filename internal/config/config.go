@@ -28,7 +28,9 @@ type Config struct {
 
 	Auth    Auth
 	Servers []Server
-	Alerts  []Alert
+
+	Alerts       []Alert
+	DashboardURL string // where alerts link to, with no final slash; "" is serve's default address
 
 	blank bool // the file holds nothing but comments
 }
@@ -86,6 +88,7 @@ func (c *Config) read(root value) {
 		"auth":              func(v value) { c.Auth = readAuth(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
+		"dashboard_url":     func(v value) { c.DashboardURL = readDashboardURL(v) },
 	})
 }
 

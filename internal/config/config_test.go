@@ -88,7 +88,7 @@ func TestEveryKey(t *testing.T) {
 			},
 			{Name: "mail", URL: "https://mail.example/mcp", Headers: http.Header{"X-Team": {"blue"}}, Workspace: "office"},
 		},
-		Alerts: []Alert{{Name: "failing", ErrorRate: 0.2, Over: 10 * time.Minute, MinCalls: 5, Webhook: "https://chat.example/hook"}},
+		Alerts: []Alert{{Name: "failing", Kind: AlertErrorRate, Percentile: 95, ErrorRate: 0.2, Over: 10 * time.Minute, MinCalls: 5, Webhook: "https://chat.example/hook"}},
 	})
 }
 

@@ -20,7 +20,7 @@ func (c *Config) ServerEnviron() []string {
 		}
 	}
 	for _, a := range c.Alerts {
-		secrets = append(secrets, a.Webhook)
+		secrets = append(secrets, a.Webhook, a.Secret)
 	}
 	var named []string
 	if len(secrets) > 0 {

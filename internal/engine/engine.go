@@ -32,6 +32,8 @@ type Options struct {
 	// Workspaces are those whose trails note this configuration.
 	Workspaces []string
 	Log        *slog.Logger
+	// Metrics makes the engine count calls for Prometheus.
+	Metrics bool
 }
 
 // Engine is a guard and everything behind it.
