@@ -26,6 +26,7 @@ var (
 	ErrNotFound   = errors.New("no such approval")
 	ErrDecided    = errors.New("it is not pending")
 	ErrMismatch   = errors.New("its digest is not the one that was shown")
+	ErrOwnCall    = errors.New("a key cannot approve its own call")
 	ErrRemoved    = errors.New("its input has been removed")
 )
 
@@ -86,6 +87,7 @@ func (a Approval) Event(kind audit.Kind, actor string, at time.Time) audit.Event
 type Decision struct {
 	Approve bool
 	By      string
+	ByKey   bool         // By is a key or an OAuth subject, and not the user of a terminal
 	Reason  string       // the agent is told it, and the trail keeps it
 	Digest  audit.Digest // when set, the approval must have this digest
 }
@@ -99,6 +101,9 @@ func (a Approval) After(d Decision, now time.Time) (Approval, error) {
 	}
 	if !a.State.Open() || d.Approve && a.State != Pending {
 		return a, fmt.Errorf("%w: it is already %s", ErrDecided, a.State)
+	}
+	if d.Approve && d.ByKey && d.By == a.Caller {
+		return a, ErrOwnCall
 	}
 	a.State, a.Decided, a.DecidedBy, a.Reason = Denied, now, d.By, d.Reason
 	if d.Approve {

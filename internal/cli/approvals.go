@@ -2,15 +2,12 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/approval"
-	"github.com/decklog/decklog/internal/audit"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -90,14 +87,14 @@ and invisible characters appear as \u escapes.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
-				shown, err := a.loadApproval(cmd.Context(), desk, args[0])
+				shown, err := desk.Show(cmd.Context(), a.workspace, typedID(args[0]))
 				if err != nil {
 					return err
 				}
 				if asJSON {
 					return printJSON(a.stdout, shown)
 				}
-				return shown.print(a.stdout)
+				return printApproval(a.stdout, shown)
 			})
 		},
 	}
@@ -125,34 +122,10 @@ func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) err
 	return err
 }
 
-// shownApproval is an approval with its input, which is nil once removed.
-type shownApproval struct {
-	approval.Approval
-	Arguments jsontext.Value `json:"arguments"`
-}
+// typedID forgives the spaces and the case of an id that was pasted or typed.
+func typedID(typed string) string { return strings.ToUpper(strings.TrimSpace(typed)) }
 
-// approvalID forgives the spaces and the case of an id that was pasted or typed.
-func approvalID(typed string) string { return strings.ToUpper(strings.TrimSpace(typed)) }
-
-// loadApproval gives the input in canonical form: that is what the approval is
-// bound to, and in it no letter can hide behind an escape.
-func (a *app) loadApproval(ctx context.Context, desk *approval.Desk, typed string) (shownApproval, error) {
-	found, err := desk.Get(ctx, a.workspace, approvalID(typed))
-	if err != nil {
-		return shownApproval{}, err
-	}
-	input, err := desk.Input(ctx, a.workspace, found.ID)
-	if errors.Is(err, approval.ErrRemoved) {
-		return shownApproval{Approval: found}, nil
-	}
-	if err != nil {
-		return shownApproval{}, err
-	}
-	input, err = audit.Canonical(nil, input)
-	return shownApproval{found, input}, err
-}
-
-func (s shownApproval) print(w io.Writer) error {
+func printApproval(w io.Writer, s approval.Shown) error {
 	err := printFields(w,
 		field{"id", s.ID},
 		field{"state", string(s.State)},

@@ -30,7 +30,7 @@ repeats it exactly. With no terminal to ask on, it needs --yes.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
 			return a.withDesk(ctx, func(desk *approval.Desk) error {
-				shown, err := a.loadApproval(ctx, desk, args[0])
+				shown, err := desk.Show(ctx, a.workspace, typedID(args[0]))
 				if err != nil {
 					return err
 				}
@@ -61,7 +61,7 @@ same call is refused until the approval would have expired.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
-				return a.decide(cmd.Context(), desk, approvalID(args[0]), approval.Decision{Reason: reason}, asJSON)
+				return a.decide(cmd.Context(), desk, typedID(args[0]), approval.Decision{Reason: reason}, asJSON)
 			})
 		},
 	}
@@ -89,11 +89,11 @@ func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d appr
 }
 
 // askToApprove returns nil only if a person saw the call and said yes.
-func (a *app) askToApprove(ctx context.Context, shown shownApproval) error {
+func (a *app) askToApprove(ctx context.Context, shown approval.Shown) error {
 	if !isTerminal(a.stdin) {
 		return usageErrorf("there is no terminal to ask on: read the call with 'decklog approvals show %s', then approve it with --yes", shown.ID)
 	}
-	if err := shown.print(a.stderr); err != nil {
+	if err := printApproval(a.stderr, shown); err != nil {
 		return err
 	}
 	// The tool is named again because a long input has scrolled it away.

@@ -10,6 +10,9 @@ type Auth struct {
 // OIDC names the issuer whose tokens are accepted, and the audience they must have.
 type OIDC struct {
 	Issuer, Audience string
+	// A token belongs to Workspace, or to the one that its WorkspaceClaim names.
+	// With neither it belongs to "default".
+	Workspace, WorkspaceClaim string
 }
 
 func readAuth(v value) Auth {
@@ -26,7 +29,12 @@ func readAuth(v value) Auth {
 
 func (o *OIDC) read(v value) {
 	v.fields(fields{
-		"issuer":   func(v value) { o.Issuer = v.httpURL() },
-		"audience": func(v value) { o.Audience = v.text() },
+		"issuer":          func(v value) { o.Issuer = v.httpURL() },
+		"audience":        func(v value) { o.Audience = v.text() },
+		"workspace":       func(v value) { o.Workspace = v.text() },
+		"workspace_claim": func(v value) { o.WorkspaceClaim = v.text() },
 	}, "issuer", "audience")
+	if o.Workspace != "" && o.WorkspaceClaim != "" {
+		v.failf("%s: give workspace or workspace_claim, not both", v.name)
+	}
 }

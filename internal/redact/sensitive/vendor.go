@@ -19,7 +19,7 @@ const (
 		pypi-Ag rubygems_ CLOJARS_ dckr_pat_ dckr_oat_ AKCp cmVmd CCIPAT_ bkua_ sqp_ squ_ sqa_ sgp_
 		glc_ glsa_ sntrys_ sntryu_ NRAK- NRII- NRJS- NRAA- dt0c01. PMAK- ATATT ATCTT ATBB lin_api_ lin_oauth_ figd_ ntn_
 		dp.pt. dp.st. dp.sa. dp.ct. hvs. hvb. hvr. ops_eyJ AGE-SECRET-KEY- pscale_tkn_ pscale_pw_ pscale_oauth_
-		sbp_ sb_secret_ AVNS_ pat-na1- pat-eu1- CFPAT- pnu_ tfp_ fio-u- EZAK EZTK sk.eyJ pk.eyJ eyJ
+		dlk_ sbp_ sb_secret_ AVNS_ pat-na1- pat-eu1- CFPAT- pnu_ tfp_ fio-u- EZAK EZTK sk.eyJ pk.eyJ eyJ
 		hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/
 		discord.com/api/webhooks/ discordapp.com/api/webhooks/ webhook.office.com/webhookb2/`
 

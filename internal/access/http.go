@@ -1,0 +1,111 @@
+package access
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/decklog/decklog/internal/call"
+)
+
+const metadataPath = "/.well-known/oauth-protected-resource"
+
+// Require passes on the requests of callers who have signed in, with the
+// Principal in the context. Others get 401, or 503 if nobody can tell.
+func (g *Gate) Require(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p, err := g.check(r.Context(), bearer(r), r.URL.Path)
+		switch {
+		case err == nil:
+			next.ServeHTTP(w, r.WithContext(With(r.Context(), p)))
+		case errors.Is(err, ErrUnavailable):
+			w.Header().Set("Retry-After", "1")
+			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())
+		case errors.Is(err, errNoCredential):
+			g.challenge(w, r)
+			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
+		default:
+			g.challenge(w, r, `error="invalid_token"`, `error_description="`+err.Error()+`"`)
+			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
+		}
+	})
+}
+
+func bearer(r *http.Request) string {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return secret
+}
+
+// InsufficientScope sets the header of a 403, whose status and body are the
+// caller's to write. It names the scopes already held too, so that a client
+// that asks for a new token loses none.
+func (g *Gate) InsufficientScope(w http.ResponseWriter, r *http.Request, needed call.Scopes) {
+	scopes := needed | From(r.Context()).Scopes
+	g.challenge(w, r, `error="insufficient_scope"`, `scope="`+strings.Join(scopes.Names(), " ")+`"`)
+}
+
+func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...string) {
+	params = append([]string{`realm="decklog"`}, params...)
+	if g.issuer != nil {
+		params = append(params, `resource_metadata="`+g.issuer.publicURL(r, metadataPath+r.URL.Path)+`"`)
+	}
+	w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
+}
+
+// WriteError answers with an error in the form that the REST API documents.
+func WriteError(w http.ResponseWriter, status int, code, message string) {
+	writeJSON(w, status, struct {
+		Error   string `json:"error"`
+		Message string `json:"message"`
+	}{code, strings.ToValidUTF8(message, "\uFFFD")})
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.MarshalWrite(w, body) // the caller has gone
+}
+
+// Mount publishes the RFC 9728 metadata that leads a client to the issuer.
+// Without OAuth, as for any other well-known name, the answer is 404.
+func (g *Gate) Mount(mux *http.ServeMux) {
+	mux.Handle("/.well-known/", http.NotFoundHandler())
+	if g.issuer != nil {
+		mux.HandleFunc("GET "+metadataPath, g.issuer.serveMetadata)
+		mux.HandleFunc("GET "+metadataPath+"/", g.issuer.serveMetadata)
+	}
+}
+
+func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
+	path := strings.TrimPrefix(r.URL.Path, metadataPath)
+	// A client asks for all that is listed, so an agent's list leaves out approve and admin.
+	scopes := call.AllScopes
+	switch {
+	case path == "/mcp":
+		scopes = call.ScopeLogs
+	case !strings.HasPrefix(path, "/api/"):
+		scopes = call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
+	}
+	writeJSON(w, http.StatusOK, struct {
+		Resource string   `json:"resource"`
+		Name     string   `json:"resource_name"`
+		Issuers  []string `json:"authorization_servers"`
+		Scopes   []string `json:"scopes_supported"`
+		Methods  []string `json:"bearer_methods_supported"`
+	}{i.publicURL(r, path), "decklog", []string{i.Issuer}, scopes.Names(), []string{"header"}})
+}
+
+// publicURL is a path as the client addresses it, perhaps through a proxy that ends TLS.
+func (i *issuer) publicURL(r *http.Request, path string) string {
+	u := url.URL{Scheme: "http", Host: r.Host, Path: path}
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(i.Audience+"/", "https://"+r.Host+"/") {
+		u.Scheme = "https"
+	}
+	return u.String()
+}

@@ -1,0 +1,124 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/config"
+)
+
+const (
+	signerInterval = 5 * time.Minute // so long may a withdrawn signing key still be trusted
+	signerGap      = time.Second
+	maxDocument    = 1 << 20
+	maxRemembered  = 10_000
+)
+
+// issuer is the OIDC provider whose tokens are accepted.
+type issuer struct {
+	config.OIDC
+	signers *mirror[*signers]
+}
+
+// signers is the issuer's public keys, and the tokens that they have verified.
+type signers struct {
+	keys []jose.JSONWebKey
+
+	mu       sync.Mutex       // guards verified
+	verified map[string]token // by hash
+}
+
+func newIssuer(c config.OIDC, changed func(error)) *issuer {
+	i := &issuer{OIDC: c}
+	i.signers = &mirror[*signers]{fetch: i.fetchSigners, interval: signerInterval, gap: signerGap, retry: signerGap, changed: changed}
+	return i
+}
+
+func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error) {
+	found, err := getJSON[struct {
+		Issuer string `json:"issuer"`
+		Keys   string `json:"jwks_uri"`
+	}](ctx, strings.TrimSuffix(i.Issuer, "/")+"/.well-known/openid-configuration")
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Issuer != i.Issuer:
+		return nil, fmt.Errorf("the issuer calls itself %.200q, and the configuration must spell it the same", found.Issuer)
+	case strings.HasPrefix(i.Issuer, "https:") && !strings.HasPrefix(found.Keys, "https:"):
+		return nil, errors.New("the issuer's jwks_uri is not an https URL")
+	}
+	set, err := getJSON[struct {
+		Keys []jsontext.Value `json:"keys"`
+	}](ctx, found.Keys)
+	if err != nil {
+		return nil, err
+	}
+	s := &signers{verified: make(map[string]token)}
+	for _, raw := range set.Keys {
+		var k jose.JSONWebKey // RFC 7517 has us pass over kinds that we do not know
+		if k.UnmarshalJSON(raw) == nil && k.IsPublic() && k.Use != "enc" {
+			s.keys = append(s.keys, k)
+		}
+	}
+	if s.keys == nil {
+		return nil, errors.New("the issuer publishes no usable signing key")
+	}
+	return s, nil
+}
+
+func getJSON[T any](ctx context.Context, url string) (document T, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return document, err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return document, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return document, fmt.Errorf("%s answered with status %d", url, response.StatusCode)
+	}
+	if err := json.UnmarshalRead(io.LimitReader(response.Body, maxDocument), &document); err != nil {
+		return document, fmt.Errorf("read %s: %w", url, err)
+	}
+	return document, nil
+}
+
+// named returns the keys that could have made a signature with this key id.
+func (s *signers) named(id string) []jose.JSONWebKey {
+	if s == nil {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(s.keys), func(k jose.JSONWebKey) bool { return id != "" && k.KeyID != id })
+}
+
+func (s *signers) recall(hash string) (t token, found bool) {
+	if s == nil {
+		return t, false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	t, found = s.verified[hash]
+	return t, found
+}
+
+func (s *signers) remember(hash string, t token) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.verified) >= maxRemembered {
+		clear(s.verified)
+	}
+	s.verified[hash] = t
+}

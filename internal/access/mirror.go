@@ -1,0 +1,96 @@
+package access
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+const fetchTimeout = 5 * time.Second
+
+// mirror keeps a copy of something remote, so that no request pays for a fetch
+// and no number of requests can cause more than one in each gap.
+type mirror[T any] struct {
+	fetch    func(ctx context.Context, old T) (T, error)
+	interval time.Duration // between fetches that nobody asked for
+	gap      time.Duration // the least time between two fetches
+	retry    time.Duration // after a failed one
+	changed  func(error)   // hears when fetches start to fail, and nil when they work again
+
+	latest atomic.Pointer[reflection[T]]
+	wake   chan struct{}
+}
+
+// reflection is the outcome of one fetch. After a failure it has the last good value.
+type reflection[T any] struct {
+	value    T
+	err      error
+	began    time.Time
+	replaced chan struct{}
+}
+
+// start returns the loop that keeps the copy fresh until ctx ends.
+func (m *mirror[T]) start(ctx context.Context) (loop func()) {
+	m.wake = make(chan struct{}, 1)
+	m.latest.Store(&reflection[T]{replaced: make(chan struct{})})
+	return func() {
+		for ctx.Err() == nil {
+			if m.refresh(ctx) != nil {
+				pause(ctx, m.retry, nil)
+				continue
+			}
+			pause(ctx, m.gap, nil)
+			pause(ctx, m.interval-m.gap, m.wake)
+		}
+	}
+}
+
+func (m *mirror[T]) refresh(ctx context.Context) error {
+	old := m.latest.Load()
+	next := &reflection[T]{began: time.Now(), replaced: make(chan struct{})}
+	limited, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	if next.value, next.err = m.fetch(limited, old.value); next.err != nil {
+		next.value = old.value
+	}
+	m.latest.Store(next)
+	close(old.replaced)
+	if (next.err == nil) != (old.err == nil) && ctx.Err() == nil {
+		m.changed(next.err)
+	}
+	return next.err
+}
+
+func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
+	select {
+	case <-time.After(d):
+	case <-wake:
+	case <-ctx.Done():
+	}
+}
+
+func (m *mirror[T]) current() T { return m.latest.Load().value }
+
+// fresh returns a copy that was fetched after this call. While fetches fail it
+// gives ErrUnavailable at once.
+func (m *mirror[T]) fresh(ctx context.Context) (T, error) {
+	asked := time.Now()
+	for {
+		r := m.latest.Load()
+		if r.err != nil {
+			return r.value, ErrUnavailable
+		}
+		if !r.began.Before(asked) {
+			return r.value, nil
+		}
+		select {
+		case m.wake <- struct{}{}:
+		default:
+		}
+		select {
+		case <-r.replaced:
+		case <-ctx.Done():
+			return r.value, ErrUnavailable
+		}
+	}
+}

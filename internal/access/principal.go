@@ -1,0 +1,58 @@
+// Package access finds out who is calling over HTTP: the holder of an API key,
+// or the subject of an OAuth token.
+package access
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard"
+)
+
+// Principal is a caller who has signed in. The zero value sees and may do nothing.
+type Principal struct {
+	KeyID     string // a key's id or a token's subject; empty under "auth: none"
+	Name      string // a key's name
+	Workspace string
+	Scopes    call.Scopes
+	OAuth     bool
+
+	everywhere bool
+}
+
+// Anyone is every caller under "auth: none".
+func Anyone() Principal {
+	return Principal{Workspace: "default", Scopes: call.AllScopes, everywhere: true}
+}
+
+// Caller is the principal as the guard knows it.
+func (p Principal) Caller() guard.Caller {
+	return guard.Caller{KeyID: p.KeyID, KeyName: p.Name, Scopes: p.Scopes}
+}
+
+// Sees reports whether a workspace exists for this principal.
+func (p Principal) Sees(workspace string) bool {
+	return p.everywhere || p.Workspace != "" && p.Workspace == workspace
+}
+
+// Decision is this principal's answer to an approval. The desk refuses it with
+// approval.ErrOwnCall if it approves a call that the same key made.
+func (p Principal) Decision(approve bool, reason string, shown audit.Digest) approval.Decision {
+	return approval.Decision{Approve: approve, By: cmp.Or(p.KeyID, "anonymous"), ByKey: p.KeyID != "", Reason: reason, Digest: shown}
+}
+
+type principalKey struct{}
+
+// With returns a context that carries p.
+func With(ctx context.Context, p Principal) context.Context {
+	return context.WithValue(ctx, principalKey{}, p)
+}
+
+// From returns the principal that Require or With put in the context.
+func From(ctx context.Context) Principal {
+	p, _ := ctx.Value(principalKey{}).(Principal)
+	return p
+}

@@ -1,0 +1,129 @@
+package access
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/human"
+)
+
+const (
+	maxToken = 16 << 10
+	maxClaim = 255 // OIDC's limit on a subject
+	// An issuer whose clock is ahead must not have its new tokens refused. Expiry gets no such grace.
+	clockSkew = time.Minute
+)
+
+// These go into a quoted header value, so they hold no quote or backslash.
+var (
+	errNotJWT    = errors.New("the credential is neither an API key nor a JWT signed with a public-key algorithm")
+	errSignature = errors.New("the token is not signed by the issuer")
+	errIssuer    = errors.New("the token is from another issuer")
+	errAudience  = errors.New("the token is for another audience")
+	errExpired   = errors.New("the token has expired, or has no expiry")
+	errEarly     = errors.New("the token is not valid yet")
+	errSubject   = errors.New("the token has no usable subject")
+	errWorkspace = errors.New("the token names no workspace")
+)
+
+// token is a JWT whose signature and issuer have been checked.
+type token struct {
+	Principal
+	audience    jwt.Audience
+	from, until time.Time
+}
+
+func (i *issuer) check(ctx context.Context, raw, path string) (Principal, error) {
+	if len(raw) > maxToken {
+		return Principal{}, errNotJWT
+	}
+	t, err := i.verify(ctx, raw)
+	switch now := time.Now(); {
+	case err != nil:
+		return Principal{}, err
+	// An issuer that follows RFC 8707 names the very URL that the client asked for.
+	case !t.audience.Contains(i.Audience) && !t.audience.Contains(strings.TrimSuffix(i.Audience, "/")+path):
+		return Principal{}, errAudience
+	case !now.Before(t.until):
+		return Principal{}, errExpired
+	case now.Add(clockSkew).Before(t.from):
+		return Principal{}, errEarly
+	}
+	return t.Principal, nil
+}
+
+func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
+	signers, sum := i.signers.current(), hash(raw)
+	if t, found := signers.recall(sum); found {
+		return t, nil
+	}
+	parsed, err := jwt.ParseSigned(raw, []jose.SignatureAlgorithm{
+		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
+	})
+	if err != nil {
+		return token{}, errNotJWT
+	}
+	id := parsed.Headers[0].KeyID
+	if len(signers.named(id)) == 0 { // the issuer may have a new key
+		if signers, err = i.signers.fresh(ctx); err != nil {
+			return token{}, err
+		}
+	}
+	for _, key := range signers.named(id) {
+		var standard jwt.Claims
+		var all map[string]any
+		if parsed.Claims(key, &standard, &all) != nil {
+			continue
+		}
+		t, err := i.read(standard, all)
+		if err == nil {
+			signers.remember(sum, t)
+		}
+		return t, err
+	}
+	return token{}, errSignature
+}
+
+func (i *issuer) read(standard jwt.Claims, all map[string]any) (token, error) {
+	p := Principal{KeyID: standard.Subject, Workspace: cmp.Or(i.Workspace, "default"), Scopes: scopesIn(all["scope"]) | scopesIn(all["scp"]), OAuth: true}
+	if i.WorkspaceClaim != "" {
+		p.Workspace, _ = all[i.WorkspaceClaim].(string)
+	}
+	switch {
+	case standard.Issuer != i.Issuer:
+		return token{}, errIssuer
+	case !storable(p.KeyID):
+		return token{}, errSubject
+	case !storable(p.Workspace):
+		return token{}, errWorkspace
+	}
+	return token{p, standard.Audience, standard.NotBefore.Time(), standard.Expiry.Time()}, nil
+}
+
+func storable(claim string) bool {
+	return claim != "" && len(claim) <= maxClaim && human.Printable(claim) == claim
+}
+
+// scopesIn reads a claim that is words with spaces between, or a list of them.
+// Scopes that are not ours mean nothing here.
+func scopesIn(claim any) (scopes call.Scopes) {
+	switch claim := claim.(type) {
+	case string:
+		for word := range strings.FieldsSeq(claim) {
+			scope, _ := call.ParseScope(word)
+			scopes |= scope
+		}
+	case []any:
+		for _, item := range claim {
+			scopes |= scopesIn(item)
+		}
+	}
+	return scopes
+}

@@ -1,0 +1,228 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/store"
+)
+
+func init() { register("Set up", (*app).keysCommand) }
+
+// shownKey is the --json form of a key. Only create has the secret.
+type shownKey struct {
+	store.Key
+	ScopeNames []string `json:"scopes"`
+	State      string   `json:"state"`
+	Secret     string   `json:"secret,omitempty"`
+}
+
+func showKey(k store.Key, secret string) shownKey {
+	state := "active"
+	if !k.Revoked.IsZero() {
+		state = "revoked"
+	} else if k.Expired(time.Now()) {
+		state = "expired"
+	}
+	return shownKey{k, k.Scopes.Names(), state, secret}
+}
+
+func (a *app) keysCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "keys",
+		Short: "Make and revoke the gateway's API keys",
+		Long: `A key lets its holder call 'decklog serve', in one workspace and within its scopes.
+It travels as "Authorization: Bearer". Only its hash is stored.`,
+		Example: `  decklog keys create support-bot --scope read,write --expires 90d
+  decklog keys revoke 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
+	}
+	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, a key a line")
+	cmd.AddCommand(a.keysCreateCommand(&asJSON), a.keysListCommand(&asJSON), a.keysRenameCommand(&asJSON), a.keysRevokeCommand(&asJSON))
+	return cmd
+}
+
+func (a *app) keysCreateCommand(asJSON *bool) *cobra.Command {
+	var scopeNames []string
+	var expires string
+	cmd := &cobra.Command{
+		Use:   "create NAME --scope SCOPE,…",
+		Short: "Make a key, and show its secret once",
+		Long: `Create prints the new key's secret, alone on stdout. It cannot be shown again.
+
+No scope implies another:
+  read, write, send, destructive   call the tools that have this effect
+  logs                             read the call log
+  approve                          see and decide approvals
+  admin                            read the audit trail and metrics`,
+		Example: `  decklog keys create support-bot --scope read,write --expires 90d
+  decklog --workspace acme keys create reviewer --scope logs,approve --json`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, nameErr := keyName(args[0])
+			scopes, scopeErr := parseScopes(scopeNames)
+			life, lifeErr := keyLife(expires, cmd.Flags().Changed("expires"))
+			if err := errors.Join(nameErr, scopeErr, lifeErr); err != nil {
+				return err
+			}
+			k, secret := access.NewKey(a.workspace, name, scopes, life)
+			return a.createKey(cmd.Context(), k, secret, *asJSON)
+		},
+	}
+	cmd.Flags().StringSliceVar(&scopeNames, "scope", nil, "the `SCOPES` that the key has, with commas between")
+	cmd.Flags().StringVar(&expires, "expires", "", "how long the key lasts, a `DURATION` such as 90d (default: until revoked)")
+	return cmd
+}
+
+func (a *app) createKey(ctx context.Context, k store.Key, secret string, asJSON bool) error {
+	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
+		return err
+	}
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if err := s.CreateKey(ctx, k, call.User()); err != nil {
+		return err
+	}
+	if asJSON {
+		return printJSON(a.stdout, showKey(k, secret))
+	}
+	a.notef("Created key %s, %q, in workspace %q with scopes %s. Its secret is shown only now:", k.ID, k.Name, k.Workspace, k.Scopes)
+	_, err = fmt.Fprintln(a.stdout, secret)
+	return err
+}
+
+func keyName(typed string) (string, error) {
+	name := strings.TrimSpace(typed)
+	if err := access.CheckName(name); err != nil {
+		return "", usageErrorf("%w", err)
+	}
+	return name, nil
+}
+
+func parseScopes(names []string) (scopes call.Scopes, err error) {
+	for _, name := range names {
+		scope, err := call.ParseScope(strings.ToLower(strings.TrimSpace(name)))
+		if err != nil {
+			return 0, usageErrorf("--scope: %w", err)
+		}
+		scopes |= scope
+	}
+	if scopes == 0 {
+		return 0, usageErrorf("say what the key may do with --scope: any of %s", call.AllScopes)
+	}
+	return scopes, nil
+}
+
+// keyLife takes an empty --expires, as from an unset variable, for a mistake and not for "never".
+func keyLife(typed string, given bool) (time.Duration, error) {
+	if !given {
+		return 0, nil
+	}
+	life, err := human.ParseDuration(typed)
+	if err != nil {
+		return 0, usageErrorf("--expires: %w", err)
+	}
+	if life <= 0 {
+		return 0, usageErrorf("--expires must be above zero; leave it out for a key that lasts until revoked")
+	}
+	return life, nil
+}
+
+func (a *app) keysListCommand(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use:     "list",
+		Short:   "List the workspace's keys",
+		Long:    `List shows every key of the workspace, oldest first, revoked and expired ones too.`,
+		Example: `  decklog keys list`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			s, err := a.openStore(cmd.Context())
+			if err != nil {
+				return err
+			}
+			defer s.Close()
+			keys, err := s.Keys(cmd.Context(), a.workspace)
+			if err != nil {
+				return err
+			}
+			if len(keys) == 0 && !*asJSON {
+				a.notef("There are no keys; 'decklog keys create' makes one.")
+			}
+			return a.printKeys(*asJSON, keys...)
+		},
+	}
+}
+
+func (a *app) printKeys(asJSON bool, keys ...store.Key) error {
+	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES")
+	for _, k := range keys {
+		if shown := showKey(k, ""); !asJSON {
+			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires))
+		} else if err := printJSON(a.stdout, shown); err != nil {
+			return err
+		}
+	}
+	return t.flush()
+}
+
+func (a *app) keysRenameCommand(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use:   "rename ID NAME",
+		Short: "Give a key another name",
+		Long: `Rename changes the name shown for a key, on its old calls too. A rule that matches
+the key by its old name no longer covers it.`,
+		Example: `  decklog keys rename 01KD9X5N3R8T2V6Y0B4C7F1HJM billing-bot`,
+		Args:    cobra.ExactArgs(2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, err := keyName(args[1])
+			if err != nil {
+				return err
+			}
+			return a.editKey(cmd.Context(), *asJSON, func(s *store.Store) (store.Key, error) {
+				return s.RenameKey(cmd.Context(), a.workspace, typedID(args[0]), name, call.User())
+			})
+		},
+	}
+}
+
+func (a *app) keysRevokeCommand(asJSON *bool) *cobra.Command {
+	return &cobra.Command{
+		Use:     "revoke ID",
+		Short:   "End a key for good",
+		Long:    `Revoke ends a key. Within 2 seconds every gateway on this store refuses it.`,
+		Example: `  decklog keys revoke 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.editKey(cmd.Context(), *asJSON, func(s *store.Store) (store.Key, error) {
+				return s.RevokeKey(cmd.Context(), a.workspace, typedID(args[0]), call.User())
+			})
+		},
+	}
+}
+
+func (a *app) editKey(ctx context.Context, asJSON bool, edit func(*store.Store) (store.Key, error)) error {
+	s, err := a.openStore(ctx)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	k, err := edit(s)
+	if errors.Is(err, store.ErrNotFound) {
+		return fmt.Errorf("workspace %q has no key with that id; 'decklog keys list' shows the ids", a.workspace)
+	}
+	if err != nil {
+		return err
+	}
+	return a.printKeys(asJSON, k)
+}
