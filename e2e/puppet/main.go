@@ -1,0 +1,120 @@
+// Puppet is a stdio MCP server that misbehaves on request, for end-to-end tests.
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+	"time"
+)
+
+const tools = `{"tools":[
+{"name":"echo","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"fail","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"large","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"hang","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"print","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"exit","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"about","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
+{"name":"change","inputSchema":{"type":"object"},"annotations":{"destructiveHint":false,"openWorldHint":false}}]}`
+
+var (
+	changes  = flag.String("changes", "", "the `FILE` to which the change tool appends its mark")
+	stubborn = flag.Bool("stubborn", false, "outlive the end of input, and SIGTERM")
+)
+
+type request struct {
+	ID     json.RawMessage
+	Method string
+	Params struct {
+		Name      string
+		Arguments json.RawMessage
+	}
+}
+
+func main() {
+	flag.Parse()
+	if *stubborn {
+		signal.Ignore(syscall.SIGTERM, syscall.SIGPIPE)
+		defer time.Sleep(10 * time.Minute)
+	}
+	in := bufio.NewScanner(os.Stdin)
+	in.Buffer(nil, 128<<20)
+	for in.Scan() {
+		var r request
+		if err := json.Unmarshal(in.Bytes(), &r); err != nil || r.ID == nil {
+			continue
+		}
+		if result := answer(r); result != "" {
+			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", r.ID, result)
+		}
+	}
+}
+
+func answer(r request) string {
+	switch r.Method {
+	case "initialize":
+		return `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"puppet","version":"1"}}`
+	case "tools/list":
+		return strings.ReplaceAll(tools, "\n", "")
+	case "tools/call":
+		return call(r.Params.Name, r.Params.Arguments)
+	}
+	return `{}`
+}
+
+func call(tool string, arguments json.RawMessage) string {
+	var in struct {
+		Mark, Text    string
+		Bytes, Status int
+	}
+	_ = json.Unmarshal(arguments, &in) // each tool takes what it finds
+	switch tool {
+	case "fail":
+		return text(string(arguments), true)
+	case "large":
+		return `{"content":[{"type":"text","text":"` + strings.Repeat("many words", in.Bytes/10) + `"}]}`
+	case "hang":
+		return ""
+	case "print":
+		fmt.Println(in.Text)
+	case "exit":
+		os.Exit(in.Status)
+	case "about":
+		dir, _ := os.Getwd()
+		about, _ := json.Marshal(struct {
+			PID int
+			Dir string
+			Env []string
+		}{os.Getpid(), dir, os.Environ()})
+		return text(string(about), false)
+	case "change":
+		note(in.Mark)
+	}
+	return text(string(arguments), false)
+}
+
+func note(mark string) {
+	if *changes == "" {
+		return
+	}
+	file, err := os.OpenFile(*changes, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer file.Close()
+	if _, err := file.WriteString(mark + "\n"); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func text(s string, failed bool) string {
+	quoted, _ := json.Marshal(s)
+	return fmt.Sprintf(`{"content":[{"type":"text","text":%s}],"isError":%t}`, quoted, failed)
+}
