@@ -15,13 +15,16 @@ func (a *app) openEngine(overrides policy.Overrides) (*engine.Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := home.Open(a.homeDir)
-	if err != nil {
+	return a.startEngine(engine.Options{Config: cfg, Overrides: overrides, Workspaces: []string{a.workspace}})
+}
+
+// startEngine adds the command's home and log to the options.
+func (a *app) startEngine(o engine.Options) (e *engine.Engine, err error) {
+	if o.Home, err = home.Open(a.homeDir); err != nil {
 		return nil, err
 	}
-	e, err := engine.Open(engine.Options{
-		Home: h, Config: cfg, Overrides: overrides, Workspaces: []string{a.workspace}, Log: engine.NewLog(a.stderr),
-	})
+	o.Log = engine.NewLog(a.stderr)
+	e, err = engine.Open(o)
 	if _, ok := errors.AsType[*config.Error](err); ok {
 		return nil, usageErrorf("%w", err)
 	}

@@ -26,6 +26,9 @@ type Profile struct {
 	Propose  bool       // every change needs approval
 }
 
+// ProfileWait is how long a change waits for a person where only its profile asks for one.
+const ProfileWait = defaultWait
+
 const nameRule = `is named with letters, digits, "_", "-" and ".", and does not start with "."`
 
 // isName reports whether s can stand as it is in a URL's path.

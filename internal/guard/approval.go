@@ -16,6 +16,12 @@ func (f *Flight) needsPerson() bool { return f.gated() && !f.decision.Approval.A
 
 // approved holds a gated call until a person has approved exactly this call.
 func (f *Flight) approved(ctx context.Context) *refusal {
+	switch f.wrapper {
+	case proposeTool:
+		return f.proposed(ctx)
+	case applyTool:
+		return f.applied(ctx)
+	}
 	for f.approval == "" && f.needsPerson() {
 		definition := f.definition()
 		a, r := f.ask(ctx)
@@ -38,23 +44,11 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 // ask opens or finds the call's approval, and waits for the decision.
 func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 	f.aside(ForPerson)
-	rule := f.decision.Approval
-	if f.heldUntil.IsZero() {
-		f.heldUntil = time.Now().Add(rule.Wait)
-	}
 	a, r := f.propose(ctx)
 	if r != nil {
 		return a, r
 	}
-	if a.State == approval.Pending {
-		waiting, cancel := context.WithDeadline(ctx, f.heldUntil)
-		defer cancel()
-		decided, err := f.guard.Approvals.Wait(waiting, f.row.Workspace, a.ID)
-		if err == nil && decided.ID != "" {
-			a = decided
-		}
-	}
-	if a.State == approval.Spent && ctx.Err() == nil {
+	if a = f.decided(ctx, a); a.State == approval.Spent && ctx.Err() == nil {
 		return f.ask(ctx) // an identical call was quicker; this one needs its own
 	}
 	f.addRecord("approval:" + a.ID)
@@ -71,6 +65,22 @@ func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 	return a, approvalPending(a)
 }
 
+// decided waits for a person, as long as the rule allows, and returns the last state seen.
+func (f *Flight) decided(ctx context.Context, a approval.Approval) approval.Approval {
+	if f.heldUntil.IsZero() {
+		f.heldUntil = time.Now().Add(f.decision.Approval.Wait)
+	}
+	if a.State != approval.Pending {
+		return a
+	}
+	waiting, cancel := context.WithDeadline(ctx, f.heldUntil)
+	defer cancel()
+	if latest, err := f.guard.Approvals.Wait(waiting, f.row.Workspace, a.ID); err == nil && latest.ID != "" {
+		return latest
+	}
+	return a
+}
+
 func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 	bounded, cancel := context.WithTimeout(ctx, storeWait)
 	defer cancel()
@@ -83,11 +93,7 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 			return approval.Approval{}, paused()
 		}
 	}
-	a, err := f.guard.Approvals.Propose(bounded, approval.Proposal{
-		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
-		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
-		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
-	})
+	a, err := f.guard.Approvals.Propose(bounded, f.asProposal())
 	switch {
 	case errors.Is(err, approval.ErrTooMany):
 		return a, tooManyApprovals()
@@ -97,6 +103,14 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 		return a, f.unavailable(ctx, err)
 	}
 	return a, nil
+}
+
+func (f *Flight) asProposal() approval.Proposal {
+	return approval.Proposal{
+		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
+		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
+		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
+	}
 }
 
 // definition is the digest of the tool's definition; of an unlisted tool only

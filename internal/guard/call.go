@@ -8,6 +8,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -20,6 +21,7 @@ type Call struct {
 	Session *Session
 	Caller  Caller
 	Source  calllog.Source // MCP unless set
+	Profile config.Profile // the zero value narrows nothing
 
 	// Revision and LogLevel are the connection's. A modern call brings its own.
 	Revision wire.Revision

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -49,6 +50,9 @@ func (f *Flight) Forward() (timeout time.Duration) {
 // Fail ends the flight with no result from the tool. cause is one of this
 // package's errors, or context.Canceled.
 func (f *Flight) Fail(cause error) Answer {
+	if errors.Is(cause, ErrUnreached) {
+		f.forwarded = time.Time{}
+	}
 	return f.refuse(failure(cause, !f.forwarded.IsZero(), f.decision.Timeout))
 }
 
@@ -69,6 +73,16 @@ func (f *Flight) Reply(response wire.Frame) Answer {
 		f.row.Tool = redact.Label(f.Name) // there is no list, but the server knew the name
 	}
 	return f.end(response, nil)
+}
+
+// Audited reports whether the audit trail would note a late answer.
+func (f *Flight) Audited() bool { return f.intended }
+
+// Again returns what the client may see of a response that the server sends
+// once more, on a resumed stream.
+func (f *Flight) Again() func(response wire.Frame) wire.Frame {
+	level := f.decision.Mask
+	return func(response wire.Frame) wire.Frame { return masked(response, level) }
 }
 
 // Late notes in the audit trail that a tool finished after its flight ended.
@@ -113,6 +127,9 @@ func (f *Flight) refuse(r *refusal) Answer {
 	if f.forwarded.IsZero() {
 		f.refund()
 	}
+	if r.result != nil {
+		return f.end(wire.Result(f.ID, r.result), r)
+	}
 	if r.rpcCode != 0 {
 		return f.end(wire.Error(f.ID, r.rpcCode, r.text), r)
 	}
@@ -132,6 +149,10 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	if row.Error != call.Cancelled && response.Raw != nil {
 		answer.Response = f.forClient(response, ours)
 	}
+	if f.intended {
+		f.noteOutcome(response, ours)
+	}
+	row.Tool = cmp.Or(f.wrapper, row.Tool) // the trail names what ran, and the row what was called
 	now := time.Now()
 	row.Duration, row.ResultBytes = now.Sub(f.Arrived), cmp.Or(f.ResultBytes, int64(len(answer.Response.Raw)))
 	row.HTTPStatus = f.Status
@@ -140,9 +161,6 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	}
 	if answer.Response.Raw != nil {
 		answer.Notification = f.notification()
-	}
-	if f.intended {
-		f.noteOutcome(response, ours)
 	}
 	f.guard.Recorder.Record(row)
 	if f.span != nil {
@@ -174,12 +192,8 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 
 // forClient makes the only edits that a response ever gets.
 func (f *Flight) forClient(response wire.Frame, ours *refusal) wire.Frame {
-	if level := f.decision.Mask; level != redact.Nothing && ours == nil {
-		if response.Error != nil {
-			response = response.With("error", redact.Mask(response.Error, level))
-		} else {
-			response = response.With("result", redact.Mask(response.Result, level))
-		}
+	if ours == nil {
+		response = masked(response, f.decision.Mask)
 	}
 	if f.row.Error == "" {
 		return response
@@ -189,6 +203,16 @@ func (f *Flight) forClient(response wire.Frame, ours *refusal) wire.Frame {
 		details.ApprovalID, details.RetryAfterMS = ours.approval, (ours.retryAfter + time.Millisecond - 1).Milliseconds()
 	}
 	return wire.Stamp(response, details, ours != nil)
+}
+
+func masked(response wire.Frame, level redact.Level) wire.Frame {
+	switch {
+	case level == redact.Nothing:
+		return response
+	case response.Error != nil:
+		return response.With("error", redact.Mask(response.Error, level))
+	}
+	return response.With("result", redact.Mask(response.Result, level))
 }
 
 func (f *Flight) notification() []byte {

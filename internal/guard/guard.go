@@ -56,6 +56,7 @@ type Guard struct {
 	settings atomic.Pointer[Settings]
 	rounds   rounds
 	standIn  policy.Counter // counts reads under stored limits while the store is down
+	advised  sync.Map       // names of servers whose lack of annotations has been pointed out
 
 	background context.Context
 	stop       context.CancelFunc

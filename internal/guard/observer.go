@@ -32,8 +32,12 @@ func (f *Flight) Traceparent() string {
 }
 
 // Outgoing returns the request as the upstream should get it: the same bytes,
-// unless tracing is on.
+// unless tracing is on or the call applies an approval.
 func (f *Flight) Outgoing(request []byte) []byte {
+	if f.Applies() {
+		params := wire.Set(wire.Get(request, "params"), "name", wire.Quote(f.Name))
+		request = wire.Set(request, "params", wire.Set(params, "arguments", f.Arguments))
+	}
 	parent := f.Traceparent()
 	if parent == "" {
 		return request

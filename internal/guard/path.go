@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
@@ -34,6 +35,9 @@ type Flight struct {
 	decision policy.Decision
 	refusal  *refusal
 
+	wrapper  string            // proposeTool or applyTool, if the call came as one of them
+	proposal approval.Approval // what the wrapper opened or named
+
 	input     audit.Digest
 	heldUntil time.Time // when the wait for a person ends
 	approval  string    // the id of the approval to spend
@@ -49,6 +53,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 	f := g.begin(c)
 	for _, step := range [...]func(*Flight, context.Context) *refusal{
 		(*Flight).wellFormed,
+		(*Flight).unwrapped,
 		(*Flight).known,
 		(*Flight).allowed,
 		(*Flight).valid,
@@ -83,7 +88,7 @@ func (g *Guard) begin(c Call) *Flight {
 	id := call.NewID(c.Arrived)
 	f := &Flight{Call: c, guard: g, settings: g.Settings(), row: &calllog.Row{
 		ID: id, Time: c.Arrived, Source: cmp.Or(c.Source, calllog.MCP), Tool: calllog.UnknownTool,
-		Workspace: c.Server.Workspace, Session: c.Session.id,
+		Workspace: c.Server.Workspace, Profile: c.Profile.Name, Session: c.Session.id,
 		KeyID: c.Caller.KeyID, User: c.Caller.User, Client: c.Caller.Client,
 		TraceID: traceID(&c, id),
 	}}
@@ -113,6 +118,10 @@ func (f *Flight) wellFormed(ctx context.Context) *refusal {
 
 func (f *Flight) known(ctx context.Context) *refusal {
 	list := f.Server.current(ctx, f.Meta)
+	if list == nil && ctx.Err() == nil && f.Server.unreached() {
+		f.identify(nil)
+		return failure(ErrUnreached, false, 0)
+	}
 	if list.find(f.Name) == nil {
 		list = f.Server.since(ctx, f.Meta, f.Arrived)
 	}
@@ -120,6 +129,8 @@ func (f *Flight) known(ctx context.Context) *refusal {
 	switch {
 	case ctx.Err() != nil:
 		return interrupted(ctx)
+	case excludes(f.Profile, f.row.Server, f.Name):
+		return unknownTool()
 	case f.tool != nil && f.Server.Own:
 	case f.tool != nil:
 		return f.unchanged(ctx, list)
@@ -163,7 +174,7 @@ func (f *Flight) allowed(context.Context) *refusal {
 	if scope := f.Scope(); !f.Caller.Scopes.Has(scope) {
 		return forbidden(scope)
 	}
-	if f.Caller.ReadOnly && f.effect().Changes() {
+	if (f.Caller.ReadOnly || f.Profile.ReadOnly) && f.effect().Changes() {
 		return readOnly(f.effect())
 	}
 	f.decision = f.settings.Policy.Decide(policy.Call{
@@ -173,6 +184,9 @@ func (f *Flight) allowed(context.Context) *refusal {
 	f.warn(f.decision.Warnings...)
 	if f.decision.Deny != nil {
 		return denied(f.decision.Deny)
+	}
+	if f.wrapper != "" || f.Profile.Propose && f.effect().Changes() {
+		f.requirePerson()
 	}
 	return nil
 }

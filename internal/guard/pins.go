@@ -114,10 +114,10 @@ func (s *Server) review(list *toolList) {
 		}
 	}
 	if unannotated > 0 {
-		s.advised.Do(func() {
+		if _, said := s.guard.advised.LoadOrStore(s.Name(), true); !said {
 			s.guard.Log.Info("tools without annotations count as destructive; give their effects under tools: in the configuration",
 				"server", s.Name(), "count", unannotated)
-		})
+		}
 	}
 
 	// Not cut short by Close: a wrapper that only listed tools has still seen them.

@@ -22,6 +22,7 @@ type refusal struct {
 	rpcCode    int // makes it a JSON-RPC error in place of a result with isError
 	retryAfter time.Duration
 	approval   string
+	result     []byte // with no code, what decklog answers in the tool's place
 }
 
 func refusef(code call.Code, format string, args ...any) *refusal {
@@ -125,6 +126,7 @@ func auditUnavailable() *refusal {
 var (
 	ErrTimeout    = errors.New("timeout")
 	ErrServerGone = errors.New("the server is unavailable")
+	ErrUnreached  = fmt.Errorf("%w", ErrServerGone) // and nothing was sent to it
 	ErrTooLarge   = errors.New("the result is too large")
 	ErrBadReply   = errors.New("the server's reply is not valid JSON-RPC")
 )

@@ -66,7 +66,7 @@ func (r *rounds) claim(key audit.Digest) string {
 
 // resume links the call to its round before, if it can be proved to have one.
 func (f *Flight) resume() {
-	if f.RequestState != "" || f.HasInput {
+	if f.wrapper == "" && (f.RequestState != "" || f.HasInput) {
 		f.row.Continues = f.guard.rounds.claim(f.roundKey(f.RequestState))
 	}
 }

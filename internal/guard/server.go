@@ -54,14 +54,13 @@ type Server struct {
 	guard    *Guard
 	declared atomic.Pointer[string]
 	pins     pins
-	advised  sync.Once
 
 	mu        sync.Mutex // guards the rest
 	list      *toolList
 	changedAt time.Time // when the server last said that its list changed
 	fetching  *fetch
 	spentTo   time.Time // the fetch budget is spent up to this time
-	failing   bool
+	failure   error     // of the last fetch
 }
 
 type fetch struct {
@@ -133,7 +132,23 @@ func (s *Server) current(ctx context.Context, meta wire.Meta) *toolList {
 	default:
 		need = list.expires
 	}
-	return s.await(ctx, meta, need, s.failing)
+	// With no list every call is refused, so each may see whether the server is back.
+	return s.await(ctx, meta, need, s.failure != nil && (list != nil || !errors.Is(s.failure, ErrUnreached)))
+}
+
+// unreached reports whether the last fetch found nobody to ask.
+func (s *Server) unreached() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return errors.Is(s.failure, ErrUnreached)
+}
+
+// HeaderParams returns the arguments that a listed tool wants repeated in headers.
+func (s *Server) HeaderParams(name string) []wire.HeaderParam {
+	if t := s.cached(name); t != nil {
+		return t.headers
+	}
+	return nil
 }
 
 // since returns a whole list no older than t, if one can be had at a bounded
@@ -190,7 +205,7 @@ func (f *fetch) wait(ctx context.Context) (finished bool) {
 
 func (s *Server) startFetch(meta wire.Meta) {
 	f := &fetch{done: make(chan struct{}), started: time.Now()}
-	if f.patience = f.started.Add(newerListWait); s.list == nil && !s.failing {
+	if f.patience = f.started.Add(newerListWait); s.list == nil && s.failure == nil {
 		f.patience = f.started.Add(firstListWait)
 	}
 	s.fetching = f
@@ -202,10 +217,10 @@ func (s *Server) startFetch(meta wire.Meta) {
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if err != nil && !s.failing && !errors.Is(err, ErrServerGone) && s.guard.background.Err() == nil {
+		if err != nil && s.failure == nil && !errors.Is(err, ErrServerGone) && s.guard.background.Err() == nil {
 			s.guard.Log.Warn("the server's tool list could not be read; only rules by name apply to tools that are not known", "server", s.Name(), "error", redact.Text(err.Error()))
 		}
-		s.fetching, s.failing = nil, err != nil
+		s.fetching, s.failure = nil, err
 	})
 }
 

@@ -20,6 +20,7 @@ type tool struct {
 	effect      call.Effect
 	annotated   bool
 	declared    bool
+	headers     []wire.HeaderParam
 
 	// The schemas compile on first use. They are nil if the tool has none.
 	input, output func() (*schema.Schema, error)
@@ -35,7 +36,7 @@ func (g *Guard) newTool(def wire.Tool, old *tool) *tool {
 		return old
 	}
 	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: hash,
-		effect: def.Effect, annotated: def.Annotated, declared: def.Declared}
+		effect: def.Effect, annotated: def.Annotated, declared: def.Declared, headers: wire.HeaderParams(def.InputSchema)}
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
 	return t
 }

@@ -38,11 +38,19 @@ func response(id ID, member string, value []byte) Frame {
 
 // ToolError returns a result with isError and one block of text.
 func ToolError(id ID, revision Revision, text string) Frame {
-	result := fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textBlock(text))
+	return Result(id, complete(revision, fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textBlock(text))))
+}
+
+// StructuredResult returns a tool's result with one block of text and the same in JSON.
+func StructuredResult(revision Revision, text string, structured []byte) []byte {
+	return complete(revision, fmt.Appendf(nil, `{"content":[%s],"structuredContent":%s}`, textBlock(text), structured))
+}
+
+func complete(revision Revision, result []byte) []byte {
 	if revision.Modern() {
-		result = Set(result, "resultType", Quote(resultComplete))
+		return Set(result, "resultType", Quote(resultComplete))
 	}
-	return Result(id, result)
+	return result
 }
 
 func textBlock(text string) []byte {

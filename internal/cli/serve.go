@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/gateway"
+)
+
+func init() { register("Guard calls", (*app).serveCommand) }
+
+type serveFlags struct {
+	address gateway.Address
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the gateway, the REST API and the dashboard",
+		Long: `Serves each server under servers: in the configuration at /mcp/<server>, and its
+profiles at /mcp/<server>/<profile>. Each tool call is checked, timed, limited and
+recorded. The log itself is at /mcp, at /api/v1 and, for people, at /.`,
+		Example: `  decklog keys create agent --scope read,write
+  decklog serve
+  decklog serve --listen :443 --tls-cert cert.pem --tls-key key.pem`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.address.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to listen on; port 0 takes a free one")
+	flags.StringVar(&f.address.CertFile, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `FILE`")
+	flags.StringVar(&f.address.KeyFile, "tls-key", "", "the certificate's private key, a PEM `FILE`")
+	flags.StringSliceVar(&f.address.Hosts, "allow-host", nil, "a `NAME` by which clients reach the gateway, besides localhost, IP addresses and the certificate's")
+	flags.StringSliceVar(&f.address.Origins, "allow-origin", nil, "an `ORIGIN` whose web pages may call the gateway, such as https://app.example.com")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	site, err := gateway.Listen(f.address)
+	if errors.Is(err, gateway.ErrBadAddress) {
+		return usageErrorf("%w", err)
+	} else if err != nil {
+		return err
+	}
+	defer site.Close()
+	if cfg.Auth.None && !site.Loopback() {
+		return usageErrorf(`"auth: none" lets anyone call, so it works only on loopback: listen on 127.0.0.1, or use "auth: keys"`)
+	}
+
+	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	gate := access.NewGate(cfg.Auth, e)
+	defer gate.Close()
+
+	mux := http.NewServeMux()
+	if err := a.mountAll(serving{engine: e, gate: gate, mux: mux, tls: f.address.CertFile != ""}); err != nil {
+		return err
+	}
+	fmt.Fprintln(a.stdout, "listening on", site.URL())
+	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: func(ctx context.Context) error {
+		_, err := e.Store.Paused(ctx, a.workspace, "") // any question that reaches the database
+		return err
+	}})
+}
+
+func servedWorkspaces(cfg *config.Config) []string {
+	var names []string
+	for _, s := range cfg.Servers {
+		names = append(names, s.Workspace)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
