@@ -10,10 +10,13 @@ import (
 
 // replaceFile gives path the contents that write produces, all at once: a reader
 // or a crash finds the old file or the new one. It follows a link, keeps the
-// file's mode, and writes straight to what is no file, such as /dev/stdout.
+// file's mode and owner, and writes straight to what is no file, such as
+// /dev/stdout.
 func replaceFile(path string, write func(io.Writer) error) error {
 	mode := os.FileMode(0o666)
-	if info, err := os.Stat(path); err == nil {
+	info, err := os.Stat(path)
+	exists := err == nil
+	if exists {
 		if !info.Mode().IsRegular() {
 			device, err := os.OpenFile(path, os.O_WRONLY, 0)
 			if err != nil {
@@ -31,7 +34,10 @@ func replaceFile(path string, write func(io.Writer) error) error {
 		return errors.Unwrap(err) // the draft's name would only puzzle
 	}
 	defer os.Remove(draft.Name())
-	if err := errors.Join(write(draft), draft.Sync(), draft.Close()); err != nil {
+	if exists {
+		err = errors.Join(keepOwner(draft, info), draft.Chmod(mode)) // the umask may have taken bits away
+	}
+	if err := errors.Join(err, write(draft), draft.Sync(), draft.Close()); err != nil {
 		return err
 	}
 	return os.Rename(draft.Name(), path)

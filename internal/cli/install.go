@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/install"
+)
+
+func init() {
+	register("Set up", (*app).installCommand)
+	register("Set up", (*app).uninstallCommand)
+}
+
+func (a *app) installCommand() *cobra.Command {
+	job := &clientEdit{app: a}
+	return job.withFlags(&cobra.Command{
+		Use:   "install",
+		Short: "Wrap the servers of your MCP clients",
+		Long: `Install finds the files of Claude Desktop, Claude Code, Cursor, VS Code, Gemini
+CLI and Codex CLI, shows how it would put "decklog run" before each stdio server,
+and asks. It keeps a backup in the home, and gives a home with no configuration
+a starter. A project's shared file is edited only with --file.
+
+The entries get this binary's path, and any --home, --config or --workspace
+that you give. Run it again after you move the binary or add a server.`,
+		Example: `  decklog install
+  decklog install --dry-run
+  decklog install --file .mcp.json --yes`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			wrapper, err := a.wrapper()
+			if err != nil {
+				return err
+			}
+			if strings.Contains(wrapper.Binary, string(filepath.Separator)+"go-build") {
+				return usageErrorf(`this binary is a temporary one of "go run", which clients would not find later; use "go install" first`)
+			}
+			// A fault in the configuration would stop every wrapped server.
+			account, err := a.checkConfig()
+			if err != nil {
+				return usageErrorf("%w", err)
+			}
+			job.plan, job.needsStarter = wrapper.Install, !account.Exists
+			if err := a.noteVariables(); err != nil {
+				return err
+			}
+			return job.run(cmd.Context())
+		},
+	})
+}
+
+func (a *app) uninstallCommand() *cobra.Command {
+	job := &clientEdit{app: a}
+	return job.withFlags(&cobra.Command{
+		Use:   "uninstall",
+		Short: "Unwrap the servers of your MCP clients",
+		Long: `Uninstall takes "decklog run" out of the clients' entries. A file gets back its
+original bytes, with the edits that you have made since. The home stays, with
+its log, audit trail and configuration.`,
+		Example: `  decklog uninstall
+  decklog uninstall --file .mcp.json --yes`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			wrapper, err := a.wrapper()
+			if err != nil {
+				return err
+			}
+			job.plan = wrapper.Uninstall
+			return job.run(cmd.Context())
+		},
+	})
+}
+
+// wrapper describes the "decklog run" that has this command's home, configuration and workspace.
+func (a *app) wrapper() (w install.Wrapper, err error) {
+	if w.Binary, err = ownPath(); err != nil {
+		return w, fmt.Errorf("find the decklog binary: %w", err)
+	}
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return w, err
+	}
+	w.Home, w.UsualHome = h.Dir, cmp.Or(a.homeDir, os.Getenv("DECKLOG_HOME"), os.Getenv("XDG_STATE_HOME")) == ""
+	if a.workspace != "default" {
+		w.Workspace = a.workspace
+	}
+	if named := cmp.Or(a.configFile, os.Getenv("DECKLOG_CONFIG")); named != "" {
+		w.Config, err = filepath.Abs(named)
+	}
+	return w, err
+}
+
+// ownPath is the path by which this binary was started. A link is not resolved,
+// since a package manager's link outlives the versioned file behind it.
+func ownPath() (string, error) {
+	path, err := exec.LookPath(os.Args[0])
+	if err != nil && !errors.Is(err, exec.ErrDot) {
+		return os.Executable()
+	}
+	return filepath.Abs(path)
+}
+
+// noteVariables warns of a configuration that loads in this shell and may not under a client.
+func (a *app) noteVariables() error {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	if names := cfg.RequiredVariables(); names != nil {
+		a.notef("%s needs %s. Clients pass on few of your shell's variables: set these in each entry's env, or its server may not start.",
+			cfg.Path, strings.Join(names, ", "))
+	}
+	return nil
+}

@@ -1,0 +1,68 @@
+package install
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/decklog/decklog/internal/home"
+)
+
+const starter = `# decklog's configuration. Running servers take up a change within a second.
+# "decklog check" says what it puts in force. After some days of use,
+# "decklog suggest" writes timeouts and limits from the calls that it saw.
+
+# Some clients send numbers as strings, and servers often take them. So a call
+# that breaks its tool's schema is still forwarded, with a warning on its row.
+# Change this to auto to refuse such calls.
+invalid_arguments: warn
+
+# retention: 30d
+
+# tools:
+#   "list_*": {effect: read}
+
+# rules:
+#   - timeout: 2m
+#   - effect: [send, destructive]
+#     limit: {calls: 20, per: key, every: 1h}
+#   - tool: "delete_*"
+#     approval: true
+`
+
+// WriteStarter gives the home a commented configuration, unless it has one.
+func WriteStarter(h home.Home) error {
+	f, err := os.OpenFile(h.Config(), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return fill(f, starter)
+}
+
+// Backup saves the file's old text, for its owner alone, and returns the copy's
+// path. It goes in the home: beside a project's file it could be committed.
+func (p Plan) Backup(h home.Home) (string, error) {
+	dir := filepath.Join(h.Dir, "backups")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	f, err := os.CreateTemp(dir, time.Now().UTC().Format("20060102T150405Z")+"-*-"+filepath.Base(p.Path))
+	if err != nil {
+		return "", err
+	}
+	return f.Name(), fill(f, p.Old)
+}
+
+// fill leaves a new file whole and on disk, or not at all.
+func fill(f *os.File, text string) error {
+	_, err := f.WriteString(text)
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		os.Remove(f.Name())
+	}
+	return err
+}

@@ -1,0 +1,48 @@
+package install
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tailscale/hujson"
+)
+
+// parseJSON allows comments and trailing commas.
+func parseJSON(text []byte) (*node, error) {
+	if hujson.Extra(text).IsValid() {
+		return &node{kind: kindTable}, nil // clients create the file empty
+	}
+	root, err := hujson.Parse(text)
+	if err != nil {
+		var line, column int
+		_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d", &line, &column) // the rest quotes the text
+		return nil, syntaxError("JSON", line, column)
+	}
+	if root.Value.Kind() != '{' {
+		return nil, errors.New("it is not a JSON object")
+	}
+	return jsonNode(root), nil
+}
+
+func jsonNode(v hujson.Value) *node {
+	n := &node{start: v.StartOffset, end: v.EndOffset}
+	switch value := v.Value.(type) {
+	case hujson.Literal:
+		if n.text = value.String(); value.Kind() == '"' {
+			n.kind = kindString
+		}
+	case *hujson.Array:
+		n.kind = kindList
+		for _, element := range value.Elements {
+			n.children = append(n.children, jsonNode(element))
+		}
+	case *hujson.Object:
+		n.kind = kindTable
+		for _, member := range value.Members {
+			child := jsonNode(member.Value)
+			child.key, child.keyStart, child.inBraces = jsonNode(member.Name).text, member.Name.StartOffset, true
+			n.children = append(n.children, child)
+		}
+	}
+	return n
+}
