@@ -33,9 +33,9 @@ func (r *relay) fromClient(f wire.Frame, fault *wire.Fault) {
 	case f.Method == wire.MethodCall:
 		r.takeCall(f, fault)
 	case fault != nil:
-		r.toClient.send(r.refuseFrame(f, fault))
+		r.toClient.Send(r.refuseFrame(f, fault))
 	case f.IsResponse():
-		r.toServer.offer(f.Raw)
+		r.toServer.Offer(f.Raw)
 	case f.IsRequest():
 		if m := newMessage(f); r.accept(m) {
 			r.queue <- m
@@ -62,7 +62,7 @@ func newCall(f wire.Frame, fault *wire.Fault) *message {
 func (r *relay) accept(m *message) bool {
 	err := r.requests.accept(m)
 	if err != nil {
-		r.toClient.send(wire.Error(m.ID, wire.CodeInvalidRequest, "decklog refused the request: "+err.Error()).Raw)
+		r.toClient.Send(wire.Error(m.ID, wire.CodeInvalidRequest, "decklog refused the request: "+err.Error()).Raw)
 	}
 	return err == nil
 }
@@ -90,7 +90,7 @@ func (r *relay) refuseFrame(f wire.Frame, fault *wire.Fault) []byte {
 	}
 	// The id is one of the server's, which must not be left waiting.
 	if f.ID.Valid() {
-		r.toServer.offer(refusal)
+		r.toServer.Offer(refusal)
 	}
 	return wire.Set(refusal, "id", []byte("null"))
 }
@@ -98,7 +98,7 @@ func (r *relay) refuseFrame(f wire.Frame, fault *wire.Fault) []byte {
 // takeBatch passes a batch on whole, or refuses every request in it.
 func (r *relay) takeBatch(f wire.Frame, fault *wire.Fault) {
 	if fault != nil {
-		r.toClient.send(r.refuseBatch(f, fault))
+		r.toClient.Send(r.refuseBatch(f, fault))
 		return
 	}
 	batch := &message{Frame: f}
@@ -146,7 +146,7 @@ func (r *relay) takeCancellation(f wire.Frame) bool {
 		if m.sentID.Key() != id.Key() {
 			f = f.With("params", wire.Set(f.Params, "requestId", m.sentID))
 		}
-		r.toServer.offer(f.Raw)
+		r.toServer.Offer(f.Raw)
 		r.fail(m, context.Canceled)
 	}
 	return true

@@ -88,7 +88,7 @@ func (r *relay) passCall(m *message, t *turn) {
 		return
 	}
 	err := r.requests.send(m, func(frame []byte) bool {
-		if !r.toServer.offer(frame) {
+		if !r.toServer.Offer(frame) {
 			return false
 		}
 		m.timer = time.AfterFunc(m.flight.Forward(), func() { r.timeOut(m) })
@@ -108,7 +108,7 @@ func (r *relay) describe(m *message) guard.Call {
 func (r *relay) timeOut(m *message) {
 	if r.requests.abandon(m, func() { r.timeouts.Add(1) }) {
 		defer r.timeouts.Done()
-		r.toServer.offer(wire.Cancellation(m.sentID, "timeout").Raw)
+		r.toServer.Offer(wire.Cancellation(m.sentID, "timeout").Raw)
 		r.fail(m, guard.ErrTimeout)
 	}
 }
@@ -124,9 +124,9 @@ func (r *relay) pass(m *message, t *turn) {
 	case m.IsBatch():
 		r.passBatch(m)
 	case m.key == "":
-		r.toServer.offer(m.Raw)
+		r.toServer.Offer(m.Raw)
 	default:
-		if err := r.requests.send(m, r.toServer.offer); err != nil {
+		if err := r.requests.send(m, r.toServer.Offer); err != nil {
 			r.fail(m, err)
 		}
 	}
@@ -143,6 +143,6 @@ func (r *relay) passBatch(batch *message) {
 		}
 	}
 	if len(frames) > 0 {
-		r.toServer.offer(batch.Rebatch(frames))
+		r.toServer.Offer(batch.Rebatch(frames))
 	}
 }

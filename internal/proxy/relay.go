@@ -30,6 +30,14 @@ type Upstream interface {
 	Stop(ctx context.Context) int
 }
 
+// Remote is an Upstream that can fail one request and go on serving others.
+type Remote interface {
+	Upstream
+	// OnFailure is called before the first write. The function that it is given
+	// ends a request, with a cause that wraps one of the guard's errors.
+	OnFailure(func(id wire.ID, cause error))
+}
+
 // Stdio describes a connection between a stdio client and its server.
 type Stdio struct {
 	Guard    *guard.Guard
@@ -49,8 +57,8 @@ type relay struct {
 	Stdio
 	server   *guard.Server
 	session  *guard.Session
-	toClient *outlet
-	toServer *outlet
+	toClient *wire.Outlet
+	toServer *wire.Outlet
 	requests *requests
 	peer     peer
 
@@ -68,13 +76,16 @@ type relay struct {
 func (s Stdio) Run(ctx context.Context) int {
 	r := &relay{
 		Stdio: s, session: guard.NewSession(), requests: newRequests(),
-		toClient: newOutlet(s.Out), toServer: newOutlet(s.Upstream),
+		toClient: wire.NewOutlet(s.Out), toServer: wire.NewOutlet(s.Upstream),
 		queue:      make(chan *message, maxInFlight),
 		clientDone: make(chan struct{}), serverDone: make(chan struct{}),
 	}
+	if remote, ok := s.Upstream.(Remote); ok {
+		remote.OnFailure(r.undelivered)
+	}
 	s.Server.List = r.listTools
 	r.server = s.Guard.NewServer(s.Server)
-	defer context.AfterFunc(ctx, r.toClient.stopBlocking)()
+	defer context.AfterFunc(ctx, r.toClient.StopBlocking)()
 
 	go r.readClient() // a read of stdin cannot be interrupted, so nobody waits for this one
 	go r.readServer()
@@ -88,7 +99,7 @@ func (s Stdio) Run(ctx context.Context) int {
 		case <-r.clientDone:
 		case <-time.After(lastRequestsWait):
 		}
-	case <-r.toClient.done:
+	case <-r.toClient.Done():
 	case <-ctx.Done():
 	}
 	return r.shutDown(ctx)
@@ -109,7 +120,7 @@ func (r *relay) drain(ctx context.Context) {
 		case <-tick.C:
 		case <-r.serverDone:
 			return
-		case <-r.toClient.done:
+		case <-r.toClient.Done():
 			return
 		case <-ctx.Done():
 			return
@@ -127,22 +138,22 @@ func (r *relay) shutDown(ctx context.Context) int {
 
 	// What is queued for the server gets a moment to be read, and the server
 	// may answer calls for as long as it takes to stop.
-	r.toServer.close()
+	r.toServer.Close()
 	select {
-	case <-r.toServer.done:
+	case <-r.toServer.Done():
 	case <-time.After(lastRequestsWait):
 	}
 	status := r.Upstream.Stop(ctx)
 	<-r.serverDone
-	<-r.toServer.done
+	<-r.toServer.Done()
 	r.timeouts.Wait()
 
-	r.toClient.close()
+	r.toClient.Close()
 	select {
-	case <-r.toClient.done:
+	case <-r.toClient.Done():
 	case <-ctx.Done():
 		select {
-		case <-r.toClient.done:
+		case <-r.toClient.Done():
 		case <-time.After(lastRequestsWait): // the client has stopped reading
 		}
 	}
@@ -152,11 +163,14 @@ func (r *relay) shutDown(ctx context.Context) int {
 // answer sends the client what it is owed for a request, and forgets the request.
 func (r *relay) answer(m *message, a guard.Answer) {
 	r.requests.settle(m)
-	r.toClient.send(a.Notification, a.Response.Raw)
+	r.toClient.Send(a.Notification, a.Response.Raw)
 }
 
 // fail ends a request that will get no response from the server.
 func (r *relay) fail(m *message, cause error) {
+	if m.Method == wire.MethodInitialize {
+		r.peer.agreed(nil, false) // calls behind it need wait no longer
+	}
 	switch {
 	case m.reply != nil:
 		m.reply <- reply{err: cause}

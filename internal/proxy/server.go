@@ -6,15 +6,11 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/decklog/decklog/internal/child"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
-
-// maxStray is the longest line of a server's stray output that is shown.
-const maxStray = 16 << 10
 
 func (r *relay) readServer() {
 	defer close(r.serverDone)
@@ -41,22 +37,22 @@ func (r *relay) fromServer(line wire.Line) {
 		r.failAnswered(f, guard.ErrTooLarge)
 	case !ok:
 		if !r.failAnswered(f, guard.ErrBadReply) {
-			r.showStray(line.Data)
+			child.ShowStray(r.Stderr, r.Log, line.Data)
 		}
 	case f.IsBatch():
 		var kept [][]byte
 		for raw := range wire.Items(f.Raw) {
 			a := r.route(wire.Split(raw))
-			if r.toClient.send(a.Notification); a.Response.Raw != nil {
+			if r.toClient.Send(a.Notification); a.Response.Raw != nil {
 				kept = append(kept, a.Response.Raw)
 			}
 		}
 		if len(kept) > 0 {
-			r.toClient.send(f.Rebatch(kept))
+			r.toClient.Send(f.Rebatch(kept))
 		}
 	default:
 		a := r.route(f)
-		r.toClient.send(a.Notification, a.Response.Raw)
+		r.toClient.Send(a.Notification, a.Response.Raw)
 	}
 }
 
@@ -73,7 +69,7 @@ func (r *relay) route(f wire.Frame) guard.Answer {
 	case f.IsRequest():
 		select {
 		case <-r.clientDone: // nobody can answer, and the server would wait for ever
-			r.toServer.offer(wire.Error(f.ID, wire.CodeInternalError, "the client has closed its input").Raw)
+			r.toServer.Offer(wire.Error(f.ID, wire.CodeInternalError, "the client has closed its input").Raw)
 		default:
 		}
 	}
@@ -130,7 +126,7 @@ func (r *relay) failAnswered(f wire.Frame, cause error) bool {
 		return false
 	}
 	if f.Method != "" && wire.Get(f.Raw, "jsonrpc") != nil {
-		r.toServer.offer(wire.Error(f.ID, wire.CodeInvalidRequest, "decklog could not relay the request").Raw)
+		r.toServer.Offer(wire.Error(f.ID, wire.CodeInvalidRequest, "decklog could not relay the request").Raw)
 	}
 	if !f.IsResponse() {
 		return false
@@ -142,20 +138,11 @@ func (r *relay) failAnswered(f wire.Frame, cause error) bool {
 	return m != nil || late != nil
 }
 
-// showStray moves to stderr what a server printed on stdout by mistake.
-func (r *relay) showStray(line []byte) {
-	line = bytes.TrimSuffix(line, []byte("\r"))
-	if len(line) > maxStray {
-		r.Log.Warn("the server printed a long line on stdout that is not protocol", "bytes", len(line))
-		return
+// undelivered ends a request that a Remote could get no answer to.
+func (r *relay) undelivered(id wire.ID, cause error) {
+	if m, _ := r.requests.take(id); m != nil {
+		r.fail(m, cause)
 	}
-	text := redact.Text(string(line))
-	if first := line[0]; first == '{' || first == '[' {
-		if body, _, err := redact.Value(line, redact.Rules{}); err == nil {
-			text = string(body.JSON())
-		}
-	}
-	fmt.Fprintln(r.Stderr, human.Printable(text))
 }
 
 // reply is how a request of our own ended.
@@ -167,7 +154,7 @@ type reply struct {
 // listTools asks the server for a page of its tools, unseen by the client.
 func (r *relay) listTools(ctx context.Context, params []byte) ([]byte, error) {
 	m := &message{Frame: wire.Request(wire.ID("0"), wire.MethodList, params), arrived: time.Now(), ctx: ctx, reply: make(chan reply, 1)}
-	if err := r.requests.send(m, r.toServer.offer); err != nil {
+	if err := r.requests.send(m, r.toServer.Offer); err != nil {
 		return nil, err
 	}
 	select {
