@@ -1,0 +1,99 @@
+package bridge
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	typeJSON   = "application/json"
+	typeEvents = "text/event-stream"
+)
+
+func newResponse(status int, contentType string, body io.ReadCloser, length int) *http.Response {
+	header := http.Header{}
+	if contentType != "" {
+		header.Set("Content-Type", contentType)
+	}
+	return &http.Response{
+		StatusCode: status, Status: fmt.Sprint(status, " ", http.StatusText(status)),
+		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1, Header: header, Body: body, ContentLength: int64(length),
+	}
+}
+
+func emptyResponse(status int) *http.Response { return newResponse(status, "", http.NoBody, 0) }
+
+func jsonResponse(status int, body []byte) *http.Response {
+	return newResponse(status, typeJSON, io.NopCloser(bytes.NewReader(body)), len(body))
+}
+
+func eventResponse(body io.ReadCloser) *http.Response {
+	response := newResponse(http.StatusOK, typeEvents, body, -1)
+	response.Header.Set("Cache-Control", "no-cache")
+	return response
+}
+
+func refusal(status int, id wire.ID, reason string) *http.Response {
+	return jsonResponse(status, wire.Error(id, wire.CodeInvalidRequest, reason).Raw)
+}
+
+func acceptsEvents(r *http.Request) bool {
+	accept := strings.Join(r.Header.Values("Accept"), ",")
+	return accept == "" || strings.Contains(accept, typeEvents) || strings.Contains(accept, "*/*")
+}
+
+// readBody reads one frame, whose length is -1 if it is not known.
+func readBody(body io.Reader, length int64) ([]byte, error) {
+	if length > wire.MaxFrame {
+		return nil, guard.ErrTooLarge
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, max(length, 0)+bytes.MinRead))
+	if _, err := buffer.ReadFrom(io.LimitReader(body, wire.MaxFrame+1)); err != nil {
+		return nil, err
+	}
+	if buffer.Len() > wire.MaxFrame {
+		return nil, guard.ErrTooLarge
+	}
+	return bytes.TrimPrefix(buffer.Bytes(), []byte("\xef\xbb\xbf")), nil
+}
+
+const maxHeaderTools = 20_000
+
+// headerParams remembers, from the tool lists that pass, which arguments each
+// tool wants mirrored in headers.
+type headerParams struct {
+	mu     sync.Mutex
+	byTool map[string][]wire.HeaderParam
+}
+
+func (h *headerParams) learn(listResult []byte) {
+	page, _ := wire.ParseToolPage(listResult)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.byTool == nil || len(h.byTool) > maxHeaderTools {
+		h.byTool = make(map[string][]wire.HeaderParam)
+	}
+	for _, tool := range page.Tools {
+		if params := wire.HeaderParams(tool.InputSchema); params != nil {
+			h.byTool[tool.Name] = params
+		} else {
+			delete(h.byTool, tool.Name)
+		}
+	}
+}
+
+func (h *headerParams) of(f wire.Frame) []wire.HeaderParam {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if f.Method != wire.MethodCall || len(h.byTool) == 0 {
+		return nil
+	}
+	return h.byTool[wire.String(wire.Get(f.Params, "name"))]
+}

@@ -1,0 +1,273 @@
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	// After its first exit the shared child restarts at once. Then the pause
+	// doubles, until a child has lasted for steadyAfter.
+	firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
+	steadyAfter              = 10 * time.Second
+
+	// legacyFor is how long a server that is not modern is not asked again.
+	legacyFor = 10 * time.Minute
+	// lingerFor is how long a cancelled request is taken to be still at work.
+	lingerFor = time.Minute
+
+	metaSubscription = "io.modelcontextprotocol/subscriptionId"
+	probeParams      = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":{},` +
+		`"io.modelcontextprotocol/clientInfo":{"name":"decklog","version":"1"}}}`
+
+	codeNoMethod     = "-32601"
+	codeBadParams    = "-32602"
+	codeNoCapability = "-32021"
+	codeWrongVersion = "-32022"
+)
+
+var (
+	errLegacy  = errors.New("the server speaks only revisions that begin with initialize")
+	errSilent  = fmt.Errorf("%w: it has not answered since it started", guard.ErrServerGone)
+	errPausing = fmt.Errorf("%w: it keeps ending, and will be started again shortly", guard.ErrServerGone)
+)
+
+// restart is what is known of the shared children so far.
+type restart struct {
+	notBefore time.Time
+	pause     time.Duration
+	modern    bool // one has been
+	legacy    bool // the last one said that it is not
+}
+
+// shared is the child that serves every modern request.
+type shared struct {
+	link
+	children *Children
+	started  time.Time
+	probed   chan struct{}
+	verdict  error // set before probed is closed
+
+	lastCancel time.Time
+}
+
+func (c *Children) serveModern(r *http.Request, f wire.Frame) (*http.Response, error) {
+	switch {
+	case f.IsBatch():
+		return refusal(http.StatusBadRequest, nil, "this revision has no batches"), nil
+	case !f.IsRequest():
+		// It is dropped: its ids are one caller's, and the child is everyone's.
+		return emptyResponse(http.StatusAccepted), nil
+	}
+	s, err := c.sharedChild(r.Context())
+	switch {
+	case errors.Is(err, errLegacy), err != nil && f.Method == wire.MethodDiscover && c.mayBeLegacy():
+		// A 400 without a modern error code makes a client fall back to initialize.
+		return refusal(http.StatusBadRequest, f.ID, err.Error()), nil
+	case err != nil:
+		return nil, err
+	case wire.RequestRevision(f) == "":
+		return jsonResponse(http.StatusBadRequest, wire.Error(f.ID, wire.CodeInvalidParams, "the request's _meta has no protocol version").Raw), nil
+	}
+	answers, response, err := s.exchange(r.Context(), f, acceptsEvents(r))
+	if answers == nil {
+		return response, err
+	}
+	if f.Method == wire.MethodList {
+		c.params.learn(answers[0].Result)
+	}
+	return jsonResponse(modernStatus(answers[0]), answers[0].Raw), nil
+}
+
+func errorCode(f wire.Frame) string { return string(wire.Get(f.Error, "code")) }
+
+func modernStatus(answer wire.Frame) int {
+	switch errorCode(answer) {
+	case codeNoMethod:
+		return http.StatusNotFound
+	case codeBadParams, codeNoCapability, codeWrongVersion:
+		return http.StatusBadRequest
+	}
+	return http.StatusOK
+}
+
+// mayBeLegacy allows for legacy servers that exit, or say nothing, when they are probed.
+func (c *Children) mayBeLegacy() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return !c.restart.modern && !c.closed
+}
+
+// sharedChild returns a child that has shown itself to be modern. A legacy one
+// might run a modern call all the same, and answer in a form that clients reject.
+func (c *Children) sharedChild(ctx context.Context) (*shared, error) {
+	s, err := c.startShared()
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case <-s.probed:
+		return s, s.verdict
+	default:
+	}
+	var patience <-chan time.Time
+	if c.mayBeLegacy() {
+		patience = time.After(time.Until(s.started.Add(c.options.probeWait)))
+	}
+	select {
+	case <-s.probed:
+		return s, s.verdict
+	case <-patience:
+		return nil, errSilent
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
+}
+
+func (c *Children) startShared() (*shared, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.shared != nil {
+		return c.shared, nil
+	}
+	s := &shared{children: c, started: time.Now(), probed: make(chan struct{})}
+	if s.started.Before(c.restart.notBefore) {
+		if c.restart.legacy {
+			return nil, errLegacy
+		}
+		return nil, errPausing
+	}
+	if err := c.start(&s.link, s); err != nil {
+		c.restart.after(0)
+		return nil, err
+	}
+	c.shared = s
+	c.running.Go(s.probe)
+	return s, nil
+}
+
+func (r *restart) after(lifetime time.Duration) {
+	if lifetime > steadyAfter {
+		r.pause = 0
+	}
+	r.notBefore, r.legacy = time.Now().Add(r.pause), false
+	r.pause = min(max(2*r.pause, firstPause), longestPause)
+}
+
+func (s *shared) probe() {
+	defer close(s.probed)
+	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), wire.MethodDiscover, []byte(probeParams)), false)
+	c := s.children
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case err != nil:
+		s.verdict = err
+		s.stop()
+	case wire.Get(answers[0].Result, "supportedVersions") != nil, errorCode(answers[0]) == codeWrongVersion, errorCode(answers[0]) == codeNoCapability:
+		c.restart.modern = true
+	default:
+		s.verdict = errLegacy
+		s.exited()
+		s.stop()
+		c.restart = restart{legacy: true, notBefore: time.Now().Add(legacyFor)}
+	}
+}
+
+func (s *shared) exited() {
+	if c := s.children; c.shared == s {
+		c.shared = nil
+		c.restart.after(time.Since(s.started))
+	}
+}
+
+// exchange sends a request, whose new id also serves as its progress token.
+func (s *shared) exchange(ctx context.Context, f wire.Frame, events bool) ([]wire.Frame, *http.Response, error) {
+	out := newStream(events, 1)
+	s.mu.Lock()
+	p := s.number(f, out)
+	frame := f.Raw
+	if p.token != nil {
+		frame = wire.Set(frame, "params", setMeta(f.Params, "progressToken", p.sentID()))
+	}
+	err := s.send(wire.Set(frame, "id", p.sentID()), p)
+	s.mu.Unlock()
+	if err != nil {
+		return nil, nil, err
+	}
+	out.attach(ctx, func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.cancel(p)
+	})
+	return out.respond()
+}
+
+// cancel tells the child that a caller has gone, if its request is unanswered.
+func (s *shared) cancel(p *pending) {
+	if s.pending[p.serial] == nil {
+		return
+	}
+	delete(s.pending, p.serial)
+	_ = s.send(wire.Cancellation(p.sentID(), "the caller has gone").Raw) // nobody awaits a cancellation
+	if p.method != wire.MethodListen {
+		s.lastCancel = time.Now()
+	}
+}
+
+// route passes on only what can be told to belong to one caller.
+func (s *shared) route(f wire.Frame) {
+	switch subscription := subscriptionID(f.Params); {
+	case f.IsRequest():
+		s.decline(f, "a server sends no requests in this revision")
+	case f.Method == wire.MethodCancelled: // how a server on stdio ends a subscription
+		if p := s.find(wire.Get(f.Params, "requestId")); p != nil && p.method == wire.MethodListen {
+			delete(s.pending, p.serial)
+			p.stream.end(io.EOF)
+		}
+	case subscription != nil:
+		if p := s.find(subscription); p != nil && !p.stream.offer(f.With("params", setMeta(f.Params, metaSubscription, p.id))) {
+			p.stream.end(errBehind)
+			s.cancel(p)
+		}
+	case f.Method == wire.MethodProgress:
+		if p := s.find(wire.Get(f.Params, "progressToken")); p != nil && p.token != nil {
+			p.stream.offer(f.With("params", wire.Set(f.Params, "progressToken", p.token)))
+		}
+	case f.Method == "notifications/message":
+		if p := s.alone(); p != nil && p.level != 0 && wire.ParseLevel(wire.String(wire.Get(f.Params, "level"))) >= p.level {
+			p.stream.offer(f)
+		}
+	}
+}
+
+// alone returns the only request that the child is working on. A log message
+// names no request, so beside any other it could reach the wrong caller.
+func (s *shared) alone() (only *pending) {
+	if time.Since(s.lastCancel) < lingerFor {
+		return nil
+	}
+	for _, p := range s.pending {
+		if p.method == wire.MethodListen {
+			continue
+		}
+		if only != nil {
+			return nil
+		}
+		only = p
+	}
+	return only
+}
+
+func subscriptionID(object []byte) wire.ID { return wire.Get(object, "_meta", metaSubscription) }
+
+func setMeta(object []byte, key string, value []byte) []byte {
+	return wire.Set(object, "_meta", wire.Set(wire.Get(object, "_meta"), key, value))
+}
