@@ -1,0 +1,190 @@
+package install
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+	"github.com/pelletier/go-toml/v2"
+	"github.com/tailscale/hujson"
+)
+
+func usual(t *testing.T) Wrapper {
+	dir := t.TempDir()
+	return Wrapper{Binary: filepath.Join(dir, "my bin", "decklog"), Home: dir, UsualHome: true}
+}
+
+func planFor(t *testing.T, do func(File) (Plan, error), name, text string) (Plan, error) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return do(File{Path: path})
+}
+
+func edited(t *testing.T, do func(File) (Plan, error), name, text string) string {
+	t.Helper()
+	p, err := planFor(t, do, name, text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p.New
+}
+
+// decode reads a file as its client would, with none of this package's code.
+func decode(t *testing.T, name, text string) (doc map[string]any) {
+	t.Helper()
+	data := []byte(strings.TrimPrefix(text, "\ufeff") + "\n")
+	var err error
+	if filepath.Ext(name) == ".toml" {
+		err = toml.Unmarshal(data, &doc)
+	} else if data, err = hujson.Standardize(data); err == nil {
+		err = json.Unmarshal(data, &doc)
+	}
+	if err != nil {
+		t.Fatalf("%v in\n%s", err, text)
+	}
+	return doc
+}
+
+var savedAs = map[string]func(string) string{
+	"plain":            strings.Clone,
+	"CRLF":             strings.NewReplacer("\n", "\r\n").Replace,
+	"BOM":              func(s string) string { return "\ufeff" + s },
+	"tabs":             strings.NewReplacer("  ", "\t").Replace,
+	"no final newline": strings.TrimSpace,
+	"Notepad":          func(s string) string { return "\ufeff" + strings.ReplaceAll(strings.TrimSpace(s), "\n", "\r\n") },
+}
+
+func TestRoundTripOfEachClientsFile(t *testing.T) {
+	for name, servers := range map[string][]string{
+		"claude_desktop.json": {"mcpServers|files", "mcpServers|shop"},
+		"claude_code.json":    {"mcpServers|memory", "projects|/srv/app|mcpServers|db"},
+		"cursor.json":         {"mcpServers|box", "mcpServers|données <&>", "mcpServers|port"},
+		"vscode.json":         {"servers|git", "servers|local"},
+		"gemini.json":         {"mcpServers|python", "mcpServers|blank"},
+		"codex.toml":          {"mcp_servers|dotted", "mcp_servers|docs", "mcp_servers|my.shop", "mcp_servers|last"},
+		"codex_inline.toml":   {"mcp_servers|one", "mcp_servers|two"},
+	} {
+		sample, err := os.ReadFile(filepath.Join("testdata", name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for form, save := range savedAs {
+			t.Run(name+"/"+form, func(t *testing.T) {
+				w, original := usual(t), save(strings.ReplaceAll(string(sample), "\r\n", "\n"))
+				wrapped := edited(t, w.Install, name, original)
+
+				want := decode(t, name, original)
+				for _, path := range servers {
+					server, keys := want, strings.Split(path, "|")
+					for _, key := range keys {
+						server = server[key].(map[string]any)
+					}
+					args, _ := server["args"].([]any)
+					server["args"] = append([]any{"run", "--name", keys[len(keys)-1], "--", server["command"]}, args...)
+					server["command"] = w.Binary
+				}
+				if got := decode(t, name, wrapped); !reflect.DeepEqual(got, want) {
+					t.Errorf("the client reads\n%v, want\n%v", got, want)
+				}
+				if crlf := strings.Count(wrapped, "\r\n"); crlf > 0 && crlf != strings.Count(wrapped, "\n") {
+					t.Errorf("mixed line endings in %q", wrapped)
+				}
+				if again := edited(t, w.Install, name, wrapped); again != wrapped {
+					t.Errorf("a second install gives\n%s", again)
+				}
+
+				moved := Wrapper{Binary: usual(t).Binary, Home: w.Home, Config: filepath.Join(w.Home, "a.yaml")}
+				repointed := edited(t, moved.Install, name, wrapped)
+				if fresh := edited(t, moved.Install, name, original); !reflect.DeepEqual(decode(t, name, repointed), decode(t, name, fresh)) {
+					t.Errorf("after a move\n%s\nwant\n%s", repointed, fresh)
+				}
+				for _, text := range []string{original, wrapped, repointed} {
+					if got := edited(t, w.Uninstall, name, text); got != original {
+						t.Errorf("uninstall gives\n%q, want\n%q", got, original)
+					}
+				}
+			})
+		}
+	}
+}
+
+func TestUninstallKeepsLaterEdits(t *testing.T) {
+	for _, c := range []struct{ name, entry, want string }{
+		{"an argument", `"args": [ "run", "--name", "a", "--", "a", "-v" ]`, `"args": [ "-v" ]`},
+		{"a key in between", `"env": {}, "args": [ "run", "--", "a" ]`, `"env": {}, "args": [  ]`},
+		{"a comment", `"args": ["run", "--", "a", /* why */ "-v"]`, `"args": [/* why */ "-v"]`},
+		{"a comment before a comma", `"args": ["run" /* a, b */, "--", "a", "-v"]`, `"args": ["-v"]`},
+		{"a flag of ours", `"args": ["run", "--read-only", "--", "a", "--", "-v"]`, `"args": ["--", "-v"]`},
+		{"a new layout", "\"args\": [\n\t\"run\",\n\t\"--name\",\n\t\"--\",\n\t\"--\",\n\t\"a\",\n\t\"-v\"\n]", "\"args\": [\n\t\"-v\"\n]"},
+	} {
+		got := edited(t, usual(t).Uninstall, "mcp.json", `{"servers": {"a": {"command": "decklog", `+c.entry+`}}}`)
+		if want := `{"servers": {"a": {"command": "a", ` + c.want + `}}}`; got != want {
+			t.Errorf("%s: got %s, want %s", c.name, got, want)
+		}
+	}
+}
+
+func TestUpdateSetsOnlyTheFlagsGiven(t *testing.T) {
+	w := Wrapper{Binary: "/bin/decklog", Home: "/usual", UsualHome: true, Config: "/new.yaml", Workspace: "w"}
+	got := edited(t, w.Install, "c.toml", `mcp_servers.a = {command = "decklog", args = ["run", "--home", "/h", "--config=/old.yaml", "--workspace", "v", "--", "a", "--config", "x"]}`)
+	if want := `mcp_servers.a = {command = "decklog", args = ["run", "--home", "/h", "--config=/new.yaml", "--workspace", "w", "--", "a", "--config", "x"]}`; got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestEntryWithItsOwnHomeVariableKeepsOurHome(t *testing.T) {
+	w := usual(t)
+	got := edited(t, w.Install, "mcp.json", `{"servers": {"a": {"command": "a", "env": {"HOME": "/jail"}}}}`)
+	if !strings.Contains(got, strings.Join(quote("--home", w.Home, "--"), ", ")) {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestUnsafeEntriesAreLeftAlone(t *testing.T) {
+	for entry, reason := range map[string]string{
+		`{"url": "https://a.example/mcp"}`:                               "OAuth",
+		`{"url": "https://a.example/mcp", "headers": {"A": "b"}}`:        "headers",
+		`{"command": ["a"]}`:                                             "no command",
+		`{"command": "a", "args": "-v"}`:                                 "not a list",
+		`{"command": "npx -y server"}`:                                   "space",
+		`{"command": "C:\\bin\\Decklog.exe", "args": ["mcp"]}`:           "decklog itself",
+		`{"command": "a", "sandboxEnabled": true}`:                       "sandbox",
+		`{"command": "node", "dev": {"debug": {"type": "node"}}}`:        "debugger",
+		`{"command": "a", "experimental_environment": "remote"}`:         "another machine",
+		`{"command": "a", "command": "decklog", "args": ["run", "--x"]}`: "already wrapped",
+	} {
+		p, err := planFor(t, usual(t).Install, "mcp.json", `{"servers": {"a": `+entry+`}}`)
+		if err != nil || p.New != p.Old || !slices.ContainsFunc(p.Changes, func(c Change) bool { return strings.Contains(c.Reason, reason) }) {
+			t.Errorf("%s: got %+v, %v; want the reason %q", entry, p.Changes, err, reason)
+		}
+	}
+}
+
+func TestFaultsAreNamedAndNotQuoted(t *testing.T) {
+	for _, c := range []struct{ name, text, want string }{
+		{"a.json", "{\n\"token\": hunter2}", "it is not valid JSON at line 2, column 10"},
+		{"a.json", `["hunter2"]`, "it is not a JSON object"},
+		{"a.json", "\xff\xfe{\x00}\x00", "it is saved as UTF-16; save it as UTF-8"},
+		{"a.toml", "a = 1\ntoken = hunter2", "it is not valid TOML at line 2, column 9"},
+		{"a.toml", "hunter2 = 1\nhunter2 = 2", "it is not valid TOML at line 2, column 1"},
+	} {
+		if _, err := planFor(t, usual(t).Install, c.name, c.text); err == nil || err.Error() != c.want {
+			t.Errorf("%q: got %v, want %s", c.text, err, c.want)
+		}
+	}
+}
+
+func TestFilesWithNoServers(t *testing.T) {
+	for _, text := range []string{"", "\ufeff\r\n", "// later", `{"mcpServers": null, "projects": [], "servers": {"a": 1}}`} {
+		if p, err := planFor(t, usual(t).Install, "a.json", text); err != nil || p.New != text || p.Changes != nil {
+			t.Errorf("%q: got %+v, %v", text, p, err)
+		}
+	}
+}
