@@ -24,14 +24,17 @@ const maxText = 4 << 20
 
 var errTooMany = errors.New("too many items")
 
-func readArguments(raw []byte) ref.Val {
+// readArguments takes gaps for stored arguments, and nil for live ones.
+func readArguments(raw []byte, g *gaps) ref.Val {
 	switch raw = bytes.TrimSpace(raw); {
 	case len(raw) == 0 || string(raw) == "null":
-		return readObject([]byte("{}"))
+		return readObject([]byte("{}"), g)
+	case raw[0] == '"' && g.hide(string(raw)):
+		return g.unknown()
 	case raw[0] != '{':
 		return types.NewErr("the arguments are not an object")
 	}
-	return readObject(raw)
+	return readObject(raw, g)
 }
 
 func newDecoder(raw []byte) *jsontext.Decoder {
@@ -39,18 +42,21 @@ func newDecoder(raw []byte) *jsontext.Decoder {
 }
 
 // readValue is where every argument that a condition looks at becomes a CEL value.
-func readValue(dec *jsontext.Decoder, source []byte, budget *int) (ref.Val, error) {
+func readValue(dec *jsontext.Decoder, source []byte, budget *int, g *gaps) (ref.Val, error) {
 	if *budget--; *budget < 0 {
 		return nil, errTooMany
 	}
 	if dec.PeekKind() == '{' {
 		raw, err := skip(dec, source)
-		return &object{raw: raw}, err
+		return &object{raw: raw, gaps: g}, err
 	}
 	token, err := dec.ReadToken()
 	switch token.Kind() {
 	case '"':
-		if text := token.String(); len(text) <= maxText {
+		switch text := token.String(); {
+		case g.hide(text):
+			return g.unknown(), nil
+		case len(text) <= maxText:
 			return types.String(text), nil
 		}
 		return nil, errors.New("the string is too long")
@@ -60,14 +66,18 @@ func readValue(dec *jsontext.Decoder, source []byte, budget *int) (ref.Val, erro
 		return types.Bool(token.Bool()), nil
 	case '[':
 		var items []ref.Val
+		var last int64 // where the last item starts
 		for dec.PeekKind() != ']' {
-			item, err := readValue(dec, source, budget)
+			last = dec.InputOffset()
+			item, err := readValue(dec, source, budget, g)
 			if err != nil {
 				return nil, err
 			}
 			items = append(items, item)
 		}
-		_, err = dec.ReadToken()
+		if _, err = dec.ReadToken(); len(items) > 0 && g.cutAt(source[last:]) {
+			return g.unknown(), err
+		}
 		return types.NewRefValList(types.DefaultTypeAdapter, items), err
 	}
 	return types.NullValue, err
@@ -114,6 +124,8 @@ type object struct {
 	names   []ref.Val
 	members map[string]*member // by folded name; nil until indexed
 	err     error
+	gaps    *gaps
+	partial bool // redaction masked or dropped some of the names
 }
 
 type member struct {
@@ -125,8 +137,8 @@ type member struct {
 
 var _ traits.Mapper = (*object)(nil)
 
-func readObject(raw []byte) ref.Val {
-	o := &object{raw: raw}
+func readObject(raw []byte, g *gaps) ref.Val {
+	o := &object{raw: raw, gaps: g}
 	if err := o.index(); err != nil {
 		return types.WrapErr(err)
 	}
@@ -158,6 +170,10 @@ func (o *object) indexMember(dec *jsontext.Decoder) error {
 		return err
 	}
 	m := &member{name: token.String()}
+	if o.gaps.hide(m.name) {
+		o.partial = true
+		return dec.SkipValue()
+	}
 	folded := fold(m.name)
 	m.ambiguous = o.members[folded] != nil
 	o.members[folded] = m
@@ -166,7 +182,7 @@ func (o *object) indexMember(dec *jsontext.Decoder) error {
 	return err
 }
 
-// lookUp returns the member called key, or nil if surely there is none.
+// lookUp returns the member called key, or nil if there is none to be seen.
 func (o *object) lookUp(key ref.Val) (*member, error) {
 	name, ok := key.(types.String)
 	if !ok {
@@ -187,11 +203,14 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 	if err != nil {
 		return types.WrapErr(err), true
 	}
+	if m == nil && o.partial {
+		return o.gaps.unknown(), true
+	}
 	if m == nil {
 		return nil, false
 	}
 	if m.value == nil {
-		if m.value, err = readValue(newDecoder(m.raw), m.raw, new(maxItems)); err != nil {
+		if m.value, err = readValue(newDecoder(m.raw), m.raw, new(maxItems), o.gaps); err != nil {
 			m.value = types.WrapErr(err)
 		}
 	}
@@ -210,6 +229,9 @@ func (o *object) Contains(key ref.Val) ref.Val {
 	if err != nil {
 		return types.WrapErr(err)
 	}
+	if m == nil && o.partial {
+		return o.gaps.unknown()
+	}
 	return types.Bool(m != nil)
 }
 
@@ -217,14 +239,17 @@ func (o *object) Size() ref.Val {
 	if err := o.index(); err != nil {
 		return types.WrapErr(err)
 	}
+	if o.partial {
+		return o.gaps.unknown()
+	}
 	return types.Int(len(o.names))
 }
 
 // Iterator has no way to fail, so it panics; CEL turns that into an error of
 // the whole condition.
 func (o *object) Iterator() traits.Iterator {
-	if err := o.index(); err != nil {
-		panic(err)
+	if _, known := o.Size().(types.Int); !known {
+		panic("the object's names cannot be listed")
 	}
 	return types.NewRefValList(types.DefaultTypeAdapter, o.names).Iterator()
 }

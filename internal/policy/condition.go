@@ -28,6 +28,7 @@ const (
 	unevaluable verdict = iota // a missing field, a wrong type, or too much work
 	fails
 	holds
+	undecided // only of a past call: it needs something that the log does not keep
 )
 
 // condition is a compiled when or auto.
@@ -98,39 +99,54 @@ func explain(issues *cel.Issues) error {
 // evaluation runs conditions on one call, and reads its arguments at most once.
 type evaluation struct {
 	call      Call
+	past      *Past // nil for a live call
 	variables *variables
 }
 
-// of is the one place where a condition's result becomes a verdict. CEL keeps
-// unknown values apart from errors, so a verdict for an argument that is known
-// to be withheld would be told from unevaluable here.
+// of is the one place where a condition's result becomes a verdict. CEL carries
+// an unknown value as far as it matters, so true and false do not depend on one.
+// An error beside an unknown value may, and is undecided too.
 func (e *evaluation) of(c *condition) verdict {
 	if e.variables == nil {
 		e.variables = &variables{call: e.call}
+		if e.past != nil {
+			e.variables.gaps, e.variables.nameless = new(gaps), e.past.Nameless
+		}
+	}
+	gaps := e.variables.gaps
+	if gaps != nil && gaps.met { // read afresh, to learn whether this condition meets one too
+		gaps.met, e.variables.args = false, nil
 	}
 	result, _, err := c.program.Eval(e.variables)
 	switch truth, ok := result.(types.Bool); {
-	case err != nil || !ok:
-		return unevaluable
-	case bool(truth):
+	case err == nil && ok && bool(truth):
 		return holds
+	case err == nil && ok:
+		return fails
+	case gaps != nil && gaps.met:
+		return undecided
 	}
-	return fails
+	return unevaluable
 }
 
 // variables gives CEL the names that a condition can use.
 type variables struct {
-	call Call
-	args ref.Val
+	call     Call
+	args     ref.Val
+	gaps     *gaps
+	nameless bool
 }
 
 func (v *variables) Parent() interpreter.Activation { return nil }
 
 func (v *variables) ResolveName(name string) (any, bool) {
+	if v.nameless && (name == "tool" || name == "effect") {
+		return v.gaps.unknown(), true
+	}
 	switch name {
 	case "args":
 		if v.args == nil {
-			v.args = readArguments(v.call.Arguments)
+			v.args = readArguments(v.call.Arguments, v.gaps)
 		}
 		return v.args, true
 	case "tool":

@@ -45,6 +45,24 @@ func (c *Counter) Take(now time.Time, limits []Limit) (over *Exceeded, warned bo
 	if over, warned = c.check(now, limits); over != nil {
 		return over, false
 	}
+	c.add(now, now, limits)
+	return nil, warned
+}
+
+// Assume counts a call as made at a time from now on, whether or not it fits.
+// It reports whether the Counter still has room for new counts.
+func (c *Counter) Assume(now, at time.Time, limits []Limit) (room bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.add(now, at, limits)
+	c.sweep(now)
+	return len(c.windows) < maxWindows
+}
+
+func (c *Counter) add(now, at time.Time, limits []Limit) {
+	if c.windows == nil {
+		c.windows = map[string]*window{}
+	}
 	for _, l := range limits {
 		w := c.windows[l.ID]
 		if w == nil {
@@ -54,9 +72,8 @@ func (c *Counter) Take(now time.Time, limits []Limit) (over *Exceeded, warned bo
 			w = &window{every: l.Every}
 			c.windows[l.ID] = w
 		}
-		w.add(now, l.Calls)
+		w.add(now, at, l.Calls)
 	}
-	return nil, warned
 }
 
 // Peek returns what Take would refuse, and counts nothing.
@@ -101,9 +118,6 @@ func (c *Counter) check(now time.Time, limits []Limit) (over *Exceeded, warned b
 }
 
 func (c *Counter) sweep(now time.Time) {
-	if c.windows == nil {
-		c.windows = map[string]*window{}
-	}
 	if len(c.windows) < c.sweepAt {
 		return
 	}
@@ -127,14 +141,13 @@ func (w *window) full(now time.Time, calls int) (wait time.Duration, full bool) 
 }
 
 // add counts a call, and forgets times that can no longer decide anything.
-func (w *window) add(now time.Time, calls int) {
+func (w *window) add(now, at time.Time, calls int) {
 	if w.every == 0 {
 		w.total++
 		return
 	}
-	at := now.UnixNano()
-	i, _ := slices.BinarySearch(w.times, at+1) // concurrent calls arrive a little out of order
-	w.times = slices.Insert(w.times, i, at)
-	live, _ := slices.BinarySearch(w.times, at-int64(w.every)+1)
+	i, _ := slices.BinarySearch(w.times, at.UnixNano()+1) // concurrent calls arrive a little out of order
+	w.times = slices.Insert(w.times, i, at.UnixNano())
+	live, _ := slices.BinarySearch(w.times, now.UnixNano()-int64(w.every)+1)
 	w.times = w.times[max(live, len(w.times)-calls):]
 }

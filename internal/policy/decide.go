@@ -25,6 +25,8 @@ type Decision struct {
 	Approval *Approval
 	Mask     redact.Level
 	Warnings []call.Code // what rules with enforce: false would have done
+
+	TimeoutRule string // "" when no rule sets the timeout
 }
 
 // Denial is a refusal by the first matching deny rule.
@@ -46,41 +48,66 @@ const unevaluableNote = " (The rule's condition could not be checked against the
 // Decide applies every rule to c. It counts nothing and keeps nothing. Unless a
 // condition runs or a rule has something to say, it does not allocate.
 func (p *Policy) Decide(c Call) Decision {
-	d := Decision{Timeout: p.timeout}
+	d, _ := p.decide(&evaluation{call: c}, strictly)
+	return d
+}
+
+// decide also reports whether anything was undecided, and so settled by lean.
+func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
+	c := &e.call
+	d.Timeout = p.timeout
 	builtIn := c.Declared
-	conditions := evaluation{call: c}
+	if e.past != nil && e.past.MaybeDeclared {
+		builtIn, leaned = lean == strictly, true
+	}
 	for i := range p.rules {
 		r := &p.rules[i]
-		if !r.covers(c.Server, c.Tool, c.Effect) || !r.coversCaller(&c) {
-			continue
-		}
-		match := holds
-		if r.when != nil {
-			match = conditions.of(r.when)
-		}
+		match := e.matches(r)
 		if match == fails {
 			continue
 		}
+		auto := fails
+		if r.auto != nil {
+			auto = e.of(r.auto)
+		}
+		leaned = leaned || match == undecided || auto == undecided
 		// A rule in doubt restricts the call, but grants it nothing.
-		d.restrict(r, match, &conditions)
-		if match == holds {
-			if r.Timeout > 0 && !r.advisory {
-				d.Timeout = r.Timeout
-			}
+		if match != undecided || lean == strictly {
+			d.restrict(r, match, auto == holds || auto == undecided && lean == leniently)
+		}
+		if r.Timeout > 0 && !r.advisory && (match == holds || match == undecided && lean.prefers(r.Timeout, d.Timeout)) {
+			d.Timeout, d.TimeoutRule = r.Timeout, r.name
+		}
+		if match == holds || match == undecided && lean == leniently {
 			builtIn = builtIn && !p.replacesBuiltIn(r)
 		}
 	}
 	if builtIn {
 		d.Limits = append(d.Limits, p.builtInLimit(c.Server, c.Tool))
 	}
-	return d
+	return d, leaned
 }
 
-func (d *Decision) restrict(r *rule, match verdict, conditions *evaluation) {
+// matches says whether a rule is about the call.
+func (e *evaluation) matches(r *rule) verdict {
+	c, nameless := &e.call, e.past != nil && e.past.Nameless
+	if !r.coversServer(c.Server) || !nameless && !r.coversTool(c.Server, c.Tool, c.Effect) || !r.coversCaller(c) {
+		return fails
+	}
+	match := holds
+	if r.when != nil {
+		match = e.of(r.when)
+	}
+	if nameless && match != fails && len(r.Tools)+len(r.Effects) > 0 {
+		return undecided
+	}
+	return match
+}
+
+func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 	if r.Limit != nil {
 		d.Limits = append(d.Limits, r.limit())
 	}
-	auto := r.auto != nil && conditions.of(r.auto) == holds
 	if r.advisory {
 		if r.Deny != "" {
 			d.warn(call.Denied)

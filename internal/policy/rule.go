@@ -38,8 +38,15 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 // covers reports whether the rule is about this tool, whoever calls it and with
 // whatever arguments. A tool of unknown effect counts as destructive.
 func (r *rule) covers(server, tool string, effect call.Effect) bool {
+	return r.coversServer(server) && r.coversTool(server, tool, effect)
+}
+
+func (r *rule) coversServer(server string) bool {
+	return len(r.Servers) == 0 || matchesAny(r.Servers, server)
+}
+
+func (r *rule) coversTool(server, tool string, effect call.Effect) bool {
 	return (len(r.Effects) == 0 || slices.Contains(r.Effects, cmp.Or(effect, call.Destructive))) &&
-		(len(r.Servers) == 0 || matchesAny(r.Servers, server)) &&
 		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
 }
 

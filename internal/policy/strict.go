@@ -12,6 +12,9 @@ import (
 	"cel.dev/cel-go/common/types/traits"
 )
 
+// hasFunction stands in for has(), which would read the value that it asks about.
+const hasFunction = "@strict_has"
+
 // In CEL "900" == 900 is simply false, yet a server may well take that string
 // for the number. So ==, != and in are swapped for functions to which values
 // of different types are an error, as they already are to < and >.
@@ -22,6 +25,7 @@ var strictOperators = []struct {
 	{operators.Equals, "@strict_equals", strictEquals},
 	{operators.NotEquals, "@strict_differs", strictDiffers},
 	{operators.In, "@strict_in", strictIn},
+	{operators.Has, hasFunction, strictHas},
 }
 
 func strictFunctions() []cel.EnvOption {
@@ -37,7 +41,7 @@ func strictCosts() cel.ProgramOption {
 	var options []cost.TrackerOption
 	for _, s := range strictOperators {
 		options = append(options, cost.OverloadTracker(s.function, func(args []ref.Val, _ ref.Val) *uint64 {
-			if s.operator == operators.In {
+			if s.operator == operators.In || s.operator == operators.Has {
 				return new(weight(args[1]))
 			}
 			return new(min(weight(args[0]), weight(args[1])))
@@ -50,13 +54,19 @@ func strictCosts() cel.ProgramOption {
 // asks about the type, and stays as it is.
 func makeStrict(tree *cel.Ast) {
 	isNull := func(e ast.Expr) bool { return e.Kind() == ast.LiteralKind && e.AsLiteral().Type() == types.NullType }
+	build, lastID := ast.NewExprFactory(), ast.MaxID(tree.NativeRep())
 	ast.PostOrderVisit(tree.NativeRep().Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() {
+			lastID++
+			name := build.NewLiteral(lastID, types.String(e.AsSelect().FieldName()))
+			e.SetKindCase(build.NewCall(e.ID(), hasFunction, e.AsSelect().Operand(), name))
+		}
 		if e.Kind() != ast.CallKind || slices.ContainsFunc(e.AsCall().Args(), isNull) {
 			return
 		}
 		for _, s := range strictOperators {
 			if e.AsCall().FunctionName() == s.operator {
-				e.SetKindCase(ast.NewExprFactory().NewCall(e.ID(), s.function, e.AsCall().Args()...))
+				e.SetKindCase(build.NewCall(e.ID(), s.function, e.AsCall().Args()...))
 			}
 		}
 	}))
@@ -78,8 +88,8 @@ func strictEquals(a, b ref.Val) ref.Val {
 	if _, ok := a.(*object); ok { // only a look-up in an object notices a name in another case
 		left, right = right, left
 	}
-	if left.Size() != right.Size() {
-		return types.False
+	if same := strictEquals(left.Size(), right.Size()); same != types.True {
+		return same
 	}
 	_, isList := a.(traits.Lister)
 	for i, it := types.IntZero, left.Iterator(); it.HasNext() == types.True; i++ {
@@ -128,6 +138,13 @@ func strictIn(item, among ref.Val) ref.Val {
 		}
 	}
 	return result
+}
+
+func strictHas(in, name ref.Val) ref.Val {
+	if m, ok := in.(traits.Mapper); ok {
+		return m.Contains(name)
+	}
+	return types.NewErr("has needs an object")
 }
 
 func isNumber(v ref.Val) bool {
