@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/logtools"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/proxy"
+)
+
+func init() { register("Read the log", (*app).mcpCommand) }
+
+func (a *app) mcpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "mcp",
+		Short: "Serve the log as MCP tools over stdio",
+		Long: `Mcp is a stdio MCP server with three tools that read the workspace's call log:
+logs_list, logs_get and logs_summary. Their calls leave rows too, without results.`,
+		Example: `  claude mcp add decklog -- decklog mcp`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveLogTools(cmd.Context()) },
+	}
+}
+
+func (a *app) serveLogTools(ctx context.Context) error {
+	e, err := a.openEngine(policy.Overrides{})
+	if err != nil {
+		return err
+	}
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the rows still need storing when the client has gone
+	status := proxy.Stdio{
+		Guard: e.Guard, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
+		Upstream: logtools.Start(logtools.Log{Engine: e, Workspace: a.workspace}),
+		Caller:   guard.Caller{User: call.User(), Scopes: call.ScopeLogs},
+		Server:   guard.Upstream{Workspace: a.workspace, Name: logtools.Name, Own: true, Aliases: logtools.Aliases},
+	}.Run(ctx)
+	if err := e.Close(); err != nil || status == 0 {
+		return err
+	}
+	return &exitError{status: status}
+}

@@ -1,0 +1,153 @@
+// Package logtools lets callers read their workspace's call log: as three MCP
+// tools, and through the queries that the REST API shares with them.
+package logtools
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/insight"
+	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	defaultLimit = 50
+	maxLimit     = 100
+	catchUpWait  = 500 * time.Millisecond
+)
+
+// ErrNoCall means that the workspace has no such call.
+var ErrNoCall = errors.New("no call has this call id or trace id; it may still be running, or have been pruned")
+
+// Log is one workspace's call log. What is wrong with a query is told by a
+// *calllog.ParamError; any other error is not fit to show the caller.
+type Log struct {
+	Engine    *engine.Engine
+	Workspace string
+}
+
+// Page is part of a list. Next is nil on the last.
+type Page[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next_cursor"`
+}
+
+// NewPage makes a page from up to limit+1 items, of which the extra one only
+// shows that there is a next page.
+func NewPage[T any](items []T, limit int, cursor func(i int) string) Page[T] {
+	if len(items) <= limit {
+		return Page[T]{Items: items}
+	}
+	return Page[T]{items[:limit], new(cursor(limit - 1))}
+}
+
+// Limit reads a query's page size.
+func Limit(q url.Values) (int, error) {
+	if q.Get("limit") == "" {
+		return defaultLimit, nil
+	}
+	n, err := strconv.Atoi(q.Get("limit"))
+	if err != nil || n < 1 || n > maxLimit {
+		return 0, &calllog.ParamError{Name: "limit", Cause: fmt.Errorf("it is a whole number from 1 to %d", maxLimit)}
+	}
+	return n, nil
+}
+
+// BadCursor is the error for a cursor that no page gave.
+func BadCursor() error {
+	return &calllog.ParamError{Name: "cursor", Cause: errors.New("it must be the next_cursor of the page before")}
+}
+
+// List returns rows without their bodies, newest first. q holds filters, limit and cursor.
+func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
+	f, err := l.filter(q, "limit", "cursor")
+	if err != nil {
+		return page, err
+	}
+	limit, err := Limit(q)
+	if err != nil {
+		return page, err
+	}
+	if q.Get("cursor") == "" {
+		l.catchUp(ctx)
+	}
+	rows, err := l.Engine.Store.Calls(ctx, f, store.Page{Cursor: q.Get("cursor"), Limit: limit + 1})
+	if errors.Is(err, store.ErrBadCursor) {
+		return page, BadCursor()
+	}
+	items := make([]jsontext.Value, len(rows))
+	for i, row := range rows {
+		items[i] = row.AppendJSON(nil, false)
+	}
+	return NewPage(items, limit, func(i int) string { return rows[i].ID }), err
+}
+
+// Get returns a row, by call id or trace id, with its bodies and its key's present name.
+func (l Log) Get(ctx context.Context, id string) (jsontext.Value, error) {
+	l.catchUp(ctx)
+	row, err := l.Engine.Store.Call(ctx, l.Workspace, strings.TrimSpace(id))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, ErrNoCall
+	}
+	if err != nil {
+		return nil, err
+	}
+	name, err := l.Engine.Store.KeyName(ctx, l.Workspace, row.KeyID)
+	quoted := []byte("null")
+	if name != "" {
+		quoted = wire.Quote(name)
+	}
+	return wire.Set(row.AppendJSON(nil, true), "key_name", quoted), err
+}
+
+// Summary returns counts and latency for each group of calls. q holds filters and by.
+func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error) {
+	f, err := l.filter(q, "by")
+	if err != nil {
+		return nil, err
+	}
+	by := insight.ByTool
+	if name := q.Get("by"); name != "" {
+		if by, err = insight.ParseBy(name); err != nil {
+			return nil, &calllog.ParamError{Name: "by", Cause: err}
+		}
+	}
+	l.catchUp(ctx)
+	return insight.Summarize(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}), by)
+}
+
+func (l Log) filter(q url.Values, except ...string) (calllog.Filter, error) {
+	q = maps.Clone(q)
+	for _, name := range except {
+		q.Del(name)
+	}
+	f, err := calllog.ParseFilter(q, time.Now().UTC()) // the caller cannot know this machine's zone
+	f.Workspace = l.Workspace
+	return f, err
+}
+
+// catchUp waits for the batch that holds this process's latest rows, so that an
+// agent finds the call that has just failed.
+func (l Log) catchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	s := l.Engine.Recorder.Stats()
+	for due := s.Stored + s.Lost + int64(s.Queued); s.Stored+s.Lost < due && !s.StoreDown; s = l.Engine.Recorder.Stats() {
+		select {
+		case <-time.After(5 * time.Millisecond):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
