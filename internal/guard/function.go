@@ -1,0 +1,26 @@
+package guard
+
+import (
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/redact"
+)
+
+// NewFunction returns a server for one call to a Go function. The program names
+// its effect, so there is no list to fetch, and no pin to clash with that of an
+// MCP tool of the same name. An effect that is not one counts as destructive.
+func (g *Guard) NewFunction(u Upstream, name string, effect call.Effect) *Server {
+	known, err := call.ParseEffect(string(effect))
+	if err != nil {
+		known = call.Destructive
+	}
+	t := &tool{name: name, label: redact.Label(name), effect: known, declared: effect == call.Destructive,
+		hash: g.Keys.Bytes("function", []byte(name), []byte(known))}
+	never := time.Now().AddDate(100, 0, 0)
+	s := g.NewServer(u)
+	s.list = &toolList{tools: map[string]*tool{name: t}, complete: true, asOf: never, expires: never}
+	s.pins.of = map[*tool]ledger.Pin{t: {Hash: t.hash}}
+	return s
+}

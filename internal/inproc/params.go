@@ -1,0 +1,75 @@
+package inproc
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Params are those of a tools/call that an SDK has taken apart.
+type Params struct {
+	ID           wire.ID // nil if the SDK hides it
+	Name         string
+	Arguments    []byte
+	Meta         map[string]any // as both SDKs hold it
+	RequestState string
+	HasInput     bool
+	Fault        *wire.Fault // what was wrong with the frame, if the SDK shows it
+}
+
+// AnyID stands in where no client will see the id.
+var AnyID = wire.ID("0")
+
+// parse puts the arguments back in a frame, so that they meet the same checks
+// as those that come over a wire.
+func (p Params) parse() wire.ToolCall {
+	arguments := bytes.TrimSpace(p.Arguments)
+	member := []byte(`,"arguments":`)
+	if len(arguments) == 0 {
+		member = nil
+	}
+	var c wire.ToolCall
+	if len(arguments) > wire.MaxFrame {
+		c.Fault = wire.Oversize()
+	} else {
+		c = wire.ParseToolCall(wire.ParseClient(slices.Concat(
+			[]byte(`{"id":0,"method":"tools/call","params":{"name":`), wire.Quote(p.Name), member, arguments, []byte("}}"))))
+	}
+	switch {
+	case p.Fault != nil:
+		c.Fault = p.Fault
+	case c.Fault == nil && len(c.Arguments) != len(arguments):
+		c.Fault = &wire.Fault{Code: wire.CodeParseError, Reason: "the arguments are not one JSON value"}
+	}
+	if c.ID = p.ID; c.ID == nil {
+		c.ID = AnyID
+	}
+	c.Name, c.RequestState, c.HasInput, c.Meta = p.Name, p.RequestState, p.HasInput, wire.Meta{}
+	if len(p.Meta) > 0 {
+		meta, _ := json.Marshal(p.Meta, jsontext.AllowInvalidUTF8(true)) // it was decoded from JSON
+		c.Meta = wire.ParseMeta(meta)
+	}
+	return c
+}
+
+// Result returns the response that carries a result, or the zero Frame if the
+// result could not be encoded.
+func Result(result []byte, err error) wire.Frame {
+	if err != nil {
+		return wire.Frame{}
+	}
+	return wire.Result(AnyID, result)
+}
+
+// Failure returns an error response. data may be nil.
+func Failure(code int, message string, data []byte) wire.Frame {
+	f := wire.Error(AnyID, code, message)
+	if len(data) == 0 {
+		return f
+	}
+	return f.With("error", wire.Set(f.Error, "data", data))
+}

@@ -1,0 +1,120 @@
+// Package mcpgo puts a decklog guard in front of the tools of a server that is
+// built with github.com/mark3labs/mcp-go.
+package mcpgo
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"net/http"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/decklog/decklog"
+	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Install guards and records every tool call that the server gets, on any
+// transport. Call it once for a server, before it serves; tools may be added
+// before or after. Tool middleware that was added earlier runs outside the guard,
+// and what is added later runs inside it. The server's own hooks stay.
+func Install(s *server.MCPServer, g *decklog.Guard) {
+	m := middleware{s, (*inproc.Host)(g).NewDoor(inproc.Declared(s, "name"))}
+	if m.door.Notifies() {
+		server.WithLogging()(s)
+	}
+	if s.GetHooks() == nil {
+		server.WithHooks(new(server.Hooks))(s)
+	}
+	m.hook(s.GetHooks())
+	s.Use(func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
+		return func(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return m.call(ctx, req, next)
+		}
+	})
+}
+
+type middleware struct {
+	server *server.MCPServer
+	door   *inproc.Door
+}
+
+func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
+	passageOf(&req).guarded = true
+	var own *mcp.CallToolResult
+	var cause error
+	o := m.door.Do(ctx, m.peer(ctx, req.Header), params(&req), func(ctx context.Context) wire.Frame {
+		own, cause = next(ctx, req)
+		return encode(own, cause)
+	})
+	m.notify(ctx, o.Notification)
+	switch {
+	case o.Intact:
+		return own, cause
+	case o.Returned:
+		return decode(o.Response, cause)
+	}
+	return decode(o.Response, nil)
+}
+
+func params(req *mcp.CallToolRequest) inproc.Params {
+	p := inproc.Params{Name: req.Params.Name, Arguments: req.Params.RawArguments,
+		RequestState: req.Params.RequestState, HasInput: req.Params.InputResponses != nil}
+	if p.Arguments == nil && req.Params.Arguments != nil { // made by other middleware
+		var err error
+		if p.Arguments, err = json.Marshal(req.Params.Arguments); err != nil {
+			p.Fault = &wire.Fault{Code: wire.CodeInvalidParams, Reason: "the arguments are not JSON"}
+		}
+	}
+	if req.Params.Meta != nil {
+		p.Meta = req.Params.Meta.AdditionalFields
+	}
+	return p
+}
+
+// listing marks the context of the guard's own tools/list.
+type listing struct{}
+
+func (m middleware) peer(ctx context.Context, header http.Header) inproc.Peer {
+	peer := inproc.Peer{Revision: wire.Revision(server.RequestProtocolVersion(ctx))}
+	if len(header) > 0 { // off HTTP the SDK makes an empty one
+		peer.Header = header
+	}
+	session := server.ClientSessionFromContext(ctx)
+	if session != nil {
+		peer.Session = session.SessionID()
+	}
+	if s, ok := session.(server.SessionWithClientInfo); ok {
+		peer.Client = s.GetClientInfo().Name
+	}
+	// The SDK's getters leave out session tools, task tools and filters, so the
+	// guard asks as a client would: a legacy one, whose headers are not checked.
+	peer.List = func(fetch context.Context, params []byte) ([]byte, error) {
+		ctx, cancel := inproc.Borrow(fetch, context.WithValue(ctx, listing{}, true))
+		defer cancel()
+		request := wire.Request(wire.Quote("decklog-"+rand.Text()), wire.MethodList, wire.ListParams(wire.Meta{}, wire.Get(params, "cursor")))
+		response, err := json.Marshal(m.server.HandleMessage(ctx, request.Raw))
+		if err != nil {
+			return nil, err
+		}
+		if failure := wire.Get(response, "error", "message"); failure != nil {
+			return nil, errors.New(wire.String(failure))
+		}
+		return wire.Get(response, "result"), nil
+	}
+	return peer
+}
+
+func (m middleware) notify(ctx context.Context, notification []byte) {
+	if notification == nil {
+		return
+	}
+	var params map[string]any
+	if json.Unmarshal(wire.Get(notification, "params"), &params) == nil {
+		// A client that cannot get it still gets its answer.
+		_ = m.server.SendNotificationToClient(ctx, wire.String(wire.Get(notification, "method")), params)
+	}
+}

@@ -1,0 +1,80 @@
+package mcpgo
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"reflect"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// encode returns the response that the SDK would make of what a handler returned.
+func encode(result *mcp.CallToolResult, err error) wire.Frame {
+	switch {
+	case err != nil:
+		details := mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: err.Error()}
+		if provider := exposed(err); provider != nil {
+			details = provider.JSONRPCError().Error
+		}
+		return encodeError(details)
+	case result == nil:
+		return wire.Frame{}
+	}
+	return inproc.Result(result.MarshalJSON())
+}
+
+func encodeError(details mcp.JSONRPCErrorDetails) wire.Frame {
+	var data []byte
+	if details.Data != nil {
+		data, _ = json.Marshal(details.Data) // the error stands without it
+	}
+	return inproc.Failure(details.Code, details.Message, data)
+}
+
+// exposed returns the error that a handler gave to server.NewHandlerError. The
+// code and data of any other must not reach the client.
+func exposed(err error) server.JSONRPCErrorProvider {
+	wrapper := reflect.New(reflect.TypeOf(server.NewHandlerError(new(rpcError))))
+	if !errors.As(err, wrapper.Interface()) {
+		return nil
+	}
+	provider, _ := errors.AsType[server.JSONRPCErrorProvider](wrapper.Elem().Interface().(error))
+	return provider
+}
+
+// decode turns the guard's response into what a handler returns. cause is the
+// handler's own error, which stays in the chain for hooks to find.
+func decode(response wire.Frame, cause error) (*mcp.CallToolResult, error) {
+	switch {
+	case response.Raw == nil:
+		return nil, context.Canceled
+	case response.Error != nil:
+		failure := &rpcError{cause: cause}
+		if err := json.Unmarshal(response.Error, &failure.details); err != nil {
+			return nil, err
+		}
+		if data := wire.Get(response.Error, "data"); data != nil {
+			failure.details.Data = json.RawMessage(data) // numbers stay exact
+		}
+		return nil, server.NewHandlerError(failure)
+	}
+	result := new(mcp.CallToolResult)
+	if err := result.UnmarshalJSON(response.Result); err != nil {
+		return nil, err
+	}
+	return result, nil
+}
+
+type rpcError struct {
+	details mcp.JSONRPCErrorDetails
+	cause   error
+}
+
+func (e *rpcError) Error() string                  { return e.details.Message }
+func (e *rpcError) Unwrap() error                  { return e.cause }
+func (e *rpcError) JSONRPCError() mcp.JSONRPCError { return mcp.JSONRPCError{Error: e.details} }

@@ -1,0 +1,78 @@
+package mcpsdk
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+func (m middleware) peer(ctx context.Context, req mcp.Request) (peer inproc.Peer) {
+	session, _ := req.GetSession().(*mcp.ServerSession)
+	extra := req.GetExtra()
+	if extra != nil {
+		if peer.Header = extra.Header; extra.TokenInfo != nil {
+			peer.Subject = extra.TokenInfo.UserID
+		}
+	}
+	peer.Session = session.ID()
+	if hello := session.InitializeParams(); hello != nil {
+		if peer.Revision = wire.Revision(hello.ProtocolVersion); hello.ClientInfo != nil {
+			peer.Client = hello.ClientInfo.Name
+		}
+	}
+	// The SDK has no getter for tools, so the guard asks as a client would.
+	peer.List = func(fetch context.Context, params []byte) ([]byte, error) {
+		ctx, cancel := inproc.Borrow(fetch, ctx)
+		defer cancel()
+		list := &mcp.ListToolsRequest{Session: session, Extra: extra}
+		if err := json.Unmarshal(params, &list.Params); err != nil {
+			return nil, err
+		}
+		result, err := m.next(ctx, wire.MethodList, list)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
+	}
+	return peer
+}
+
+// overhear learns from a request that is not a call, and from its result.
+//
+//nolint:staticcheck // logging is deprecated, and clients still ask for it
+func (m middleware) overhear(ctx context.Context, req mcp.Request, result mcp.Result) {
+	var capabilities *mcp.ServerCapabilities
+	switch r := result.(type) {
+	case *mcp.InitializeResult:
+		capabilities = r.Capabilities
+	case *mcp.DiscoverResult:
+		capabilities = r.Capabilities
+	}
+	if capabilities != nil && capabilities.Logging == nil && m.door.Notifies() {
+		capabilities.Logging = &mcp.LoggingCapabilities{}
+	}
+
+	switch params := req.GetParams().(type) {
+	case *mcp.SetLoggingLevelParams:
+		m.door.SetLevel(ctx, m.peer(ctx, req), string(params.Level))
+	case *mcp.ListToolsParams:
+		if page, err := json.Marshal(result); err == nil && params != nil {
+			m.door.Listed(ctx, m.peer(ctx, req), params.Cursor, page)
+		}
+	}
+}
+
+//nolint:staticcheck // as above
+func notify(ctx context.Context, session *mcp.ServerSession, notification []byte) {
+	if notification == nil {
+		return
+	}
+	var params mcp.LoggingMessageParams
+	if json.Unmarshal(wire.Get(notification, "params"), &params) == nil {
+		_ = session.Log(ctx, &params) // a client that cannot get it still gets its answer
+	}
+}
