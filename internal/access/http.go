@@ -2,6 +2,7 @@ package access
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 const metadataPath = "/.well-known/oauth-protected-resource"
@@ -23,13 +25,13 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r.WithContext(With(r.Context(), p)))
 		case errors.Is(err, ErrUnavailable):
 			w.Header().Set("Retry-After", "1")
-			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())
+			Problem{"unavailable", err.Error()}.Write(w, http.StatusServiceUnavailable)
 		case errors.Is(err, errNoCredential):
 			g.challenge(w, r)
-			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
+			Problem{"unauthorized", err.Error()}.Write(w, http.StatusUnauthorized)
 		default:
 			g.challenge(w, r, `error="invalid_token"`, `error_description="`+err.Error()+`"`)
-			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
+			Problem{"unauthorized", err.Error()}.Write(w, http.StatusUnauthorized)
 		}
 	})
 }
@@ -58,18 +60,19 @@ func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...strin
 	w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
 }
 
-// WriteError answers with an error in the form that the REST API documents.
-func WriteError(w http.ResponseWriter, status int, code, message string) {
-	writeJSON(w, status, struct {
-		Error   string `json:"error"`
-		Message string `json:"message"`
-	}{code, strings.ToValidUTF8(message, "\uFFFD")})
+// Problem is the body of an error, as the REST API documents it.
+type Problem struct{ Code, Message string }
+
+// JSON returns the bytes that Write sends.
+func (p Problem) JSON() []byte {
+	return fmt.Appendf(nil, `{"error":%s,"message":%s}`, wire.Quote(p.Code), wire.Quote(p.Message))
 }
 
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+// Write answers a request with the problem.
+func (p Problem) Write(w http.ResponseWriter, status int) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_ = json.MarshalWrite(w, body) // the caller has gone
+	_, _ = w.Write(p.JSON()) // the caller has gone
 }
 
 // Mount publishes the RFC 9728 metadata that leads a client to the issuer.
@@ -92,7 +95,8 @@ func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	case !strings.HasPrefix(path, "/api/"):
 		scopes = call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
 	}
-	writeJSON(w, http.StatusOK, struct {
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.MarshalWrite(w, struct { // it fails only when the caller has gone
 		Resource string   `json:"resource"`
 		Name     string   `json:"resource_name"`
 		Issuers  []string `json:"authorization_servers"`

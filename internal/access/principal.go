@@ -35,7 +35,7 @@ func (p Principal) Caller() guard.Caller {
 
 // Sees reports whether a workspace exists for this principal.
 func (p Principal) Sees(workspace string) bool {
-	return p.everywhere || p.Workspace != "" && p.Workspace == workspace
+	return p.everywhere && storable(workspace) || p.Workspace != "" && p.Workspace == workspace
 }
 
 // Decision is this principal's answer to an approval. The desk refuses it with

@@ -1,0 +1,77 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/logtools"
+)
+
+// statusClientGone is what servers commonly log for a caller who hung up.
+const statusClientGone = 499
+
+// failure is an error as the caller and the row are told it.
+type failure struct {
+	access.Problem
+	status int
+	row    call.Code
+}
+
+func (f *failure) Error() string { return f.Message }
+
+func refuse(status int, message string) *failure {
+	code, row := "", call.InvalidRequest
+	switch status {
+	case http.StatusBadRequest:
+		row = call.InvalidArguments
+	case http.StatusForbidden:
+		row = call.Forbidden
+	case http.StatusNotFound:
+		code, row = "not_found", call.ToolError
+	case http.StatusConflict:
+		code, row = "conflict", call.ToolError
+	case http.StatusRequestEntityTooLarge, http.StatusRequestURITooLong:
+		row = call.TooLarge
+	case statusClientGone:
+		row = call.Cancelled
+	case http.StatusServiceUnavailable:
+		code, row = "unavailable", call.UpstreamUnavailable
+	}
+	if code == "" {
+		code = string(row)
+	}
+	return &failure{access.Problem{Code: code, Message: message}, status, row}
+}
+
+func (q *request) explain(err error) *failure {
+	if f, ok := errors.AsType[*failure](err); ok {
+		return f
+	}
+	_, badParam := errors.AsType[*calllog.ParamError](err)
+	_, brokenChain := errors.AsType[*audit.Fault](err)
+	switch {
+	case badParam, errors.Is(err, approval.ErrLongReason):
+		return refuse(http.StatusBadRequest, err.Error())
+	case errors.Is(err, approval.ErrOwnCall):
+		return refuse(http.StatusForbidden, err.Error())
+	case errors.Is(err, approval.ErrNotFound):
+		return refuse(http.StatusNotFound, approval.ErrNotFound.Error())
+	case errors.Is(err, logtools.ErrNoCall):
+		return refuse(http.StatusNotFound, err.Error())
+	case errors.Is(err, approval.ErrDecided), errors.Is(err, approval.ErrMismatch):
+		return refuse(http.StatusConflict, err.Error())
+	case brokenChain:
+		return refuse(http.StatusConflict, "a broken chain is not signed: "+err.Error())
+	case q.Context().Err() != nil:
+		return refuse(statusClientGone, "the request was cancelled")
+	}
+	// The cause may name the database, which is the operator's business.
+	q.Engine.Guard.Log.Warn("a REST call failed", "error", err)
+	q.out.Header().Set("Retry-After", "1")
+	return refuse(http.StatusServiceUnavailable, "the store cannot answer this at the moment; the gateway's own log has the cause")
+}

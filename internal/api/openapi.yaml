@@ -1,0 +1,322 @@
+openapi: 3.1.0
+info:
+  title: decklog
+  version: "1"
+  description: The call log, approvals and audit trail of the caller's workspace.
+servers: [{url: /api/v1}]
+
+paths:
+  /logs:
+    get:
+      operationId: logs_list
+      summary: List calls, newest first, without their bodies
+      security: [{bearer: [logs]}]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/server"
+        - $ref: "#/components/parameters/effect"
+        - $ref: "#/components/parameters/failed"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/status"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/record"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/CallPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /logs/{id}:
+    get:
+      operationId: logs_get
+      summary: Get one call in full, by call id or trace id
+      security: [{bearer: [logs]}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/FullCall"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /summary:
+    get:
+      operationId: logs_summary
+      summary: Count calls, failures and latency
+      security: [{bearer: [logs]}]
+      parameters:
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/server"
+        - $ref: "#/components/parameters/effect"
+        - $ref: "#/components/parameters/failed"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/status"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/record"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Summary"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /approvals:
+    get:
+      operationId: approvals_list
+      summary: List pending approvals, newest first, without their inputs
+      security: [{bearer: [approve]}]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/all"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/ApprovalPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /approvals/{id}:
+    get:
+      operationId: approvals_get
+      summary: Get an approval with its whole, unmasked input
+      security: [{bearer: [approve]}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /approvals/{id}/approve:
+    post:
+      operationId: approvals_approve
+      summary: Let a call run once. A key cannot approve its own call
+      security: [{bearer: [approve]}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/workspace"
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /approvals/{id}/deny:
+    post:
+      operationId: approvals_deny
+      summary: Refuse a call, or take back an approval that is not spent
+      security: [{bearer: [approve]}]
+      parameters:
+        - $ref: "#/components/parameters/id"
+        - $ref: "#/components/parameters/workspace"
+      requestBody: {content: {application/json: {schema: {$ref: "#/components/schemas/Decision"}}}}
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Approval"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /audit:
+    get:
+      operationId: audit_list
+      summary: List audit entries, newest first, unverified
+      security: [{bearer: [admin]}]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/call"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/EntryPage"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /audit/export:
+    get:
+      operationId: audit_export
+      summary: Get the whole chain as stored, an entry a line, oldest first
+      security: [{bearer: [admin]}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/jsonl: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /audit/checkpoint:
+    get:
+      operationId: audit_checkpoint
+      summary: Verify the chain and sign its size and root, as a C2SP tlog-checkpoint
+      security: [{bearer: [admin]}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /audit/pubkey:
+    get:
+      operationId: audit_pubkey
+      summary: Get the public key of this workspace's checkpoints
+      security: [{bearer: [admin]}]
+      parameters:
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Problem"}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer, description: An API key or an OAuth access token.}
+
+  responses:
+    Problem:
+      description: The request was refused or failed.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Problem"}}}
+
+  parameters:
+    id: {name: id, in: path, required: true, schema: {type: string}}
+    workspace: {name: workspace, in: query, schema: {type: string}, description: "Only of use without sign-in; a key sees just its own"}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 50}, description: "Items in a page"}
+    cursor: {name: cursor, in: query, schema: {type: string}, description: "The next_cursor of the page before"}
+    all: {name: all, in: query, schema: {type: boolean}, description: "Also approvals that are no longer pending"}
+    call: {name: call, in: query, schema: {type: string}, description: "Only the entries of the call with this id"}
+    by: {name: by, in: query, schema: {type: string, enum: [tool, server, key, error], default: tool}, description: "What to group by"}
+    since: {name: since, in: query, schema: {type: string}, description: "From this time on: 90m, 7d, a date in UTC, or RFC 3339"}
+    until: {name: until, in: query, schema: {type: string}, description: "Before this time"}
+    tool: {name: tool, in: query, schema: {type: string}, description: "A tool's name"}
+    server: {name: server, in: query, schema: {type: string}, description: "A server's name"}
+    effect: {name: effect, in: query, schema: {type: string, enum: [read, write, send, destructive]}, description: "The call's effect"}
+    failed: {name: failed, in: query, schema: {type: boolean}, description: "Only calls that were refused or failed"}
+    error: {name: error, in: query, schema: {type: string}, description: "An error code, decklog's or the tool's own"}
+    status: {name: status, in: query, schema: {type: integer, minimum: 100, maximum: 599}, description: "An HTTP status"}
+    source: {name: source, in: query, schema: {type: string, enum: [mcp, rest]}, description: "How the call came"}
+    key: {name: key, in: query, schema: {type: string}, description: "A key's id, an OAuth subject or an OS user"}
+    session: {name: session, in: query, schema: {type: string}, description: "A session's id"}
+    trace: {name: trace, in: query, schema: {type: string}, description: "A trace id"}
+    record: {name: record, in: query, schema: {type: string}, description: "A record, as order:7, or 7 of any kind"}
+
+  schemas:
+    Problem:
+      type: object
+      required: [error, message]
+      properties:
+        error: {type: string, enum: [invalid_arguments, invalid_request, unauthorized, forbidden, not_found, conflict, too_large, cancelled, unavailable]}
+        message: {type: string}
+    Cursor: {type: [string, "null"], description: Null on the last page.}
+    CallPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Call"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+    ApprovalPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Approval"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+    EntryPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Entry"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+    Call:
+      type: object
+      required: [id, ts, workspace, source, tool, ok, error, duration_ms, trace_id]
+      properties:
+        id: {type: string}
+        ts: {type: string, format: date-time}
+        workspace: {type: string}
+        source: {type: string, enum: [mcp, rest]}
+        server: {type: [string, "null"]}
+        profile: {type: [string, "null"]}
+        key_id: {type: [string, "null"], description: A key's id or an OAuth subject.}
+        user: {type: [string, "null"]}
+        client: {type: [string, "null"]}
+        session: {type: [string, "null"]}
+        tool: {type: string}
+        effect: {type: [string, "null"], enum: [read, write, send, destructive, null]}
+        ok: {type: boolean}
+        error: {type: [string, "null"]}
+        tool_code: {type: [string, "null"]}
+        warnings: {type: array, items: {type: string}}
+        http_status: {type: [integer, "null"]}
+        duration_ms: {type: number}
+        run_ms: {type: [number, "null"]}
+        result_bytes: {type: integer}
+        result_type: {type: [string, "null"]}
+        continues: {type: [string, "null"]}
+        trace_id: {type: string}
+        records: {type: array, items: {type: string}}
+        truncated: {type: boolean}
+    FullCall:
+      allOf:
+        - $ref: "#/components/schemas/Call"
+        - type: object
+          required: [arguments, result, key_name]
+          properties:
+            arguments: {description: Cleaned JSON.}
+            result: {description: Cleaned JSON.}
+            key_name: {type: [string, "null"], description: The key's present name.}
+    Summary:
+      type: object
+      description: A member for each group.
+      additionalProperties:
+        type: object
+        required: [calls, failed, errors]
+        properties:
+          calls: {type: integer}
+          failed: {type: integer}
+          errors: {type: object, additionalProperties: {type: integer}}
+          p50_ms: {type: [number, "null"]}
+          p95_ms: {type: [number, "null"]}
+          max_ms: {type: [number, "null"]}
+          slowest_id: {type: string}
+    Approval:
+      type: object
+      required: [id, workspace, state, server, tool, caller, digest, created, expires]
+      properties:
+        id: {type: string}
+        workspace: {type: string}
+        state: {type: string, enum: [pending, approved, denied, spent, expired]}
+        server: {type: string}
+        tool: {type: string}
+        effect: {type: string}
+        caller: {type: string}
+        call: {type: string, description: The id of the call that opened it.}
+        rule: {type: string}
+        digest: {type: string, description: Of everything that the approval is bound to.}
+        definition: {type: string}
+        input_digest: {type: string}
+        created: {type: string, format: date-time}
+        expires: {type: string, format: date-time}
+        decided: {type: string, format: date-time}
+        decided_by: {type: string}
+        reason: {type: string}
+        arguments: {description: Only from approvals_get. Null once the approval is no longer open.}
+    Decision:
+      type: object
+      additionalProperties: false
+      properties:
+        digest: {type: string, minLength: 1, description: The decision holds only if the approval has this digest.}
+        reason: {type: string, maxLength: 500}
+    Entry:
+      type: object
+      required: [index, workspace, ts, kind, prev, hash]
+      properties:
+        index: {type: integer}
+        ts: {type: string, format: date-time}
+        workspace: {type: string}
+        kind: {type: string}
+        call: {type: string}
+        server: {type: string}
+        tool: {type: string}
+        effect: {type: string}
+        actor: {type: string}
+        approval: {type: string}
+        rule: {type: string}
+        input: {type: string}
+        response: {type: string}
+        definition: {type: string}
+        policy: {type: string}
+        outcome: {type: string}
+        error: {type: string}
+        subject: {type: string}
+        reason: {type: string}
+        prev: {type: string}
+        hash: {type: string}
