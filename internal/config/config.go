@@ -31,6 +31,7 @@ type Config struct {
 
 	Alerts       []Alert
 	DashboardURL string // where alerts link to, with no final slash; "" is serve's default address
+	MetricsToken string // lets a scraper see every workspace; "" for none
 
 	blank bool // the file holds nothing but comments
 }
@@ -89,6 +90,7 @@ func (c *Config) read(root value) {
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
 		"dashboard_url":     func(v value) { c.DashboardURL = readDashboardURL(v) },
+		"metrics_token":     func(v value) { c.MetricsToken = readMetricsToken(v) },
 	})
 }
 
@@ -113,6 +115,16 @@ func readStore(v value) string {
 		v.failf("%s must be a postgres:// URL or the path of a SQLite file", v.name)
 	}
 	return v.path()
+}
+
+const minTokenLength = 32
+
+func readMetricsToken(v value) string {
+	s := strings.TrimSpace(v.textOrEmpty())
+	if s != "" && len(s) < minTokenLength {
+		v.failf("%s: expected at least %d random characters", v.name, minTokenLength)
+	}
+	return s
 }
 
 func isPostgreSQL(s string) bool {

@@ -10,6 +10,9 @@ import (
 // own, less the variables from which the file takes decklog's credentials.
 func (c *Config) ServerEnviron() []string {
 	var secrets []string
+	if c.MetricsToken != "" {
+		secrets = append(secrets, c.MetricsToken)
+	}
 	if c.OnPostgreSQL() {
 		secrets = append(secrets, c.Store)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/retention"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/telemetry"
 )
 
 const sweepInterval = time.Minute
@@ -42,9 +43,11 @@ type Engine struct {
 	Store    *store.Store
 	Recorder *calllog.Recorder
 	Key      home.Key
+	Counts   *telemetry.Counts // nil without Options.Metrics
 
 	options    Options
-	newPolicy  chan struct{} // signals that the policy in force is not yet in the trail
+	observer   *telemetry.Observer // nil when there is nothing to report to
+	newPolicy  chan struct{}       // signals that the policy in force is not yet in the trail
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
 }
@@ -69,10 +72,17 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, errors.Join(err, e.Store.Close())
 	}
-	e.Guard = guard.New(guard.Parts{
+	parts := guard.Parts{
 		Recorder: e.Recorder, Store: e.Store, Ledger: ledger.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
-	}, guard.Settings{Config: o.Config, Policy: rules})
+	}
+	if o.Metrics {
+		e.Counts = telemetry.NewCounts()
+	}
+	if e.observer = telemetry.Open(e.Counts, o.Log); e.observer != nil {
+		parts.Observer = e.observer
+	}
+	e.Guard = guard.New(parts, guard.Settings{Config: o.Config, Policy: rules})
 
 	ctx, stop := context.WithCancel(context.Background())
 	e.stopChores = stop
@@ -86,6 +96,9 @@ func Open(o Options) (*Engine, error) {
 // Close drains what is queued for the store. Every call must have ended.
 func (e *Engine) Close() error {
 	e.stopChores()
+	if e.observer != nil {
+		e.chores.Go(e.observer.Close)
+	}
 	e.Guard.Close()
 	e.Guard.Ledger.Close()
 	err := e.Recorder.Close()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/decklog/decklog/internal/alert"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
@@ -16,14 +17,19 @@ import (
 // policyNoteWait bounds one try at noting a policy, and spaces the tries.
 const policyNoteWait = 2 * time.Second
 
+// followConfig applies each new configuration, and runs its alerts.
 func (e *Engine) followConfig(ctx context.Context) {
 	log := e.options.Log
+	alerts := alert.New(alert.Options{Store: e.Store, Stats: e.Recorder.Stats, Dir: e.options.Home.Dir, Key: e.Key, Log: log})
+	defer alerts.Close()
+	alerts.Configure(e.options.Config)
 	config.Watch(ctx, e.options.Config, func(cfg *config.Config) error {
 		rules, err := policy.New(cfg, e.options.Overrides)
 		if err != nil {
 			return err
 		}
 		e.Guard.Configure(guard.Settings{Config: cfg, Policy: rules})
+		alerts.Configure(cfg)
 		log.Info("the changed configuration is in force", "file", cfg.Path)
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
 			log.Warn("the changed retention could not be stored, so the old one holds", "error", err)

@@ -1,0 +1,116 @@
+package alert
+
+import (
+	"context"
+	"time"
+
+	"github.com/decklog/decklog/internal/config"
+)
+
+const (
+	checkEvery = 2 * time.Second
+	// The lease is renewed before each step, and no step outlasts it.
+	leaseTerm   = 15 * time.Second
+	stepTimeout = 10 * time.Second
+	stopGrace   = time.Second
+)
+
+// watcher runs one alert, so that a slow webhook delays no other alert.
+type watcher struct {
+	config.Alert
+	Options
+	id, holder string
+	dashboard  string
+	webhook    Webhook
+
+	stop    context.CancelFunc
+	stopped chan struct{}
+
+	leader   bool
+	window   *window // nil until this process evaluates calls
+	outage   outage
+	lastSeen map[string]time.Time // by incident: when its condition last held
+	retry    backoff
+	failing  bool // the last check failed, which has been logged
+}
+
+func newWatcher(o Options, holder string, a config.Alert, dashboard string) *watcher {
+	o.Log = o.Log.With("alert", a.Name)
+	return &watcher{Alert: a, Options: o, id: identity(o.Key, o.Store.ID(), a), holder: holder, dashboard: dashboard, webhook: NewWebhook(a, o.Key)}
+}
+
+func (w *watcher) start() {
+	ctx, stop := context.WithCancel(context.Background())
+	w.stop, w.stopped = stop, make(chan struct{})
+	go w.run(ctx)
+}
+
+func (w *watcher) run(stopping context.Context) {
+	defer close(w.stopped)
+	// Cutting off a delivery would make the next process repeat it.
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	context.AfterFunc(stopping, func() { time.AfterFunc(stopGrace, cancel) })
+
+	tick := time.NewTicker(checkEvery)
+	defer tick.Stop()
+	for stopping.Err() == nil {
+		err := w.check(ctx, time.Now())
+		if err != nil && !w.failing && stopping.Err() == nil {
+			w.Log.Warn("an alert cannot be evaluated for now", "error", err)
+		}
+		w.failing = err != nil
+		select {
+		case <-tick.C:
+		case <-stopping.Done():
+		}
+	}
+	if w.leader {
+		_ = w.Store.ReleaseLease(ctx, "alert "+w.id, w.holder) // or else it runs out
+	}
+}
+
+// check evaluates the alert and delivers what is due, if it is this process's turn.
+func (w *watcher) check(ctx context.Context, now time.Time) error {
+	if w.Kind == config.AlertUnstored {
+		return w.checkOutage(ctx, now)
+	}
+	for step := w.evaluate; ; step = w.deliverStored {
+		if more, err := w.leading(ctx, now, step); !more || err != nil {
+			return err
+		}
+	}
+}
+
+// leading runs one step under the lease.
+func (w *watcher) leading(ctx context.Context, now time.Time, step func(context.Context, time.Time) (bool, error)) (more bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
+	defer cancel()
+	if w.leader, err = w.Store.TakeLease(ctx, "alert "+w.id, w.holder, leaseTerm); !w.leader {
+		w.window, w.lastSeen = nil, nil
+		return false, err
+	}
+	return step(ctx, now)
+}
+
+func (w *watcher) evaluate(ctx context.Context, now time.Time) (due bool, err error) {
+	var found []Finding
+	var calm time.Duration
+	switch w.Kind {
+	case config.AlertToolChanged:
+		found, err = w.changedTools(ctx)
+	case config.AlertApprovalPending:
+		found, err = w.pendingApprovals(ctx, now)
+	default:
+		found, err = w.badCalls(ctx, now)
+		calm = min(w.Over/10, time.Minute) // so that a figure on the threshold does not flap
+	}
+	if err != nil {
+		return false, err
+	}
+	return w.reconcile(ctx, w.Store, found, now, calm)
+}
+
+func (w *watcher) deliverStored(ctx context.Context, now time.Time) (bool, error) {
+	return w.deliverNext(ctx, w.Store, now)
+}
