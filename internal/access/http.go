@@ -25,13 +25,13 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r.WithContext(With(r.Context(), p)))
 		case errors.Is(err, ErrUnavailable):
 			w.Header().Set("Retry-After", "1")
-			Problem{"unavailable", err.Error()}.Write(w, http.StatusServiceUnavailable)
+			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())
 		case errors.Is(err, errNoCredential):
 			g.challenge(w, r)
-			Problem{"unauthorized", err.Error()}.Write(w, http.StatusUnauthorized)
+			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
 		default:
 			g.challenge(w, r, `error="invalid_token"`, `error_description="`+err.Error()+`"`)
-			Problem{"unauthorized", err.Error()}.Write(w, http.StatusUnauthorized)
+			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
 		}
 	})
 }
@@ -60,19 +60,16 @@ func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...strin
 	w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
 }
 
-// Problem is the body of an error, as the REST API documents it.
-type Problem struct{ Code, Message string }
-
-// JSON returns the bytes that Write sends.
-func (p Problem) JSON() []byte {
-	return fmt.Appendf(nil, `{"error":%s,"message":%s}`, wire.Quote(p.Code), wire.Quote(p.Message))
-}
-
-// Write answers a request with the problem.
-func (p Problem) Write(w http.ResponseWriter, status int) {
+// WriteError answers with an error in the form that the REST API documents.
+func WriteError(w http.ResponseWriter, status int, code, message string) {
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(status)
-	_, _ = w.Write(p.JSON()) // the caller has gone
+	_, _ = w.Write(ErrorBody(code, message)) // the caller has gone
+}
+
+// ErrorBody is what WriteError sends.
+func ErrorBody(code, message string) []byte {
+	return fmt.Appendf(nil, `{"error":%s,"message":%s}`, wire.Quote(code), wire.Quote(message))
 }
 
 // Mount publishes the RFC 9728 metadata that leads a client to the issuer.

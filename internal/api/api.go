@@ -104,7 +104,7 @@ func (a api) handler(rt route) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		w.Header().Set("X-Content-Type-Options", "nosniff")
 		if a.gate.Open() && fromAnotherSite(r) {
-			access.Problem{Code: "forbidden", Message: "another site's page may not use this API"}.Write(w, http.StatusForbidden)
+			access.WriteError(w, http.StatusForbidden, "forbidden", "another site's page may not use this API")
 			return
 		}
 		signedIn.ServeHTTP(w, r)
@@ -138,8 +138,8 @@ func (a api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 		q.report(rt, arrived, f.row, http.StatusOK, q.out.size)
 		panic(http.ErrAbortHandler) // or half an export would pass for a whole one
 	}
-	q.report(rt, arrived, f.row, f.status, int64(len(f.JSON())))
-	f.Write(w, f.status)
+	q.report(rt, arrived, f.row, f.status, int64(len(access.ErrorBody(f.code, f.message))))
+	access.WriteError(w, f.status, f.code, f.message)
 }
 
 func (a api) admit(rt route, q *request) error {

@@ -1,10 +1,10 @@
 package api
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 
-	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
@@ -17,12 +17,12 @@ const statusClientGone = 499
 
 // failure is an error as the caller and the row are told it.
 type failure struct {
-	access.Problem
-	status int
-	row    call.Code
+	code, message string
+	status        int
+	row           call.Code
 }
 
-func (f *failure) Error() string { return f.Message }
+func (f *failure) Error() string { return f.message }
 
 func refuse(status int, message string) *failure {
 	code, row := "", call.InvalidRequest
@@ -42,10 +42,7 @@ func refuse(status int, message string) *failure {
 	case http.StatusServiceUnavailable:
 		code, row = "unavailable", call.UpstreamUnavailable
 	}
-	if code == "" {
-		code = string(row)
-	}
-	return &failure{access.Problem{Code: code, Message: message}, status, row}
+	return &failure{cmp.Or(code, string(row)), message, status, row}
 }
 
 func (q *request) explain(err error) *failure {

@@ -62,7 +62,7 @@ No scope implies another:
   read, write, send, destructive   call the tools that have this effect
   logs                             read the call log
   approve                          see and decide approvals
-  admin                            read the audit trail and metrics`,
+  admin                            read the audit trail`,
 		Example: `  decklog keys create support-bot --scope read,write --expires 90d
   decklog --workspace acme keys create reviewer --scope logs,approve --json`,
 		Args: cobra.ExactArgs(1),
