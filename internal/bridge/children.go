@@ -23,7 +23,7 @@ const (
 	defaultProbeWait   = 10 * time.Second
 )
 
-var errClosed = fmt.Errorf("%w: decklog is shutting down", guard.ErrServerGone)
+var errClosed = fmt.Errorf("%w: decklog is shutting down", guard.ErrUnreached)
 
 // Options say how to start a stdio server.
 type Options struct {

@@ -19,7 +19,7 @@ const maxPending = 4096
 
 var (
 	errExited = fmt.Errorf("%w: its process has ended", guard.ErrServerGone)
-	errJammed = fmt.Errorf("%w: it has too many requests to answer", guard.ErrServerGone)
+	errJammed = fmt.Errorf("%w: it has too many requests to answer", guard.ErrUnreached)
 )
 
 // pending is a request that a child has not answered.
@@ -63,7 +63,7 @@ func (c *Children) start(l *link, t tenant) error {
 	if err != nil {
 		reason := redact.Text(err.Error())
 		c.options.Log.Warn("the server could not be started", "error", reason)
-		return fmt.Errorf("%w: %s", guard.ErrServerGone, reason)
+		return fmt.Errorf("%w: %s", guard.ErrUnreached, reason)
 	}
 	wanted, stop := context.WithCancel(context.Background())
 	l.toChild, l.stop, l.pending = wire.NewOutlet(process), stop, make(map[int64]*pending)
@@ -205,7 +205,7 @@ func (l *link) send(frame []byte, requests ...*pending) (err error) {
 	}
 	switch {
 	case l.gone:
-		err = errExited
+		err = guard.ErrUnreached
 	case len(requests) > 0 && len(l.pending) > maxPending, !l.toChild.Offer(wire.OneLine(frame)):
 		err = errJammed
 	default:

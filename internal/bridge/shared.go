@@ -35,8 +35,8 @@ const (
 
 var (
 	errLegacy  = errors.New("the server speaks only revisions that begin with initialize")
-	errSilent  = fmt.Errorf("%w: it has not answered since it started", guard.ErrServerGone)
-	errPausing = fmt.Errorf("%w: it keeps ending, and will be started again shortly", guard.ErrServerGone)
+	errSilent  = fmt.Errorf("%w: it has not answered since it started", guard.ErrUnreached)
+	errPausing = fmt.Errorf("%w: it keeps ending, and will be started again shortly", guard.ErrUnreached)
 )
 
 // restart is what is known of the shared children so far.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/child"
 	"github.com/decklog/decklog/internal/guard"
@@ -21,31 +22,40 @@ import (
 
 type runFlags struct {
 	name, timeout string
+	url           string
+	headers       []string
 	readOnly      bool
 }
 
 func (a *app) runCommand() *cobra.Command {
 	var flags runFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] -- COMMAND [ARG…]",
-		Short: "Wrap a stdio MCP server",
+		Use:   "run [flags] (-- COMMAND [ARG…] | --url URL)",
+		Short: "Wrap an MCP server for a stdio client",
 		Long: `Starts a stdio MCP server and stands between it and the client on stdin and
 stdout. Each tool call is checked, timed, limited and recorded; everything else
-passes through unchanged. The exit status is the server's.`,
+passes through unchanged. The exit status is the server's.
+
+With --url the server is a remote one that speaks Streamable HTTP. ${VAR} in the
+URL or a header is read from the environment, which keeps it off the command line.`,
 		Example: `  decklog run -- npx -y @modelcontextprotocol/server-filesystem ~/notes
-  decklog run --name shop --timeout 30s --read-only -- ./shop`,
+  decklog run --name shop --timeout 30s --read-only -- ./shop
+  decklog run --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'`,
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), flags, argv) },
 	}
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own, also without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the name that it declares)")
 	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
+	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a Streamable HTTP server, in place of a command")
+	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
 	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "refuse every tool that does more than read")
 	return cmd
 }
 
 func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
-	if len(argv) == 0 {
-		return usageErrorf("name the server's command, as in: decklog run -- npx -y some-server")
+	address, header, err := flags.remote(argv)
+	if err != nil {
+		return err
 	}
 	overrides, err := flags.overrides()
 	if err != nil {
@@ -63,21 +73,24 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 
 	// Go would die of a write to a client that is gone, and leave the server behind.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	server, err := child.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-
-	status := proxy.Stdio{
-		Guard: e.Guard, Upstream: server, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
+	relay := proxy.Stdio{
+		Guard: e.Guard, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
 		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
-		Server: guard.Upstream{
-			Workspace: a.workspace, Name: redact.Label(flags.name), Fallback: redact.Label(filepath.Base(argv[0])),
-			Origin: origin(argv),
-		},
-	}.Run(ctx)
-	if status != 0 {
+		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
+	}
+	if address != nil {
+		relay.Upstream = bridge.NewRemote(address, header, e.Guard.Log)
+		relay.Server.Fallback, relay.Server.Origin = redact.Label(address.Hostname()), address.String()
+	} else {
+		server, err := child.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		relay.Upstream = server
+		relay.Server.Fallback, relay.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
+	}
+	if status := relay.Run(ctx); status != 0 {
 		return &exitError{status: status}
 	}
 	return nil

@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+
+	"github.com/decklog/decklog/internal/bridge"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// remote reads --url and --header, and returns no address if the server is a
+// command. Its errors quote neither, since both may hold secrets.
+func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
+	switch {
+	case f.url == "" && len(argv) == 0:
+		return nil, nil, usageErrorf("name the server's command, as in: decklog run -- npx -y some-server, or give its --url")
+	case f.url != "" && len(argv) > 0:
+		return nil, nil, usageErrorf("give either --url or a command, and put quotes around each --header")
+	case f.url == "" && f.headers != nil:
+		return nil, nil, usageErrorf("--header goes with --url")
+	case f.url == "":
+		return nil, nil, nil
+	}
+	text, err := config.ExpandFlag(f.url)
+	if err != nil {
+		return nil, nil, usageErrorf("--url: %w", err)
+	}
+	address, err := bridge.ParseURL(strings.TrimSpace(text))
+	if err != nil {
+		return nil, nil, usageErrorf("--url: %w", err)
+	}
+	header := http.Header{}
+	for i, flag := range f.headers {
+		line, err := config.ExpandFlag(flag)
+		if err != nil {
+			return nil, nil, usageErrorf("--header number %d: %w", i+1, err)
+		}
+		name, value, found := strings.Cut(strings.TrimSpace(line), ":")
+		if !found || !wire.IsHeaderName(name) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, nil, usageErrorf("--header number %d: expected 'Name: value' on one line", i+1)
+		}
+		header.Add(name, strings.TrimSpace(value))
+	}
+	return address, header, nil
+}
