@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/install"
+	"github.com/decklog/decklog/internal/policy"
 )
 
 func init() {
@@ -43,14 +45,13 @@ that you give. Run it again after you move the binary or add a server.`,
 			if strings.Contains(wrapper.Binary, string(filepath.Separator)+"go-build") {
 				return usageErrorf(`this binary is a temporary one of "go run", which clients would not find later; use "go install" first`)
 			}
-			// A fault in the configuration would stop every wrapped server.
-			account, err := a.checkConfig()
+			cfg, err := a.configForClients()
 			if err != nil {
-				return usageErrorf("%w", err)
-			}
-			job.plan, job.needsStarter = wrapper.Install, !account.Exists
-			if err := a.noteVariables(); err != nil {
 				return err
+			}
+			job.plan = wrapper.Install
+			if wrapper.Config == "" {
+				job.prepare = func(h home.Home) error { return a.furnish(h, cfg) }
 			}
 			return job.run(cmd.Context())
 		},
@@ -107,15 +108,31 @@ func ownPath() (string, error) {
 	return filepath.Abs(path)
 }
 
-// noteVariables warns of a configuration that loads in this shell and may not under a client.
-func (a *app) noteVariables() error {
+// configForClients loads the configuration now, since a fault in it would stop
+// every wrapped server. It warns of one that may load only in this shell.
+func (a *app) configForClients() (*config.Config, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
-		return err
+		return nil, err
+	}
+	if _, err := policy.New(cfg, policy.Overrides{}); err != nil {
+		return nil, usageErrorf("%w", err)
 	}
 	if names := cfg.RequiredVariables(); names != nil {
 		a.notef("%s needs %s. Clients pass on few of your shell's variables: set these in each entry's env, or its server may not start.",
 			cfg.Path, strings.Join(names, ", "))
 	}
+	return cfg, nil
+}
+
+// furnish gives the home the schema, and a starter if it has no configuration.
+func (a *app) furnish(h home.Home, cfg *config.Config) error {
+	if err := install.WriteSchema(h); err != nil || cfg.Source != nil {
+		return err
+	}
+	if err := install.WriteStarter(h); err != nil {
+		return err
+	}
+	a.notef("Wrote a starter configuration, %s.", h.Config())
 	return nil
 }

@@ -22,8 +22,8 @@ type clientEdit struct {
 	named               []string // --file
 	dryRun, yes, asJSON bool
 
-	plan         func(install.File) (install.Plan, error)
-	needsStarter bool
+	plan    func(install.File) (install.Plan, error)
+	prepare func(home.Home) error // if set, runs after the yes and before the first edit
 }
 
 func (j *clientEdit) withFlags(cmd *cobra.Command) *cobra.Command {
@@ -145,11 +145,10 @@ func (j *clientEdit) carryOut(ctx context.Context, plans []install.Plan) error {
 	if err != nil {
 		return err
 	}
-	if j.needsStarter { // first, so that no wrapper starts without it
-		if err := install.WriteStarter(h); err != nil {
-			return fmt.Errorf("write the starter configuration: %w", err)
+	if j.prepare != nil {
+		if err := j.prepare(h); err != nil {
+			return err
 		}
-		j.notef("Wrote a starter configuration, %s.", h.Config())
 	}
 	var faults []error
 	for _, p := range plans {

@@ -7,10 +7,13 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
 )
 
-const starter = `# decklog's configuration. Running servers take up a change within a second.
+const starter = config.SchemaComment + `
+
+# decklog's configuration. Running servers take up a change within a second.
 # "decklog check" says what it puts in force. After some days of use,
 # "decklog suggest" writes timeouts and limits from the calls that it saw.
 
@@ -42,6 +45,11 @@ func WriteStarter(h home.Home) error {
 		return err
 	}
 	return fill(f, starter)
+}
+
+// WriteSchema puts this version's schema where the starter points editors.
+func WriteSchema(h home.Home) error {
+	return os.WriteFile(filepath.Join(h.Dir, config.SchemaFile), []byte(config.JSONSchema), 0o600)
 }
 
 // Backup saves the file's old text, for its owner alone, and returns the copy's

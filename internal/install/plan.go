@@ -26,7 +26,7 @@ const (
 )
 
 // Change tells a person what becomes of one entry. It holds nothing of the
-// entry's variables or headers, and its command lines are masked.
+// entry's variables or headers, or of the server's own arguments.
 type Change struct {
 	Server  string  `json:"server"`
 	Project string  `json:"project,omitempty"`
@@ -65,7 +65,7 @@ func plan(f File, decide func(entry) step) (Plan, error) {
 		s, argv := decide(e), e.argv()
 		change := Change{Server: e.key, Project: e.project, Outcome: s.outcome, Reason: s.reason}
 		if s.edits != nil {
-			change.Before, change.After = redact.Command(argv), redact.Command(s.argv)
+			change.Before, change.After = difference(argv, s.argv)
 			argv = s.argv
 		}
 		p.Changes, edits, want = append(p.Changes, change), append(edits, s.edits...), append(want, argv)
@@ -75,6 +75,20 @@ func plan(f File, decide func(entry) step) (Plan, error) {
 		return Plan{}, errors.New("the edited text would not read back as it should; edit it by hand")
 	}
 	return p, nil
+}
+
+// difference shows two command lines as far as they differ, and one word more.
+// The rest may hold a credential that no pattern would find.
+func difference(before, after []string) (string, string) {
+	same := 0
+	for same < min(len(before), len(after)) && before[len(before)-1-same] == after[len(after)-1-same] {
+		same++
+	}
+	if same <= 1 {
+		return redact.Command(before), redact.Command(after)
+	}
+	show := func(argv []string) string { return redact.Command(argv[:len(argv)-same+1]) + " …" }
+	return show(before), show(after)
 }
 
 func read(path string) (string, error) {

@@ -181,6 +181,13 @@ func TestFaultsAreNamedAndNotQuoted(t *testing.T) {
 	}
 }
 
+func TestLoneCarriageReturnEndsAComment(t *testing.T) {
+	p, err := planFor(t, usual(t).Install, "a.json", "// mine\r{\"servers\": {\"a\": {\"command\": \"a\"}}}\r")
+	if err != nil || len(p.Changes) != 1 || p.Changes[0].Outcome != Wrapped {
+		t.Errorf("got %+v, %v", p.Changes, err)
+	}
+}
+
 func TestFilesWithNoServers(t *testing.T) {
 	for _, text := range []string{"", "\ufeff\r\n", "// later", `{"mcpServers": null, "projects": [], "servers": {"a": 1}}`} {
 		if p, err := planFor(t, usual(t).Install, "a.json", text); err != nil || p.New != text || p.Changes != nil {

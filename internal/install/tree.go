@@ -76,7 +76,8 @@ func parse(path, text string) (*node, error) {
 	if strings.EqualFold(filepath.Ext(path), ".toml") {
 		return parseTOML([]byte(text))
 	}
-	return parseJSON([]byte(text + "\n")) // a last comment needs its line ended
+	// A comment's line may also end in a lone CR, or with the file.
+	return parseJSON([]byte(strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(text) + "\n"))
 }
 
 func syntaxError(format string, line, column int) error {
