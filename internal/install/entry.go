@@ -111,7 +111,7 @@ func (e entry) dropArgs(n int) []edit {
 // argsKey is the text from the end of the command to the start of an args list
 // that follows it, spelled and indented as the command's key is.
 func (e entry) argsKey() string {
-	key := e.file[e.command.keyStart:e.command.start]
+	key := e.file[e.command.keyStart:e.command.keyEnd]
 	if i := strings.LastIndex(key, "command"); i >= 0 {
 		key = key[:i] + "args" + key[i+len("command"):]
 	}
@@ -122,7 +122,7 @@ func (e entry) argsKey() string {
 	case gap == " ": // TOML's first line
 		gap = "\n"
 	}
-	return gap + key
+	return gap + key + e.file[e.command.keyEnd:e.command.start]
 }
 
 // gapBefore is the line break and indent before an offset, or a space if the

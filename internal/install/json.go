@@ -40,7 +40,8 @@ func jsonNode(v hujson.Value) *node {
 		n.kind = kindTable
 		for _, member := range value.Members {
 			child := jsonNode(member.Value)
-			child.key, child.keyStart, child.inBraces = jsonNode(member.Name).text, member.Name.StartOffset, true
+			name := jsonNode(member.Name)
+			child.key, child.keyStart, child.keyEnd, child.inBraces = name.text, name.start, name.end, true
 			n.children = append(n.children, child)
 		}
 	}

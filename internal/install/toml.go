@@ -23,7 +23,7 @@ func parseTOML(text []byte) (*node, error) {
 	for parser.Reset(text); parser.NextExpression(); {
 		switch expression := parser.Expression(); expression.Kind {
 		case unstable.Table:
-			table, _ = descend(root, expression)
+			table = descend(root, expression)
 		case unstable.ArrayTable:
 			table = &node{kind: kindTable} // no server lives in one
 		case unstable.KeyValue:
@@ -34,8 +34,8 @@ func parseTOML(text []byte) (*node, error) {
 }
 
 // descend returns the node under table that a dotted key names, making what is
-// missing, and the offset at which the key ends.
-func descend(table *node, keyed *unstable.Node) (_ *node, keyEnd int) {
+// missing.
+func descend(table *node, keyed *unstable.Node) *node {
 	for keys := keyed.Key(); keys.Next(); {
 		key := string(keys.Node().Data)
 		child := table.get(key)
@@ -44,17 +44,17 @@ func descend(table *node, keyed *unstable.Node) (_ *node, keyEnd int) {
 			table.children = append(table.children, child)
 		}
 		table = child
-		_, keyEnd = span(keys.Node())
+		_, table.keyEnd = span(keys.Node())
 	}
-	return table, keyEnd
+	return table
 }
 
 func addPair(table *node, pair *unstable.Node, text []byte) *node {
-	n, keyEnd := descend(table, pair)
+	n := descend(table, pair)
 	n.fill(pair.Value(), text)
 	// The parser gives no span for a list, but it does for the pair.
 	n.keyStart, n.end = span(pair)
-	n.start = len(text) - len(bytes.TrimLeft(text[keyEnd:], " \t="))
+	n.start = len(text) - len(bytes.TrimLeft(text[n.keyEnd:], " \t="))
 	return n
 }
 

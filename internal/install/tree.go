@@ -25,9 +25,9 @@ type node struct {
 	children   []*node
 
 	// Of a table's child:
-	key      string
-	keyStart int
-	inBraces bool // commas, not lines, part it from the next
+	key              string
+	keyStart, keyEnd int
+	inBraces         bool // commas, not lines, part it from the next
 }
 
 // get follows keys down from n, and gives nil if one is missing. Of repeated
