@@ -5,7 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"os/signal"
 	"slices"
+	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -13,12 +17,16 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/gateway"
+	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/logtools"
 )
 
 func init() { register("Guard calls", (*app).serveCommand) }
 
 type serveFlags struct {
-	address gateway.Address
+	address                  gateway.Address
+	maxSessions, maxChildren int
+	sessionIdle, drain       string
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -41,11 +49,33 @@ recorded. The log itself is at /mcp, at /api/v1 and, for people, at /.`,
 	flags.StringVar(&f.address.KeyFile, "tls-key", "", "the certificate's private key, a PEM `FILE`")
 	flags.StringSliceVar(&f.address.Hosts, "allow-host", nil, "a `NAME` by which clients reach the gateway, besides localhost, IP addresses and the certificate's")
 	flags.StringSliceVar(&f.address.Origins, "allow-origin", nil, "an `ORIGIN` whose web pages may call the gateway, such as https://app.example.com")
+	flags.IntVar(&f.maxSessions, "max-sessions", gateway.DefaultMaxSessions, "at most `N` MCP sessions at once")
+	flags.IntVar(&f.maxChildren, "max-children", gateway.DefaultMaxChildren, "at most `N` MCP sessions, each a process, for one stdio server")
+	flags.StringVar(&f.sessionIdle, "session-idle", human.Duration(gateway.DefaultSessionIdle), "end an MCP session that has been idle for this `DURATION`")
+	flags.StringVar(&f.drain, "drain", "25s", "on SIGTERM, give running calls this `DURATION` to finish")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }
 
+func (f serveFlags) limits() (o gateway.Options, drain time.Duration, err error) {
+	o.MaxSessions, o.MaxChildren = f.maxSessions, f.maxChildren
+	if o.SessionIdle, err = human.ParseDuration(f.sessionIdle); err != nil {
+		return o, 0, usageErrorf("--session-idle: %w", err)
+	}
+	if drain, err = human.ParseDuration(f.drain); err != nil {
+		return o, 0, usageErrorf("--drain: %w", err)
+	}
+	if o.MaxSessions <= 0 || o.MaxChildren <= 0 || o.SessionIdle <= 0 {
+		return o, 0, usageErrorf("--max-sessions, --max-children and --session-idle must be above zero")
+	}
+	return o, drain, nil
+}
+
 func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
+	options, drain, err := f.limits()
+	if err != nil {
+		return err
+	}
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -73,8 +103,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if err := a.mountAll(serving{engine: e, gate: gate, mux: mux, tls: f.address.CertFile != ""}); err != nil {
 		return err
 	}
+	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.Transport(e), a.stderr
+	g := gateway.New(options)
+	g.Mount(mux)
+
+	// Go would die of a write to a log reader that is gone, with calls in flight.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", site.URL())
-	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: func(ctx context.Context) error {
+	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: func(ctx context.Context) error {
 		_, err := e.Store.Paused(ctx, a.workspace, "") // any question that reaches the database
 		return err
 	}})

@@ -24,6 +24,9 @@ type Answer struct {
 	Response     wire.Frame // Raw is nil for a cancelled call, which gets none
 }
 
+// Admitted reports whether the call may be forwarded. If not, Refused ends it.
+func (f *Flight) Admitted() bool { return f.refusal == nil }
+
 // Refusal returns the code with which Refused will end the flight, if any.
 func (f *Flight) Refusal() call.Code {
 	if f.refusal == nil {

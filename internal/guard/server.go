@@ -144,8 +144,8 @@ func (s *Server) unreached() bool {
 }
 
 // HeaderParams returns the arguments that a listed tool wants repeated in headers.
-func (s *Server) HeaderParams(name string) []wire.HeaderParam {
-	if t := s.cached(name); t != nil {
+func (s *Server) HeaderParams(ctx context.Context, meta wire.Meta, name string) []wire.HeaderParam {
+	if t := s.current(ctx, meta).find(name); t != nil {
 		return t.headers
 	}
 	return nil

@@ -32,6 +32,11 @@ func Error(id ID, code int, message string) Frame {
 	return response(id, `,"error":`, fmt.Appendf(nil, `{"code":%d,"message":%s}`, code, Quote(message)))
 }
 
+// Refusal returns the error for a message that is not passed on.
+func Refusal(id ID, fault *Fault) Frame {
+	return Error(id, fault.Code, "decklog refused the message: "+fault.Reason)
+}
+
 func response(id ID, member string, value []byte) Frame {
 	return Split(slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), id.orNull(), []byte(member), value, []byte("}")))
 }
