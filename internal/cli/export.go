@@ -40,7 +40,9 @@ for a formula starts with an apostrophe.`,
 		}
 		ctx := cmd.Context()
 		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
-			n, err := writeCalls(ctx, s, f, store.Page{OldestFirst: true, Bodies: true}, out)
+			meter := a.newStreamProgress("Exported %d calls")
+			n, err := writeCalls(ctx, s, f, store.Page{OldestFirst: true, Bodies: true}, meteredCalls{out, meter})
+			meter.clear()
 			if err != nil {
 				return fmt.Errorf("the export is incomplete: %w", err)
 			}
@@ -51,4 +53,15 @@ for a formula starts with an apostrophe.`,
 		})
 	}
 	return cmd
+}
+
+// meteredCalls counts the rows that it writes.
+type meteredCalls struct {
+	callWriter
+	meter *progress
+}
+
+func (m meteredCalls) write(r *calllog.Row) error {
+	m.meter.step()
+	return m.callWriter.write(r)
 }
