@@ -65,6 +65,10 @@ func (w *watcher) run(stopping context.Context) {
 		case <-stopping.Done():
 		}
 	}
+	w.release(ctx)
+}
+
+func (w *watcher) release(ctx context.Context) {
 	if w.leader {
 		_ = w.Store.ReleaseLease(ctx, "alert "+w.id, w.holder) // or else it runs out
 	}

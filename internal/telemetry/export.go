@@ -60,8 +60,9 @@ func (o *Observer) startTraces(res *resource.Resource, h *health) error {
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(res), sdktrace.WithIDGenerator(callIDs{}))
 	o.tracer = provider.Tracer(scopeName, trace.WithSchemaURL(schemaURL))
 	o.shutdowns = append(o.shutdowns, func(ctx context.Context) error {
-		defer client.abort() // the batcher would go on draining after it has given up waiting
-		return provider.Shutdown(ctx)
+		// Given ctx itself, Shutdown would return and leave the batcher running.
+		defer context.AfterFunc(ctx, client.abort)()
+		return provider.Shutdown(context.WithoutCancel(ctx))
 	})
 	return nil
 }

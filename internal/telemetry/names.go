@@ -42,6 +42,9 @@ func spanAttributes(c *guard.Call, row *calllog.Row) []attribute.KeyValue {
 	if text := wire.String(c.ID); text != "" {
 		id = text
 	}
+	if row.Source == calllog.REST {
+		id = "" // the library's stand-in
+	}
 	revision := string(c.Revision)
 	if _, err := time.Parse(time.DateOnly, revision); err != nil {
 		revision = ""
@@ -50,6 +53,7 @@ func spanAttributes(c *guard.Call, row *calllog.Row) []attribute.KeyValue {
 		attribute.String("jsonrpc.request.id", redact.Label(id)),
 		attribute.String("mcp.protocol.version", revision),
 		attribute.String("decklog.call.id", row.ID),
+		attribute.String("decklog.source", string(row.Source)),
 		attribute.String("decklog.effect", string(row.Effect)),
 		attribute.String("decklog.tool_code", row.ToolCode),
 	)

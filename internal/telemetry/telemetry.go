@@ -59,8 +59,8 @@ func (o *Observer) Close() {
 
 // Begin implements guard.Observer.
 func (o *Observer) Begin(c *guard.Call, row *calllog.Row) guard.Span {
-	if row.Source == calllog.REST {
-		return nil // not a tool call
+	if row.Source == calllog.REST && c.Server.Own {
+		return nil // a request to our own API is no tool call
 	}
 	if o.counts != nil {
 		o.counts.inFlight.Add(1)
