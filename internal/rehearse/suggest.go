@@ -148,7 +148,7 @@ func (d *draft) rule(margin string, u *usage, actions ...string) {
 func (u *usage) timeout() (timeout time.Duration, evidence string) {
 	runs := u.runs.Total()
 	if runs.Slowest == nil || runs.Calls < enoughCalls && time.Duration(*runs.Slowest) < policy.DefaultTimeout {
-		return 0, fmt.Sprintf("that takes %d answered calls, and there are %d", enoughCalls, runs.Calls)
+		return 0, fmt.Sprintf("that takes %d answered calls, and it has %d", enoughCalls, runs.Calls)
 	}
 	median, p95, slowest := time.Duration(*runs.P50), time.Duration(*runs.P95), time.Duration(*runs.Slowest)
 	evidence = fmt.Sprintf("%d answered: median %s, p95 %s, slowest %s", runs.Calls, human.Duration(median), human.Duration(p95), human.Duration(slowest))
