@@ -56,7 +56,12 @@ func (j *clientEdit) run(ctx context.Context) error {
 			plans = append(plans, p)
 		}
 	}
-	return errors.Join(append(faults, j.carryOut(ctx, plans))...)
+	if plans != nil {
+		faults = append(faults, j.carryOut(ctx, plans))
+	} else if faults == nil {
+		j.notef("Nothing to change.")
+	}
+	return errors.Join(faults...)
 }
 
 func untouched(f install.File, cause error) error {
@@ -129,9 +134,6 @@ func showPlanJSON(w io.Writer, p install.Plan) error {
 
 func (j *clientEdit) carryOut(ctx context.Context, plans []install.Plan) error {
 	switch {
-	case plans == nil:
-		j.notef("Nothing to change.")
-		return nil
 	case j.dryRun:
 		j.notef("Nothing was changed: this is a dry run.")
 		return nil

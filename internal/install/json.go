@@ -1,14 +1,21 @@
 package install
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 
 	"github.com/tailscale/hujson"
 )
 
+// maxBrackets bounds the depth of the parser, which has no limit of its own.
+const maxBrackets = 250_000
+
 // parseJSON allows comments and trailing commas.
 func parseJSON(text []byte) (*node, error) {
+	if bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxBrackets {
+		return nil, fmt.Errorf("it has more than %d opening brackets", maxBrackets)
+	}
 	if hujson.Extra(text).IsValid() {
 		return &node{kind: kindTable}, nil // clients create the file empty
 	}

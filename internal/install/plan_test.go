@@ -172,6 +172,7 @@ func TestFaultsAreNamedAndNotQuoted(t *testing.T) {
 		{"a.json", "{\n\"token\": hunter2}", "it is not valid JSON at line 2, column 10"},
 		{"a.json", `["hunter2"]`, "it is not a JSON object"},
 		{"a.json", "\xff\xfe{\x00}\x00", "it is saved as UTF-16; save it as UTF-8"},
+		{"a.json", strings.Repeat("[", maxBrackets+1), "it has more than 250000 opening brackets"},
 		{"a.toml", "a = 1\ntoken = hunter2", "it is not valid TOML at line 2, column 9"},
 		{"a.toml", "hunter2 = 1\nhunter2 = 2", "it is not valid TOML at line 2, column 1"},
 	} {
