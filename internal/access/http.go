@@ -1,6 +1,7 @@
 package access
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -16,13 +17,19 @@ import (
 const metadataPath = "/.well-known/oauth-protected-resource"
 
 // Require passes on the requests of callers who have signed in, with the
-// Principal in the context. Others get 401, or 503 if nobody can tell.
+// Principal in the context. Others get 401, or 503 if nobody can tell. Revoking
+// a key ends that context, so that an open stream does not outlive it.
 func (g *Gate) Require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := g.check(r.Context(), bearer(r), r.URL.Path)
 		switch {
 		case err == nil:
-			next.ServeHTTP(w, r.WithContext(With(r.Context(), p)))
+			ctx, hangUp := context.WithCancel(With(r.Context(), p))
+			defer hangUp()
+			if p.life != nil {
+				defer context.AfterFunc(p.life, hangUp)()
+			}
+			next.ServeHTTP(w, r.WithContext(ctx))
 		case errors.Is(err, ErrUnavailable):
 			w.Header().Set("Retry-After", "1")
 			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())

@@ -63,7 +63,13 @@ func CheckName(name string) error {
 // keyring is the live keys of every workspace, by hash.
 type keyring struct {
 	version int64
-	keys    map[string]store.Key
+	keys    map[string]liveKey
+}
+
+type liveKey struct {
+	store.Key
+	life context.Context
+	end  context.CancelFunc
 }
 
 func fetchKeys(ctx context.Context, s *store.Store, old keyring) (keyring, error) {
@@ -73,11 +79,23 @@ func fetchKeys(ctx context.Context, s *store.Store, old keyring) (keyring, error
 		return old, err
 	}
 	live, err := s.LiveKeys(ctx)
-	ring := keyring{version, make(map[string]store.Key, len(live))}
-	for _, k := range live {
+	if err != nil {
+		return old, err
+	}
+	ring := keyring{version, make(map[string]liveKey, len(live))}
+	for _, stored := range live {
+		k, known := old.keys[stored.Hash]
+		if k.Key = stored; !known {
+			k.life, k.end = context.WithCancel(context.Background())
+		}
 		ring.keys[k.Hash] = k
 	}
-	return ring, err
+	for sum, k := range old.keys {
+		if _, still := ring.keys[sum]; !still {
+			k.end()
+		}
+	}
+	return ring, nil
 }
 
 func (g *Gate) checkKey(ctx context.Context, secret string) (Principal, error) {
@@ -93,8 +111,8 @@ func (g *Gate) checkKey(ctx context.Context, secret string) (Principal, error) {
 		}
 		k, found = ring.keys[sum]
 	}
-	if !found || k.Expired(time.Now()) {
+	if !found || k.life.Err() != nil || k.Expired(time.Now()) {
 		return Principal{}, errBadKey
 	}
-	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes}, nil
+	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes, life: k.life}, nil
 }

@@ -21,6 +21,7 @@ type Principal struct {
 	OAuth     bool
 
 	everywhere bool
+	life       context.Context // ends when the key is revoked; nil for other callers
 }
 
 // Anyone is every caller under "auth: none".

@@ -3,7 +3,6 @@ package logtools
 import (
 	"context"
 	"errors"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -16,7 +15,6 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/engine"
-	"github.com/decklog/decklog/internal/proxy"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -100,38 +98,4 @@ func (h inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	return w.Result(), nil
-}
-
-// Start serves the tools as a stdio server would, until Stop.
-func Start(l Log) proxy.Upstream {
-	requests, toServer := io.Pipe()
-	fromServer, responses := io.Pipe()
-	life, stop := context.WithCancel(context.Background())
-	p := &piped{PipeReader: fromServer, in: toServer, stop: stop, done: make(chan struct{})}
-	go func() {
-		defer close(p.done)
-		defer responses.Close()
-		defer requests.Close()
-		if err := newServer(life, l).Run(life, &mcp.IOTransport{Reader: requests, Writer: responses}); err != nil && life.Err() == nil {
-			l.Engine.Guard.Log.Error("the log tools stopped", "error", err)
-			p.status = 1
-		}
-	}()
-	return p
-}
-
-type piped struct {
-	*io.PipeReader
-	in     *io.PipeWriter
-	stop   context.CancelFunc
-	done   chan struct{}
-	status int
-}
-
-func (p *piped) Write(b []byte) (int, error) { return p.in.Write(b) }
-
-func (p *piped) Stop(context.Context) int {
-	p.stop()
-	<-p.done
-	return p.status
 }
