@@ -15,6 +15,9 @@ import (
 	"testing"
 	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/guard"
@@ -105,6 +108,14 @@ func TestSpansAreRetriedOverTLSWithHeadersAndGzip(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Fatal("no span arrived")
+	}
+}
+
+func TestHandlerStaysInItsProgramsTrace(t *testing.T) {
+	o := &Observer{tracer: sdktrace.NewTracerProvider().Tracer("test")}
+	ctx, own := o.tracer.Start(t.Context(), "request")
+	if span := o.Begin(new(guard.Call), new(calllog.Row)); trace.SpanFromContext(span.Context(ctx)) != own {
+		t.Error("the handler was moved to another trace")
 	}
 }
 

@@ -118,7 +118,11 @@ func (t traced) Traceparent() string {
 	return carrier[traceparent]
 }
 
+// Context does not tear a handler from a trace that its own program has begun.
 func (t traced) Context(ctx context.Context) context.Context {
+	if own := trace.SpanContextFromContext(ctx); own.IsValid() && own.TraceID() != t.span.SpanContext().TraceID() {
+		return ctx
+	}
 	return trace.ContextWithSpan(ctx, t.span)
 }
 
