@@ -165,6 +165,17 @@ func TestSlowCallerHoldsUpNobody(t *testing.T) {
 	}
 }
 
+func TestOversizeAnswerFailsOnlyItsCall(t *testing.T) {
+	me := newCaller(t, newChildren(t, "sdk", Options{}), modern)
+	first := me.call("pid", "")
+	if _, err := me.post(me.frame("huge", "")); !errors.Is(err, guard.ErrTooLarge) {
+		t.Errorf("got %v", err)
+	}
+	if me.call("pid", "") != first {
+		t.Error("the child was replaced")
+	}
+}
+
 func TestStatuses(t *testing.T) {
 	c := newChildren(t, "sdk", Options{})
 	session := newCaller(t, c, legacy).session

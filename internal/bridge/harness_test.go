@@ -92,6 +92,7 @@ func newServer() *mcp.Server {
 		cancelled <- "flooded"
 		return "done"
 	})
+	add("huge", func(context.Context, *mcp.CallToolRequest, string) string { return strings.Repeat("x", wire.MaxFrame) })
 	add("log", func(ctx context.Context, r *mcp.CallToolRequest, text string) string {
 		_ = r.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: text})
 		return ""
@@ -145,19 +146,23 @@ func newCaller(t testing.TB, c *Children, revision string) caller {
 	return me
 }
 
-func (c caller) do(method, body string) (*http.Response, error) {
+// reply is a response that ends with the test, if it is not closed sooner.
+type reply struct{ *http.Response }
+
+func (c caller) do(method, body string) (reply, error) {
 	ctx, cancel := context.WithTimeout(c.Context(), patience)
 	c.Cleanup(cancel)
 	r, _ := http.NewRequestWithContext(ctx, method, "http://child/", strings.NewReader(body))
 	if wire.Mirror(r.Header, wire.Split([]byte(body)), nil); c.session != "" {
 		r.Header.Set(wire.HeaderSession, c.session)
 	}
-	return c.children.RoundTrip(r)
+	response, err := c.children.RoundTrip(r) //nolint:bodyclose // the end of ctx closes it
+	return reply{response}, err
 }
 
-func (c caller) post(body string) (*http.Response, error) { return c.do(http.MethodPost, body) }
+func (c caller) post(body string) (reply, error) { return c.do(http.MethodPost, body) }
 
-func (c caller) must(response *http.Response, err error) *http.Response {
+func (c caller) must(response reply, err error) reply {
 	c.Helper()
 	if err != nil {
 		c.Fatal(err)
@@ -174,7 +179,7 @@ func (c caller) frame(tool, text string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":9007199254741235,"method":"tools/call","params":{"name":%q,"arguments":{"text":%q},"_meta":{%s}}}`, tool, text, meta)
 }
 
-func (c caller) open(tool, text string) *http.Response {
+func (c caller) open(tool, text string) reply {
 	c.Helper()
 	return c.must(c.post(c.frame(tool, text)))
 }

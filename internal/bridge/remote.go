@@ -58,7 +58,8 @@ type Remote struct {
 // may hold secrets, and are in none of its errors or logs.
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 64
+	// Node and uvicorn close a connection after 5 s, and a call that meets the closing is lost.
+	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 64, 4*time.Second
 	r := &Remote{
 		url: address, header: header, log: log, client: &http.Client{Transport: transport, CheckRedirect: sameOrigin},
 		slots: make(chan struct{}, maxPosts), open: make(map[string]*post),

@@ -157,7 +157,7 @@ func (s *session) toRequest(f wire.Frame) bool {
 }
 
 // carries reports whether other messages may ride on the request's response. A
-// tools/list may be the gateway's own, which the client never sees.
+// tools/list or ping may be the gateway's own, which the client never sees.
 func (p *pending) carries() bool {
-	return p.stream != nil && p.stream.events && !p.cancelled && p.method != wire.MethodList
+	return p.stream != nil && p.stream.events && !p.cancelled && p.method != wire.MethodList && p.method != "ping"
 }

@@ -163,7 +163,7 @@ func (r *restart) after(lifetime time.Duration) {
 
 func (s *shared) probe() {
 	defer close(s.probed)
-	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), wire.MethodDiscover, []byte(probeParams)), false)
+	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), wire.MethodDiscover, []byte(probeParams)), false) //nolint:bodyclose // without events there is no response
 	c := s.children
 	c.mu.Lock()
 	defer c.mu.Unlock()
