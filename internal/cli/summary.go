@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/insight"
+	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -28,9 +30,10 @@ func (a *app) summaryCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "summary [FILE...]",
-		Short: "Count calls, failures and latency",
+		Short: "Count calls, failures and latency, and score health",
 		Long: `Count calls and their failures by code, with the median, 95th percentile and
-slowest duration, from the store or from files.
+slowest duration, from the store or from files. Tools and servers also get a
+health score from 0 to 100, which only the server's own faults lower.
 
 A FILE is JSON Lines with at least "tool" and "ok" on each line. It may be
 gzipped, a folder such as the archive, or - for standard input. A torn last line
@@ -75,9 +78,16 @@ type summaryJob struct {
 }
 
 func (j summaryJob) fromStore(ctx context.Context, filters filterFlags) error {
+	cfg, err := j.loadConfig()
+	if err != nil {
+		return err
+	}
+	summary := &insight.Summary{By: j.by}
+	if summary.Rules, err = policy.New(cfg, policy.Overrides{}); err != nil {
+		return usageErrorf("%w", err)
+	}
 	return j.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
-		summary, err := insight.Summarize(s.EachCall(ctx, f, store.Page{OldestFirst: true}), j.by)
-		if err != nil {
+		if err := summary.AddAll(s.EachCall(ctx, f, store.Page{OldestFirst: true})); err != nil {
 			return err
 		}
 		if err := j.deliver(summary); err != nil || j.asJSON || summary.Total().Calls > 0 {
@@ -140,7 +150,14 @@ func (j summaryJob) deliver(s *insight.Summary) error {
 // printSummary prints a summary as the summary command does.
 func printSummary(w io.Writer, s *insight.Summary) error {
 	title := strings.ToUpper(string(cmp.Or(s.By, insight.ByTool)))
-	t := newTable(w, title, "CALLS", "FAILED", "P50", "P95", "SLOWEST", "FAILURES").alignRight(1, 2, 3, 4, 5)
+	columns := func(cells ...string) []string {
+		const health = 6
+		if !s.Scores() {
+			return slices.Delete(cells, health, health+1)
+		}
+		return cells
+	}
+	t := newTable(w, columns(title, "CALLS", "FAILED", "P50", "P95", "SLOWEST", "HEALTH", "FAILURES")...).alignRight(1, 2, 3, 4, 5)
 	groups, total := s.Groups(), s.Total()
 	if total.Name = "(all)"; len(groups) > 1 {
 		groups = append(groups, total)
@@ -150,11 +167,25 @@ func printSummary(w io.Writer, s *insight.Summary) error {
 		for _, code := range g.Codes() {
 			failures = append(failures, fmt.Sprint(g.Errors[code], " ", code))
 		}
-		t.row(g.Name, strconv.FormatInt(g.Calls, 10), strconv.FormatInt(g.Failed, 10),
-			latency(g.P50), latency(g.P95), latency(g.Slowest), strings.Join(failures, ", "))
+		health := string(g.Grade)
+		if g.Score != nil {
+			health = fmt.Sprint(*g.Score, " ", g.Grade)
+		}
+		t.row(columns(g.Name, strconv.FormatInt(g.Calls, 10), strconv.FormatInt(g.Failed, 10),
+			latency(g.P50), latency(g.P95), latency(g.Slowest), health, strings.Join(failures, ", "))...)
 	}
-	if err := t.flush(); err != nil || total.SlowestID == "" {
+	if err := t.flush(); err != nil {
 		return err
+	}
+	gap := "\n"
+	for _, g := range groups {
+		if g.Grade == insight.Degraded || g.Grade == insight.Failing {
+			fmt.Fprintf(w, "%s%s is %s: %s.\n", gap, human.Printable(g.Name), g.Grade, strings.Join(g.Reasons, ", "))
+			gap = ""
+		}
+	}
+	if total.SlowestID == "" {
+		return nil
 	}
 	_, err := fmt.Fprintf(w, "\nThe slowest call was %s (%s).\n", human.Printable(total.SlowestID), latency(total.Slowest))
 	return err

@@ -32,6 +32,7 @@ type line struct {
 	Tool       jsontext.Value `json:"tool"`
 	OK         jsontext.Value `json:"ok"`
 	DurationMS text           `json:"duration_ms"`
+	RunMS      text           `json:"run_ms"`
 	HTTPStatus text           `json:"http_status"`
 	ID         text           `json:"id"`
 	Time       text           `json:"ts"`
@@ -101,6 +102,9 @@ func parseLine(data []byte, f *calllog.Filter) (*calllog.Row, error) {
 			return nil, errors.New(`"duration_ms" is not a number of milliseconds, such as 12.5`)
 		}
 		row.Duration = time.Duration(ns)
+	}
+	if ms, err := strconv.ParseFloat(string(l.RunMS), 64); err == nil && ms > 0 && ms*1e6 <= float64(row.Duration) {
+		row.Run = time.Duration(math.Round(ms * 1e6))
 	}
 	return row, l.fillFiltered(row, f)
 }

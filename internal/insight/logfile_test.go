@@ -38,7 +38,7 @@ func read(t testing.TB, text string, f calllog.Filter) (s *Summary, flaws []stri
 
 func TestFilesAsPeopleSaveThemReadClean(t *testing.T) {
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(cleanLog)
-	const want = `{"café":{"calls":2,"failed":1,"errors":{"(unspecified)":1},"p50_ms":2,"p95_ms":4,"max_ms":4}}`
+	const want = `{"café":{"calls":2,"failed":1,"errors":{"(unspecified)":1},"p50_ms":2,"p95_ms":4,"max_ms":4,"health_grade":"too few calls","health_reasons":["1 of 2 failed in the tool"]}}`
 	for name, text := range map[string]string{
 		"clean":            cleanLog,
 		"CRLF":             strings.ReplaceAll(cleanLog, "\n", "\r\n"),

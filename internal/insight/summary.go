@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/tally"
 )
 
 // By is what a summary groups calls by. The zero value is by tool.
@@ -60,10 +62,12 @@ const (
 // Summary counts calls and their latency in bounded memory. The zero value
 // groups by tool.
 type Summary struct {
-	By By
+	By    By
+	Rules *policy.Policy // they say when a call is slow; may be nil
 
-	groups map[string]*tally
-	total  tally
+	timeouts map[tally.Tool]time.Duration
+	groups   map[string]*figures
+	total    figures
 }
 
 // Group is the figures of the calls that share a name.
@@ -79,6 +83,11 @@ type Group struct {
 	Slowest *Millis `json:"max_ms"`
 
 	SlowestID string `json:"slowest_id,omitempty"`
+
+	// Only tools and servers have these. Score is absent with too few calls.
+	Score   *int     `json:"health,omitzero"`
+	Grade   Grade    `json:"health_grade,omitempty"`
+	Reasons []string `json:"health_reasons,omitempty"`
 }
 
 // Millis is a duration that JSON holds as milliseconds.
@@ -89,36 +98,59 @@ func (m Millis) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(m) / float64(time.Millisecond))
 }
 
-// Summarize counts rows, such as those of a store, up to the first error.
-func Summarize(rows iter.Seq2[*calllog.Row, error], by By) (*Summary, error) {
-	s := &Summary{By: by}
+// AddAll counts rows, such as those of a store, up to the first error.
+func (s *Summary) AddAll(rows iter.Seq2[*calllog.Row, error]) error {
 	for row, err := range rows {
 		if err != nil {
-			return nil, err
+			return err
 		}
 		s.Add(row)
 	}
-	return s, nil
+	return nil
 }
 
 // Add counts a row. One with a negative duration counts for all but latency.
 func (s *Summary) Add(row *calllog.Row) {
 	if s.groups == nil {
-		s.groups = map[string]*tally{}
+		s.groups = map[string]*figures{}
 	}
 	name := admit(s.groups, cmp.Or(s.By.name(row), none), maxGroups)
 	if s.groups[name] == nil {
-		s.groups[name] = &tally{}
+		s.groups[name] = &figures{}
 	}
 	s.groups[name].add(row)
 	s.total.add(row)
+	if s.Scores() {
+		s.groups[name].evidence.addRow(row, s.timeout(row))
+	}
+}
+
+// Scores reports whether the groups have a health.
+func (s *Summary) Scores() bool { return s.By != ByKey && s.By != ByError }
+
+func (s *Summary) timeout(row *calllog.Row) time.Duration {
+	if s.Rules == nil {
+		return policy.DefaultTimeout
+	}
+	tool := tally.Tool{Server: row.Server, Name: row.Tool}
+	if s.timeouts[tool] == 0 {
+		if s.timeouts == nil || len(s.timeouts) >= maxGroups {
+			s.timeouts = map[tally.Tool]time.Duration{}
+		}
+		s.timeouts[tool] = ToolTimeout(s.Rules, tool, row.Effect)
+	}
+	return s.timeouts[tool]
 }
 
 // Groups returns the groups, busiest first.
 func (s *Summary) Groups() []Group {
 	groups := make([]Group, 0, len(s.groups))
 	for name, t := range s.groups {
-		groups = append(groups, t.group(name))
+		g := t.group(name)
+		if s.Scores() {
+			g.setHealth(t.evidence.Health())
+		}
+		groups = append(groups, g)
 	}
 	slices.SortFunc(groups, func(a, b Group) int {
 		return cmp.Or(cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Name, b.Name))
@@ -138,6 +170,15 @@ func (s *Summary) MarshalJSON() ([]byte, error) {
 	return json.Marshal(byName, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 }
 
+func (g *Group) setHealth(h Health) {
+	if g.Grade = h.Grade; h.Scored() {
+		g.Score = &h.Score
+	}
+	for _, reason := range h.Reasons {
+		g.Reasons = append(g.Reasons, reason.Text)
+	}
+}
+
 // Codes returns the codes of the group's failures, commonest first.
 func (g Group) Codes() []string {
 	return slices.SortedFunc(maps.Keys(g.Errors), func(a, b string) int {
@@ -145,14 +186,15 @@ func (g Group) Codes() []string {
 	})
 }
 
-type tally struct {
+type figures struct {
 	calls, failed int64
 	errors        map[string]int64
 	latencies     latencies
 	slowestID     string
+	evidence      Evidence
 }
 
-func (t *tally) add(row *calllog.Row) {
+func (t *figures) add(row *calllog.Row) {
 	t.calls++
 	if !row.OK() {
 		if t.errors == nil {
@@ -169,7 +211,7 @@ func (t *tally) add(row *calllog.Row) {
 	}
 }
 
-func (t *tally) group(name string) Group {
+func (t *figures) group(name string) Group {
 	g := Group{Name: name, Calls: t.calls, Failed: t.failed, Errors: maps.Clone(t.errors), SlowestID: t.slowestID}
 	if t.latencies.n > 0 {
 		g.P50 = new(Millis(t.latencies.percentile(50)))

@@ -19,13 +19,16 @@ func TestSummaryJSON(t *testing.T) {
 		{ID: "C", Tool: "list", User: "root", Duration: -1},
 	}
 	const (
-		refunds = `{"calls":2,"failed":1,"errors":{"timeout":1},"p50_ms":1.5,"p95_ms":2001,"max_ms":2001,"slowest_id":"B"}`
-		lists   = `{"calls":1,"failed":0,"errors":{},"p50_ms":null,"p95_ms":null,"max_ms":null}`
+		refunds = `{"calls":2,"failed":1,"errors":{"timeout":1},"p50_ms":1.5,"p95_ms":2001,"max_ms":2001,"slowest_id":"B"`
+		lists   = `{"calls":1,"failed":0,"errors":{},"p50_ms":null,"p95_ms":null,"max_ms":null`
+
+		tooFew   = `,"health_grade":"too few calls"`
+		timedOut = `,"health_reasons":["1 of 2 timed out"]`
 	)
 	for by, want := range map[By]string{
-		ByTool:   `{"list":` + lists + `,"refund":` + refunds + `}`,
-		ByServer: `{"(none)":` + lists + `,"shop":` + refunds + `}`,
-		ByKey:    `{"k1":` + refunds + `,"root":` + lists + `}`,
+		ByTool:   `{"list":` + lists + tooFew + `},"refund":` + refunds + tooFew + timedOut + `}}`,
+		ByServer: `{"(none)":` + lists + tooFew + `},"shop":` + refunds + tooFew + timedOut + `}}`,
+		ByKey:    `{"k1":` + refunds + `},"root":` + lists + `}}`,
 		ByError: `{"(none)":{"calls":2,"failed":0,"errors":{},"p50_ms":1.5,"p95_ms":1.5,"max_ms":1.5,"slowest_id":"A"},` +
 			`"timeout":{"calls":1,"failed":1,"errors":{"timeout":1},"p50_ms":2001,"p95_ms":2001,"max_ms":2001,"slowest_id":"B"}}`,
 	} {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"time"
 
 	"github.com/oklog/ulid/v2"
 
@@ -60,6 +61,27 @@ func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq
 			yield(nil, fmt.Errorf("read calls: %w", err))
 		}
 	}
+}
+
+// SearchCalls is Calls for a person who waits: it stops early once its time is
+// up, as it can be when each filter matches often and all of them seldom. Next
+// is the cursor to go on from, or empty when nothing is left.
+func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patience time.Duration) (found []*calllog.Row, next string, err error) {
+	start := time.Now()
+	scan, err := newScan(f, p)
+	for err == nil && !scan.done && next == "" {
+		err = s.read(ctx, func(tx *tx) error {
+			rows, err := scan.step(ctx, tx)
+			found = append(found, rows...)
+			return err
+		})
+		if scan.wanted == 0 {
+			next = found[len(found)-1].ID
+		} else if !scan.done && time.Since(start) >= patience {
+			next = scan.cursor
+		}
+	}
+	return found, next, during("read calls", err)
 }
 
 // Call returns a call with its bodies, by its id or, failing that, the newest

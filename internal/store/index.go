@@ -77,7 +77,8 @@ func (e *entries) insert(ctx context.Context, tx *tx) error {
 	for _, entry := range e.list {
 		values = append(values, boxedPart, int64(entry.term), entry.ms)
 	}
-	return termsTable.insertNew(ctx, tx, values)
+	_, err = termsTable.insertNew(ctx, tx, values)
+	return err
 }
 
 // sweepIndex drops one part of the index that is older than every call, and

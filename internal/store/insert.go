@@ -12,7 +12,7 @@ import (
 	"github.com/decklog/decklog/internal/redact"
 )
 
-// callsLock keeps the index's parts in step, and makes seq the order of commits.
+// callsLock keeps the index's parts and the roll-ups in step, and makes seq the order of commits.
 const callsLock = "calls"
 
 // InsertCalls stores rows of one workspace, all or none. A row whose id is
@@ -28,7 +28,19 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			if err := tx.lock(ctx, callsLock); err != nil {
 				return err
 			}
-			if err := callsTable.insertNew(ctx, tx, values); err != nil {
+			mark, err := readMark(ctx, tx)
+			if err != nil {
+				return err
+			}
+			inserted, err := callsTable.insertNew(ctx, tx, values)
+			if err != nil {
+				return err
+			}
+			fresh := rows
+			if inserted < int64(len(rows)) {
+				fresh = nil
+			}
+			if err := rollUp(ctx, tx, mark, fresh); err != nil {
 				return err
 			}
 			return index.insert(ctx, tx)
@@ -90,15 +102,20 @@ var (
 )
 
 // insertNew skips the rows whose key is taken.
-func (b *bulkTable) insertNew(ctx context.Context, tx *tx, values []any) error {
+func (b *bulkTable) insertNew(ctx context.Context, tx *tx, values []any) (inserted int64, err error) {
 	for len(values) > 0 {
 		rows := min(maxBulkRows, 1<<(bits.Len(uint(len(values)/b.width))-1))
-		if _, err := tx.ExecContext(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*b.width]...); err != nil {
-			return err
+		result, err := tx.ExecContext(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*b.width]...)
+		if err != nil {
+			return 0, err
 		}
-		values = values[rows*b.width:]
+		n, err := result.RowsAffected()
+		if err != nil {
+			return 0, err
+		}
+		inserted, values = inserted+n, values[rows*b.width:]
 	}
-	return nil
+	return inserted, nil
 }
 
 // statement spells it SQLite's own way there: numbered arguments are looked up

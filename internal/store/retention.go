@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/tally"
 )
 
 // Retention returns the settings in force, and when the log's size is next to be checked.
@@ -59,9 +60,22 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 			return fmt.Errorf("delete calls: %w", calllog.ErrBadRow)
 		}
 	}
-	list := s.dialect.pick(`json_each`, `json_array_elements_text`)
-	return during("delete calls", s.exec(ctx, synced,
-		`DELETE FROM calls WHERE id IN (SELECT value FROM `+list+`($1))`, `["`+strings.Join(ids, `","`)+`"]`))
+	list := `["` + strings.Join(ids, `","`) + `"]`
+	listed := ` FROM calls WHERE id IN (SELECT value FROM ` + s.dialect.pick(`json_each`, `json_array_elements_text`) + `($1))`
+	return during("delete calls", s.write(ctx, synced, func(tx *tx) error {
+		if err := tx.lock(ctx, callsLock); err != nil {
+			return err
+		}
+		counted, err := countable(ctx, tx, `SELECT fields`+listed+` AND seq + 0 <= (SELECT seq FROM call_rollup_mark)`, list) // + 0: look up by id
+		if err != nil {
+			return err
+		}
+		if err := changeRollups(ctx, tx, counted, (*tally.Period).Subtract); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE`+listed, list)
+		return err
+	}))
 }
 
 // TidyCalls frees a little of what deleted rows left behind, in one short

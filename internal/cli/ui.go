@@ -1,0 +1,82 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/gateway"
+	"github.com/decklog/decklog/internal/web"
+)
+
+func init() {
+	register("Read the log", (*app).uiCommand)
+	mount((*app).mountDashboard)
+}
+
+func (a *app) uiCommand() *cobra.Command {
+	var address gateway.Address
+	cmd := &cobra.Command{
+		Use:   "ui",
+		Short: "Serve the dashboard",
+		Long: `Serves the dashboard of one workspace: health, calls, approvals and the audit
+trail. It prints a link that signs you in. Whoever has the link can read the log
+and approve calls, until this process ends.`,
+		Example: `  decklog ui
+  decklog ui --listen 127.0.0.1:0 --workspace shop`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.ui(cmd.Context(), address) },
+	}
+	cmd.Flags().StringVar(&address.Listen, "listen", "127.0.0.1:7411", "the `ADDR` to listen on; port 0 takes a free one")
+	cmd.Flags().StringSliceVar(&address.Hosts, "allow-host", nil, "a `NAME` by which browsers reach the dashboard, besides localhost and IP addresses")
+	return cmd
+}
+
+func (a *app) ui(ctx context.Context, address gateway.Address) (err error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	site, err := gateway.Listen(address)
+	if errors.Is(err, gateway.ErrBadAddress) {
+		return usageErrorf("%w", err)
+	} else if err != nil {
+		return fmt.Errorf("%w; --listen 127.0.0.1:0 takes a free port", err)
+	}
+	defer site.Close()
+	// With no workspaces it notes no policy: this process enforces none.
+	e, err := a.startEngine(engine.Options{Config: cfg})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, e.Close()) }()
+	if err := e.Store.Ready(ctx); err != nil {
+		return err
+	}
+
+	dashboard, link := web.WithLink(e, a.workspace)
+	mux := http.NewServeMux()
+	mux.Handle("/", dashboard)
+	if !site.Loopback() {
+		a.notef("decklog: this address is not loopback, and the dashboard is not encrypted; 'decklog serve' has keys and TLS")
+	}
+	a.notef("Open this link to sign in. Ctrl-C stops the dashboard.")
+	fmt.Fprintln(a.stdout, site.URL()+link)
+	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: e.Store.Ready})
+}
+
+// mountDashboard asks for a sign-in even where the gateway asks for none.
+func (a *app) mountDashboard(s serving) error {
+	if !s.gate.Open() {
+		s.mux.Handle("/", web.WithKeys(s.engine, s.gate))
+		return nil
+	}
+	dashboard, link := web.WithLink(s.engine, a.workspace)
+	s.mux.Handle("/", dashboard)
+	a.notef("To sign in to the dashboard, open %s at the gateway's address.", link)
+	return nil
+}

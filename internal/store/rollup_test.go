@@ -1,0 +1,182 @@
+package store
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/tally"
+)
+
+// variedRows makes rows of ages that fall into every level.
+func variedRows(random *rand.Rand, workspace string, now time.Time, n int) []*calllog.Row {
+	rows := make([]*calllog.Row, n)
+	for i := range rows {
+		age := []time.Duration{time.Minute, 20 * time.Minute, 4 * time.Hour, 100 * time.Hour}[random.IntN(4)]
+		r := rowAt(now.Add(-time.Duration(random.Int64N(int64(age)))))
+		r.Workspace, r.Server, r.Tool = workspace, fmt.Sprint("s", random.IntN(2)), fmt.Sprint("t\x00", random.IntN(3))
+		r.User, r.Run = fmt.Sprint("u", random.IntN(3)), time.Millisecond<<random.IntN(8)
+		r.Error = []call.Code{"", "", call.Timeout, call.ToolError}[random.IntN(4)]
+		rows[i] = r
+	}
+	return rows
+}
+
+// checkPeriods compares every level with a plain count of the stored rows.
+func checkPeriods(t *testing.T, s *Store, workspace string, now time.Time) {
+	t.Helper()
+	rows, err := s.Calls(t.Context(), calllog.Filter{Workspace: workspace}, Page{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, l := range levels {
+		n := max(int(l.kept/l.width), 20)
+		periods, err := s.Periods(t.Context(), workspace, l.width, n, now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		got, want := map[string]int64{}, map[string]int64{}
+		note := func(into map[string]int64, n int64, start time.Time, what ...any) {
+			if n != 0 {
+				into[fmt.Sprintln(start.Unix(), what)] += n
+			}
+		}
+		for _, r := range rows {
+			if start := r.Time.Truncate(l.width); !start.Before(periods[0].Start) {
+				note(want, 1, start, r.Server, r.Tool, r.Error)
+				note(want, 1, start, r.Server, r.Tool, r.Run)
+				note(want, 1, start, r.User)
+			}
+		}
+		for _, p := range periods {
+			for tool, c := range p.Tools {
+				note(got, c.Calls-c.Failed(), p.Start, tool.Server, tool.Name, "")
+				for code, n := range c.Errors {
+					note(got, n, p.Start, tool.Server, tool.Name, code)
+				}
+				for d := time.Millisecond; d < time.Second; d *= 2 {
+					note(got, c.Latency.AtLeast(d)-c.Latency.AtLeast(2*d), p.Start, tool.Server, tool.Name, d)
+				}
+			}
+			for caller, c := range p.Callers {
+				note(got, c.Calls, p.Start, caller.ID)
+			}
+		}
+		if !maps.Equal(got, want) {
+			t.Fatalf("periods of %v differ from the %d rows: %d figures against %d", l.width, len(rows), len(got), len(want))
+		}
+	}
+}
+
+func TestRollupsMatchTheRows(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s, random, now := open(t, location), rand.New(rand.NewPCG(7, 7)), time.Now()
+		step := func(name string, do func()) {
+			do()
+			t.Log(name)
+			checkPeriods(t, s, "a", now)
+			checkPeriods(t, s, "b", now)
+		}
+		first := variedRows(random, "a", now, 300)
+		step("a batch too small to roll up", func() { insert(t, s, first...) })
+		step("a large one, of late rows too", func() { insert(t, s, variedRows(random, "b", now, rollUpAfter)...) })
+		if queryNumber(t, s, `SELECT seq FROM call_rollup_mark`) != queryNumber(t, s, `SELECT max(seq) FROM calls`) {
+			t.Fatal("the writer did not roll up")
+		}
+		step("repeats among new rows", func() {
+			mixed := variedRows(random, "a", now, rollUpAfter)
+			insert(t, s, slices.Concat(first, mixed, mixed[:5])...)
+			insert(t, s, first...)
+		})
+		step("deleting counted and uncounted rows, twice", func() {
+			last := variedRows(random, "a", now, 20)
+			insert(t, s, last...)
+			for range 2 {
+				if err := s.DeleteCalls(t.Context(), slices.Concat(first[:50], last[:10])); err != nil {
+					t.Fatal(err)
+				}
+			}
+		})
+		step("retention", func() { pruneOlderThan(t, s, 10*time.Minute) })
+		step("pruned rows that a journal brings back", func() { insert(t, s, first...) })
+		step("pruning all", func() { pruneOlderThan(t, s, time.Nanosecond) })
+		if n := queryNumber(t, s, `SELECT count(*) FROM call_rollups`); n != 0 {
+			t.Errorf("%d roll-ups outlive the calls", n)
+		}
+	})
+}
+
+func TestRollupsOfRacingWritersAndOfOlderRows(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		now := time.Now()
+		var writers sync.WaitGroup
+		for i := range uint64(3) {
+			s, rows := open(t, location), variedRows(rand.New(rand.NewPCG(i, i)), "a", now, rollUpChunk/2)
+			writers.Go(func() {
+				for batch := range slices.Chunk(rows, 400) {
+					if err := s.InsertCalls(t.Context(), "a", batch); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		writers.Wait()
+		s := open(t, location)
+		checkPeriods(t, s, "a", now)
+
+		// As the migration finds a log that was there before it.
+		for _, statement := range []string{`DELETE FROM call_rollups`, `UPDATE call_rollup_mark SET seq = 0`} {
+			if err := s.exec(t.Context(), unsynced, statement); err != nil {
+				t.Fatal(err)
+			}
+		}
+		checkPeriods(t, s, "a", now)
+		if queryNumber(t, s, `SELECT seq FROM call_rollup_mark`) == 0 {
+			t.Error("the reader did not catch up")
+		}
+	})
+}
+
+func TestDamagedRollupIsEmpty(t *testing.T) {
+	p := tally.NewPeriod(epoch)
+	p.Add(fullRow())
+	packed := packPeriod(nil, p)
+	if got := unpackPeriod(0, packed).Total(); got.Calls != 1 || got.Errors[call.ToolError] != 1 || got.Effect != call.Send {
+		t.Fatalf("got %+v", got)
+	}
+	if got := unpackPeriod(0, packed[:5]); len(got.Tools) != 0 {
+		t.Errorf("got %+v from a part of a period", got.Tools)
+	}
+}
+
+func TestSearchGoesOnWhereItsTimeRanOut(t *testing.T) {
+	s := open(t, storetest.SQLite(t))
+	insert(t, s, variedRows(rand.New(rand.NewPCG(1, 1)), "a", epoch, 500)...)
+	f := calllog.Filter{Workspace: "a", Server: "s1", Failed: true}
+	want, err := s.Calls(t.Context(), f, Page{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, patience := range []time.Duration{0, time.Hour} {
+		var got []*calllog.Row
+		for page := (Page{Limit: 50}); ; {
+			rows, next, err := s.SearchCalls(t.Context(), f, page, patience)
+			if err != nil || patience == 0 && len(rows) > 2*minChunk {
+				t.Fatalf("got %d rows, %v", len(rows), err)
+			}
+			if got, page.Cursor = append(got, rows...), next; next == "" {
+				break
+			}
+		}
+		if !slices.Equal(callIDs(got), callIDs(want)) {
+			t.Errorf("with %v: got %d rows, want %d", patience, len(got), len(want))
+		}
+	}
+}

@@ -1,0 +1,135 @@
+package web
+
+import (
+	"crypto/aes"
+	"crypto/cipher"
+	"crypto/subtle"
+	"encoding/base64"
+	"encoding/binary"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/home"
+)
+
+// The cookie is the credential and an expiry, encrypted. The credential is
+// checked again on every request, so revoking it ends the sign-in, and any node
+// that shares the key file can serve the next page.
+const (
+	signInLife = 12 * time.Hour
+	maxSecret  = 2900 // what a cookie can hold
+)
+
+var (
+	errSignedOut = errors.New("not signed in")
+	errOldLink   = errors.New("the link is not the one that this process printed")
+	errNoScope   = errors.New("this key has none of the scopes that the dashboard needs: logs, approve or admin")
+	errLong      = errors.New("this token is too long to keep in a cookie; use an API key")
+)
+
+func newCookieCipher(k home.Key) cipher.AEAD {
+	block, _ := aes.NewCipher(k.Derive("dashboard sign-in")) // a derived key has the right length
+	aead, _ := cipher.NewGCMWithRandomNonce(block)
+	return aead
+}
+
+// cookieName holds the port, since browsers share a host's cookies among its ports.
+func cookieName(r *http.Request) string { return "decklog" + (&url.URL{Host: r.Host}).Port() }
+
+// setCookie is Lax so that a link in an alert opens signed in. No GET changes anything.
+func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+	http.SetCookie(w, &http.Cookie{
+		Name: cookieName(r), Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+	})
+}
+
+func (d *Dashboard) seal(secret string, expires time.Time) string {
+	plain := append(binary.BigEndian.AppendUint64(nil, uint64(expires.Unix())), secret...)
+	return base64.RawURLEncoding.EncodeToString(d.cookies.Seal(nil, nil, plain, nil))
+}
+
+func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
+	cookie, err := r.Cookie(cookieName(r))
+	if err != nil {
+		return access.Principal{}, errSignedOut
+	}
+	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // what is not whole will not open
+	plain, err := d.cookies.Open(nil, nil, sealed, nil)
+	if err != nil || time.Now().Unix() >= int64(binary.BigEndian.Uint64(plain)) {
+		return access.Principal{}, errSignedOut
+	}
+	return d.check(r, string(plain[8:]))
+}
+
+func (d *Dashboard) check(r *http.Request, secret string) (access.Principal, error) {
+	if d.gate != nil {
+		return d.gate.Check(r.Context(), secret)
+	}
+	if subtle.ConstantTimeCompare([]byte(secret), []byte(d.token)) != 1 {
+		return access.Principal{}, errOldLink
+	}
+	return access.Principal{Name: call.User(), Workspace: d.workspace, Scopes: call.AllScopes}, nil
+}
+
+// signInByLink takes no key: one in an address would end up in logs.
+func (d *Dashboard) signInByLink(w http.ResponseWriter, r *http.Request) {
+	if token := r.URL.Query().Get("token"); d.gate == nil && token != "" {
+		d.signIn(w, r, token, "/")
+	} else {
+		d.newVisit(w, r).askToSignIn("/", errSignedOut)
+	}
+}
+
+func (d *Dashboard) signInByKey(w http.ResponseWriter, r *http.Request) {
+	d.signIn(w, r, strings.TrimSpace(r.PostFormValue("key")), ownPath(r.PostFormValue("next")))
+}
+
+func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, secret, next string) {
+	who, err := d.check(r, secret)
+	switch {
+	case err != nil:
+	case who.Scopes&(call.ScopeLogs|call.ScopeApprove|call.ScopeAdmin) == 0:
+		err = errNoScope
+	case len(secret) > maxSecret:
+		err = errLong
+	}
+	if err != nil {
+		d.newVisit(w, r).askToSignIn(next, err)
+		return
+	}
+	setCookie(w, r, d.seal(secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
+	http.Redirect(w, r, next, http.StatusSeeOther)
+}
+
+// ownPath returns next if a browser can only take it for a page of this site.
+func ownPath(next string) string {
+	if _, err := url.Parse(next); err != nil || !strings.HasPrefix(next, "/") || strings.HasPrefix(next, "//") || strings.Contains(next, `\`) {
+		return "/"
+	}
+	return next
+}
+
+func signOut(w http.ResponseWriter, r *http.Request) {
+	setCookie(w, r, "", -1)
+	http.Redirect(w, r, "/", http.StatusSeeOther)
+}
+
+func (v *visit) askToSignIn(next string, cause error) {
+	page := struct {
+		Keys        bool
+		Next, Cause string
+	}{Keys: v.gate != nil, Next: next}
+	if !errors.Is(cause, errSignedOut) {
+		page.Cause = cause.Error()
+	}
+	v.status = http.StatusUnauthorized
+	if err := v.render("signin", "Sign in", page); err != nil {
+		v.fail(err)
+	}
+}
