@@ -56,7 +56,7 @@ func run(address string) error {
 
 func newServer() *server.MCPServer {
 	var notes sync.Map
-	s := server.NewMCPServer("notes", "1.0.0")
+	s := server.NewMCPServer("mcpgo-notes", "1.0.0")
 
 	// Annotations give each tool its effect. This one is a change, so its calls
 	// enter the audit trail before they run.

@@ -66,7 +66,7 @@ type note struct {
 
 func newServer() *mcp.Server {
 	var notes sync.Map
-	server := mcp.NewServer(&mcp.Implementation{Name: "notes", Version: "1.0.0"}, nil)
+	server := mcp.NewServer(&mcp.Implementation{Name: "sdk-notes", Version: "1.0.0"}, nil)
 
 	// Annotations give each tool its effect. This one is a change, so its calls
 	// enter the audit trail before they run.
