@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
+	"unicode"
 
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
@@ -37,12 +39,32 @@ func readArguments(raw []byte, g *gaps) ref.Val {
 	return readObject(raw, g)
 }
 
-func newDecoder(raw []byte) *jsontext.Decoder {
-	return jsontext.NewDecoder(bytes.NewBuffer(raw), jsontext.AllowInvalidUTF8(true))
+// decoders are reused, since making one costs more than most arguments take to read.
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+type decoder struct {
+	jsontext.Decoder
+	source bytes.Buffer
+}
+
+func newDecoder(raw []byte) *decoder {
+	d := decoders.Get().(*decoder)
+	d.open(raw)
+	return d
+}
+
+func (d *decoder) open(raw []byte) {
+	d.source = *bytes.NewBuffer(raw)
+	d.Reset(&d.source, jsontext.AllowInvalidUTF8(true))
+}
+
+func (d *decoder) release() {
+	d.open(nil) // so as not to hold the arguments
+	decoders.Put(d)
 }
 
 // readValue is where every argument that a condition looks at becomes a CEL value.
-func readValue(dec *jsontext.Decoder, source []byte, budget *int, g *gaps) (ref.Val, error) {
+func readValue(dec *decoder, source []byte, budget *int, g *gaps) (ref.Val, error) {
 	if *budget--; *budget < 0 {
 		return nil, errTooMany
 	}
@@ -84,7 +106,7 @@ func readValue(dec *jsontext.Decoder, source []byte, budget *int, g *gaps) (ref.
 }
 
 // skip passes over the next value and returns its bytes within source.
-func skip(dec *jsontext.Decoder, source []byte) ([]byte, error) {
+func skip(dec *decoder, source []byte) ([]byte, error) {
 	value, err := dec.ReadValue()
 	end := int(dec.InputOffset())
 	return source[end-len(value) : end], err
@@ -146,7 +168,12 @@ func readObject(raw []byte, g *gaps) ref.Val {
 }
 
 // fold goes through upper case so that the Kelvin sign and the long s fold too.
-func fold(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+func fold(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r > unicode.MaxASCII }) {
+		return strings.ToLower(name) // which copies nothing if it changes nothing
+	}
+	return strings.ToLower(strings.ToUpper(name))
+}
 
 func (o *object) index() error {
 	if o.members != nil {
@@ -154,6 +181,7 @@ func (o *object) index() error {
 	}
 	o.members = map[string]*member{}
 	dec := newDecoder(o.raw)
+	defer dec.release()
 	_, o.err = dec.ReadToken()
 	for o.err == nil && dec.PeekKind() != '}' {
 		o.err = o.indexMember(dec)
@@ -161,7 +189,7 @@ func (o *object) index() error {
 	return o.err
 }
 
-func (o *object) indexMember(dec *jsontext.Decoder) error {
+func (o *object) indexMember(dec *decoder) error {
 	if len(o.names) == maxItems {
 		return errTooMany
 	}
@@ -210,7 +238,9 @@ func (o *object) Find(key ref.Val) (ref.Val, bool) {
 		return nil, false
 	}
 	if m.value == nil {
-		if m.value, err = readValue(newDecoder(m.raw), m.raw, new(maxItems), o.gaps); err != nil {
+		dec := newDecoder(m.raw)
+		defer dec.release()
+		if m.value, err = readValue(dec, m.raw, new(maxItems), o.gaps); err != nil {
 			m.value = types.WrapErr(err)
 		}
 	}
