@@ -57,7 +57,7 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 		"shared secret":          {headed(`{"alg":"HS256"}`) + good[2], "neither"},
 		"opaque":                 {"0123456789", "neither"},
 	} {
-		for range 1 + strings.Count(name, "audience") + strings.Count(name, "expired") { // again, from the cache
+		for range 2 { // the second time may come from the cache
 			w := ask(g, "/mcp/shop", "Bearer "+c.token)
 			challenge := w.Header().Get("WWW-Authenticate")
 			refused := w.Code == http.StatusUnauthorized && strings.Contains(challenge, `error="invalid_token"`) && strings.Contains(challenge, c.refusal)

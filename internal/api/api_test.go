@@ -155,6 +155,17 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 	})
 }
 
+func TestAStoreThatIsDownIsNotNamed(t *testing.T) {
+	s := newSite(t, storetest.Postgres(t), config.Auth{})
+	s.page("/audit")
+	defer storetest.StopPostgres(t)()
+	for _, line := range []string{"GET /logs", "GET /audit/export", "POST /approvals/" + s.pending.ID + "/approve"} {
+		if w := s.send(s.key, line, ""); w.Code != http.StatusServiceUnavailable || strings.Contains(w.Body.String(), "127.0.0.1") {
+			t.Errorf("%s: got %d %s", line, w.Code, w.Body)
+		}
+	}
+}
+
 func TestAnAuditorCanVerifyWhatTheAPIGives(t *testing.T) {
 	s := newSite(t, "", config.Auth{})
 	key := accesstest.Must(audit.ReadPublicKey(s.send(s.key, "GET /audit/pubkey", "").Body))(t)

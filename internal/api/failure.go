@@ -67,8 +67,6 @@ func (q *request) explain(err error) *failure {
 	case q.Context().Err() != nil:
 		return refuse(statusClientGone, "the request was cancelled")
 	}
-	// The cause may name the database, which is the operator's business.
-	q.Engine.Guard.Log.Warn("a REST call failed", "error", err)
 	q.out.Header().Set("Retry-After", "1")
-	return refuse(http.StatusServiceUnavailable, "the store cannot answer this at the moment; the gateway's own log has the cause")
+	return refuse(http.StatusServiceUnavailable, q.Excuse(q.Context(), err))
 }

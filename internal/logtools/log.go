@@ -31,7 +31,7 @@ const (
 var ErrNoCall = errors.New("no call has this call id or trace id; it may still be running, or have been pruned")
 
 // Log is one workspace's call log. What is wrong with a query is told by a
-// *calllog.ParamError; any other error is not fit to show the caller.
+// *calllog.ParamError; for the store's errors there is Excuse.
 type Log struct {
 	Engine    *engine.Engine
 	Workspace string
@@ -125,6 +125,15 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 	}
 	l.catchUp(ctx)
 	return insight.Summarize(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}), by)
+}
+
+// Excuse returns what a caller is told of a store's error. The cause may name the
+// database, so it goes to the operator, unless they know of an outage already.
+func (l Log) Excuse(ctx context.Context, cause error) string {
+	if ctx.Err() == nil && !l.Engine.Recorder.Stats().StoreDown {
+		l.Engine.Guard.Log.Warn("a caller's query failed", "error", cause)
+	}
+	return "the store cannot answer this at the moment; decklog's stderr has the cause"
 }
 
 func (l Log) filter(q url.Values, except ...string) (calllog.Filter, error) {

@@ -69,9 +69,7 @@ func asQuery(arguments []byte) url.Values {
 func (l Log) failure(ctx context.Context, err error) *mcp.CallToolResult {
 	text := err.Error()
 	if _, ours := errors.AsType[*calllog.ParamError](err); !ours && !errors.Is(err, ErrNoCall) {
-		if text = "the log cannot be read at the moment; try again shortly"; ctx.Err() == nil {
-			l.Engine.Guard.Log.Warn("a log tool failed", "error", err)
-		}
+		text = l.Excuse(ctx, err)
 	}
 	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
 }
