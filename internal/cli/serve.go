@@ -80,6 +80,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
+	f.address.Unguarded = cfg.Auth.None
 	site, err := gateway.Listen(f.address)
 	if errors.Is(err, gateway.ErrBadAddress) {
 		return usageErrorf("%w", err)
@@ -87,9 +88,6 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	defer site.Close()
-	if cfg.Auth.None && !site.Loopback() {
-		return usageErrorf(`"auth: none" lets anyone call, so it works only on loopback: listen on 127.0.0.1, or use "auth: keys"`)
-	}
 
 	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true})
 	if err != nil {

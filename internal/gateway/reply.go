@@ -65,7 +65,7 @@ func (r *reply) answer(status int, from http.Header, a guard.Answer) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch body := a.Response.Raw; {
-	case r.closed || r.client.Err() != nil:
+	case r.closed:
 		return false
 	case r.streaming || status == http.StatusOK && r.streams && (a.Notification != nil || body == nil):
 		r.startStream(from)
@@ -154,7 +154,7 @@ func (r *reply) write(data []byte) bool {
 			return false
 		}
 		if data = data[len(piece):]; len(data) == 0 {
-			return control.Flush() == nil
+			return control.Flush() == nil && r.client.Err() == nil
 		}
 	}
 }

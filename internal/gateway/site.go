@@ -27,6 +27,7 @@ const (
 // Address says where a Site listens, and under which names.
 type Address struct {
 	Listen            string
+	Unguarded         bool     // nobody signs in, so only loopback will do
 	CertFile, KeyFile string   // both or neither
 	Hosts             []string // names besides localhost, IP addresses and the certificate's
 	Origins           []string // as scheme://host[:port], besides the site's own
@@ -54,14 +55,18 @@ func Listen(a Address) (*Site, error) {
 		}
 		s.tls, s.names.certificate = &tls.Config{Certificates: []tls.Certificate{cert}}, cert.Leaf
 	}
-	if s.listener, err = net.Listen("tcp", a.Listen); err != nil {
+	addr, err := net.ResolveTCPAddr("tcp", a.Listen)
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrBadAddress, err)
+	case a.Unguarded && !addr.IP.IsLoopback():
+		return nil, fmt.Errorf(`%w: "auth: none" lets anyone call, so it works only on loopback; listen on 127.0.0.1, or use "auth: keys"`, ErrBadAddress)
+	}
+	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return nil, err
 	}
 	return s, nil
 }
-
-// Loopback reports whether only this machine can connect.
-func (s *Site) Loopback() bool { return s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
 // URL is the address that was bound.
 func (s *Site) URL() string {

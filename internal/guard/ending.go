@@ -190,7 +190,9 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 	}
 	own := f.row.Records
 	f.row.Records = cleaned.Records[:min(len(cleaned.Records), maxRecords-len(own))]
-	f.row.Records = append(f.row.Records, own...)
+	for _, record := range own {
+		f.addRecord(record)
+	}
 }
 
 // forClient makes the only edits that a response ever gets.
