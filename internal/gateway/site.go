@@ -68,6 +68,9 @@ func Listen(a Address) (*Site, error) {
 	return s, nil
 }
 
+// Loopback reports whether only this machine can connect.
+func (s *Site) Loopback() bool { return s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
+
 // URL is the address that was bound.
 func (s *Site) URL() string {
 	if s.tls != nil {
