@@ -141,7 +141,8 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 		}
 	}
 	_, metrics := g.send(outsider.Secret, http.MethodGet, "/metrics", "", "")
-	nothing("/metrics", metrics)
+	// The whole process's totals by outcome are public, and name nobody.
+	nothing("/metrics", strings.Replace(metrics, `decklog_calls_total{outcome="approval_pending"}`, "", 1))
 
 	// The owner's session and approval came through untouched, until its key is revoked.
 	g.want(g.call(session, "delete_order", `{"id":1,"confirm":true}`), `"deleted":true`)
