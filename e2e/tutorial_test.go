@@ -44,8 +44,9 @@ func TestTutorial(t *testing.T) {
 	}
 }
 
-// tutorialWords leaves out what differs from run to run: ids, times and durations.
+// tutorialWords leaves out what differs from run to run: ids, times, durations
+// and the health that follows from them.
 func tutorialWords(text string) []string {
-	varying := regexp.MustCompile(`\b[0-9A-Z]{26}\b|\d{4}-\d\d-\d\d \d\d:\d\d|\b[\d.]+(µs|ms|s)\b`)
+	varying := regexp.MustCompile(`\b[0-9A-Z]{26}\b|\d{4}-\d\d-\d\d \d\d:\d\d|\b[\d.]+(µs|ms|s)\b|\d+ (healthy|degraded|failing)`)
 	return strings.Fields(varying.ReplaceAllString(text, "…"))
 }
