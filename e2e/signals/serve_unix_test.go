@@ -81,7 +81,10 @@ func callTool(t *testing.T, url string, h headers) string {
 
 func scrape(t *testing.T, url string, h headers, status int) string {
 	t.Helper()
-	response := must((&http.Client{Transport: h}).Get(url + "/metrics"))
+	response, err := (&http.Client{Transport: h}).Get(url + "/metrics")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	text := string(must(io.ReadAll(response.Body)))
 	if response.StatusCode != status {

@@ -113,7 +113,7 @@ func readAlert(v value) Alert {
 	if a.Kind == "" {
 		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored")
 	}
-	allowed := append(options[a.Kind], string(a.Kind), "name", "webhook", "secret")
+	allowed := slices.Concat(options[a.Kind], []string{string(a.Kind), "name", "webhook", "secret"})
 	for _, key := range present {
 		if !slices.Contains(allowed, key) {
 			v.failf("%s does not apply to an alert on %s", key, a.Kind)
