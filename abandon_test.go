@@ -27,7 +27,7 @@ func TestAbandonedHandlersAreCountedAndCapped(t *testing.T) {
 	g := guardtest.Open(t, "rules: [{tool: hang, timeout: 1ms}]", decklog.Options{})
 	hang, release := stuck()
 	for range 256 {
-		if e := fails(t.Context(), t, g, read("hang"), hang, "timeout"); !errors.Is(e, context.DeadlineExceeded) {
+		if e := fails(t.Context(), t, g, read("hang"), hang, "timeout"); !errors.Is(&e, context.DeadlineExceeded) {
 			t.Fatalf("%#v", e)
 		}
 	}
@@ -65,7 +65,7 @@ func TestCancelledCallGetsItsRow(t *testing.T) {
 	defer release()
 	e := fails(ctx, t, g, read("during"), func(ctx context.Context) (json.RawMessage, error) { cancel(); return hang(ctx) }, "cancelled")
 	fails(ctx, t, g, read("before"), hang, "cancelled")
-	if rows := g.Expect("during cancelled", "before cancelled"); !errors.Is(e, context.Canceled) || e.CallID != rows[0].ID || g.Abandoned() != 1 {
+	if rows := g.Expect("during cancelled", "before cancelled"); !errors.Is(&e, context.Canceled) || e.CallID != rows[0].ID || g.Abandoned() != 1 {
 		t.Errorf("%#v, with %d abandoned", e, g.Abandoned())
 	}
 }

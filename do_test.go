@@ -30,14 +30,14 @@ func returns(result string, err error) function {
 func read(tool string) decklog.Call { return decklog.Call{Tool: tool, Effect: decklog.Read} }
 
 // fails makes a call that must fail with this code.
-func fails(ctx context.Context, t *testing.T, g guardtest.Guard, c decklog.Call, fn function, code string) *decklog.Error {
+func fails(ctx context.Context, t *testing.T, g guardtest.Guard, c decklog.Call, fn function, code string) decklog.Error {
 	t.Helper()
 	result, err := g.Do(ctx, c, fn)
 	e, ok := errors.AsType[*decklog.Error](err)
 	if !ok || e.Code != code || result != nil {
 		t.Fatalf("%s gave %s, %#v; want %s", c.Tool, result, err, code)
 	}
-	return e
+	return *e
 }
 
 func succeeds(t *testing.T, g guardtest.Guard, c decklog.Call, fn function) string {
@@ -98,7 +98,7 @@ rules:
 			t.Errorf("%#v", e)
 		}
 	}
-	if e := fails(ctx, t, g, read("own"), returns("", fs.ErrNotExist), "tool_error"); !errors.Is(e, fs.ErrNotExist) ||
+	if e := fails(ctx, t, g, read("own"), returns("", fs.ErrNotExist), "tool_error"); !errors.Is(&e, fs.ErrNotExist) ||
 		e.Error() != "file does not exist (decklog call id: "+e.CallID+")" {
 		t.Errorf("%#v", e)
 	}
