@@ -63,11 +63,14 @@ func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq
 	}
 }
 
+// minSearched is about how many rows a search reads however slow the machine is.
+const minSearched = 2000
+
 // SearchCalls is Calls for a person who waits: it stops early once its time is
 // up, as it can be when each filter matches often and all of them seldom. Next
 // is the cursor to go on from, or empty when nothing is left.
 func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patience time.Duration) (found []*calllog.Row, next string, err error) {
-	start := time.Now()
+	start, searched := time.Now(), 0
 	scan, err := newScan(f, p)
 	for err == nil && !scan.done && next == "" {
 		err = s.read(ctx, func(tx *tx) error {
@@ -75,9 +78,9 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 			found = append(found, rows...)
 			return err
 		})
-		if scan.wanted == 0 {
+		if searched += scan.chunk; scan.wanted == 0 {
 			next = found[len(found)-1].ID
-		} else if !scan.done && time.Since(start) >= patience {
+		} else if !scan.done && searched >= minSearched && time.Since(start) >= patience {
 			next = scan.cursor
 		}
 	}

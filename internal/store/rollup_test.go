@@ -158,17 +158,17 @@ func TestDamagedRollupIsEmpty(t *testing.T) {
 
 func TestSearchGoesOnWhereItsTimeRanOut(t *testing.T) {
 	s := open(t, storetest.SQLite(t))
-	insert(t, s, variedRows(rand.New(rand.NewPCG(1, 1)), "a", epoch, 500)...)
+	insert(t, s, variedRows(rand.New(rand.NewPCG(1, 1)), "a", epoch, 2*minSearched)...)
 	f := calllog.Filter{Workspace: "a", Server: "s1", Failed: true}
 	want, err := s.Calls(t.Context(), f, Page{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, patience := range []time.Duration{0, time.Hour} {
+	for patience, page := range map[time.Duration]Page{0: {}, time.Hour: {Limit: 50}} {
 		var got []*calllog.Row
-		for page := (Page{Limit: 50}); ; {
+		for {
 			rows, next, err := s.SearchCalls(t.Context(), f, page, patience)
-			if err != nil || patience == 0 && len(rows) > 2*minChunk {
+			if err != nil || len(rows) == len(want) {
 				t.Fatalf("got %d rows, %v", len(rows), err)
 			}
 			if got, page.Cursor = append(got, rows...), next; next == "" {

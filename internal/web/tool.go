@@ -86,7 +86,11 @@ func newDistribution(h tally.Histogram, timeout time.Duration) (d distribution) 
 		return d
 	}
 	// Powers of two in microseconds, and their quarters, are edges of the histogram's bins.
-	octave := func(d time.Duration) float64 { return math.Log2(max(float64(d)/float64(time.Microsecond), 1)) }
+	// The axis is straight between two powers, so that all bars are equally wide.
+	octave := func(d time.Duration) float64 {
+		fraction, exponent := math.Frexp(max(float64(d)/float64(time.Microsecond), 1))
+		return float64(exponent) + 2*fraction - 2
+	}
 	first := max(math.Floor(octave(min(h.Percentile(0), timeout)))-1, 2)
 	last := min(math.Ceil(octave(max(h.Percentile(100), timeout)))+1, 50)
 	at := func(d time.Duration) float64 { return math.Round(1e4*(octave(d)-first)/(last-first)) / 100 }

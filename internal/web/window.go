@@ -26,6 +26,8 @@ var spans = [...]span{
 	{"30d", "30 days", 6 * time.Hour, 120, "Jan 2 15:04"},
 }
 
+const fewestPeriods = 12
+
 func (s span) holds(t, now time.Time) bool { return now.Sub(t) < time.Duration(s.periods-1)*s.width }
 
 // window is the calls of a span, counted.
@@ -46,6 +48,9 @@ func (v *visit) window() (w window, err error) {
 	}
 	if w.periods, err = v.engine.Store.Periods(v.ctx, v.Who.Workspace, w.width, w.span.periods, v.Now); err != nil {
 		return w, err
+	}
+	for w.width <= time.Minute && len(w.periods) > fewestPeriods && len(w.periods[0].Tools) == 0 {
+		w.periods = w.periods[1:] // so that the first calls fill the chart
 	}
 	w.whole = tally.NewPeriod(w.periods[0].Start)
 	for _, p := range w.periods {
