@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -54,6 +55,8 @@ type visit struct {
 	r    *http.Request
 	w    http.ResponseWriter
 	done chan struct{}
+
+	mu sync.Mutex // guards w, which is a recorder once the handler has returned
 }
 
 func newScript(t *testing.T) *script {
@@ -85,6 +88,9 @@ func (s *script) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		case <-v.done:
 		case <-r.Context().Done():
 		}
+		v.mu.Lock()
+		defer v.mu.Unlock()
+		v.w = httptest.NewRecorder()
 	}
 }
 
@@ -100,12 +106,16 @@ func (s *script) expectNothing() {
 }
 
 func (v *visit) reply(status int, body string) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	v.w.WriteHeader(status)
 	_, _ = io.WriteString(v.w, body)
 	close(v.done)
 }
 
 func (v *visit) stream(events string) *visit {
+	v.mu.Lock()
+	defer v.mu.Unlock()
 	v.w.Header().Set("Content-Type", "text/event-stream")
 	_, _ = io.WriteString(v.w, events)
 	_ = http.NewResponseController(v.w).Flush()

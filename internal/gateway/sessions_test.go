@@ -93,3 +93,20 @@ func TestSessionLimitFallsBackToTheKey(t *testing.T) {
 	}
 	r.client("/mcp/shop/all").as(one).post(legacyCall(1, "get", "{}")).expect(http.StatusOK, "rate limit")
 }
+
+func TestRevocationEndsAKeysStreamsAndHeldCalls(t *testing.T) {
+	r, server := scripted(t, setup{auth: "keys", config: "rules: [{approval: true}]"})
+	c := r.client("/mcp/shop").as(r.key("default", call.AllScopes)).session()
+	listening := c.do(http.MethodGet, "")
+	server.next().stream(":\n\n")
+	held := c.post(legacyCall(1, "delete", "{}"))
+	r.pending()
+	keys, err := r.engine.Store.Keys(t.Context(), "default")
+	must(t, err)
+	_, err = r.engine.Store.RevokeKey(t.Context(), "default", keys[0].ID, "tester")
+	must(t, err)
+	held.expect(http.StatusOK)
+	listening.expect(http.StatusOK)
+	r.expectRows("delete cancelled 200")
+	server.expectNothing()
+}
