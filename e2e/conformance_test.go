@@ -13,6 +13,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -135,7 +136,8 @@ func conformanceGateway(t *testing.T, entry string) string {
 		t.Fatal(err)
 	}
 	cmd := exec.CommandContext(t.Context(), testenv.Build(t, "./cmd/decklog"), "serve", "--home", home, "--config", config, "--listen", "127.0.0.1:0")
-	cmd.Stderr = t.Output()
+	cmd.Stderr, cmd.WaitDelay = t.Output(), 10*time.Second
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	stdout, err := cmd.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
@@ -151,8 +153,6 @@ func conformanceGateway(t *testing.T, entry string) string {
 
 // conformanceStart runs a command until the test ends.
 func conformanceStart(t *testing.T, cmd *exec.Cmd) {
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
-	cmd.WaitDelay = 10 * time.Second
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

@@ -166,13 +166,12 @@ func TestSlowCallerHoldsUpNobody(t *testing.T) {
 }
 
 func TestOversizeAnswerFailsOnlyItsCall(t *testing.T) {
-	me := newCaller(t, newChildren(t, "sdk", Options{}), modern)
-	first := me.call("pid", "")
+	me := newCaller(t, newChildren(t, "huge", Options{}), legacy)
 	if _, err := me.post(me.frame("huge", "")); !errors.Is(err, guard.ErrTooLarge) {
 		t.Errorf("got %v", err)
 	}
-	if me.call("pid", "") != first {
-		t.Error("the child was replaced")
+	if r := me.must(me.post(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)); r.StatusCode != http.StatusOK {
+		t.Errorf("the session then gave %s", r.Status)
 	}
 }
 

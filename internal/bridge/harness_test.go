@@ -46,9 +46,11 @@ func runLegacyOnly(kind string) {
 		switch f := wire.Split(line.Data); {
 		case f.Method == wire.MethodInitialize:
 			fmt.Printf("%s\n", wire.Result(f.ID, []byte(`{"protocolVersion":"`+legacy+`","capabilities":{},"serverInfo":{"name":"old","version":"1"}}`)).Raw)
+		case f.Method == wire.MethodCall && kind == "huge":
+			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", wire.MaxFrame), []byte(f.ID))
 		case f.Method == wire.MethodDiscover && kind == "exits":
 			return
-		case f.IsRequest() && kind == "refuses":
+		case f.IsRequest() && kind != "silent":
 			fmt.Printf("%s\n", wire.Error(f.ID, -32601, "no such method").Raw)
 		}
 	}
@@ -92,7 +94,6 @@ func newServer() *mcp.Server {
 		cancelled <- "flooded"
 		return "done"
 	})
-	add("huge", func(context.Context, *mcp.CallToolRequest, string) string { return strings.Repeat("x", wire.MaxFrame) })
 	add("log", func(ctx context.Context, r *mcp.CallToolRequest, text string) string {
 		_ = r.Session.Log(ctx, &mcp.LoggingMessageParams{Level: "info", Data: text})
 		return ""
