@@ -49,7 +49,7 @@ func (c *Children) openSession(r *http.Request, f wire.Frame) (*http.Response, e
 		return response, nil
 	}
 	// With no events, whatever comes before the answer waits in the backlog.
-	answers, _, err := s.exchange(r, f, false) //nolint:bodyclose // without events there is no response
+	answers, _, err := s.exchange(r, f, false)
 	if err != nil {
 		c.endSession(s)
 		return nil, err
