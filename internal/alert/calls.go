@@ -135,7 +135,7 @@ func (w *watcher) badCalls(ctx context.Context, now time.Time) (found []Finding,
 }
 
 func (w *watcher) describeCalls(t tally, worst place, worstBad int) Details {
-	query := url.Values{"workspace": {worst.workspace}, "since": {t.firstBad.UTC().Format(time.RFC3339)}}
+	query := url.Values{"since": {t.firstBad.UTC().Format(time.RFC3339)}}
 	var what string
 	switch w.Kind {
 	case config.AlertTimeouts:
@@ -161,5 +161,5 @@ func (w *watcher) describeCalls(t tally, worst place, worstBad int) Details {
 	default:
 		summary += fmt.Sprintf(", %d of them to %s on %s", worstBad, worst.tool, worst.server)
 	}
-	return w.details(worst, summary+".", "/calls", query)
+	return w.details(worst, summary+".", "/calls?"+query.Encode())
 }

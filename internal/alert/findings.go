@@ -45,7 +45,7 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 	for _, c := range changes {
 		p, all := place{c.Workspace, c.Server, ""}, names[c]
 		list := strings.Join(all[:min(len(all), maxNamedTools)], ", ")
-		query := url.Values{"workspace": {c.Workspace}, "server": {c.Server}}
+		query := url.Values{"server": {c.Server}}
 		if len(all) == 1 {
 			p.tool = all[0]
 			query.Set("tool", p.tool)
@@ -53,7 +53,7 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 			list += fmt.Sprintf(" and %d more", len(all)-maxNamedTools)
 		}
 		summary := fmt.Sprintf("the definition of %s changed on %s%s. Review it, then run: decklog tools pin", list, c.Server, inWorkspace(c.Workspace))
-		found = append(found, Finding{fmt.Sprintf("%q %q %d", c.Workspace, c.Server, c.At.UnixMilli()), w.details(p, summary, "/calls", query)})
+		found = append(found, Finding{fmt.Sprintf("%q %q %d", c.Workspace, c.Server, c.At.UnixMilli()), w.details(p, summary, "/calls?"+query.Encode())})
 	}
 	return found, err
 }
@@ -66,13 +66,13 @@ func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []
 		}
 		p := place{a.Workspace, a.Server, redact.Label(a.Tool)}
 		summary := fmt.Sprintf("a call to %s on %s%s is waiting for approval %s.", p.tool, p.server, inWorkspace(a.Workspace), a.ID)
-		found = append(found, Finding{a.ID, w.details(p, summary, "/approvals/"+a.ID, url.Values{"workspace": {a.Workspace}})})
+		found = append(found, Finding{a.ID, w.details(p, summary, "/approvals/"+a.ID)})
 	}
 	return found, err
 }
 
-func (w *watcher) details(p place, summary, path string, query url.Values) Details {
-	link := cmp.Or(w.dashboard, defaultDashboard) + path + "?" + query.Encode()
+func (w *watcher) details(p place, summary, path string) Details {
+	link := cmp.Or(w.dashboard, defaultDashboard) + path
 	return Details{Summary: summary, Workspace: p.workspace, Server: p.server, Tool: p.tool, Link: link}
 }
 

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync"
 	"testing"
@@ -60,6 +61,9 @@ func newRig(t *testing.T, location, keys string) *rig {
 		d := delivery{header: req.Header, body: must(io.ReadAll(req.Body))}
 		if err := json.Unmarshal(d.body, &d); err != nil {
 			t.Error(err)
+		}
+		if _, err := calllog.ParseFilter(must(url.Parse(d.Data.Link)).Query(), time.Now()); err != nil {
+			t.Errorf("the dashboard would refuse %s: %v", d.Data.Link, err)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
