@@ -50,7 +50,7 @@ func fill(s site, total int) (last *calllog.Row) {
 		if rows = append(rows, last); i%10 == 0 {
 			events = append(events, audit.Event{Kind: audit.Intent, Tool: last.Tool}, audit.Event{Kind: audit.Result, Tool: last.Tool})
 		}
-		if len(rows) == 999 || i == total-1 { // just short of a roll-up, so that readers have rows left to count
+		if len(rows) == 499 || i == total-1 { // just short of a roll-up, so that readers have rows left to count
 			s.store(rows...)
 			must(s, s.engine.Store.AppendEvents(s.Context(), "a", events...))
 			rows, events = nil, nil
