@@ -27,6 +27,7 @@ type request struct {
 	wire.Frame
 	exchange *exchange
 	held     atomic.Bool // it has waited for a person
+	charged  int64       // of the gateway's bodyBytes
 	settled  sync.WaitGroup
 
 	// The session's lock guards these.
@@ -54,6 +55,7 @@ func (s *session) accept(x *exchange, f wire.Frame) *request {
 	s.open[q] = struct{}{}
 	if q.settled.Add(1); q.isCall() {
 		s.gateway.owed.Add(1)
+		q.charged, x.charged = x.charged, 0 // a call may outlive its handler, and keeps its body
 	}
 	return q
 }
@@ -61,6 +63,7 @@ func (s *session) accept(x *exchange, f wire.Frame) *request {
 // settle follows the one answer to a request.
 func (q *request) settle() {
 	if q.settled.Done(); q.isCall() {
+		q.exchange.gateway.bodyBytes.Add(-q.charged)
 		q.exchange.gateway.owed.Add(-1)
 	}
 }

@@ -70,10 +70,22 @@ func TestBadBodiesAreRefusedWithoutBeingRead(t *testing.T) {
 	expectStatus(t, endless, http.StatusRequestEntityTooLarge)
 	server.expectNothing()
 
-	// What they took of the room for large bodies is free again.
-	for range 10 {
-		c.post(listTools + strings.Repeat(" ", 15<<20)).expect(http.StatusOK)
+}
+
+func TestLargeBodiesShareABoundedRoom(t *testing.T) {
+	r, server := scripted(t, setup{})
+	c, large := r.client("/mcp/shop").session(), strings.Repeat(" ", 15<<20)
+	for id := range 8 {
+		p := c.post(legacyCall(id, "get", "{}") + large)
+		server.next().stream(primer).end() // the call stays open, for a later stream
+		p.expect(http.StatusOK)
 	}
+	conn := r.rawPost(fmt.Sprint("Content-Length: ", len(large)))
+	go func() { _, _ = io.WriteString(conn, large) }()
+	expectStatus(t, conn, http.StatusServiceUnavailable)
+	c.post(listTools).expect(http.StatusOK)
+	c.post(cancelOne).expect(http.StatusAccepted)
+	c.post(listTools + large).expect(http.StatusOK)
 }
 
 func TestSlowBodyIsCutOffButASlowToolIsNot(t *testing.T) {
