@@ -3,8 +3,7 @@ project_name: decklog
 
 before:
   hooks:
-    # The folder ignores itself, so that the checkout stays clean.
-    - sh -c 'mkdir -p completions && echo "*" > completions/.gitignore'
+    - mkdir -p completions
     - sh -c 'go run ./cmd/decklog completion bash > completions/decklog.bash'
     - sh -c 'go run ./cmd/decklog completion zsh > completions/_decklog'
     - sh -c 'go run ./cmd/decklog completion fish > completions/decklog.fish'

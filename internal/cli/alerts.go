@@ -9,8 +9,6 @@ import (
 	"github.com/decklog/decklog/internal/alert"
 )
 
-func init() { register("Set up", (*app).alertsCommand) }
-
 func (a *app) alertsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "alerts",

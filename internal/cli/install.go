@@ -17,11 +17,6 @@ import (
 	"github.com/decklog/decklog/internal/policy"
 )
 
-func init() {
-	register("Set up", (*app).installCommand)
-	register("Set up", (*app).uninstallCommand)
-}
-
 func (a *app) installCommand() *cobra.Command {
 	job := &clientEdit{app: a}
 	return job.withFlags(&cobra.Command{

@@ -15,8 +15,6 @@ import (
 	"github.com/decklog/decklog/internal/store"
 )
 
-func init() { register("Set up", (*app).keysCommand) }
-
 // shownKey is the --json form of a key. Only create has the secret.
 type shownKey struct {
 	store.Key

@@ -15,8 +15,6 @@ import (
 	"github.com/decklog/decklog/internal/proxy"
 )
 
-func init() { register("Read the log", (*app).mcpCommand) }
-
 func (a *app) mcpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp",

@@ -19,8 +19,6 @@ import (
 	"github.com/decklog/decklog/internal/store"
 )
 
-func init() { register("Set up", (*app).replayCommand) }
-
 const replayProgress = "Replayed %d calls"
 
 type replayJob struct {

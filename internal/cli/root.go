@@ -49,45 +49,20 @@ tool call may run, and records what happened.`,
 	flags.StringVar(&a.configFile, "config", "", "the configuration `FILE` (default $DECKLOG_CONFIG, or decklog.yaml in the home)")
 	flags.StringVar(&a.workspace, "workspace", "default", "the workspace's `NAME`")
 
-	addGroup(root, "Guard calls", []*cobra.Command{
-		a.runCommand(),
-		a.demoCommand(),
-	})
-	addGroup(root, "Read the log", []*cobra.Command{
-		a.logsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.pruneCommand(),
-	})
-	addGroup(root, "Control changes", []*cobra.Command{
-		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(),
-	})
-	addGroup(root, "Prove what changed", []*cobra.Command{
-		a.auditCommand(),
-	})
-	addGroup(root, "Set up", []*cobra.Command{
-		a.checkCommand(), a.redactCommand(),
-	})
-	for _, r := range registered {
-		c := r.command(a)
-		c.GroupID = r.group
-		root.AddCommand(c)
-	}
+	addGroup(root, "Guard calls", a.runCommand(), a.serveCommand(), a.demoCommand())
+	addGroup(root, "Read the log",
+		a.logsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand())
+	addGroup(root, "Control and prove changes",
+		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
+	addGroup(root, "Write rules", a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())
+	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.keysCommand(), a.alertsCommand())
 	return root
 }
 
-func addGroup(root *cobra.Command, title string, commands []*cobra.Command) {
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
 	root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
 	for _, c := range commands {
 		c.GroupID = title
 		root.AddCommand(c)
 	}
-}
-
-type registration struct {
-	group   string
-	command func(*app) *cobra.Command
-}
-
-var registered []registration
-
-func register(group string, command func(*app) *cobra.Command) {
-	registered = append(registered, registration{group, command})
 }

@@ -8,8 +8,6 @@ import (
 	"github.com/decklog/decklog/internal/config"
 )
 
-func init() { register("Set up", (*app).schemaCommand) }
-
 func (a *app) schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "schema",

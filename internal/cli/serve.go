@@ -14,14 +14,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/api"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/gateway"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/logtools"
+	"github.com/decklog/decklog/internal/web"
 )
-
-func init() { register("Guard calls", (*app).serveCommand) }
 
 type serveFlags struct {
 	address                  gateway.Address
@@ -98,9 +98,10 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	defer gate.Close()
 
 	mux := http.NewServeMux()
-	if err := a.mountAll(serving{engine: e, gate: gate, mux: mux, tls: f.address.CertFile != ""}); err != nil {
-		return err
-	}
+	gate.Mount(mux)
+	api.Mount(mux, e, gate)
+	mux.Handle("GET /metrics", api.Metrics(e, gate))
+	mux.Handle("/", a.dashboard(e, gate, site))
 	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.Transport(e), a.stderr
 	g := gateway.New(options)
 	g.Mount(mux)
@@ -108,10 +109,25 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", site.URL())
-	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: func(ctx context.Context) error {
-		_, err := e.Store.Paused(ctx, a.workspace, "") // any question that reaches the database
+	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: reachable(e)})
+}
+
+// dashboard asks for a sign-in even where the gateway asks for none.
+func (a *app) dashboard(e *engine.Engine, gate *access.Gate, site *gateway.Site) http.Handler {
+	if !gate.Open() {
+		return web.WithKeys(e, gate)
+	}
+	dashboard, link := web.WithLink(e, a.workspace)
+	a.notef("To sign in to the dashboard, open %s", site.URL()+link)
+	return dashboard
+}
+
+// reachable answers /readyz with any question that reaches the database.
+func reachable(e *engine.Engine) func(context.Context) error {
+	return func(ctx context.Context) error {
+		_, err := e.Store.Paused(ctx, "", "")
 		return err
-	}})
+	}
 }
 
 func servedWorkspaces(cfg *config.Config) []string {

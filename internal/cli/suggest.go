@@ -11,8 +11,6 @@ import (
 	"github.com/decklog/decklog/internal/store"
 )
 
-func init() { register("Set up", (*app).suggestCommand) }
-
 func (a *app) suggestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest",

@@ -13,11 +13,6 @@ import (
 	"github.com/decklog/decklog/internal/web"
 )
 
-func init() {
-	register("Read the log", (*app).uiCommand)
-	mount((*app).mountDashboard)
-}
-
 func (a *app) uiCommand() *cobra.Command {
 	var address gateway.Address
 	cmd := &cobra.Command{
@@ -66,17 +61,5 @@ func (a *app) ui(ctx context.Context, address gateway.Address) (err error) {
 	}
 	a.notef("Open this link to sign in. Ctrl-C stops the dashboard.")
 	fmt.Fprintln(a.stdout, site.URL()+link)
-	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: e.Store.Ready})
-}
-
-// mountDashboard asks for a sign-in even where the gateway asks for none.
-func (a *app) mountDashboard(s serving) error {
-	if !s.gate.Open() {
-		s.mux.Handle("/", web.WithKeys(s.engine, s.gate))
-		return nil
-	}
-	dashboard, link := web.WithLink(s.engine, a.workspace)
-	s.mux.Handle("/", dashboard)
-	a.notef("To sign in to the dashboard, open %s at the gateway's address.", link)
-	return nil
+	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: reachable(e)})
 }

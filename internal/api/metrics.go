@@ -1,4 +1,4 @@
-package cli
+package api
 
 import (
 	"crypto/subtle"
@@ -7,43 +7,38 @@ import (
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/telemetry"
 )
 
-func init() { mount((*app).mountMetrics) }
-
-// mountMetrics shows the names of servers and tools only to those who may read
-// that workspace's log, or who hold the operator's token.
-func (*app) mountMetrics(s serving) error {
-	if s.engine.Counts == nil {
-		return nil
-	}
+// Metrics shows the names of servers and tools only to those who may read
+// that workspace's log, or who hold the operator's token. e must keep Counts.
+func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
 	write := func(w http.ResponseWriter, sees func(workspace string) bool) {
 		w.Header().Set("Content-Type", telemetry.ContentType)
 		w.Header().Set("Cache-Control", "no-store")
-		process := telemetry.Process{Recorder: s.engine.Recorder.Stats(), FailedSignIns: s.gate.Failures()}
-		_ = s.engine.Counts.WritePrometheus(w, process, sees) // the scraper has gone
+		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures()}
+		_ = e.Counts.WritePrometheus(w, process, sees) // the scraper has gone
 	}
-	signedIn := s.gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	signedIn := gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p := access.From(r.Context())
 		if !p.Scopes.Has(call.ScopeLogs) && !p.Scopes.Has(call.ScopeAdmin) {
-			s.gate.InsufficientScope(w, r, call.ScopeLogs)
+			gate.InsufficientScope(w, r, call.ScopeLogs)
 			access.WriteError(w, http.StatusForbidden, string(call.Forbidden), "a workspace's metrics need the scope logs or admin")
 			return
 		}
 		write(w, p.Sees)
 	}))
-	s.mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch authorization := r.Header.Get("Authorization"); {
-		case bears(authorization, s.engine.Guard.Settings().Config.MetricsToken):
+		case bears(authorization, e.Guard.Settings().Config.MetricsToken):
 			write(w, func(string) bool { return true })
-		case authorization == "" && !s.gate.Open():
+		case authorization == "" && !gate.Open():
 			write(w, func(string) bool { return false })
 		default:
 			signedIn.ServeHTTP(w, r)
 		}
 	})
-	return nil
 }
 
 func bears(authorization, token string) bool {
