@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 	"time"
@@ -26,6 +27,7 @@ const tools = `{"tools":[
 
 var (
 	changes  = flag.String("changes", "", "the `FILE` to which the change tool appends its mark")
+	pids     = flag.String("pids", "", "the `FILE` to which the process appends its id")
 	stubborn = flag.Bool("stubborn", false, "outlive the end of input, and SIGTERM")
 )
 
@@ -40,6 +42,7 @@ type request struct {
 
 func main() {
 	flag.Parse()
+	note(*pids, strconv.Itoa(os.Getpid()))
 	if *stubborn {
 		signal.Ignore(syscall.SIGTERM, syscall.SIGPIPE)
 		defer time.Sleep(10 * time.Minute)
@@ -95,21 +98,21 @@ func call(tool string, arguments json.RawMessage) string {
 		}{os.Getpid(), dir, os.Environ()})
 		return text(string(about), false)
 	case "change":
-		note(in.Mark)
+		note(*changes, in.Mark)
 	}
 	return text(string(arguments), false)
 }
 
-func note(mark string) {
-	if *changes == "" {
+func note(path, line string) {
+	if path == "" {
 		return
 	}
-	file, err := os.OpenFile(*changes, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer file.Close()
-	if _, err := file.WriteString(mark + "\n"); err != nil {
+	if _, err := file.WriteString(line + "\n"); err != nil {
 		log.Fatal(err)
 	}
 }

@@ -28,7 +28,13 @@ type Home struct {
 // NewHome makes a home with the given configuration, or with none.
 func NewHome(t testing.TB, config string) *Home {
 	t.Helper()
-	h := &Home{Dir: t.TempDir(), t: t}
+	return NewHomeIn(t, t.TempDir(), config)
+}
+
+// NewHomeIn is NewHome in a folder of the test's choice.
+func NewHomeIn(t testing.TB, dir, config string) *Home {
+	t.Helper()
+	h := &Home{Dir: dir, t: t}
 	h.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, "DECKLOG_") || strings.HasPrefix(pair, "MCP_") || strings.HasPrefix(pair, "OTEL_")
 	}), "DECKLOG_HOME="+h.Dir)
@@ -71,6 +77,7 @@ func (h *Home) Run(args ...string) []byte {
 // Row is a row as a script reads it.
 type Row struct {
 	ID, Tool, Error string
+	TraceID         string `json:"trace_id"`
 	OK, Truncated   bool
 	DurationMS      float64 `json:"duration_ms"`
 	ResultBytes     int     `json:"result_bytes"`
@@ -91,7 +98,7 @@ func (h *Home) Rows() []Row {
 }
 
 // Entry is an audit entry as a script reads it.
-type Entry struct{ Kind, Call, Approval, Outcome string }
+type Entry struct{ Kind, Call, Approval, Outcome, Input string }
 
 // Trail verifies the audit trail and returns its entries.
 func (h *Home) Trail() []Entry {

@@ -1,0 +1,231 @@
+//go:build linux
+
+package faults
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os/exec"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/decklog/decklog/e2e/rig"
+)
+
+const (
+	initialize  = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"faults","version":"1"}}}`
+	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}`
+)
+
+// door is a running wrapper or gateway, with a client.
+type door interface {
+	// greet shakes hands, unless the process has died.
+	greet() bool
+	// send waits for the answer to a request, or for the news that none will come.
+	send(id int, request string) (rig.Answer, bool)
+	pid() int
+	// stop ends the process as its user would. kill is kill -9. Both wait, and
+	// return what it wrote to stderr.
+	stop() string
+	kill() string
+}
+
+type opener func(*run) door
+
+func eachDoor(t *testing.T, test func(*testing.T, opener)) {
+	t.Run("wrapper", func(t *testing.T) { t.Parallel(); test(t, openWrapper) })
+	t.Run("gateway", func(t *testing.T) { t.Parallel(); test(t, openGateway) })
+}
+
+// enter opens a door that must answer.
+func (r *run) enter(open opener) door {
+	r.t.Helper()
+	d := open(r)
+	if !d.greet() {
+		r.t.Fatalf("no answer to initialize: %s", d.kill())
+	}
+	return d
+}
+
+func (r *run) command(args ...string) *exec.Cmd {
+	cmd := r.Command(args...)
+	cmd.WaitDelay = 5 * time.Second // a server that was left behind holds stderr open
+	return cmd
+}
+
+type wrapper struct {
+	*rig.Wrapper
+	waiting sync.Map // a request's id to the channel for its answer
+	ended   chan struct{}
+}
+
+func (r *run) startWrapper() *rig.Wrapper {
+	return rig.Start(r.t, r.command(append([]string{"run", "--name", "puppet", "--"}, r.server...)...))
+}
+
+func openWrapper(r *run) door {
+	w := &wrapper{Wrapper: r.startWrapper(), ended: make(chan struct{})}
+	go func() {
+		defer close(w.ended)
+		defer w.Out.Close()
+		for a, more := w.Next(); more; a, more = w.Next() {
+			if a.ID == nil {
+				r.t.Errorf("an answer to no request: %+v", a)
+			} else if answer, first := w.waiting.LoadAndDelete(*a.ID); first {
+				answer.(chan rig.Answer) <- a
+			} else {
+				r.t.Errorf("request %d was answered twice", *a.ID)
+			}
+		}
+	}()
+	r.t.Cleanup(func() { w.kill() })
+	return w
+}
+
+func (w *wrapper) greet() bool {
+	a, answered := w.send(0, initialize)
+	w.Write(initialized)
+	return answered && a.OK()
+}
+
+func (w *wrapper) send(id int, request string) (rig.Answer, bool) {
+	answer := make(chan rig.Answer, 1)
+	w.waiting.Store(id, answer)
+	w.Write(request)
+	select {
+	case a := <-answer:
+		return a, true
+	case <-w.ended:
+		close(answer) // it may hold the last words
+		a, answered := <-answer
+		return a, answered
+	}
+}
+
+func (w *wrapper) pid() int     { return w.Cmd.Process.Pid }
+func (w *wrapper) stop() string { w.In.Close(); return w.lastWords() }
+func (w *wrapper) kill() string { w.Kill(); return w.lastWords() }
+
+func (w *wrapper) lastWords() string {
+	w.Wait()
+	<-w.ended
+	return w.Stderr.String()
+}
+
+type gateway struct {
+	cmd       *exec.Cmd
+	key       string
+	url       func() string // of the server; waits until the gateway listens or dies
+	client    *http.Client
+	session   atomic.Value
+	lastWords func() string
+}
+
+func openGateway(r *run) door { return r.startGateway() }
+
+func (r *run) startGateway(flags ...string) *gateway {
+	g := &gateway{
+		key: r.key(), cmd: r.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...),
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: rig.Patience},
+	}
+	var stderr bytes.Buffer
+	g.cmd.Stderr = &stderr
+	out, err := g.cmd.StdoutPipe()
+	ok(r.t, err)
+	ok(r.t, g.cmd.Start())
+	g.url = sync.OnceValue(func() string {
+		line, _ := bufio.NewReader(out).ReadString('\n') // without one, every request fails
+		return strings.TrimSpace(strings.TrimPrefix(line, "listening on ")) + "/mcp/puppet"
+	})
+	g.lastWords = sync.OnceValue(func() string {
+		defer time.AfterFunc(rig.Patience, func() {
+			r.t.Error("the gateway does not end")
+			_ = g.cmd.Process.Kill()
+		}).Stop()
+		_ = g.cmd.Wait() // ProcessState says it all
+		g.client.CloseIdleConnections()
+		return stderr.String()
+	})
+	r.t.Cleanup(func() {
+		if said := g.kill(); r.t.Failed() && said != "" {
+			r.t.Logf("stderr: %.2000s", said)
+		}
+	})
+	return g
+}
+
+// request leaves the response's body unread.
+func (g *gateway) request(method, session string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequest(method, g.url(), body)
+	if err != nil {
+		return nil, err
+	}
+	request.Header = http.Header{
+		"Authorization": {"Bearer " + g.key}, "Content-Type": {"application/json"},
+		"Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-11-25"},
+	}
+	if session != "" {
+		request.Header.Set("Mcp-Session-Id", session)
+	}
+	return g.client.Do(request)
+}
+
+// reply is a response, as far as it came.
+type reply struct {
+	status        int
+	session, body string
+}
+
+func (g *gateway) exchange(method, session, body string) reply {
+	response, err := g.request(method, session, strings.NewReader(body))
+	if err != nil {
+		return reply{}
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(response.Body) // an answer counts even if its stream then breaks
+	return reply{response.StatusCode, response.Header.Get("Mcp-Session-Id"), string(text)}
+}
+
+func (g *gateway) newSession() string {
+	session := g.exchange(http.MethodPost, "", initialize).session
+	if session != "" {
+		g.exchange(http.MethodPost, session, initialized)
+	}
+	return session
+}
+
+func (g *gateway) greet() bool {
+	session := g.newSession()
+	g.session.Store(session)
+	return session != ""
+}
+
+func (g *gateway) send(id int, request string) (rig.Answer, bool) {
+	got := g.exchange(http.MethodPost, g.session.Load().(string), request)
+	if got.status != http.StatusOK {
+		return rig.Answer{}, false
+	}
+	for line := range strings.Lines(got.body) {
+		var a rig.Answer
+		if json.Unmarshal([]byte(strings.TrimPrefix(line, "data:")), &a) == nil && a.ID != nil && *a.ID == id {
+			return a, true
+		}
+	}
+	return rig.Answer{}, false
+}
+
+func (g *gateway) pid() int     { return g.cmd.Process.Pid }
+func (g *gateway) stop() string { return g.signal(syscall.SIGTERM) }
+func (g *gateway) kill() string { return g.signal(syscall.SIGKILL) }
+
+func (g *gateway) signal(s syscall.Signal) string {
+	_ = g.cmd.Process.Signal(s) // it may have ended
+	return g.lastWords()
+}

@@ -1,0 +1,90 @@
+//go:build linux
+
+package faults
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+const killsPerHome = 25 // keeps the check, which reads everything, quick
+
+func TestAnsweredCallSurvivesKill(t *testing.T) {
+	t.Parallel()
+	killRepeatedly(t, setup{stubborn: true}, openWrapper, killDoor)
+}
+
+func TestAnsweredCallSurvivesKillOfGateway(t *testing.T) {
+	t.Parallel()
+	killRepeatedly(t, setup{stubborn: true}, openGateway, killDoor)
+}
+
+func TestAnsweredCallSurvivesKillOfUpstream(t *testing.T) {
+	t.Parallel()
+	eachDoor(t, func(t *testing.T, open opener) { killRepeatedly(t, setup{}, open, killUpstream) })
+}
+
+// killRepeatedly leaves some journals to the next process, and some to the check.
+func killRepeatedly(t *testing.T, s setup, open opener, kill func(*run, opener, *rand.Rand)) {
+	random, sum := random(t), new(totals)
+	for left := *kills; left > 0; left -= killsPerHome {
+		r := newRun(t, s)
+		for range min(left, killsPerHome) {
+			kill(r, open, random)
+			if r.checkProcesses(); random.IntN(5) == 0 {
+				r.check()
+			}
+		}
+		d := r.enter(open)
+		stop := r.load(d, mixed, time.Millisecond)
+		r.awaitHealth()
+		stop()
+		d.kill()
+		r.check()
+		sum.add(r)
+	}
+	t.Logf("%d kills: %s", *kills, sum)
+}
+
+func upTo(random *rand.Rand, d time.Duration) time.Duration {
+	return time.Duration(random.Int64N(int64(d)))
+}
+
+// loadForAWhile returns at a random moment at which calls are in flight.
+func (r *run) loadForAWhile(d door, random *rand.Rand) (stop func()) {
+	stop = r.load(d, mixed, 0)
+	r.await(1+random.IntN(20), outcome{kind: change})
+	time.Sleep(upTo(random, 120*time.Millisecond)) // longer than a batch takes to fall due
+	return stop
+}
+
+func killDoor(r *run, open opener, random *rand.Rand) {
+	if random.IntN(6) == 0 { // while it starts, migrates, or takes in the last one's journal
+		d := open(r)
+		time.Sleep(upTo(random, 40*time.Millisecond))
+		d.kill()
+		return
+	}
+	d := r.enter(open)
+	stop := r.loadForAWhile(d, random)
+	d.kill()
+	stop()
+}
+
+func killUpstream(r *run, open opener, random *rand.Rand) {
+	d := r.enter(open)
+	stop := r.loadForAWhile(d, random)
+	r.killServers()
+	r.checkProcesses()
+	stop() // which hangs if a call is left without an answer
+	if g, outlives := d.(*gateway); outlives {
+		if !g.greet() {
+			r.t.Fatal("no new session after the server's death")
+		}
+		if a, _ := r.call(g, change); a.Text() == "" || !a.OK() {
+			r.t.Fatalf("a change in the new session: %+v", a)
+		}
+	}
+	d.stop()
+}

@@ -1,0 +1,110 @@
+//go:build linux
+
+// Package faults breaks the real binary's world under load, and then checks
+// that the records are still true. docs/reliability.md has the long forms.
+package faults
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/decklog/decklog/e2e/rig"
+)
+
+var (
+	seed  = flag.Uint64("seed", 1, "picks the moments of the faults")
+	kills = flag.Int("kills", 6, "how often each test of kill -9 kills")
+	long  = flag.Bool("long", false, "also run what waits out a deadline, or needs much memory")
+	soak  = flag.Duration("soak", 0, "how long TestSoak runs")
+)
+
+const rules = `
+rules: [{tool: change, when: args.mark == "gated", approval: {wait: 20ms}}]
+`
+
+// run is one home, and what clients and servers saw happen on it.
+type run struct {
+	*rig.Home
+	t      *testing.T
+	side   string   // for the servers' own records, out of any fault's reach
+	server []string // the command line
+	key    func() string
+	lastID atomic.Int64
+
+	mu       sync.Mutex        // guards the rest
+	answered map[string]string // a call's trace id to its error code
+	counts   map[outcome]int
+	lost     int // rows that decklog said it had lost
+}
+
+// setup is what a test wants other than the usual.
+type setup struct {
+	dir, config string
+	stubborn    bool // the server does not end unless it is killed
+}
+
+func newRun(t *testing.T, s setup) *run {
+	if s.dir == "" {
+		s.dir = t.TempDir()
+	}
+	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}}
+	r.server = append([]string{"env", "-u", "GODEBUG"},
+		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", fmt.Sprint("-stubborn=", s.stubborn))...)
+	config := fmt.Sprintf("%s%sservers: {puppet: {command: ['%s']}}\n", s.config, rules, strings.Join(r.server, "', '"))
+	ok(t, os.WriteFile(r.Path("decklog.yaml"), []byte(config), 0o600))
+	r.key = sync.OnceValue(func() string {
+		return rig.Lines[struct{ Secret string }](t, r.Run("keys", "create", "load", "--scope", "read,write,destructive", "--json"))[0].Secret
+	})
+	t.Cleanup(r.killServers)
+	return r
+}
+
+// random is seeded by the flag and the test's name, so that a test draws the
+// same numbers whichever others run.
+func random(t *testing.T) *rand.Rand {
+	name := fnv.New64()
+	name.Write([]byte(t.Name()))
+	return rand.New(rand.NewPCG(*seed, name.Sum64()))
+}
+
+// servers returns the ids of this run's servers that still run.
+func (r *run) servers() (pids []int) {
+	for _, word := range r.noted("pids") {
+		// The id may be another process's by now.
+		if command, _ := os.ReadFile("/proc/" + word + "/cmdline"); bytes.Contains(command, []byte(r.side+"/pids")) {
+			pid, _ := strconv.Atoi(word)
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func (r *run) killServers() {
+	for _, pid := range r.servers() {
+		_ = syscall.Kill(pid, syscall.SIGKILL) // it may just have ended
+	}
+}
+
+// noted returns what the servers have appended to one of their files.
+func (r *run) noted(name string) []string {
+	text, _ := os.ReadFile(filepath.Join(r.side, name)) // there may be none yet
+	return strings.Fields(string(text))
+}
+
+func ok(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
