@@ -25,8 +25,9 @@ type sample struct {
 
 // usage is that of the contender alone. It is zero where there is no /proc.
 type usage struct {
-	cpu    time.Duration
-	peakMB float64
+	cpu       time.Duration
+	peakMB    float64 // resident, with the pages of the binary that all processes share
+	privateMB float64 // resident now, without them
 }
 
 func usageOf(pid int) usage {
@@ -34,9 +35,10 @@ func usageOf(pid int) usage {
 	if err != nil {
 		return usage{}
 	}
+	status := must(process.NewStatus())
 	return usage{
 		cpu:    time.Duration(must(process.Stat()).CPUTime() * float64(time.Second)),
-		peakMB: float64(must(process.NewStatus()).VmHWM) / 1e6,
+		peakMB: float64(status.VmHWM) / 1e6, privateMB: float64(status.RssAnon) / 1e6,
 	}
 }
 
@@ -51,17 +53,17 @@ func compare(title string, contenders ...contender) {
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	defer table.Flush()
-	fmt.Fprintf(table, "%s\tcalls/s\tshare\trange\tp50\tp99\tCPU a call\tpeak memory\n", title)
+	fmt.Fprintf(table, "%s\tcalls/s\tshare\trange\tp50\tp99\tCPU a call\tpeak memory\tprivate\n", title)
 	for i, c := range contenders {
 		var shares []float64
 		for round, s := range samples[i] {
 			shares = append(shares, float64(samples[0][round].took)/float64(s.took))
 		}
 		s := slices.SortedFunc(slices.Values(samples[i]), func(a, b sample) int { return cmp.Compare(a.took, b.took) })[*rounds/2]
-		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.2f to %.2f\t%v\t%v\t%v\t%.0f MB\n", c.name, float64(*calls)/s.took.Seconds(),
+		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.2f to %.2f\t%v\t%v\t%v\t%.0f MB\t%.0f MB\n", c.name, float64(*calls)/s.took.Seconds(),
 			quantile(shares, 0.5), slices.Min(shares), slices.Max(shares),
 			quantile(s.latencies, 0.5).Round(time.Microsecond), quantile(s.latencies, 0.99).Round(time.Microsecond),
-			(s.cpu / time.Duration(*calls)).Round(100*time.Nanosecond), s.peakMB)
+			(s.cpu / time.Duration(*calls)).Round(100*time.Nanosecond), s.peakMB, s.privateMB)
 	}
 }
 

@@ -32,7 +32,8 @@ func measureStart() {
 	p := connect(h.wrapper())
 	p.call(readTool, 1)
 	time.Sleep(3 * time.Second)
-	fmt.Printf("idle after one call: %.1f MB\n", p.close().peakMB)
+	idle := p.close()
+	fmt.Printf("idle after one call: %.1f MB, of which %.1f MB is private\n", idle.peakMB, idle.privateMB)
 	h.settle(readTool, starts+1)
 }
 

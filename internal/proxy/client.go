@@ -84,7 +84,7 @@ func (r *relay) takeCall(f wire.Frame, fault *wire.Fault) {
 
 // refuseFrame returns the error for a frame that is not passed on.
 func (r *relay) refuseFrame(f wire.Frame, fault *wire.Fault) []byte {
-	refusal := wire.Error(f.ID, fault.Code, "decklog refused the message: "+fault.Reason).Raw
+	refusal := wire.Refusal(f.ID, fault).Raw
 	if f.Method != "" || !f.IsResponse() {
 		return refusal
 	}
