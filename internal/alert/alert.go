@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/decklog/decklog/internal/approval"
@@ -61,6 +62,7 @@ type Watchers struct {
 func New(o Options) *Watchers { return &Watchers{options: o, holder: rand.Text()} }
 
 // Configure stops the alerts that cfg changed or dropped, and starts its new ones.
+// An alert that is dropped while it fires is resolved.
 func (ws *Watchers) Configure(cfg *config.Config) {
 	var next []*watcher
 	for _, a := range cfg.Alerts {
@@ -73,6 +75,7 @@ func (ws *Watchers) Configure(cfg *config.Config) {
 		}
 		next, ws.running = append(next, ws.running[i]), slices.Delete(ws.running, i, i+1)
 	}
+	old := ws.running
 	ws.Close() // first, for a changed alert inherits its lease and incidents
 	for _, w := range next {
 		if w.stop == nil {
@@ -80,6 +83,14 @@ func (ws *Watchers) Configure(cfg *config.Config) {
 		}
 	}
 	ws.running = next
+
+	var retiring sync.WaitGroup
+	for _, w := range old {
+		if !slices.ContainsFunc(next, func(n *watcher) bool { return n.id == w.id }) {
+			retiring.Go(w.retire)
+		}
+	}
+	retiring.Wait()
 }
 
 // Close stops every alert. A delivery under way gets a moment to finish.

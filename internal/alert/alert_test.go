@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/ledger"
 	"github.com/decklog/decklog/internal/redact"
 	"github.com/decklog/decklog/internal/store/storetest"
@@ -179,6 +180,31 @@ func TestDeliveryIsRetriedInOrderUnderOneID(t *testing.T) {
 	if id := first.header.Get("webhook-id"); again[0].header.Get("webhook-id") != id || again[1].header.Get("webhook-id") == id ||
 		string(again[0].body) != string(first.body) {
 		t.Errorf("first %v %s, then %v %s", first.header, first.body, again[0].header, again[0].body)
+	}
+}
+
+func TestRemovedAlertIsResolvedAndAChangedOneIsNot(t *testing.T) {
+	for _, keys := range []string{"timeouts: 1", "unstored: true"} {
+		r := newRig(t, storetest.SQLite(t), keys)
+		r.options.Stats = func() calllog.Stats { return calllog.Stats{StoreDown: true} }
+		r.record(1, calllog.Row{Error: call.Timeout})
+		p := r.process()
+		fired := r.after(0, "firing", p)[0]
+		p.Exit(t.Context())
+
+		watchers, changed := alert.New(r.options), *r.config
+		changed.DashboardURL += "/moved"
+		watchers.Configure(r.config)
+		watchers.Configure(&changed)
+		r.after(0, "")
+		watchers.Configure(config.Default())
+		over := r.after(0, "resolved")[0]
+		if contains(t, over.Text, "was removed"); over.Data.Incident != fired.Data.Incident {
+			t.Errorf("%s fired, but %s resolved", fired.Data.Incident, over.Data.Incident)
+		}
+		if keys == "timeouts: 1" {
+			r.after(0, "", p) // which has yet to reload
+		}
 	}
 }
 

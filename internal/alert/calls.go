@@ -161,5 +161,5 @@ func (w *watcher) describeCalls(t tally, worst place, worstBad int) Details {
 	default:
 		summary += fmt.Sprintf(", %d of them to %s on %s", worstBad, worst.tool, worst.server)
 	}
-	return w.details(worst, summary+".", "/calls?"+query.Encode())
+	return w.details(worst, summary+".", "/calls", query)
 }

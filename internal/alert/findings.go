@@ -15,6 +15,7 @@ import (
 
 const (
 	defaultDashboard = "http://127.0.0.1:7411"
+	defaultWorkspace = "default"
 	maxNamedTools    = 5
 )
 
@@ -53,7 +54,10 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 			list += fmt.Sprintf(" and %d more", len(all)-maxNamedTools)
 		}
 		summary := fmt.Sprintf("the definition of %s changed on %s%s. Review it, then run: decklog tools pin", list, c.Server, inWorkspace(c.Workspace))
-		found = append(found, Finding{fmt.Sprintf("%q %q %d", c.Workspace, c.Server, c.At.UnixMilli()), w.details(p, summary, "/calls?"+query.Encode())})
+		if c.Workspace != defaultWorkspace {
+			summary += " --workspace " + c.Workspace
+		}
+		found = append(found, Finding{fmt.Sprintf("%q %q %d", c.Workspace, c.Server, c.At.UnixMilli()), w.details(p, summary, "/calls", query)})
 	}
 	return found, err
 }
@@ -66,19 +70,22 @@ func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []
 		}
 		p := place{a.Workspace, a.Server, redact.Label(a.Tool)}
 		summary := fmt.Sprintf("a call to %s on %s%s is waiting for approval %s.", p.tool, p.server, inWorkspace(a.Workspace), a.ID)
-		found = append(found, Finding{a.ID, w.details(p, summary, "/approvals/"+a.ID)})
+		found = append(found, Finding{a.ID, w.details(p, summary, "/approvals/"+a.ID, url.Values{})})
 	}
 	return found, err
 }
 
-func (w *watcher) details(p place, summary, path string) Details {
-	link := cmp.Or(w.dashboard, defaultDashboard) + path
+// details names the workspace in the link, so that a reader who is signed in to
+// another is told so, and is not shown that one's calls.
+func (w *watcher) details(p place, summary, path string, query url.Values) Details {
+	query.Set("workspace", p.workspace)
+	link := cmp.Or(w.dashboard, defaultDashboard) + path + "?" + query.Encode()
 	return Details{Summary: summary, Workspace: p.workspace, Server: p.server, Tool: p.tool, Link: link}
 }
 
 // inWorkspace spares those who use no workspaces the word.
 func inWorkspace(name string) string {
-	if name == "default" {
+	if name == defaultWorkspace {
 		return ""
 	}
 	return " in workspace " + name

@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -37,6 +38,8 @@ type Incident struct {
 	Fired     time.Time `json:"fired"`
 	Resolved  time.Time `json:"resolved,omitzero"`
 	Announced bool      `json:"announced"` // the firing has been delivered
+
+	removed bool // it ended because its alert did
 }
 
 func (i Incident) firing() bool { return i.Resolved.IsZero() }
@@ -120,6 +123,21 @@ func (w *watcher) deliverNext(ctx context.Context, b book, now time.Time) (done 
 	}
 	i.Announced = true
 	return true, b.SaveIncident(ctx, w.id, i)
+}
+
+// endIncidents forgets every incident, and resolves those that were announced.
+// Each gets one try, for the webhook is no longer configured.
+func (w *watcher) endIncidents(ctx context.Context, b book) error {
+	incidents, err := b.Incidents(ctx, w.id)
+	for _, i := range incidents {
+		if i.firing() {
+			i.Resolved, i.removed = time.Now(), true
+		}
+		if err = errors.Join(err, b.DeleteIncident(ctx, i.ID)); err == nil && i.Announced {
+			err = w.webhook.send(ctx, i.message(w.Alert))
+		}
+	}
+	return err
 }
 
 // message is the next that the incident owes.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
@@ -32,7 +31,6 @@ type outage struct {
 
 func (w *watcher) checkOutage(ctx context.Context, now time.Time) error {
 	o := &w.outage
-	o.file.path = filepath.Join(w.Dir, "alert-"+w.id+".json")
 	var found []Finding
 	if summary := w.trouble(now); summary != "" {
 		host, _ := os.Hostname()
@@ -48,23 +46,30 @@ func (w *watcher) checkOutage(ctx context.Context, now time.Time) error {
 
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	lock := flock.New(o.file.path + ".lock")
+	return w.holdingFile(ctx, func() error {
+		if found != nil || over {
+			if _, err := w.reconcile(ctx, &o.file, found, now, 0); err != nil {
+				return err
+			}
+		}
+		for {
+			if done, err := w.deliverNext(ctx, &o.file, now); !done || err != nil {
+				return err
+			}
+		}
+	})
+}
+
+// holdingFile runs step on the file's incidents, if this process gets its turn.
+func (w *watcher) holdingFile(ctx context.Context, step func() error) error {
+	lock := flock.New(w.outage.file.path + ".lock")
 	defer lock.Close()
 	// If there can be no lock, as on a full disk, twice is better than never.
 	if _, err := lock.TryLockContext(ctx, 50*time.Millisecond); err != nil && ctx.Err() != nil {
 		return nil
 	}
-	o.file.load()
-	if found != nil || over {
-		if _, err := w.reconcile(ctx, &o.file, found, now, 0); err != nil {
-			return err
-		}
-	}
-	for {
-		if done, err := w.deliverNext(ctx, &o.file, now); !done || err != nil {
-			return err
-		}
-	}
+	w.outage.file.load()
+	return step()
 }
 
 // trouble describes what is wrong with this process's rows, if anything is.
@@ -121,7 +126,9 @@ func (b *fileBook) save() {
 	b.unsaved = err != nil || os.WriteFile(b.path, data, 0o600) != nil
 }
 
-func (b *fileBook) Incidents(context.Context, string) ([]Incident, error) { return b.incidents, nil }
+func (b *fileBook) Incidents(context.Context, string) ([]Incident, error) {
+	return slices.Clone(b.incidents), nil
+}
 
 func (b *fileBook) SaveIncident(_ context.Context, _ string, i Incident) error {
 	if at := slices.IndexFunc(b.incidents, func(old Incident) bool { return old.ID == i.ID }); at >= 0 {

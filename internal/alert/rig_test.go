@@ -62,7 +62,12 @@ func newRig(t *testing.T, location, keys string) *rig {
 		if err := json.Unmarshal(d.body, &d); err != nil {
 			t.Error(err)
 		}
-		if _, err := calllog.ParseFilter(must(url.Parse(d.Data.Link)).Query(), time.Now()); err != nil {
+		query := must(url.Parse(d.Data.Link)).Query()
+		if query.Get("workspace") != d.Data.Workspace {
+			t.Errorf("%s does not name the workspace %s", d.Data.Link, d.Data.Workspace)
+		}
+		query.Del("workspace")
+		if _, err := calllog.ParseFilter(query, time.Now()); err != nil {
 			t.Errorf("the dashboard would refuse %s: %v", d.Data.Link, err)
 		}
 		r.mu.Lock()

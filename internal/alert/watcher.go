@@ -2,6 +2,7 @@ package alert
 
 import (
 	"context"
+	"path/filepath"
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
@@ -36,7 +37,9 @@ type watcher struct {
 
 func newWatcher(o Options, holder string, a config.Alert, dashboard string) *watcher {
 	o.Log = o.Log.With("alert", a.Name)
-	return &watcher{Alert: a, Options: o, id: identity(o.Key, o.Store.ID(), a), holder: holder, dashboard: dashboard, webhook: NewWebhook(a, o.Key)}
+	w := &watcher{Alert: a, Options: o, id: identity(o.Key, o.Store.ID(), a), holder: holder, dashboard: dashboard, webhook: NewWebhook(a, o.Key)}
+	w.outage.file.path = filepath.Join(o.Dir, "alert-"+w.id+".json")
+	return w
 }
 
 func (w *watcher) start() {
@@ -117,4 +120,22 @@ func (w *watcher) evaluate(ctx context.Context, now time.Time) (due bool, err er
 
 func (w *watcher) deliverStored(ctx context.Context, now time.Time) (bool, error) {
 	return w.deliverNext(ctx, w.Store, now)
+}
+
+// retire ends the incidents of a stopped alert that is no longer configured.
+func (w *watcher) retire() {
+	ctx, cancel := context.WithTimeout(context.Background(), sendTimeout)
+	defer cancel()
+	var err error
+	if w.Kind == config.AlertUnstored {
+		err = w.holdingFile(ctx, func() error { return w.endIncidents(ctx, &w.outage.file) })
+	} else {
+		// The lease is left to run out, or a process that has yet to reload would fire again.
+		_, err = w.leading(ctx, time.Now(), func(ctx context.Context, _ time.Time) (bool, error) {
+			return false, w.endIncidents(ctx, w.Store)
+		})
+	}
+	if err != nil {
+		w.Log.Warn("a removed alert could not be resolved", "error", err)
+	}
 }

@@ -52,7 +52,9 @@ func newMessage(a config.Alert, i Incident, state string, at time.Time) message 
 	m.Data.Incident, m.Data.Alert, m.Data.Kind, m.Data.Details = i.ID, a.Name, a.Kind, i.Details
 
 	summary := i.Details.Summary
-	if state == resolved {
+	if i.removed {
+		summary = "the alert was removed while it fired. It was: " + summary
+	} else if state == resolved {
 		summary = fmt.Sprintf("over after %s. It was: %s", i.Resolved.Sub(i.Fired).Round(time.Second), summary)
 	}
 	// Escaped, a tool's name can neither mention a channel nor disguise a link.

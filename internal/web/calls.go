@@ -49,6 +49,7 @@ func listCalls(v *visit) error {
 	}
 	query.Del("cursor")
 	query.Del("live")
+	query.Del("workspace") // it is the visitor's
 	page.Filtered = len(query) > 0
 	f, err := calllog.ParseFilter(query, v.Now)
 	for _, p := range calllog.Params() {

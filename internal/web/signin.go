@@ -26,10 +26,11 @@ const (
 )
 
 var (
-	errSignedOut = errors.New("not signed in")
-	errOldLink   = errors.New("the link is not the one that this process printed")
-	errNoScope   = errors.New("this key has none of the scopes that the dashboard needs: logs, approve or admin")
-	errLong      = errors.New("this token is too long to keep in a cookie; use an API key")
+	errSignedOut      = errors.New("not signed in")
+	errOldLink        = errors.New("the link is not the one that this process printed")
+	errNoScope        = errors.New("this key has none of the scopes that the dashboard needs: logs, approve or admin")
+	errOtherWorkspace = errors.New("this link is for another workspace than the one that you are signed in to")
+	errLong           = errors.New("this token is too long to keep in a cookie; use an API key")
 )
 
 func newCookieCipher(k home.Key) cipher.AEAD {
@@ -122,13 +123,21 @@ func signOut(w http.ResponseWriter, r *http.Request) {
 
 func (v *visit) askToSignIn(next string, cause error) {
 	page := struct {
-		Keys        bool
-		Next, Cause string
+		Keys                   bool
+		Next, Cause, Workspace string
 	}{Keys: v.gate != nil, Next: next}
+	// The page puts the name in a command to copy, so it must be only a name.
+	if to, err := url.Parse(next); err == nil {
+		if name := to.Query().Get("workspace"); url.QueryEscape(name) == name {
+			page.Workspace = name
+		}
+	}
 	if !errors.Is(cause, errSignedOut) {
 		page.Cause = cause.Error()
 	}
-	v.status = http.StatusUnauthorized
+	if v.status = http.StatusUnauthorized; errors.Is(cause, errOtherWorkspace) {
+		v.status = http.StatusForbidden
+	}
 	if err := v.render("signin", "Sign in", page); err != nil {
 		v.fail(err)
 	}

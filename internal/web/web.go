@@ -3,6 +3,7 @@
 package web
 
 import (
+	"cmp"
 	"crypto/cipher"
 	"crypto/rand"
 	"embed"
@@ -104,6 +105,8 @@ func (d *Dashboard) page(scope call.Scopes, serve func(*visit) error) http.Handl
 			v.fail(&problem{http.StatusServiceUnavailable, "Your sign-in cannot be checked", "The store or the issuer does not answer. Try again shortly."})
 		case err != nil:
 			v.askToSignIn(r.URL.RequestURI(), err)
+		case cmp.Or(v.query("workspace"), v.Who.Workspace) != v.Who.Workspace:
+			v.askToSignIn(r.URL.RequestURI(), errOtherWorkspace)
 		case !v.Who.Scopes.Has(scope):
 			v.fail(lacking(scope))
 		default:

@@ -185,7 +185,12 @@ func TestAKeySeesOnlyItsWorkspace(t *testing.T) {
 		own.get(path).is(http.StatusOK, "refund")
 		other.get(path).lacks("refund")
 	}
-	other.get("/calls?workspace=a").is(http.StatusBadRequest, "no such filter")
+	other.store(&calllog.Row{Workspace: "b", Tool: "invoice"})
+	for _, path := range []string{"/?workspace=a", "/calls?workspace=a", "/approvals/" + held.ID + "?workspace=a"} {
+		own.get(path).is(http.StatusOK, "refund")
+		other.get(path).is(http.StatusForbidden, "another workspace", "Sign in to workspace a", `value="`+path+`"`).lacks("invoice")
+	}
+	other.get("/calls?workspace=a%3Bdate").is(http.StatusForbidden, "another workspace").lacks("--workspace")
 	other.post("/approvals/"+held.ID, "decision", "approve", "digest", string(held.Digest)).is(http.StatusNotFound)
 }
 
