@@ -20,7 +20,11 @@ const (
 	metrics signal = "metrics"
 )
 
-const envPrefix = "OTEL_EXPORTER_OTLP_"
+const (
+	envPrefix    = "OTEL_EXPORTER_OTLP_"
+	httpProtobuf = "http/protobuf"
+	httpJSON     = "http/json"
+)
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
@@ -43,11 +47,15 @@ func (s signal) wanted() (bool, error) {
 	if !slices.Contains(choice, "otlp") {
 		return false, fmt.Errorf("%s names an exporter that decklog lacks; it has otlp and none", choiceName)
 	}
-	if name, protocol := s.setting("PROTOCOL"); protocol != "" && !strings.EqualFold(protocol, "http/protobuf") {
-		return false, fmt.Errorf("%s names a protocol that decklog does not speak; use http/protobuf, which collectors take on port 4318", name)
+	if name, protocol := s.protocol(); protocol != httpProtobuf && protocol != httpJSON {
+		return false, fmt.Errorf("%s names a protocol that decklog does not speak; use http/protobuf or http/json, which collectors take on port 4318", name)
 	}
-	_, err := s.endpoint()
-	return err == nil, err
+	return true, nil
+}
+
+func (s signal) protocol() (name, value string) {
+	name, value = s.setting("PROTOCOL")
+	return name, strings.ToLower(cmp.Or(value, httpProtobuf))
 }
 
 func (s signal) endpoint() (*url.URL, error) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"net/http"
+	"sync"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -11,7 +13,6 @@ import (
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -20,17 +21,17 @@ import (
 )
 
 func (o *Observer) startExporters(log *slog.Logger) {
-	var res *resource.Resource
+	res := sync.OnceValue(newResource)
 	for _, s := range [...]struct {
 		signal
-		start func(*resource.Resource, *health) error
+		start func(*resource.Resource, *collector) error
 	}{{traces, o.startTraces}, {metrics, o.startMetrics}} {
 		wanted, err := s.wanted()
 		if wanted {
-			if res == nil {
-				res = newResource()
+			var to *collector
+			if to, err = newCollector(&health{log: log, signal: s.signal}); err == nil {
+				err = s.start(res(), to)
 			}
-			err = s.start(res, &health{log: log, signal: s.signal})
 		}
 		if err != nil {
 			log.Warn("OpenTelemetry "+string(s.signal)+" are off", "error", err)
@@ -47,49 +48,39 @@ func newResource() *resource.Resource {
 	return res
 }
 
-func (o *Observer) startTraces(res *resource.Resource, h *health) error {
-	client, err := newSpanClient(h)
-	if err != nil {
-		return err
-	}
-	exporter, err := otlptrace.New(context.Background(), client)
+func (o *Observer) startTraces(res *resource.Resource, to *collector) error {
+	exporter, err := otlptrace.New(context.Background(), spanClient{to})
 	if err != nil {
 		return err
 	}
 	// The batcher drops spans when its queue is full, and never makes a call wait.
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(res), sdktrace.WithIDGenerator(callIDs{}))
 	o.tracer = provider.Tracer(scopeName, trace.WithSchemaURL(schemaURL))
-	o.shutdowns = append(o.shutdowns, func(ctx context.Context) error {
-		// Given ctx itself, Shutdown would return and leave the batcher running.
-		defer context.AfterFunc(ctx, client.abort)()
-		return provider.Shutdown(context.WithoutCancel(ctx))
-	})
+	o.flushAtClose(provider.Shutdown, to)
 	return nil
 }
 
-func (o *Observer) startMetrics(res *resource.Resource, h *health) error {
-	exporter, err := otlpmetrichttp.New(context.Background())
+func (o *Observer) flushAtClose(shutdown func(context.Context) error, to *collector) {
+	o.shutdowns = append(o.shutdowns, func(ctx context.Context) error {
+		defer to.http.CloseIdleConnections()
+		// Given ctx itself, shutdown would return and leave an export running.
+		defer context.AfterFunc(ctx, to.abort)()
+		return shutdown(context.WithoutCancel(ctx))
+	})
+}
+
+func (o *Observer) startMetrics(res *resource.Resource, to *collector) error {
+	exporter, err := otlpmetrichttp.New(context.Background(),
+		otlpmetrichttp.WithHTTPClient(&http.Client{Transport: metricTransport{to}}), otlpmetrichttp.WithCompression(otlpmetrichttp.NoCompression))
 	if err != nil {
 		return err
 	}
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter{exporter, h})))
-	o.shutdowns = append(o.shutdowns, provider.Shutdown)
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+	o.flushAtClose(provider.Shutdown, to)
 	o.duration, err = provider.Meter(scopeName, metric.WithSchemaURL(schemaURL)).Float64Histogram(durationMetric,
 		metric.WithUnit("s"), metric.WithDescription("Time from a tool call's arrival to its answer."),
 		metric.WithExplicitBucketBoundaries(durationBounds[:]...))
 	return err
-}
-
-type metricExporter struct {
-	sdkmetric.Exporter
-	health *health
-}
-
-func (e metricExporter) Export(ctx context.Context, data *metricdata.ResourceMetrics) error {
-	if len(data.ScopeMetrics) > 0 {
-		e.health.note(e.Exporter.Export(ctx, data))
-	}
-	return nil
 }
 
 // health logs when exports begin to fail and when they work again. Handed to

@@ -3,6 +3,7 @@ package telemetry
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/json"
 	"encoding/pem"
 	"io"
 	"log/slog"
@@ -63,6 +64,7 @@ func TestVariablesChooseTheSignals(t *testing.T) {
 		{on + "EXPORTER_OTLP_PROTOCOL=grpc EXPORTER_OTLP_TRACES_PROTOCOL=http/protobuf", true, false, "metrics are off"},
 		{"EXPORTER_OTLP_ENDPOINT=plum:4318", false, false, "must be an http"},
 		{on + "EXPORTER_OTLP_TRACES_HEADERS=plum", false, true, "key=value"},
+		{on + "EXPORTER_OTLP_HEADERS=plum", false, false, "key=value"},
 	} {
 		t.Run(c.variables, func(t *testing.T) {
 			o, log := open(t, strings.Fields(c.variables)...)
@@ -108,6 +110,35 @@ func TestSpansAreRetriedOverTLSWithHeadersAndGzip(t *testing.T) {
 		}
 	case <-time.After(time.Minute):
 		t.Fatal("no span arrived")
+	}
+}
+
+func TestJSONHasIDsInHexAndEnumsAsNumbers(t *testing.T) {
+	arrived := make(chan string, 2)
+	collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		var text bytes.Buffer
+		body, _ := io.ReadAll(r.Body)
+		if err := json.Compact(&text, body); err != nil || r.Header.Get("Content-Type") != "application/json" {
+			t.Errorf("%s got %v: %v", r.URL, r.Header, err)
+		}
+		arrived <- text.String()
+	}))
+	o, _ := open(t, "EXPORTER_OTLP_ENDPOINT="+collector.URL, "EXPORTER_OTLP_PROTOCOL=http/json")
+	c, row := new(guard.Call), &calllog.Row{Time: time.Now(), Tool: "refund"}
+	c.Meta.Traceparent = "00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01"
+	span := o.Begin(c, row)
+	span.End(c, row)
+	o.Close()
+	collector.Close()
+	close(arrived)
+	got := <-arrived + <-arrived
+	for _, want := range []string{
+		`"traceId":"4bf92f3577b34da6a3ce929d0e0e4736"`, `"parentSpanId":"00f067aa0ba902b7"`, `"spanId":"` + strings.Split(span.Traceparent(), "-")[2] + `"`,
+		`"kind":2`, `{"resourceMetrics":[`, `"name":"mcp.server.operation.duration"`, `"count":"1"`, `"aggregationTemporality":2`,
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s lacks %s", got, want)
+		}
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 )
 
@@ -22,13 +22,12 @@ const (
 	firstExportRetry     = 500 * time.Millisecond
 )
 
-// spanClient posts spans over OTLP/HTTP. It stands in for otlptracehttp, which
-// links all of gRPC and adds debug pages to the http.DefaultServeMux of any
-// program that imports it.
-type spanClient struct {
+// collector posts one signal over OTLP/HTTP.
+type collector struct {
 	http    http.Client
 	url     string
 	header  http.Header
+	json    bool
 	gzip    bool
 	timeout time.Duration // for one batch, with its retries
 	health  *health
@@ -37,22 +36,26 @@ type spanClient struct {
 	abort   context.CancelFunc
 }
 
-func newSpanClient(h *health) (*spanClient, error) {
-	endpoint, endpointErr := traces.endpoint()
-	header, headerErr := traces.headers()
-	tlsConfig, tlsErr := traces.tls()
+func newCollector(h *health) (*collector, error) {
+	endpoint, endpointErr := h.signal.endpoint()
+	header, headerErr := h.signal.headers()
+	tlsConfig, tlsErr := h.signal.tls()
 	if err := errors.Join(endpointErr, headerErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &spanClient{url: endpoint.String(), header: header, timeout: defaultExportTimeout, health: h}
+	c := &collector{url: endpoint.String(), header: header, timeout: defaultExportTimeout, health: h}
 	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	header.Set("Content-Type", "application/x-protobuf")
-	if _, compression := traces.setting("COMPRESSION"); strings.EqualFold(compression, "gzip") {
+	if _, protocol := h.signal.protocol(); protocol == httpJSON {
+		c.json = true
+		header.Set("Content-Type", "application/json")
+	}
+	if _, compression := h.signal.setting("COMPRESSION"); strings.EqualFold(compression, "gzip") {
 		c.gzip = true
 		header.Set("Content-Encoding", "gzip")
 	}
-	_, timeout := traces.setting("TIMEOUT")
+	_, timeout := h.signal.setting("TIMEOUT")
 	if ms, err := strconv.ParseInt(timeout, 10, 32); err == nil && ms > 0 {
 		c.timeout = time.Duration(ms) * time.Millisecond
 	}
@@ -60,23 +63,16 @@ func newSpanClient(h *health) (*spanClient, error) {
 	return c, nil
 }
 
-func (c *spanClient) Start(context.Context) error { return nil }
-
-func (c *spanClient) Stop(context.Context) error {
-	c.http.CloseIdleConnections()
-	return nil
-}
-
-// UploadTraces tries a batch until its timeout, and then drops it.
-func (c *spanClient) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
+// send tries a batch until its timeout, and then drops it. Only health hears of a failure.
+func (c *collector) send(ctx context.Context, batch proto.Message) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	defer context.AfterFunc(c.aborted, cancel)()
 
-	body, err := c.encode(spans)
+	body, err := c.encode(batch)
 	if err != nil {
 		c.health.note(err)
-		return nil
+		return
 	}
 	for wait := firstExportRetry; ctx.Err() == nil; wait *= 2 {
 		retry, err := c.post(ctx, body)
@@ -88,12 +84,14 @@ func (c *spanClient) UploadTraces(ctx context.Context, spans []*tracepb.Resource
 		case <-ctx.Done():
 		}
 	}
-	return nil
 }
 
-func (c *spanClient) encode(spans []*tracepb.ResourceSpans) ([]byte, error) {
-	// On the wire this is an ExportTraceServiceRequest, whose package needs gRPC.
-	body, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
+func (c *collector) encode(batch proto.Message) ([]byte, error) {
+	marshal := proto.Marshal
+	if c.json {
+		marshal = protojson.MarshalOptions{UseEnumNumbers: true}.Marshal
+	}
+	body, err := marshal(batch)
 	if err != nil || !c.gzip {
 		return body, err
 	}
@@ -104,7 +102,7 @@ func (c *spanClient) encode(spans []*tracepb.ResourceSpans) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-func (c *spanClient) post(ctx context.Context, body []byte) (retry bool, err error) {
+func (c *collector) post(ctx context.Context, body []byte) (retry bool, err error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
 		return false, err
