@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -21,6 +22,7 @@ const (
 type postgresDB struct {
 	config *pgx.ConnConfig
 	pool   *sql.DB
+	claim  atomic.Pointer[keyClaim]
 }
 
 func openPostgres(url string) (database, string, error) {
@@ -38,7 +40,7 @@ func openPostgres(url string) (database, string, error) {
 	if schema := config.RuntimeParams["search_path"]; schema != "" {
 		id += "?search_path=" + schema
 	}
-	return &postgresDB{config, pool}, id, nil
+	return &postgresDB{config: config, pool: pool}, id, nil
 }
 
 func (p *postgresDB) read(_ context.Context, do func(querier) error) error { return do(p.pool) }

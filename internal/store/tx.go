@@ -49,7 +49,7 @@ type tx struct {
 // be short and must not call write; PostgreSQL runs it as READ COMMITTED, so
 // do must lock what it reads in order to change.
 func (s *Store) write(ctx context.Context, d durability, do func(*tx) error) error {
-	if err := s.Ready(ctx); err != nil {
+	if err := s.Usable(ctx); err != nil {
 		return err
 	}
 	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
@@ -59,7 +59,7 @@ func (s *Store) write(ctx context.Context, d durability, do func(*tx) error) err
 // was committed before read was called. It holds a connection and SQLite's
 // log, so do must not wait for its caller: fetch a page, then hand it out.
 func (s *Store) read(ctx context.Context, do func(*tx) error) error {
-	if err := s.Ready(ctx); err != nil {
+	if err := s.Usable(ctx); err != nil {
 		return err
 	}
 	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })

@@ -33,12 +33,18 @@ type server struct {
 // keeper runs the server for as long as its stdin is open. So the server and
 // its files go when the test binary does, however that ends.
 const keeper = `
-bin=$1 dir=$2 port=$3
+bin=$1 dir=$2 port=$3 frozen=
 trap '' INT HUP TERM PIPE
 stop() { "$bin/pg_ctl" -D "$dir/data" -m immediate -w stop; }
 start() {
 	"$bin/pg_ctl" -D "$dir/data" -w start -o "-p $port -h 127.0.0.1 -c unix_socket_directories= -c fsync=off -c max_connections=300"
 }
+freeze() { # the postmaster first, so that it starts no more children
+	frozen=$(head -n 1 "$dir/data/postmaster.pid") && kill -STOP "$frozen" || return
+	frozen="$frozen $(grep -ls "^PPid:.$frozen\$" /proc/[0-9]*/status | cut -d / -f 3)"
+	kill -STOP $frozen || true # a child may just have ended
+}
+thaw() { [ -z "$frozen" ] || kill -CONT $frozen; frozen=; }
 create() {
 	echo "$PASSWORD" >"$dir/password" &&
 		"$bin/initdb" -D "$dir/data" -U decklog -A password --pwfile "$dir/password" -E UTF8 --no-locale --no-sync
@@ -47,6 +53,7 @@ while read -r order; do
 	if "$order" </dev/null >>"$dir/log" 2>&1; then printf y; else printf n; tail -c 2000 "$dir/log"; break; fi
 done
 exec >/dev/null 2>&1
+thaw
 stop
 rm -rf "$dir"
 `
@@ -84,17 +91,32 @@ func Postgres(t testing.TB) string {
 // All tests share that server, so this one must not be parallel.
 func StopPostgres(t testing.TB) (start func()) {
 	t.Helper()
+	return interrupt(t, "stop", "start")
+}
+
+// FreezePostgres is like StopPostgres, but the server hangs: its connections
+// stay open, new ones are accepted, and none is answered.
+func FreezePostgres(t testing.TB) (thaw func()) {
+	t.Helper()
+	if runtime.GOOS != "linux" {
+		t.Skip("the tests find PostgreSQL's processes in /proc")
+	}
+	return interrupt(t, "freeze", "thaw")
+}
+
+func interrupt(t testing.TB, begin, end string) (resume func()) {
+	t.Helper()
 	s := need(t)
-	if err := s.order("stop"); err != nil {
+	if err := s.order(begin); err != nil {
 		t.Fatal(err)
 	}
-	start = sync.OnceFunc(func() {
-		if err := s.order("start"); err != nil {
+	resume = sync.OnceFunc(func() {
+		if err := s.order(end); err != nil {
 			t.Error(err)
 		}
 	})
-	t.Cleanup(start)
-	return start
+	t.Cleanup(resume)
+	return resume
 }
 
 func need(t testing.TB) *server {
