@@ -84,7 +84,7 @@ func sheetCell(value jsontext.Value, isBody bool) string {
 		text, _ := jsontext.AppendUnquote(nil, value) // AppendJSON has just quoted it
 		return defuse(human.Printable(string(text)), `;'`)
 	}
-	return defuse(string(appendTerminalSafe(nil, value)), `\u003b`)
+	return defuse(string(human.AppendVisibleJSON(nil, value)), `\u003b`)
 }
 
 // defuse keeps a spreadsheet from finding a formula at the start of a cell, or

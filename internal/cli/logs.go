@@ -102,9 +102,6 @@ func writeRows(out callWriter, rows []*calllog.Row) error {
 	return out.flush()
 }
 
-// printCalls prints rows as logs does.
-func printCalls(w io.Writer, rows []*calllog.Row) error { return writeRows(newCallTable(w), rows) }
-
 type callTable struct{ *table }
 
 func newCallTable(w io.Writer) callTable {

@@ -200,7 +200,7 @@ func TestEveryErrorCodeIsExplained(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, code := range call.Errors() {
-		if meaning(code) == "" || !strings.Contains(string(manual), "| `"+string(code)+"` |") {
+		if code.Meaning() == "" || !strings.Contains(string(manual), "| `"+string(code)+"` |") {
 			t.Errorf("show or docs/log.md does not explain %s", code)
 		}
 	}

@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 	"time"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -112,7 +110,7 @@ func printBody(w io.Writer, title string, body []byte) error {
 	if err := text.Indent(jsontext.WithIndent("  "), jsontext.WithIndentPrefix("  ")); err != nil {
 		text = []byte(human.Printable(string(body)))
 	}
-	_, err := fmt.Fprintf(w, "\n%s\n  %s\n", title, appendTerminalSafe(nil, text))
+	_, err := fmt.Fprintf(w, "\n%s\n  %s\n", title, human.AppendVisibleJSON(nil, text))
 	return err
 }
 
@@ -154,29 +152,8 @@ func (j jsonLines) value(v any) error {
 
 // raw adds a line that is already compact JSON, without its newline.
 func (j jsonLines) raw(line []byte) error {
-	_, err := j.out.Write(append(appendTerminalSafe(j.out.AvailableBuffer(), line), '\n'))
+	_, err := j.out.Write(append(human.AppendVisibleJSON(j.out.AvailableBuffer(), line), '\n'))
 	return err
 }
 
 func (j jsonLines) flush() error { return j.out.Flush() }
-
-// appendTerminalSafe appends JSON text with the same meaning, in which the
-// control, invisible and bidi characters that JSON allows raw are \u escapes.
-func appendTerminalSafe(dst, text []byte) []byte {
-	const del = 0x7f
-	for {
-		i := slices.IndexFunc(text, func(b byte) bool { return b >= del })
-		if i < 0 {
-			return append(dst, text...)
-		}
-		r, size := utf8.DecodeRune(text[i:])
-		dst, text = append(dst, text[:i]...), text[i+size:]
-		if s := string(r); human.Printable(s) == s {
-			dst = append(dst, s...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			dst = fmt.Appendf(dst, `\u%04x`, unit)
-		}
-	}
-}

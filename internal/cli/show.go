@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/store"
@@ -76,7 +75,7 @@ func printCall(w io.Writer, r *calllog.Row) error {
 		field{"Tool", r.Tool},
 		field{"Effect", string(r.Effect)},
 		field{"Outcome", outcome(r)},
-		field{"Why", meaning(r.Error)},
+		field{"Why", r.Error.Meaning()},
 		field{"Warnings", joinWords(r.Warnings, ", ")},
 		field{"Records", strings.Join(r.Records, ", ")},
 		field{"Took", took},
@@ -108,29 +107,4 @@ func unlessZero(n int) string {
 		return ""
 	}
 	return strconv.Itoa(n)
-}
-
-// meaning explains an error code, and whether the tool can have done anything.
-func meaning(code call.Code) string {
-	const notRun, mayHaveRun = "; the tool did not run", "; the tool may still have run"
-	return map[call.Code]string{
-		call.UnknownTool:         "the server lists no tool of that name",
-		call.InvalidRequest:      "the request was not a well-formed tool call" + notRun,
-		call.InvalidArguments:    "the arguments do not fit the tool's schema" + notRun,
-		call.Forbidden:           "the caller's scopes do not cover this call" + notRun,
-		call.ReadOnly:            "only reads are allowed on this connection" + notRun,
-		call.Denied:              "a rule denies this call" + notRun,
-		call.Paused:              "changes were paused" + notRun,
-		call.ToolChanged:         "the tool's definition is not the pinned one" + notRun,
-		call.RateLimited:         "a call limit was used up" + notRun,
-		call.ApprovalPending:     "nobody had approved the call yet" + notRun,
-		call.ApprovalDenied:      "approval was refused" + notRun,
-		call.AuditUnavailable:    "the audit trail could not be written" + notRun,
-		call.Timeout:             "no answer came in time" + mayHaveRun,
-		call.Cancelled:           "the client gave up on the call" + mayHaveRun,
-		call.TooLarge:            "the request or its answer was over the size limit",
-		call.UpstreamUnavailable: "the server was out of reach, or ended" + mayHaveRun,
-		call.UpstreamError:       "the server answered with a protocol error",
-		call.ToolError:           "the tool reported a failure",
-	}[code]
 }

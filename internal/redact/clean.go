@@ -21,7 +21,6 @@ type Call struct {
 	Result    []byte // the raw result of tools/call, or nil
 	Error     []byte // the raw JSON-RPC error object, or nil
 	Failed    bool   // isError, or Error is set
-	NoResult  bool   // a call that reads the log: keep no result
 }
 
 // Cleaned is what may be stored of a call.
@@ -42,9 +41,6 @@ func Clean(c Call, r Rules) Cleaned {
 	if len(c.Error) > 0 {
 		result, z, c.Failed = c.Error, zoneError, true
 	}
-	if c.NoResult && !c.Failed {
-		result = nil
-	}
 	w := walkers.Get().(*walker)
 	defer w.release()
 	w.call, w.rules, w.collect = c, r, len(result) > 0
@@ -53,9 +49,8 @@ func Clean(c Call, r Rules) Cleaned {
 	cleaned.Arguments = w.body(c.Arguments, zonePayload)
 	cleaned.Truncated = w.truncated
 	w.inResult, w.collect = true, false
-	if body := w.body(result, z); !c.NoResult {
-		cleaned.Result, cleaned.Truncated = body, cleaned.Truncated || w.truncated
-	}
+	cleaned.Result = w.body(result, z)
+	cleaned.Truncated = cleaned.Truncated || w.truncated
 	cleaned.Records, cleaned.ToolCode = w.found.records, w.found.code
 	return cleaned
 }

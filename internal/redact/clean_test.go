@@ -107,7 +107,6 @@ func TestResults(t *testing.T) {
 			Call{Error: []byte(`{"code":-32602,"message":"bad k@example.org","data":{"token":"x"}}`)}, Rules{},
 			`{"code":-32602,"message":"bad [email]","data":{"token":"[secret]"}}`,
 		},
-		"log tool":   {Call{Result: textResult("{}"), NoResult: true}, Rules{}, `null`},
 		"count":      {Call{Result: textResult(`{"rows":[1,[2,2],3]}`)}, Rules{Bodies: BodiesCount}, `"[redacted: 3 items]"`},
 		"count text": {Call{Result: textResult(`hello`)}, Rules{Bodies: BodiesCount}, `"[redacted: 1 item]"`},
 		"none":       {failed("why"), Rules{Bodies: BodiesNone}, `"[redacted]"`},
