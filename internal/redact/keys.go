@@ -34,6 +34,7 @@ type keyFacts struct {
 	class    sensitive.Class
 	role     role
 	question bool // has_password: a yes or no under it is no secret
+	card     bool // a number under it may be a card's
 	harmless bool // the key itself needs no mask, cut or escape
 }
 
@@ -66,6 +67,7 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		facts.harmless = !bytes.ContainsFunc(key, needsEscape) && len(finder.Find(key, sensitive.Neutral)) == 0
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
+		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
 		if facts.role = roles[string(name)]; bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
 			facts.role = roleID
 		}

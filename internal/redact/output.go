@@ -108,6 +108,11 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 // some writes as many characters of text as there is room for, and returns
 // their size in bytes.
 func (o *output) some(text []byte, room *int) (size int) {
+	if len(text) <= *room {
+		*room -= utf8.RuneCount(text)
+		o.out = appendEscaped(o.out, text, o.nest)
+		return len(text)
+	}
 	left := *room
 	for ; size < len(text) && left > 0; left-- {
 		_, n := utf8.DecodeRune(text[size:])

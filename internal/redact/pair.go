@@ -29,6 +29,10 @@ type object struct {
 func (r *reader) explain(o *object, key []byte) keyFacts {
 	facts := r.keys.facts(key, &r.finder)
 	switch {
+	case facts.card && isDigit(r.peek()):
+		if ahead := r.cursor; sensitive.IsCard(ahead.literal()) {
+			facts.class = sensitive.Personal
+		}
 	case facts.role == roleValue:
 		if r.examine(o); o.label != sensitive.Neutral {
 			facts.class = o.label

@@ -33,3 +33,10 @@ func TestUsefulValuesSurvive(t *testing.T) {
 		t.Error("want at least 200 values")
 	}
 }
+
+func TestNumberIsACardOnlyUnderAKeyThatSaysSo(t *testing.T) {
+	got := stored(`{"card":4111111111111111,"a":{"number":378282246310005},"visa":7,"order":4111111111111111}`, Rules{})
+	if want := `{"card":"[redacted]","a":{"number":"[redacted]"},"visa":7,"order":4111111111111111}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

@@ -22,7 +22,7 @@ func (f *Finder) addresses() {
 		if start, ok := passwordBefore(f.text, i); ok {
 			f.add(start, i, Secret)
 		} else if start, end := localPart(f.text, i), domain(f.text, i+1); start < i && end > 0 {
-			if string(f.text[start:i]) != "git" {
+			if isRemote := string(f.text[start:i]) == "git" && (at(f.text, end) == ':' || at(f.text, end) == '/'); !isRemote {
 				f.add(start, end, Email)
 			}
 		}

@@ -12,7 +12,8 @@ var secretParameters = setOf(`key sig sas code appid ticket sid`)
 var explanations = setOf(`a an the is was has have not no none null nil undefined true false must
 	should cannot can could does did may too this that it you your please required missing invalid
 	expired expected incorrect wrong empty bad unknown unable failed error denied revoked malformed
-	mismatch field value string token signature permission access unauthorized connection context`)
+	mismatch field value string token signature permission access unauthorized connection context
+	ok closed enabled disabled`)
 
 // In an Authorization header one of these comes before the credential.
 var schemes = setOf(`bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws`)

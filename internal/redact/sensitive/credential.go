@@ -5,6 +5,9 @@ import (
 	"encoding/base64"
 )
 
+// After one of these, a word of letters and digits is the secret itself.
+var announcers = setOf(`password passwd passphrase token`)
+
 // words finds what is known by how a word begins: vendors' keys, IBANs, private
 // keys, and the credential after a scheme or a flag.
 func (f *Finder) words() {
@@ -17,8 +20,10 @@ func (f *Finder) words() {
 		}
 		switch {
 		case found > 0:
-		case end-i >= 4 && is(text, i+2, digit) && is(text, i, letter):
+		case is(text, i, letter) && (end-i >= 4 && is(text, i+2, digit) || end-i == 2 && is(text, i+1, upper) && is(text, i+3, digit)):
 			found = f.iban(i)
+		case end-i >= 8 && hasAt(text, i, "IBAN"):
+			found = f.iban(i + len("IBAN"))
 		case at(text, end) == ' ':
 			found = f.afterWord(i, end)
 		}
@@ -53,10 +58,15 @@ func (f *Finder) afterWord(start, end int) int {
 		from, to = f.afterFlag(skipBack(text, start, identifier, KeyTail), end)
 	case hasAt(text, end, " is ") && Classify(word) == Credential:
 		from = end + len(" is ")
-		if !is(text, from, quote) && charsOf(text[from:until(text, from, space)])&digit == 0 {
-			return 0
+		if value := text[from:until(text, from, space)]; !is(text, from, quote) && (len(value) < 4 || charsOf(value)&digit == 0) {
+			return 0 // the token is 5 minutes old
 		}
 		from, to = valueAt(text, from)
+	case len(word) >= 5 && announcers.has(word):
+		from, to = valueAt(text[:until(text, end+1, space)], end+1)
+		if has := charsOf(text[from:to]); to-from < 7 || has&digit == 0 || has&letter == 0 {
+			return 0
+		}
 	}
 	f.add(from, to, Secret)
 	return to

@@ -8,14 +8,18 @@ import (
 // Words that say what a number near them is. To add one, put it in a list.
 var (
 	phoneCues = cuesOf(`phone phones telephone tel mobile mob cell cellphone fax whatsapp sms hotline landline
-		voicemail telefon telefonnummer handy rufnummer telefono telefone cellulare celular telefoon mobil portable
+		voicemail pager phoned phoning caller tlf tfno puhelin gsm hubungi telepon telefon telefonnummer handy rufnummer telefono telefone cellulare celular telefoon mobil portable
 		teléfono téléphone móvil телефон тел. звони τηλέφωνο 电话 電話 手机 手機 致电 联系 連絡 携帯 전화 연락 휴대폰 핸드폰
 		هاتف جوال טלפון फ़ोन फोन मोबाइल โทร thoại`)
 
 	// These count only for a number that is also written like a phone number.
-	callCues = cuesOf(`call calls called calling dial ring reach reached reachable contact answer answering text
-		texts message messages registered office desk home work ph number anrufen appelez appeler llame llamar
-		llama ligue chiama`)
+	callCues = cuesOf(`call calls called calling callback dial dialed dialled dialing ring rang reach reached
+		reachable contact contacted answer answering text texts texted texting message messages registered office
+		desk home work ph number numbers helpline anrufen ruf rufen erreichen erreichbar nummer appelez appeler
+		joindre llame llamar llama ligue chiama chiamami numero bel numéro número lláma zadzwoń 拨打 撥打`)
+
+	// One of these right before a number ties it to a cue further back.
+	links = setOf(`at on to from via me us him her them is was or and my unter au le al es em para op pod`)
 
 	cardCues = cuesOf(`card cards cc credit debit maestro visa mastercard pan karte kreditkarte carte tarjeta carta
 		cartão карт 卡 カード 카드`)
@@ -24,12 +28,13 @@ var (
 
 	// Right before a number, these say that it is no phone number.
 	otherNumbers = setOf(`order invoice ref reference tracking ticket case sku isbn issn id version build serial
-		part item po account transaction zip port pid total amount price balance usd eur gbp since epoch`)
+		part item po account transaction zip port pid total amount price balance usd eur gbp since epoch confirmation
+		policy booking reservation receipt shipment batch flight model issue job run request tool count size length`)
 
 	// Between such a word and its number, these do not count.
 	fillers = setOf(`no nr num number is was`)
 
-	units = setOf(`ms ns us s sec seconds bytes kb mb gb rows items records tokens times usd eur km`)
+	units = setOf(`ms ns s sec seconds bytes kb mb gb rows lines entries users items records tokens times usd eur km`)
 )
 
 // cues are whole words in ASCII, and stems in other scripts.
@@ -53,8 +58,8 @@ func cuesOf(list string) *cues {
 // reach is how many bytes before a number are searched for a cue.
 const reach = 64
 
-// near reports whether a cue is among so many words before the number, or is
-// the word after its end.
+// near reports whether a cue is among so many words before the number, or
+// follows its end, as in "… (home)" and "… is my mobile".
 func (n *number) near(c *cues, end, words int) bool {
 	before := n.text[max(0, n.start-reach):n.start]
 	if charsOf(before)&foreign != 0 || is(n.text, end, foreign) || is(n.text, end+1, foreign) {
@@ -71,7 +76,20 @@ func (n *number) near(c *cues, end, words int) bool {
 			return true
 		}
 	}
+	if hasAt(n.text, end, " is my ") {
+		end += len(" is my")
+	}
 	return c.words.has(wordAfter(n.text, end))
+}
+
+func (n *number) isLinked() bool {
+	_, word := lastWord(n.text[max(0, n.start-reach):n.start])
+	return links.has(word)
+}
+
+// isLabel is true of a cue that is written onto its number, as in Tel0312345678.
+func isLabel(word []byte) bool {
+	return len(word) > 2 && (phoneCues.words.has(word) || cardCues.words.has(word) || idCues.words.has(word))
 }
 
 // isLabelledOtherwise is true of "order no. 415-555-0134" and "1234567 bytes".
@@ -81,8 +99,11 @@ func (n *number) isLabelledOtherwise(end int) bool {
 	}
 	before := n.text[max(0, n.start-reach):n.start]
 	before, word := lastWord(before[bytes.LastIndexAny(before, "\n,;")+1:])
-	for fillers.has(word) {
+	for fillers.has(word) || bytes.EqualFold(word, []byte("call")) && bytes.HasSuffix(before, []byte("tool ")) {
 		before, word = lastWord(before)
+	}
+	if _, owner := lastWord(before); bytes.EqualFold(word, []byte("id")) && phoneCues.words.has(owner) {
+		return false // caller ID
 	}
 	return otherNumbers.has(word) || units.has(wordAfter(n.text, end))
 }

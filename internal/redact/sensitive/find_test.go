@@ -54,6 +54,8 @@ func TestPatterns(t *testing.T) {
 		"password: pear, user: 7":                   "password: [secret], user: 7",
 		"Invalid API key: pear-1180":                "Invalid API key: [secret]",
 		"my password is pear1180 ok":                "my password is [secret] ok",
+		"bad token pear1180 sent":                   "bad token [secret] sent",
+		"acme_live_" + "x7Kp2mQ9vL4nR8tZ3wYb":       "acme_[secret]",
 		"密码：pear1180":                               "密码：[secret]",
 		"bad {'pin': 12, 'first_name': 'Kim Ito'}":  "bad {'pin': [secret], 'first_name': '[redacted]'}",
 		"<Password>pear tree</Password>":            "<Password>[secret]</Password>",
@@ -122,7 +124,8 @@ func TestIBANOfEveryCountry(t *testing.T) {
 }
 
 // The formats are written out here, apart from the tables: %b is base62, %u
-// base62 with - and _, %s base64, %h hex, %d digits and %c capitals and digits.
+// base62 with - and _, %s base64, %h hex, %d digits, and %c capitals or %l
+// small letters with digits.
 var vendorFormats = strings.Fields(`
 	ghp_%36b gho_%36b ghs_%36b github_pat_%22b_%59b glpat-%20u glrt-%20u sk-%48b sk-%32h sk-proj-%90u sk-ant-api03-%93uAA
 	sk-or-v1-%64h sk_live_%24b rk_test_%24b whsec_%32b xoxb-%12d-%12d-%24b xoxp-%12d-%12d-%12d-%32h xapp-1-%11c-%13d-%64h
@@ -131,10 +134,12 @@ var vendorFormats = strings.Fields(`
 	dapi%32h lin_api_%40b secret_%43b ntn_%46b figd_%40u PMAK-%24h-%34h dp.pt.%43b hvs.%24b glsa_%32b_%8h glc_%32s
 	NRAK-%27c sbp_%40h pul-%40h dckr_pat_%27u ATATT3%180u= tskey-auth-%12b-%32b re_%8b_%24b %10d:AA%33u pat%14b.%64h
 	%14b.atlasv1.%64b AGE-SECRET-KEY-1%58c EAA%90b xkeysib-%64h-%16b sntrys_%80s M%23b.%6u.%27u %3b8Q~%34u %40s %40u %86s== %64h
+	A3T%17c AGPA%16c p8e-%32b pubkey-%32h %32h-%8h-%8h s.%24b glimt-%25u live_%35h ls__%32h ddapp_%34b aio_%28b oy2%43l %40l
+	APP_USR-%16d-%6d-%32h-%9d access-sandbox-%8h-%4h-%4h-%4h-%12h tr_prod_%20b zpka_%32h_%8h rpa_%46c
 	hooks.slack.com/services/T%8c/B%8c/%24b`)
 
 func fill(r *rand.Rand, format string) string {
-	alphabets := map[byte]string{'b': base62, 'u': base62 + "-_", 's': base62 + "+/", 'h': base16, 'd': digits, 'c': capitals + digits}
+	alphabets := map[byte]string{'b': base62, 'u': base62 + "-_", 's': base62 + "+/", 'h': base16, 'd': digits, 'c': capitals + digits, 'l': strings.ToLower(capitals) + digits}
 	parts := strings.Split(format, "%")
 	key := parts[0]
 	for _, part := range parts[1:] {

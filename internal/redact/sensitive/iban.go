@@ -28,13 +28,19 @@ var ibanLengths = sync.OnceValue(func() map[[2]byte]int {
 func (f *Finder) iban(start int) int {
 	text := f.text
 	length := ibanLengths()[[2]byte{toLower(text[start]), toLower(text[start+1])}]
-	if length == 0 || !is(text, start+3, digit) {
+	check := start + 2
+	if at(text, check) == ' ' {
+		check++
+	}
+	if length == 0 || !is(text, check, digit) || !is(text, check+1, digit) {
 		return 0
 	}
-	remainder, end := 0, start+4
+	remainder, end := 0, check+2
 	for range length - 4 {
-		if c := at(text, end); c == ' ' || c == '-' || c == '.' {
+		if c := at(text, end); c == '-' || c == '.' {
 			end++
+		} else {
+			end = skip(text[:min(len(text), end+2)], end, space)
 		}
 		if !is(text, end, alnum) {
 			return 0
@@ -42,7 +48,7 @@ func (f *Finder) iban(start int) int {
 		remainder = mod97(remainder, text[end])
 		end++
 	}
-	for _, c := range text[start : start+4] {
+	for _, c := range [...]byte{text[start], text[start+1], text[check], text[check+1]} {
 		remainder = mod97(remainder, c)
 	}
 	inUUID := at(text, start+8) == '-' && at(text, start+13) == '-' && all(text[start:start+8], hex)

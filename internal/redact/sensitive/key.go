@@ -144,6 +144,11 @@ func IsQuestion(key []byte) bool {
 func Snake(dst, name []byte) []byte {
 	begin, apart := len(dst), false
 	for i := 0; i < len(name); {
+		if !apart && is(name, i, lower) { // most of most names
+			dst = append(dst, name[i])
+			i++
+			continue
+		}
 		r, size := rune(toLower(name[i])), 1
 		inWord := is(name, i, alnum)
 		if r >= utf8.RuneSelf {

@@ -5,17 +5,18 @@ package sensitive
 // and style, and the longest match wins.
 const (
 	secretKeys = `
-		token password passwd pwd pass passphrase passcode secret signature cookie cookie_jar
+		token password passwd pwd pw pass passkey passphrase passcode secret signature cookie cookie_jar
 		session session_id sessid authorization authorisation auth authentication bearer jwt
-		credential cred pin otp totp hotp cvv cvc csc csrf xsrf hmac salt mnemonic seed_phrase
-		recovery_phrase security_answer code_verifier client_assertion saml_response psk
+		credential cred pin otp totp hotp cvv cvc cvn csc csrf xsrf hmac salt mnemonic seed_phrase
+		recovery_phrase security_answer code_verifier client_assertion saml_response psk github_pat
 		passwort kennwort contraseña contrasena senha mot_de_passe wachtwoord hasło пароль`
 
 	// Each of these makes a secret of a "key" that follows it.
 	keyOwners = `
 		api access secret private priv auth signing encryption decryption master session license
 		licence app application client account subscription shared ssh gpg pgp hmac aes service
-		admin root deploy consumer developer functions recovery security crypto stream write role`
+		admin root deploy consumer developer functions recovery security crypto stream write role
+		wallet openai anthropic gemini stripe sendgrid`
 
 	// Each of these makes a secret of a "code" that follows it.
 	codeOwners = `
@@ -23,16 +24,17 @@ const (
 		one_time sms device secret`
 
 	personalKeys = `
-		email e_mail phone telephone tel mobile fax msisdn whatsapp contact_number cell_number
+		email e_mail mail_to phone cellphone telephone tel mobile fax msisdn whatsapp contact_number cell_number
 		surname forename nickname fname lname name_first name_last
 		address addr street postcode postal_code zip zip_code zipcode house_number
-		note memo birth birthday birth_date birth_year dob born
+		note memo birth birthday birth_date birth_year birthplace dob born
 		ssn social_security social_insurance national_id national_insurance nino tax_id tax_number
 		personal_id personal_number citizen_id government_id resident_id resident_number
 		resident_registration rrn id_card id_number identity_number passport driver_license
-		drivers_license driver_licence drivers_licence driving_licence aadhaar cpf
+		drivers_license driver_licence drivers_licence driving_licence aadhaar cpf passport_id nhs_number
 		iban card_number card_no credit_card debit_card cc_number cardholder card_holder
-		account_number bank_account routing_number
+		card_num cc_num name_on_card account_number account_no acct_number acct_no bank_account
+		routing_number sort_code
 		telefon teléfono telefono téléphone adresse dirección vorname nachname prénom apellido
 		телефон адрес имя фамилия почта`
 

@@ -78,10 +78,11 @@ func (n *number) read(text []byte, i int) bool {
 			n.start--
 		}
 	}
-	if is(text, i-1, letter) {
+	if is(text, i-1, letter) && !isLabel(text[skipBack(text, i, alnum, reach):i]) {
 		return false
 	}
-	n.glued = is(text, n.start-1, joiner) && is(text, n.start-2, alnum) || at(text, n.start-1) == '/' && is(text, n.start-2, letter)
+	inPath := at(text, n.start-1) == '/' && (is(text, n.start-2, letter) || at(text, skip(text, i, digit)) == '.' && is(text, skip(text, i, digit)+1, letter))
+	n.glued = inPath || is(text, n.start-1, joiner) && is(text, n.start-2, alnum)
 	for sum, separator := 0, byte(0); n.count < mostGroups; {
 		end := skip(text, i, digit)
 		if sum+end-i > mostDigits || n.count > 0 && at(text, end) == ':' && is(text, end+1, digit) {
@@ -94,7 +95,7 @@ func (n *number) read(text []byte, i int) bool {
 		if i, separator = n.nextGroup(end); i == 0 {
 			break
 		}
-		if separator == ' ' && (previous == '-' || previous == '.') && sum >= 7 {
+		if separator == ' ' && (previous == '-' || previous == '.') && sum >= 7 && (sum != 4*n.count || sum >= 16) {
 			break // 555-0134 555-0135 is two numbers
 		}
 	}
@@ -108,10 +109,14 @@ func (n *number) nextGroup(i int) (next int, separator byte) {
 	if at(text, next) == ')' && n.brackets && n.count <= 2 {
 		next, separator = next+1, ' '
 	}
+	inFours := n.total() == 4*n.count
+	afterArea := n.plus && n.total() <= 7 || n.count == 1 && (n.total() == 3 || n.total() > 3 && n.digits[0] == '0')
 	switch c := at(text, next); {
-	case hasAt(text, next, " - ") && (n.plus || n.brackets || n.digits[0] == '0'):
+	case hasAt(text, next, " - ") && (n.plus || n.brackets || n.digits[0] == '0' || inFours), hasAt(text, next, " / ") && afterArea:
 		next, separator = next+3, ' '
-	case c == ' ', c == '-', c == '.', c == '/' && n.count == 1 && n.digits[0] == '0' && n.groups[0].size >= 3:
+	case hasAt(text, next, "  ") && inFours:
+		next, separator = next+2, ' '
+	case c == ' ', c == '-', c == '.', c == '/' && afterArea:
 		next, separator = next+1, c
 	}
 	if at(text, next) == '(' && n.count == 1 && n.groups[0].size <= 4 && at(text, skip(text, next+1, digit)) == ')' {

@@ -101,14 +101,17 @@ func isFiller(piece []byte) bool {
 // readsAsWords tells names such as getUserById2 from random characters, which
 // change case or turn to digits more often and have fewer vowels.
 func readsAsWords(piece []byte) bool {
-	const longestWord = 30
-	words, length, letters, vowels, capitals := 0, 0, 0, 0, 0
+	const longestWord, mostNumbers = 30, 3
+	words, numbers, length, letters, vowels, capitals := 0, 0, 0, 0, 0, 0
 	for i, c := range piece {
 		if i == 0 || is(piece, i, digit) != is(piece, i-1, digit) || is(piece, i, upper) && is(piece, i-1, lower) {
 			words++
 			length = 0
+			if is(piece, i, digit) {
+				numbers++
+			}
 		}
-		if length++; length > longestWord {
+		if length++; length > longestWord || numbers > mostNumbers {
 			return false
 		}
 		set := chars[c]

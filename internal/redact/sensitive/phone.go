@@ -6,7 +6,11 @@ var phoneShapes = [...]struct {
 	groups []int
 }{
 	{"", []int{3, 3, 4}},        // 415-555-0134
+	{"", []int{3, 2, 2, 2}},     // 612 34 56 78
+	{"", []int{2, 3, 2, 2}},     // 91 123 45 67
+	{"", []int{2, 5, 4}},        // 11 91234-5678
 	{"1", []int{1, 3, 3, 4}},    // 1-415-555-0134
+	{"1800", []int{4, 3, 4}},    // 1800 123 4567
 	{"1", []int{3, 4, 4}},       // 138 0013 8000
 	{"8", []int{1, 3, 3, 2, 2}}, // 8 912 345-67-89
 }
@@ -37,19 +41,30 @@ func (n *number) isPhone(count, end int) bool {
 	case n.isMeasure(count):
 		return false
 	case n.plus:
-		return digits[0] != '0' && (len(digits) >= 9 || len(digits) == 8 && count > 1) || n.near(phoneCues, end, 4)
+		return digits[0] != '0' && (len(digits) >= 9 || len(digits) == 8 && count > 1) && !n.isAmount(count, end) || n.near(phoneCues, end, 4)
 	case n.isLabelledOtherwise(end):
 		return false
 	case n.hasPhoneShape(count):
 		return true
+	case count == 2 && n.hasShape(4, 4) && isYear(n.value(0)) && isYear(n.value(1)), count == 1 && hasAt(digits, len(digits)-4, "0000"):
+		return n.near(phoneCues, end, 2) // more often a span of years or a round figure
 	case count > 1:
-		return n.near(phoneCues, end, 6) || n.near(callCues, end, 4)
+		return n.near(phoneCues, end, 8) || n.near(callCues, end, 4) || n.isLinked() && n.near(callCues, end, 10)
 	case digits[0] == '1' && (len(digits) == 10 || len(digits) == 13), len(digits) == 8 && isYear(decimal(digits[:4])):
 		return n.near(phoneCues, end, 1) // more often a time or a date
 	case len(digits) == 11 && digits[0] == '1' && digits[1] >= '3' && (is(n.text, n.start-1, foreign) || is(n.text, end, foreign)):
 		return true // a Chinese mobile number in Chinese text
 	}
-	return n.near(phoneCues, end, 4) || len(digits) >= 8 && len(digits) <= 12 && n.near(callCues, end, 3)
+	words := 1
+	if n.isLinked() {
+		words = 7
+	}
+	return n.near(phoneCues, end, 3+words) || (len(digits) >= 8 || words > 1) && len(digits) <= 12 && n.near(callCues, end, words)
+}
+
+// isAmount is true of "balance +250000000", where the plus is only a sign.
+func (n *number) isAmount(count, end int) bool {
+	return count == 1 && n.total() <= 10 && n.isLabelledOtherwise(end)
 }
 
 func (n *number) hasPhoneShape(count int) bool {
@@ -58,7 +73,9 @@ func (n *number) hasPhoneShape(count int) bool {
 	case n.brackets:
 		return count > 1 && total >= 8 && !isYear(n.value(0))
 	case trunk && n.digits[1] == '0': // 00 and a country
-		return n.digits[2] != '0' && total >= 11 && count > 2
+		return n.digits[2] != '0' && total >= 11 && count > 1
+	case hasAt(n.digits[:], 0, "011") && first.size == 3 && total > 12: // the same from North America
+		return true
 	case trunk && count == 1:
 		return total == 11 || total == 10 && n.digits[1] >= '4'
 	case trunk:
@@ -75,9 +92,13 @@ func (n *number) hasPhoneShape(count int) bool {
 // isMeasure is true of decimals, versions, IP addresses and rows of digits.
 func (n *number) isMeasure(count int) bool {
 	dots, singles, longest := 0, 0, 0
+	gaps := count - 1
 	for i, g := range n.groups[:count] {
 		if g.separator == '.' {
 			dots++
+		}
+		if g.separator == '/' {
+			gaps--
 		}
 		if g.size == 1 && i > 0 {
 			singles++
@@ -92,7 +113,7 @@ func (n *number) isMeasure(count int) bool {
 	case n.plus || n.brackets:
 		return singles > 1
 	}
-	return singles > 0 || dots < count-1 || count == 4 && longest <= 3 && n.digits[0] != '0'
+	return singles > 0 || dots < gaps || count == 4 && longest <= 3 && n.digits[0] != '0'
 }
 
 // extension returns the end of "x12" or " ext. 12" at i, or i.

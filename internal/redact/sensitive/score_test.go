@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -51,4 +52,26 @@ func TestPublicDataScore(t *testing.T) {
 			t.Errorf("%s: want %d%%", kind, percent)
 		}
 	}
+}
+
+func TestPersonalDataInSentences(t *testing.T) {
+	data, err := os.ReadFile("testdata/personal.txt")
+	if err != nil {
+		t.Fatal(err)
+	}
+	labelled, marks := regexp.MustCompile(`«[^»]*»`), regexp.MustCompile(`\[[a-z]+\]`)
+	count := 0
+	for line := range strings.Lines(string(data)) {
+		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			continue
+		}
+		for sentence := range strings.SplitSeq(strings.ReplaceAll(line, `\n`, "\n"), " | ") {
+			count++
+			got := mask(strings.NewReplacer("«", "", "»", "").Replace(sentence))
+			if marks.ReplaceAllString(got, "…") != labelled.ReplaceAllString(sentence, "…") {
+				t.Errorf("%q became %q", sentence, got)
+			}
+		}
+	}
+	t.Logf("%d sentences", count)
 }

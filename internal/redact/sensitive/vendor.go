@@ -11,6 +11,7 @@ const (
 	// Nothing else begins like these, so any ten characters make a key.
 	surePrefixes = `
 		ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- glptt- glrt- gldt- glft- glsoat- glcbt- gloas- glagent- GR1348941
+		glimt- glffct- glwt- APP_USR- access-sandbox- access-development- access-production- pdl_live_ pdl_sdbx_ pdus+_
 		sk-ant- sk-proj- sk-svcacct- sk-admin- sk-or- sk-lf- sk-live- sk-test- pplx- nvapi- tvly- lsv2_ pcsk_ tgp_v1_
 		sk_live_ sk_test_ sk_prod_ rk_live_ rk_test_ pk_live_ pk_test_ whsec_ sq0atp- sq0csp- sq0idp- rzp_live_ rzp_test_
 		FLWSECK- FLWSECK_TEST- access_token$ shpat_ shpca_ shppa_ shpss_ shippo_live_ shippo_test_ duffel_live_ duffel_test_
@@ -23,10 +24,13 @@ const (
 		hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/
 		discord.com/api/webhooks/ discordapp.com/api/webhooks/ webhook.office.com/webhookb2/`
 
-	// Ordinary names begin like these too, so the rest must look random.
+	// Ordinary names begin like these too, so the rest must look random. The
+	// last line is how keys of any vendor go on after its name: acme_live_….
 	likelyPrefixes = `
-		sk- sk_ pk_ rk_ ak- hf_ api_org_ r8_ gsk_ xai- fw_ csk- fc- pa- jina_ esecret_ npm_ oy2 key- secret_ re_ rnd_
-		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA ABIA ACCA AROA AIDA AKID 1//`
+		sk- sk_ pk_ rk_ ak- hf_ api_org_ r8_ gsk_ xai- fw_ csk- fc- pa- jina_ esecret_ npm_ oy2 key- secret_ rnd_
+		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA ABIA ACCA AROA AIDA AKID 1//
+		A3T AGPA AIPA ANPA ANVA ABSK p8e- ico- ls__ ddapp_ aio_ lip_ zpka_ tr_dev_ tr_prod_ sm_aat_ rpa_ BSA
+		live_ sandbox_ pat_ token_ apikey_ pubkey-`
 )
 
 type prefix struct {
@@ -86,11 +90,14 @@ func isRandomTail(text []byte, start, rest int) bool {
 		if rest-start == 2 {
 			return len(word) == 34 && all(word[2:], hex)
 		}
-		return len(word) == 20 && all(word, upper|digit) || len(word) >= 32 && !readsAsWords(word) && !all(word, hex)
+		return len(word) == 20 && all(word, upper|digit) || len(word) >= 30 && !readsAsWords(word) && !all(word, hex)
 	}
 	random := 0
 	for piece := range bytes.FieldsFuncSeq(tail, func(r rune) bool { return r == '-' || r == '_' }) {
 		has, long := charsOf(piece), len(piece) >= shortest
+		if isULID := len(piece) == 26 && hasAt(piece, 0, "01"); isULID {
+			continue
+		}
 		if long && has&digit != 0 || (long || has&letter == letter) && !readsAsWords(piece) {
 			random += len(piece)
 		}
@@ -118,6 +125,14 @@ func (f *Finder) shapedKey(start, end int) int {
 	case hasAt(text, end, ":AA") && is(text, end-1, digit) && skip(text, end+1, identifier)-end > 30: // Telegram
 		end++
 	case hasAt(text, end, "-us") && is(text, end+3, digit) && len(word) == 32 && all(word, hex): // Mailchimp
+	case len(word) == 32 && all(word, hex) && hexAfter(text, end, '-', 8) && hexAfter(text, end+9, '-', 8): // Mailgun
+	case len(word) == 16 && at(text, start-1) == '/' && all(word, digit) && hexAfter(text, end, ':', 32): // Asana
+		end++
+	case len(word) == 8 && hasAt(text, start-3, "re_") && !is(text, start-4, alnum) && at(text, end) == '_' &&
+		isRandom(text[end+1:skip(text, end+1, alnum)]): // Resend; a refund's id has no second part
+		start -= len("re_")
+	case len(word) == 24 && hasAt(text, start-2, "s.") && !is(text, start-3, token) && isRandom(word): // Vault
+		start -= len("s.")
 	case hasAt(text, end, ".atlasv1."): // Terraform
 	case hasAt(word, 0, "pat") && len(word) == 17 && at(text, end) == '.' && skip(text, end+1, hex)-end > 32: // Airtable
 	default:
@@ -126,4 +141,9 @@ func (f *Finder) shapedKey(start, end int) int {
 	end = keyEnd(text, end)
 	f.add(start, end, Secret)
 	return end
+}
+
+// hexAfter reports whether separator is at i, and then exactly size hex digits.
+func hexAfter(text []byte, i int, separator byte, size int) bool {
+	return at(text, i) == separator && skip(text, i+1, hex) == i+1+size
 }
