@@ -5,6 +5,7 @@ package rehearse
 import (
 	"cmp"
 	"iter"
+	"sync/atomic"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
@@ -17,6 +18,31 @@ type Log struct {
 	Rows     iter.Seq2[*calllog.Row, error] // oldest first
 	Tools    []ledger.Tool
 	KeyNames map[string]string // by id
+}
+
+// readAhead reads rows on one core while the caller decides on another.
+func readAhead(rows iter.Seq2[*calllog.Row, error]) iter.Seq2[*calllog.Row, error] {
+	return func(yield func(*calllog.Row, error) bool) {
+		ahead, stop := make(chan *calllog.Row, 1024), atomic.Bool{}
+		var failure error // set before ahead is closed
+		go func() {
+			defer close(ahead)
+			for row, err := range rows {
+				if failure = err; err != nil || stop.Load() {
+					return
+				}
+				ahead <- row
+			}
+		}()
+		for row := range ahead { // to the end, so that the reader has finished
+			if !stop.Load() && !yield(row, nil) {
+				stop.Store(true)
+			}
+		}
+		if failure != nil && !stop.Load() {
+			yield(nil, failure)
+		}
+	}
 }
 
 type toolName struct{ server, tool string }

@@ -45,7 +45,7 @@ const maxRounds = 10_000
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
 	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), keyNames: log.KeyNames, stopped: map[string]bool{}}
 	report := newReport()
-	for row, err := range log.Rows {
+	for row, err := range readAhead(log.Rows) {
 		if err != nil {
 			return nil, err
 		}
