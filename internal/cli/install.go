@@ -23,7 +23,7 @@ func (a *app) installCommand() *cobra.Command {
 		Use:   "install",
 		Short: "Wrap the servers of your MCP clients",
 		Long: `Install finds the files of Claude Desktop, Claude Code, Cursor, VS Code, Gemini
-CLI and Codex CLI, shows how it would put "decklog run" before each stdio server,
+CLI and Codex CLI, shows how it would put "decklog run" before each server,
 and asks. It keeps a backup in the home, and gives a home with no configuration
 a starter. A project's shared file is edited only with --file.
 
@@ -84,6 +84,11 @@ func (a *app) wrapper() (w install.Wrapper, err error) {
 		return w, err
 	}
 	w.Home, w.UsualHome = h.Dir, cmp.Or(a.homeDir, os.Getenv("DECKLOG_HOME"), os.Getenv("XDG_STATE_HOME")) == ""
+	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"} {
+		if os.Getenv(name) != "" {
+			w.Network = name
+		}
+	}
 	if a.workspace != "default" {
 		w.Workspace = a.workspace
 	}

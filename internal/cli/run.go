@@ -21,10 +21,10 @@ import (
 )
 
 type runFlags struct {
-	name, timeout string
-	url           string
-	headers       []string
-	readOnly      bool
+	name, timeout            string
+	url                      string
+	headers, headerVariables []string
+	readOnly                 bool
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -48,6 +48,9 @@ URL or a header is read from the environment, which keeps it off the command lin
 	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
 	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a Streamable HTTP server, in place of a command")
 	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
+	cmd.Flags().StringArrayVar(&flags.headerVariables, "header-env", nil, "a header for --url whose value is in a variable, as `NAME=VARIABLE`; may be repeated")
+	cmd.Flags().Bool("keep-args", false, "tells uninstall that the client's entry had an empty list of args")
+	cmd.Flag("keep-args").Hidden = true
 	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "refuse every tool that does more than read")
 	return cmd
 }

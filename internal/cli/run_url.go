@@ -3,6 +3,7 @@ package cli
 import (
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"unicode"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// remote reads --url and --header, and returns no address if the server is a
+// remote reads --url and its headers, and returns no address if the server is a
 // command. Its errors quote neither, since both may hold secrets.
 func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 	switch {
@@ -19,12 +20,12 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 		return nil, nil, usageErrorf("name the server's command, as in: decklog run -- npx -y some-server, or give its --url")
 	case f.url != "" && len(argv) > 0:
 		return nil, nil, usageErrorf("give either --url or a command, and put quotes around each --header")
-	case f.url == "" && f.headers != nil:
+	case f.url == "" && len(f.headers)+len(f.headerVariables) > 0:
 		return nil, nil, usageErrorf("--header goes with --url")
 	case f.url == "":
 		return nil, nil, nil
 	}
-	text, err := config.ExpandFlag(f.url)
+	text, err := config.Expand(f.url)
 	if err != nil {
 		return nil, nil, usageErrorf("--url: %w", err)
 	}
@@ -34,7 +35,7 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 	}
 	header := http.Header{}
 	for i, flag := range f.headers {
-		line, err := config.ExpandFlag(flag)
+		line, err := config.Expand(flag)
 		if err != nil {
 			return nil, nil, usageErrorf("--header number %d: %w", i+1, err)
 		}
@@ -43,6 +44,15 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 			return nil, nil, usageErrorf("--header number %d: expected 'Name: value' on one line", i+1)
 		}
 		header.Add(name, strings.TrimSpace(value))
+	}
+	// Clients expand ${VAR} in args themselves, which would put the value on the command line.
+	for i, flag := range f.headerVariables {
+		name, variable, _ := strings.Cut(flag, "=")
+		value, set := os.LookupEnv(variable)
+		if value = strings.TrimSpace(value); !set || !wire.IsHeaderName(name) || strings.ContainsFunc(value, unicode.IsControl) {
+			return nil, nil, usageErrorf("--header-env number %d: expected NAME=VARIABLE, with the variable set to one line", i+1)
+		}
+		header.Add(name, value)
 	}
 	return address, header, nil
 }

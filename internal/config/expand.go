@@ -29,9 +29,9 @@ func unshield(s string) string {
 	return strings.ReplaceAll(strings.ReplaceAll(s, openShield, "{"), closeShield, "}")
 }
 
-// expand replaces ${VAR} and ${VAR:-default}, and $${ by a plain ${.
+// Expand replaces ${VAR} and ${VAR:-default}, and $${ by a plain ${.
 // What a variable holds is not expanded again.
-func expand(s string) (string, error) {
+func Expand(s string) (string, error) {
 	var out strings.Builder
 	for {
 		start := strings.Index(s, "${")

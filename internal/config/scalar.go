@@ -26,7 +26,7 @@ func (v value) textOrEmpty() string {
 		v.expected("a single value")
 		return ""
 	}
-	s, err := expand(v.written())
+	s, err := Expand(v.written())
 	if err != nil {
 		v.failf("%s: %v", v.name, err)
 	}

@@ -2,6 +2,7 @@ package install
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -14,15 +15,16 @@ type entry struct {
 	project       string // Claude Code keeps servers for each project folder too
 	command, args *node  // nil when absent
 	file          string // the whole text
+	inTOML        bool
 }
 
 // entries returns the servers under the keys that any client uses.
-func entries(root *node, text string) []entry {
+func entries(root *node, path, text string) []entry {
 	var all []entry
 	add := func(servers *node, project string) {
 		for _, n := range servers.members() {
 			if n.is(kindTable) {
-				all = append(all, entry{n, project, n.get("command"), n.get("args"), text})
+				all = append(all, entry{n, project, n.get("command"), n.get("args"), text, isTOML(path)})
 			}
 		}
 	}
@@ -70,15 +72,12 @@ func quote(words ...string) []string {
 }
 
 // prependArgs puts literals at the head of args, in the list's own layout.
-//
-// A missing list is added with a space inside each bracket, which an empty
-// list never gets. That is how dropArgs knows which of the two to give back.
 func (e entry) prependArgs(literals []string) edit {
-	switch inLine := strings.Join(literals, ", "); {
+	switch {
 	case e.args == nil:
-		return insert(e.command.end, e.argsKey()+"[ "+inLine+" ]")
+		return e.addArgs(e.command, literals)
 	case len(e.args.items()) == 0:
-		return insert(e.args.start+1, inLine)
+		return insert(e.args.start+1, strings.Join(literals, ", "))
 	}
 	inside := e.file[e.args.start+1:]
 	return e.insertArgs(len(e.file)-len(strings.TrimLeft(inside, " \t\r\n")), literals)
@@ -95,34 +94,61 @@ var afterItem = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(\s|(//|#).*\n|/\*([^*]|\*+[^*/])*\*+/)*,\s*`)
 })
 
-// dropArgs undoes prependArgs for the first n items.
+// dropArgs undoes prependArgs for the first n items. A list that would be left
+// with nothing in it goes too, unless keepArgs says that it was there before.
 func (e entry) dropArgs(n int) []edit {
-	items, list := e.args.items(), e.written(e.args)
-	if n == len(items) && strings.HasPrefix(list, `[ "`) && e.file[e.command.end:max(e.command.end, e.args.start)] == e.argsKey() {
-		return []edit{{e.command.end, e.args.end, ""}}
-	}
+	items := e.args.items()
 	var edits []edit
+	rest := e.file[e.args.start:items[0].start]
 	for _, item := range items[:n] {
 		edits = append(edits, edit{item.start, item.end + len(afterItem().FindString(e.file[item.end:e.args.end])), ""})
+	}
+	rest += e.file[edits[n-1].end:e.args.end]
+	if strings.Trim(rest, "[] \t\r\n") == "" && n == len(items) && !slices.Contains(e.argv()[:n], keepArgs) {
+		return e.drop(e.args)
 	}
 	return edits
 }
 
-// argsKey is the text from the end of the command to the start of an args list
-// that follows it, spelled and indented as the command's key is.
-func (e entry) argsKey() string {
-	key := e.file[e.command.keyStart:e.command.keyEnd]
-	if i := strings.LastIndex(key, "command"); i >= 0 {
-		key = key[:i] + "args" + key[i+len("command"):]
+// addArgs adds a list after a key of the entry, spelled and indented as that is.
+func (e entry) addArgs(after *node, literals []string) edit {
+	key := e.file[after.keyStart:after.keyEnd]
+	if i := strings.LastIndex(key, after.key); i >= 0 {
+		key = key[:i] + "args" + key[i+len(after.key):]
 	}
-	gap := e.gapBefore(e.command.keyStart)
+	gap := e.gapBefore(after.keyStart)
 	switch {
-	case e.command.inBraces:
+	case after.inBraces:
 		gap = "," + gap
 	case gap == " ": // TOML's first line
 		gap = "\n"
 	}
-	return gap + key + e.file[e.command.keyEnd:e.command.start]
+	return insert(after.end, gap+key+e.file[after.keyEnd:after.start]+"["+strings.Join(literals, ", ")+"]")
+}
+
+// drop undoes addArgs, wherever a client or a formatter has since put the key.
+func (e entry) drop(n *node) []edit {
+	previous := 0 // where the value before it ends
+	for _, other := range e.children {
+		if other.end <= n.keyStart {
+			previous = max(previous, other.end)
+		}
+	}
+	between, next := e.file[previous:n.keyStart], afterItem().FindString(e.file[n.end:])
+	switch {
+	case strings.Trim(between, ", \t\r\n") == "":
+		return []edit{{previous, n.end, ""}}
+	case !n.inBraces:
+		return []edit{{n.keyStart - len(strings.TrimPrefix(e.gapBefore(n.keyStart), " ")), n.end, ""}}
+	case next != "":
+		return []edit{{n.keyStart, n.end + len(next), ""}}
+	}
+	// It is the last key, after a comment. Not every client takes a trailing comma.
+	edits := []edit{{n.keyStart, n.end, ""}}
+	if comma := strings.LastIndex(afterItem().FindString(between), ","); comma >= 0 {
+		edits = append(edits, edit{previous + comma, previous + comma + 1, ""})
+	}
+	return edits
 }
 
 // gapBefore is the line break and indent before an offset, or a space if the

@@ -49,6 +49,7 @@ func jsonNode(v hujson.Value) *node {
 			child := jsonNode(member.Value)
 			name := jsonNode(member.Name)
 			child.key, child.keyStart, child.keyEnd, child.inBraces = name.text, name.start, name.end, true
+			child.mentions = []int{name.end}
 			n.children = append(n.children, child)
 		}
 	}

@@ -61,11 +61,13 @@ func plan(f File, decide func(entry) step) (Plan, error) {
 	p := Plan{File: f, Old: text}
 	var edits []edit
 	var want [][]string
-	for _, e := range entries(root, text) {
+	for _, e := range entries(root, f.Path, text) {
 		s, argv := decide(e), e.argv()
 		change := Change{Server: e.key, Project: e.project, Outcome: s.outcome, Reason: s.reason}
 		if s.edits != nil {
-			change.Before, change.After = difference(argv, s.argv)
+			if change.Before, change.After = s.before, s.after; s.before == "" {
+				change.Before, change.After = difference(argv, s.argv)
+			}
 			argv = s.argv
 		}
 		p.Changes, edits, want = append(p.Changes, change), append(edits, s.edits...), append(want, argv)
@@ -121,7 +123,7 @@ func apply(text string, edits []edit) string {
 // starts reports whether text parses, and its entries start just these command lines.
 func starts(path, text string, want [][]string) bool {
 	root, err := parse(path, text)
-	return err == nil && slices.EqualFunc(entries(root, text), want, func(e entry, argv []string) bool {
+	return err == nil && slices.EqualFunc(entries(root, path, text), want, func(e entry, argv []string) bool {
 		return slices.Equal(e.argv(), argv)
 	})
 }

@@ -87,7 +87,11 @@ func TestRoundTripOfEachClientsFile(t *testing.T) {
 						server = server[key].(map[string]any)
 					}
 					args, _ := server["args"].([]any)
-					server["args"] = append([]any{"run", "--name", keys[len(keys)-1], "--", server["command"]}, args...)
+					head := []any{"run", "--name", keys[len(keys)-1]}
+					if args != nil && len(args) == 0 {
+						head = append(head, keepArgs)
+					}
+					server["args"] = append(append(head, "--", server["command"]), args...)
 					server["command"] = w.Binary
 				}
 				if got := decode(t, name, wrapped); !reflect.DeepEqual(got, want) {
@@ -118,7 +122,10 @@ func TestRoundTripOfEachClientsFile(t *testing.T) {
 func TestUninstallKeepsLaterEdits(t *testing.T) {
 	for _, c := range []struct{ name, entry, want string }{
 		{"an argument", `"args": [ "run", "--name", "a", "--", "a", "-v" ]`, `"args": [ "-v" ]`},
-		{"a key in between", `"env": {}, "args": [ "run", "--", "a" ]`, `"env": {}, "args": [  ]`},
+		{"a key in between", `"env": {}, "args": [ "run", "--", "a" ]`, `"env": {}`},
+		{"a comment before the list", `/* a, b */ "args": ["run", "--", "a"], "env": {}`, `/* a, b */ "env": {}`},
+		{"a comment before the last key", `"env": {}, /* a, b */ "args": ["run", "--", "a"]`, `"env": {} /* a, b */ `},
+		{"a comment in the list", `"args": ["run", "--", "a" /* why */]`, `"args": [ /* why */]`},
 		{"a comment", `"args": ["run", "--", "a", /* why */ "-v"]`, `"args": [/* why */ "-v"]`},
 		{"a comment before a comma", `"args": ["run" /* a, b */, "--", "a", "-v"]`, `"args": ["-v"]`},
 		{"a flag of ours", `"args": ["run", "--read-only", "--", "a", "--", "-v"]`, `"args": ["--", "-v"]`},
@@ -150,7 +157,6 @@ func TestEntryWithItsOwnHomeVariableKeepsOurHome(t *testing.T) {
 func TestUnsafeEntriesAreLeftAlone(t *testing.T) {
 	for entry, reason := range map[string]string{
 		`{"url": "https://a.example/mcp"}`:                               "OAuth",
-		`{"url": "https://a.example/mcp", "headers": {"A": "b"}}`:        "headers",
 		`{"command": ["a"]}`:                                             "no command",
 		`{"command": "a", "args": "-v"}`:                                 "not a list",
 		`{"command": "npx -y server"}`:                                   "space",

@@ -45,6 +45,7 @@ func descend(table *node, keyed *unstable.Node) *node {
 		}
 		table = child
 		_, table.keyEnd = span(keys.Node())
+		table.mentions = append(table.mentions, table.keyEnd)
 	}
 	return table
 }

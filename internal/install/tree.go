@@ -27,7 +27,8 @@ type node struct {
 	// Of a table's child:
 	key              string
 	keyStart, keyEnd int
-	inBraces         bool // commas, not lines, part it from the next
+	mentions         []int // where its key ends, each time that it is written
+	inBraces         bool  // commas, not lines, part it from the next
 }
 
 // get follows keys down from n, and gives nil if one is missing. Of repeated
@@ -73,12 +74,14 @@ func parse(path, text string) (*node, error) {
 	if rest, ok := strings.CutPrefix(text, byteOrderMark); ok {
 		text = strings.Repeat(" ", len(byteOrderMark)) + rest // so that offsets hold
 	}
-	if strings.EqualFold(filepath.Ext(path), ".toml") {
+	if isTOML(path) {
 		return parseTOML([]byte(text))
 	}
 	// A comment's line may also end in a lone CR, or with the file.
 	return parseJSON([]byte(strings.NewReplacer("\r\n", "\r\n", "\r", "\n").Replace(text) + "\n"))
 }
+
+func isTOML(path string) bool { return strings.EqualFold(filepath.Ext(path), ".toml") }
 
 func syntaxError(format string, line, column int) error {
 	return fmt.Errorf("it is not valid %s at line %d, column %d", format, line, column)

@@ -14,7 +14,11 @@ type Wrapper struct {
 	UsualHome bool   // a process finds Home with none of the shell's variables
 	Config    string // "" is the home's own
 	Workspace string // "" is the default
+	Network   string // the name of a variable that is set for a proxy or a private authority, if any
 }
+
+// keepArgs marks an entry that had an empty list of args. "decklog run" ignores it.
+const keepArgs = "--keep-args"
 
 // step is what becomes of one entry.
 type step struct {
@@ -22,6 +26,8 @@ type step struct {
 	reason  string
 	argv    []string // the command line that edits must bring about
 	edits   []edit
+
+	before, after string // what to show, if not the two command lines
 }
 
 func leave(reason string) step { return step{outcome: LeftAlone, reason: reason} }
@@ -30,10 +36,16 @@ func (w Wrapper) wrap(e entry) step {
 	if w.wraps(e) {
 		return w.update(e)
 	}
+	if e.address() != nil {
+		return w.wrapRemote(e)
+	}
 	if reason := w.obstacle(e); reason != "" {
 		return leave(reason)
 	}
 	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(e), []string{"--"})
+	if e.args != nil && len(e.args.items()) == 0 {
+		head = slices.Insert(head, 3, keepArgs)
+	}
 	return step{
 		outcome: Wrapped,
 		argv:    slices.Concat([]string{w.Binary}, head, e.argv()),
@@ -63,11 +75,6 @@ func (w Wrapper) flags(e entry) (flags []string) {
 // obstacle says why wrapping could break an entry, or gives "".
 func (w Wrapper) obstacle(e entry) string {
 	switch {
-	case e.get("url") != nil || e.get("httpUrl") != nil || e.get("serverUrl") != nil:
-		if len(e.get("headers").members())+len(e.get("http_headers").members()) > 0 {
-			return "a remote server whose headers would show in the list of processes; see 'decklog run --url'"
-		}
-		return "a remote server, to which the client may sign in by its own OAuth; see 'decklog run --url'"
 	case !e.command.is(kindString) || e.command.text == "":
 		return "it has no command"
 	case e.args != nil && !e.args.is(kindList):
@@ -104,11 +111,11 @@ func (w Wrapper) wraps(e entry) bool {
 		(strings.HasPrefix(program(argv[0]), "decklog") || program(argv[0]) == program(w.Binary))
 }
 
-// separator is the index in args of the "--" before a wrapped entry's own command, or -1.
-func (e entry) separator() int {
+// target is the index in args of the "--" or "--url" before a wrapped entry's server, or -1.
+func (e entry) target() int {
 	items := e.args.items()
 	for i := 1; i < len(items)-1; i++ {
-		if items[i].says("--") && !items[i-1].says("--name") && items[i+1].is(kindString) {
+		if (items[i].says("--") || items[i].says("--url")) && !items[i-1].says("--name") && items[i+1].is(kindString) {
 			return i
 		}
 	}
@@ -123,7 +130,7 @@ func (w Wrapper) update(e entry) step {
 		s.argv[0] = w.Binary
 		s.edits = append(s.edits, replace(e.command, quote(w.Binary)[0]))
 	}
-	if end := e.separator(); end > 0 {
+	if end := e.target(); end > 0 {
 		items := e.args.items()
 		set := func(i int, text string) {
 			if !items[i].says(text) {
@@ -158,9 +165,12 @@ func (w Wrapper) unwrap(e entry) step {
 	if !w.wraps(e) {
 		return step{outcome: Unchanged, reason: "not wrapped"}
 	}
-	end := e.separator()
+	end := e.target()
 	if end < 0 {
 		return leave(`it was wrapped by hand, with no command after a "--"`)
+	}
+	if e.args.items()[end].says("--url") {
+		return e.unwrapRemote(end)
 	}
 	return step{
 		outcome: Unwrapped,
