@@ -6,6 +6,10 @@ import (
 	"strings"
 )
 
+// ordinary are variables that servers need, and that hold no secret even when a
+// URL takes its user or a certificate's folder from them.
+const ordinary = "HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA HOSTNAME PWD TMPDIR XDG_CONFIG_HOME XDG_RUNTIME_DIR"
+
 // ServerEnviron returns the environment for a server that decklog starts: its
 // own, less the variables from which the file takes decklog's credentials.
 func (c *Config) ServerEnviron() []string {
@@ -33,7 +37,7 @@ func (c *Config) ServerEnviron() []string {
 	}
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		return value != "" && slices.Contains(named, name) &&
+		return value != "" && slices.Contains(named, name) && !slices.Contains(strings.Fields(ordinary), name) &&
 			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(secret, value) })
 	})
 }

@@ -72,7 +72,7 @@ func (v value) boolean() bool {
 func (v value) count() int {
 	n, err := strconv.ParseInt(strings.ReplaceAll(v.text(), "_", ""), 10, 32)
 	if err != nil || n < 1 {
-		v.invalid("expected a whole number from 1 to 2147483647")
+		v.invalid("expected a whole number from 1 to about 2 billion") // the exact bound would be masked as a phone number
 	}
 	return int(n)
 }
