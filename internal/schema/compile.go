@@ -27,7 +27,7 @@ func readDocument(raw []byte) (document any, err error) {
 		if document, size, err = readTree(raw, &b); size.nodes > maxSchemaNodes {
 			return fmt.Errorf("it has more than %d objects, arrays and booleans", maxSchemaNodes)
 		}
-		respellExclusive(document)
+		respell(document)
 		return err
 	})
 	return document, err

@@ -10,13 +10,14 @@ import (
 // Tools made from OpenAPI 3.0 documents carry two spellings that JSON Schema
 // lacks: nullable, and exclusiveMinimum or exclusiveMaximum as a boolean.
 
-// respellExclusive turns {"minimum": 0, "exclusiveMinimum": true} into
-// {"exclusiveMinimum": 0}, in whatever part of a document names no draft.
-func respellExclusive(tree any) {
+// respell turns older spellings that 2020-12 refuses into its own, in whatever
+// part of a document names no draft: {"minimum": 0, "exclusiveMinimum": true},
+// and draft-07's tuple.
+func respell(tree any) {
 	switch v := tree.(type) {
 	case []any:
 		for _, item := range v {
-			respellExclusive(item)
+			respell(item)
 		}
 	case map[string]any:
 		if _, declared := v["$schema"]; declared {
@@ -24,11 +25,24 @@ func respellExclusive(tree any) {
 		}
 		for name, member := range v {
 			if name != "const" && name != "enum" { // these hold data
-				respellExclusive(member)
+				respell(member)
 			}
 		}
 		respellBound(v, "minimum", "exclusiveMinimum")
 		respellBound(v, "maximum", "exclusiveMaximum")
+		respellTuple(v)
+	}
+}
+
+func respellTuple(keywords map[string]any) {
+	tuple, ok := keywords["items"].([]any)
+	if !ok || keywords["prefixItems"] != nil {
+		return
+	}
+	keywords["prefixItems"] = tuple
+	delete(keywords, "items")
+	if rest, ok := keywords["additionalItems"]; ok {
+		keywords["items"] = rest
 	}
 }
 

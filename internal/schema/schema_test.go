@@ -51,6 +51,7 @@ func TestCheck(t *testing.T) {
 		{"format", field(`{"format":"date-time"}`), `{"v":"2031-04-05"}`, ``},
 		{"format on draft-07", `{` + draft07 + `,"properties":{"v":{"format":"date-time"},"w":{"format":"regex"}},"not":false}`, `{"v":"2031-04-05","w":"("}`, ``},
 		{"tuple on draft-07", `{` + draft07 + `,"properties":{"v":{"items":[{"type":"string"}],"additionalItems":false}}}`, `{"v":[1,2]}`, `v: expected 1 item fewer; v[0]: expected string`},
+		{"draft-07's tuple with no $schema", field(`{"items":[{"type":"string"}],"additionalItems":false}`), `{"v":[1,2]}`, `v[0]: expected string; v[1]: expected no value here`},
 		{"tuple on 2020-12", field(`{"prefixItems":[{"type":"string"}],"items":false}`), `{"v":["a",2]}`, `v[1]: expected no value here`},
 		{"draft-07 ignores the siblings of $ref", `{` + draft07 + `,"definitions":{"n":{"type":"number"}},"properties":{"v":{"$ref":"#/definitions/n","const":1,"maximum":1}}}`, `{"v":2}`, ``},
 		{"2020-12 applies them", `{"$defs":{"n":{"type":"number"}},"properties":{"v":{"$ref":"#/$defs/n","maximum":1}}}`, `{"v":2}`, `v: expected at most 1`},
