@@ -38,7 +38,7 @@ type Signer struct {
 func NewSigner(k home.Key, workspace string) (*Signer, error) {
 	// A key's name may hold neither a space nor a plus sign.
 	escaped := strings.ReplaceAll(url.QueryEscape(workspace), "+", "%20")
-	origin := fmt.Sprintf("decklog/%x/%s", k.Derive("audit origin")[:8], escaped)
+	origin := fmt.Sprintf("decklog/%s/%s", k.Fingerprint(), escaped)
 
 	seed := k.Derive("audit checkpoint " + workspace)
 	privateText, publicText, err := note.GenerateKey(bytes.NewReader(seed), origin)

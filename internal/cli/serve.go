@@ -94,6 +94,9 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, e.Close()) }()
+	if err := checkKeyFile(ctx, e.Store); err != nil {
+		return err
+	}
 	gate := access.NewGate(cfg.Auth, e)
 	defer gate.Close()
 

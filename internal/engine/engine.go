@@ -66,6 +66,7 @@ func Open(o Options) (*Engine, error) {
 	if e.Store, err = store.Open(cmp.Or(o.Config.Store, o.Home.Database())); err != nil {
 		return nil, err
 	}
+	e.Store.RequireKeyFile(e.Key.Fingerprint(), func(err error) { o.Log.Error(err.Error()) })
 	e.Recorder, err = calllog.Open(calllog.Options{
 		Journals: o.Home.Journals(), StoreID: e.Store.ID(), Store: e.Store, JSONL: o.Config.JSONL, Log: o.Log,
 	})
