@@ -39,8 +39,8 @@ type Options struct {
 }
 
 // Children is a Streamable HTTP server of both eras in front of stdio children:
-// one for each legacy session, and one that all modern calls share. None starts
-// before it is needed.
+// one for each legacy session, one that all modern calls share, and one for legacy
+// calls outside a session. None starts before it is needed.
 type Children struct {
 	options Options
 	params  headerParams
@@ -52,8 +52,8 @@ type Children struct {
 	closed   bool
 	links    map[*link]struct{} // every child, until it is gone
 	sessions map[string]*session
-	shared   *shared
-	restart  restart
+	modern   slot
+	bare     slot // for legacy callers who skip the handshake
 }
 
 // NewChildren returns a transport that must be closed.
@@ -62,6 +62,8 @@ func NewChildren(o Options) *Children {
 	o.Log, o.Stderr = cmp.Or(o.Log, slog.New(slog.DiscardHandler)), cmp.Or(o.Stderr, io.Discard)
 	o.probeWait = cmp.Or(o.probeWait, defaultProbeWait)
 	c := &Children{options: o, links: make(map[*link]struct{}), sessions: make(map[string]*session)}
+	c.modern.kind = kind{wire.MethodDiscover, probeParams, isModern, errLegacy}
+	c.bare.kind = kind{wire.MethodList, "{}", func(answer wire.Frame) bool { return answer.Result != nil }, errNoHandshake}
 	c.hurry, c.hurryUp = context.WithCancel(context.Background())
 	return c
 }
@@ -105,7 +107,7 @@ func (c *Children) serve(r *http.Request) (*http.Response, error) {
 		return response, nil
 	}
 
-	body, err := readBody(r.Body, r.ContentLength)
+	body, err := ReadFrame(r.Body, r.ContentLength)
 	if err != nil {
 		return nil, fmt.Errorf("read the request: %w", err)
 	}
@@ -118,13 +120,13 @@ func (c *Children) serve(r *http.Request) (*http.Response, error) {
 	case fault != nil:
 		return jsonResponse(http.StatusBadRequest, wire.Error(f.ID, fault.Code, fault.Reason).Raw), nil
 	case revision.Modern():
-		return c.serveModern(r, f)
+		return c.serveShared(&c.modern, r, f)
 	case f.Method == wire.MethodInitialize && f.IsRequest():
 		return c.openSession(r, f)
 	case hasSession:
 		return c.serveSession(r, f)
 	case revision != "" || wire.Revision(r.Header.Get(wire.HeaderVersion)).Modern():
-		return c.serveModern(r, f)
+		return c.serveShared(&c.modern, r, f)
 	}
-	return refusal(http.StatusBadRequest, f.ID, "send initialize first, and then its "+wire.HeaderSession), nil
+	return c.serveShared(&c.bare, r, f)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -78,6 +79,22 @@ func TestClientFallsBackToALegacyServer(t *testing.T) {
 				eventually(t, "only the session's child is left", func() bool { return c.count() == 1 })
 			}
 		})
+	}
+}
+
+func TestScriptWithNoHandshakeOrAcceptGetsPlainJSON(t *testing.T) {
+	c := newChildren(t, "lenient", Options{})
+	call := func() string {
+		response, err := (&http.Client{Transport: c}).Post("http://child/", typeJSON, strings.NewReader(caller{session: "none"}.frame("pid", "")))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		body, _ := io.ReadAll(response.Body)
+		return string(body)
+	}
+	if first := call(); !strings.HasPrefix(first, `{"id":9007199254741235,"result"`) || call() != first {
+		t.Errorf("got %s, or the next call went to another process", first)
 	}
 }
 
@@ -267,24 +284,24 @@ func TestRestartsBackOff(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	for range 20 {
-		c.restart.after(0)
+		c.modern.after(0)
 	}
-	if _, err := me.post(me.frame("echo", "")); !errors.Is(err, errPausing) || c.restart.pause != longestPause {
-		t.Errorf("got %v, with a pause of %v", err, c.restart.pause)
+	if _, err := me.post(me.frame("echo", "")); !errors.Is(err, errPausing) || c.modern.pause != longestPause {
+		t.Errorf("got %v, with a pause of %v", err, c.modern.pause)
 	}
-	if c.restart.after(2 * steadyAfter); c.restart.notBefore.After(time.Now()) {
+	if c.modern.after(2 * steadyAfter); c.modern.notBefore.After(time.Now()) {
 		t.Error("a child that had lasted is not restarted at once")
 	}
 }
 
 func TestCloseLeavesNoChildAndStrayOutputIsMasked(t *testing.T) {
-	var stderr lockedBuffer
+	var stderr testenv.Buffer
 	c := newChildren(t, "sdk", Options{Stderr: &stderr})
 	me := newCaller(t, c, modern)
 	me.call("print", "ready for alice@example.com")
 	held := newCaller(t, c, legacy).open("hold", "")
 	c.Close(t.Context())
-	if got := stderr.b.String(); !strings.Contains(got, "ready for") || strings.Contains(got, "alice@") {
+	if got := stderr.String(); !strings.Contains(got, "ready for") || strings.Contains(got, "alice@") {
 		t.Errorf("stderr has %q", got)
 	}
 	_, _ = io.Copy(io.Discard, held.Body) // it ends, one way or the other

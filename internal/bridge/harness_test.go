@@ -1,14 +1,12 @@
 package bridge
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"os"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -48,6 +46,8 @@ func runLegacyOnly(kind string) {
 			fmt.Printf("%s\n", wire.Result(f.ID, []byte(`{"protocolVersion":"`+legacy+`","capabilities":{},"serverInfo":{"name":"old","version":"1"}}`)).Raw)
 		case f.Method == wire.MethodCall && kind == "huge":
 			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", wire.MaxFrame), []byte(f.ID))
+		case kind == "lenient" && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
+			fmt.Printf(`{"method":"notifications/progress","params":{"progressToken":%[1]s}}`+"\n"+`{"id":%[1]s,"result":{"content":[{"text":"%[2]d"}]}}`+"\n", []byte(f.ID), os.Getpid())
 		case f.Method == wire.MethodDiscover && kind == "exits":
 			return
 		case f.IsRequest() && kind != "silent":
@@ -109,18 +109,6 @@ func newServer() *mcp.Server {
 	return server
 }
 
-// lockedBuffer is a child's stderr.
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
 func newChildren(t testing.TB, kind string, o Options) *Children {
 	o.Command, o.Env = []string{os.Args[0]}, append(os.Environ(), "BRIDGE_TEST_CHILD="+kind, "GORACE=atexit_sleep_ms=0")
 	if kind != "silent" {
@@ -154,6 +142,7 @@ func (c caller) do(method, body string) (reply, error) {
 	ctx, cancel := context.WithTimeout(c.Context(), patience)
 	c.Cleanup(cancel)
 	r, _ := http.NewRequestWithContext(ctx, method, "http://child/", strings.NewReader(body))
+	r.Header.Set("Accept", typeJSON+", "+typeEvents)
 	if wire.Mirror(r.Header, wire.Split([]byte(body)), nil); c.session != "" {
 		r.Header.Set(wire.HeaderSession, c.session)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -44,24 +45,30 @@ func refusal(status int, id wire.ID, reason string) *http.Response {
 	return jsonResponse(status, wire.Error(id, wire.CodeInvalidRequest, reason).Raw)
 }
 
-func acceptsEvents(r *http.Request) bool {
-	accept := strings.Join(r.Header.Values("Accept"), ",")
-	return accept == "" || strings.Contains(accept, typeEvents) || strings.Contains(accept, "*/*")
+// AcceptsEvents reports whether a caller asks for SSE by name. A plain script
+// that sends "*/*", or nothing, expects JSON.
+func AcceptsEvents(r *http.Request) bool {
+	return slices.ContainsFunc(r.Header["Accept"], func(accepted string) bool { return strings.Contains(accepted, typeEvents) })
 }
 
-// readBody reads one frame, whose length is -1 if it is not known.
-func readBody(body io.Reader, length int64) ([]byte, error) {
-	if length > wire.MaxFrame {
+// ReadFrame reads a body that is one frame, whose length is -1 if it is not known.
+func ReadFrame(body io.Reader, length int64) (frame []byte, err error) {
+	switch {
+	case length > wire.MaxFrame:
 		return nil, guard.ErrTooLarge
+	case length > 0:
+		frame = make([]byte, length)
+		_, err = io.ReadFull(body, frame)
+	default:
+		frame, err = io.ReadAll(io.LimitReader(body, wire.MaxFrame+1))
 	}
-	buffer := bytes.NewBuffer(make([]byte, 0, max(length, 0)+bytes.MinRead))
-	if _, err := buffer.ReadFrom(io.LimitReader(body, wire.MaxFrame+1)); err != nil {
+	switch {
+	case err != nil:
 		return nil, err
-	}
-	if buffer.Len() > wire.MaxFrame {
+	case len(frame) > wire.MaxFrame:
 		return nil, guard.ErrTooLarge
 	}
-	return bytes.TrimPrefix(buffer.Bytes(), []byte("\xef\xbb\xbf")), nil
+	return bytes.TrimPrefix(frame, []byte("\xef\xbb\xbf")), nil
 }
 
 const maxHeaderTools = 20_000

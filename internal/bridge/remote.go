@@ -36,6 +36,7 @@ type Remote struct {
 	failed func(wire.ID, error)
 	params headerParams
 	down   atomic.Bool
+	local  bool
 
 	in      *io.PipeWriter
 	out     *io.PipeReader
@@ -60,6 +61,18 @@ func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	// Node and uvicorn close a connection after 5 s, and a call that meets the closing is lost.
 	transport.MaxIdleConnsPerHost, transport.IdleConnTimeout = 64, 4*time.Second
+	return newRemote(transport, address, header, log)
+}
+
+// NewLocal is NewRemote for a stateless server inside this process, whose
+// requests are cancelled by their context in either era.
+func NewLocal(server http.RoundTripper, log *slog.Logger) *Remote {
+	r := newRemote(server, &url.URL{Scheme: "http", Host: "localhost"}, nil, log)
+	r.local = true
+	return r
+}
+
+func newRemote(transport http.RoundTripper, address *url.URL, header http.Header, log *slog.Logger) *Remote {
 	r := &Remote{
 		url: address, header: header, log: log, client: &http.Client{Transport: transport, CheckRedirect: sameOrigin},
 		slots: make(chan struct{}, maxPosts), open: make(map[string]*post),
@@ -143,7 +156,7 @@ func (r *Remote) cancelRequest(f wire.Frame) {
 	r.mu.Unlock()
 	switch {
 	case p == nil:
-	case p.modern:
+	case p.modern, r.local:
 		p.cancel()
 	default:
 		if !p.IsBatch() {

@@ -130,7 +130,7 @@ func (r *Remote) exchange(p *post) error {
 	case ok && isEvents(response):
 		return r.follow(p, response.Body)
 	}
-	body, err := readBody(response.Body, response.ContentLength)
+	body, err := ReadFrame(response.Body, response.ContentLength)
 	if err != nil {
 		return explain(err)
 	}

@@ -159,7 +159,7 @@ func (c *Children) serveSession(r *http.Request, f wire.Frame) (*http.Response, 
 	case r.Method == http.MethodGet:
 		return s.listen(r), nil
 	}
-	answers, response, err := s.exchange(r, f, acceptsEvents(r))
+	answers, response, err := s.exchange(r, f, AcceptsEvents(r))
 	switch {
 	case answers == nil:
 		return response, err

@@ -18,8 +18,8 @@ const (
 	firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
 	steadyAfter              = 10 * time.Second
 
-	// legacyFor is how long a server that is not modern is not asked again.
-	legacyFor = 10 * time.Minute
+	// refusedFor is how long a server that does not fit is not asked again.
+	refusedFor = 10 * time.Minute
 	// lingerFor is how long a cancelled request is taken to be still at work.
 	lingerFor = time.Minute
 
@@ -34,23 +34,40 @@ const (
 )
 
 var (
-	errLegacy  = errors.New("the server speaks only revisions that begin with initialize")
-	errSilent  = fmt.Errorf("%w: it has not answered since it started", guard.ErrUnreached)
-	errPausing = fmt.Errorf("%w: it keeps ending, and will be started again shortly", guard.ErrUnreached)
+	errLegacy      = errors.New("the server speaks only revisions that begin with initialize")
+	errNoHandshake = errors.New("send initialize first, and then its " + wire.HeaderSession)
+	errSilent      = fmt.Errorf("%w: it has not answered since it started", guard.ErrUnreached)
+	errPausing     = fmt.Errorf("%w: it keeps ending, and will be started again shortly", guard.ErrUnreached)
 )
 
-// restart is what is known of the shared children so far.
-type restart struct {
-	notBefore time.Time
-	pause     time.Duration
-	modern    bool // one has been
-	legacy    bool // the last one said that it is not
+// kind is a question that shows whether a child can serve some callers.
+type kind struct {
+	method, params string
+	fits           func(answer wire.Frame) bool
+	misfit         error
 }
 
-// shared is the child that serves every modern request.
+// isModern is asked because a legacy child might run a modern call all the
+// same, and answer in a form that clients reject.
+func isModern(answer wire.Frame) bool {
+	return wire.Get(answer.Result, "supportedVersions") != nil || errorCode(answer) == codeWrongVersion || errorCode(answer) == codeNoCapability
+}
+
+// slot holds a shared child, and what is known of those before it.
+type slot struct {
+	kind
+	child     *shared
+	notBefore time.Time
+	pause     time.Duration
+	proven    bool // one has fitted
+	refused   bool // the last one did not
+}
+
+// shared is a child that serves many callers, none of whom has a session.
 type shared struct {
 	link
 	children *Children
+	slot     *slot
 	started  time.Time
 	probed   chan struct{}
 	verdict  error // set before probed is closed
@@ -58,29 +75,32 @@ type shared struct {
 	lastCancel time.Time
 }
 
-func (c *Children) serveModern(r *http.Request, f wire.Frame) (*http.Response, error) {
+func (c *Children) serveShared(at *slot, r *http.Request, f wire.Frame) (*http.Response, error) {
 	switch {
 	case f.IsBatch():
-		return refusal(http.StatusBadRequest, nil, "this revision has no batches"), nil
+		return refusal(http.StatusBadRequest, nil, "a batch needs a legacy session"), nil
 	case !f.IsRequest():
 		// It is dropped: its ids are one caller's, and the child is everyone's.
 		return emptyResponse(http.StatusAccepted), nil
 	}
-	s, err := c.sharedChild(r.Context())
+	modern := at == &c.modern
+	s, err := c.sharedChild(r.Context(), at)
 	switch {
-	case errors.Is(err, errLegacy), err != nil && f.Method == wire.MethodDiscover && c.mayBeLegacy():
+	case errors.Is(err, at.misfit), err != nil && f.Method == wire.MethodDiscover && c.unproven(at):
 		// A 400 without a modern error code makes a client fall back to initialize.
 		return refusal(http.StatusBadRequest, f.ID, err.Error()), nil
 	case err != nil:
 		return nil, err
-	case wire.RequestRevision(f) == "":
+	case modern && wire.RequestRevision(f) == "":
 		return jsonResponse(http.StatusBadRequest, wire.Error(f.ID, wire.CodeInvalidParams, "the request's _meta has no protocol version").Raw), nil
 	}
-	answers, response, err := s.exchange(r.Context(), f, acceptsEvents(r))
-	if answers == nil {
+	answers, response, err := s.exchange(r.Context(), f, AcceptsEvents(r))
+	switch {
+	case answers == nil:
 		return response, err
-	}
-	if f.Method == wire.MethodList {
+	case !modern:
+		return jsonResponse(http.StatusOK, answers[0].Raw), nil
+	case f.Method == wire.MethodList:
 		c.params.learn(answers[0].Result)
 	}
 	return jsonResponse(modernStatus(answers[0]), answers[0].Raw), nil
@@ -98,17 +118,16 @@ func modernStatus(answer wire.Frame) int {
 	return http.StatusOK
 }
 
-// mayBeLegacy allows for legacy servers that exit, or say nothing, when they are probed.
-func (c *Children) mayBeLegacy() bool {
+// unproven allows for servers that exit, or say nothing, when they are probed.
+func (c *Children) unproven(at *slot) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return !c.restart.modern && !c.closed
+	return !at.proven && !c.closed
 }
 
-// sharedChild returns a child that has shown itself to be modern. A legacy one
-// might run a modern call all the same, and answer in a form that clients reject.
-func (c *Children) sharedChild(ctx context.Context) (*shared, error) {
-	s, err := c.startShared()
+// sharedChild returns a child that has shown itself to fit.
+func (c *Children) sharedChild(ctx context.Context, at *slot) (*shared, error) {
+	s, err := c.startShared(at)
 	if err != nil {
 		return nil, err
 	}
@@ -118,7 +137,7 @@ func (c *Children) sharedChild(ctx context.Context) (*shared, error) {
 	default:
 	}
 	var patience <-chan time.Time
-	if c.mayBeLegacy() {
+	if c.unproven(at) {
 		patience = time.After(time.Until(s.started.Add(c.options.probeWait)))
 	}
 	select {
@@ -131,39 +150,39 @@ func (c *Children) sharedChild(ctx context.Context) (*shared, error) {
 	}
 }
 
-func (c *Children) startShared() (*shared, error) {
+func (c *Children) startShared(at *slot) (*shared, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.shared != nil {
-		return c.shared, nil
+	if at.child != nil {
+		return at.child, nil
 	}
-	s := &shared{children: c, started: time.Now(), probed: make(chan struct{})}
-	if s.started.Before(c.restart.notBefore) {
-		if c.restart.legacy {
-			return nil, errLegacy
+	s := &shared{children: c, slot: at, started: time.Now(), probed: make(chan struct{})}
+	if s.started.Before(at.notBefore) {
+		if at.refused {
+			return nil, at.misfit
 		}
 		return nil, errPausing
 	}
 	if err := c.start(&s.link, s); err != nil {
-		c.restart.after(0)
+		at.after(0)
 		return nil, err
 	}
-	c.shared = s
+	at.child = s
 	c.running.Go(s.probe)
 	return s, nil
 }
 
-func (r *restart) after(lifetime time.Duration) {
+func (at *slot) after(lifetime time.Duration) {
 	if lifetime > steadyAfter {
-		r.pause = 0
+		at.pause = 0
 	}
-	r.notBefore, r.legacy = time.Now().Add(r.pause), false
-	r.pause = min(max(2*r.pause, firstPause), longestPause)
+	at.notBefore, at.refused = time.Now().Add(at.pause), false
+	at.pause = min(max(2*at.pause, firstPause), longestPause)
 }
 
 func (s *shared) probe() {
 	defer close(s.probed)
-	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), wire.MethodDiscover, []byte(probeParams)), false) //nolint:bodyclose // without events there is no response
+	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), s.slot.method, []byte(s.slot.params)), false) //nolint:bodyclose // without events there is no response
 	c := s.children
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -171,20 +190,20 @@ func (s *shared) probe() {
 	case err != nil:
 		s.verdict = err
 		s.stop()
-	case wire.Get(answers[0].Result, "supportedVersions") != nil, errorCode(answers[0]) == codeWrongVersion, errorCode(answers[0]) == codeNoCapability:
-		c.restart.modern = true
+	case s.slot.fits(answers[0]):
+		s.slot.proven = true
 	default:
-		s.verdict = errLegacy
+		s.verdict = s.slot.misfit
 		s.exited()
 		s.stop()
-		c.restart = restart{legacy: true, notBefore: time.Now().Add(legacyFor)}
+		s.slot.proven, s.slot.refused, s.slot.notBefore = false, true, time.Now().Add(refusedFor)
 	}
 }
 
 func (s *shared) exited() {
-	if c := s.children; c.shared == s {
-		c.shared = nil
-		c.restart.after(time.Since(s.started))
+	if s.slot.child == s {
+		s.slot.child = nil
+		s.slot.after(time.Since(s.started))
 	}
 }
 
@@ -226,7 +245,7 @@ func (s *shared) cancel(p *pending) {
 func (s *shared) route(f wire.Frame) {
 	switch subscription := subscriptionID(f.Params); {
 	case f.IsRequest():
-		s.decline(f, "a server sends no requests in this revision")
+		s.decline(f, "outside a session there is no client to ask")
 	case f.Method == wire.MethodCancelled: // how a server on stdio ends a subscription
 		if p := s.find(wire.Get(f.Params, "requestId")); p != nil && p.method == wire.MethodListen {
 			delete(s.pending, p.serial)

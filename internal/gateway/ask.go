@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -40,6 +41,9 @@ func (s *session) ask(ctx context.Context, method string, params []byte) ([]byte
 	}
 	defer resp.Body.Close()
 	f, ok := firstResponse(resp)
+	if s.rejection.Store(nil); ok && f.Error != nil && resp.StatusCode == http.StatusBadRequest && s.id == "" {
+		s.rejection.Store(&f.Raw)
+	}
 	switch {
 	case s.forgottenBy(resp), !ok && resp.StatusCode >= http.StatusInternalServerError:
 		return nil, guard.ErrUnreached
@@ -53,7 +57,7 @@ func (s *session) ask(ctx context.Context, method string, params []byte) ([]byte
 
 func firstResponse(resp *http.Response) (wire.Frame, bool) {
 	if !isStream(resp) {
-		body, _ := readJSON(resp) // no body is no response
+		body, _ := bridge.ReadFrame(resp.Body, resp.ContentLength) // no body is no response
 		f, ok := wire.ParseServer(body)
 		return f, ok && f.IsResponse()
 	}

@@ -27,7 +27,7 @@ func (x *exchange) call(f wire.Frame, fault *wire.Fault) {
 	if !x.modern {
 		parent = context.WithoutCancel(parent)
 	} else if tool.Fault == nil {
-		tool.Fault = wire.CheckMirror(x.r.Header, f, s.server.HeaderParams(parent, tool.Meta, tool.Name))
+		tool.Fault = x.checkMirror(f, s.server.HeaderParams(parent, tool.Meta, tool.Name))
 	}
 	x.ctx, x.hangUp = context.WithCancelCause(parent)
 
@@ -66,7 +66,10 @@ func (x *exchange) call(f wire.Frame, fault *wire.Fault) {
 
 // lingers reports whether the server's reply is worth reading after we have
 // answered in its place, which takes a goroutine besides the client's.
-func (x *exchange) lingers(flight *guard.Flight) bool { return !x.modern && flight.Audited() }
+func (x *exchange) lingers(flight *guard.Flight) bool {
+	sharedChild := x.upstream.local && x.session.id == "" // like a modern server, it is told by our hanging up
+	return !x.modern && !sharedChild && flight.Audited()
+}
 
 func (x *exchange) describe(tool wire.ToolCall) guard.Call {
 	s := x.session
@@ -102,15 +105,22 @@ func (x *exchange) admit(q *request, c guard.Call) *guard.Flight {
 func (x *exchange) refuseCall(q *request, flight *guard.Flight) {
 	defer x.hangUp(nil)
 	status := x.ourStatus()
+	var rejection []byte
 	switch {
 	case flight.Fault != nil && flight.Fault.Code != wire.CodeInvalidParams:
 		status = http.StatusBadRequest
+	case flight.Refusal() == call.Forbidden && x.session.rejection.Load() != nil:
+		// With no tool list the scope is a guess. What the client lacks is a session, or the server's era.
+		status, rejection = http.StatusBadRequest, *x.session.rejection.Load()
 	case flight.Refusal() == call.Forbidden && x.caller.OAuth && !q.held.Load():
 		status = http.StatusForbidden
 		x.gateway.Gate.InsufficientScope(x.reply.w, x.r, flight.Scope())
 	}
 	flight.Status = status
 	answer, _ := flight.Refused()
+	if rejection != nil {
+		answer.Response = wire.Frame{Raw: wire.Set(rejection, "id", q.ID)}
+	}
 	x.reply.answer(status, nil, answer)
 	x.session.withdraw(q)
 }

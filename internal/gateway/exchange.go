@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -79,6 +80,18 @@ func (x *exchange) bind() (unbind func()) {
 		stop()
 		x.hangUp(nil)
 	}
+}
+
+// checkMirror refuses headers that disagree with the body. Whether a plain script,
+// which names no revision in its header, may leave them out is the server's to say.
+func (x *exchange) checkMirror(f wire.Frame, params []wire.HeaderParam) *wire.Fault {
+	h := x.r.Header
+	if x.modern && h[wire.HeaderVersion] == nil {
+		h = http.Header{}
+		wire.Mirror(h, f, params)
+		maps.Copy(h, x.r.Header)
+	}
+	return wire.CheckMirror(h, f, params)
 }
 
 // header returns what the server gets of the client's header: only what MCP and

@@ -51,6 +51,7 @@ type Gateway struct {
 	bodyBytes atomic.Int64 // of large bodies that they hold
 	owed      atomic.Int64 // what Drain waits for
 	draining  atomic.Bool
+	results   resultRoom
 
 	running context.Context // ends when the drain does, and every stream with it
 	stop    context.CancelFunc

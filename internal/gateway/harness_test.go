@@ -1,7 +1,6 @@
 package gateway_test
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -23,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/logtools"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // patience is how long a test waits for something that should happen at once.
@@ -30,12 +30,13 @@ const patience = 30 * time.Second
 
 // rig is a site with a gateway on a real engine.
 type rig struct {
-	t      testing.TB
-	url    string
-	home   home.Home
-	engine *engine.Engine
-	stderr lockedBuffer
-	stop   func() // drains, and closes the engine, once
+	t       testing.TB
+	url     string
+	home    home.Home
+	engine  *engine.Engine
+	gateway *gateway.Gateway
+	stderr  testenv.Buffer
+	stop    func() // drains, and closes the engine, once
 }
 
 type setup struct {
@@ -46,6 +47,7 @@ type setup struct {
 	address  gateway.Address
 	options  gateway.Options
 	drain    time.Duration
+	readWait time.Duration
 }
 
 func (s setup) yaml() []byte {
@@ -65,11 +67,13 @@ func start(t testing.TB, s setup) *rig {
 	site, err := gateway.Listen(s.address)
 	must(t, err)
 	r.url = site.URL()
+	site.ShortenReadWait(s.readWait)
 
 	o := s.options
 	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.Transport(r.engine)
 	g, mux := gateway.New(o), http.NewServeMux()
 	g.Mount(mux)
+	r.gateway = g
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() {
@@ -190,21 +194,4 @@ func (r *rig) awaitTrail(row *calllog.Row, want ...string) {
 		}
 		return slices.Equal(got, want)
 	})
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  bytes.Buffer
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }

@@ -35,7 +35,7 @@ func (x *exchange) post() {
 	defer x.leave()
 	defer x.bind()()
 	if fault == nil {
-		fault = wire.CheckMirror(x.r.Header, f, nil)
+		fault = x.checkMirror(f, nil)
 	}
 	switch {
 	case fault != nil:

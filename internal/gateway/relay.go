@@ -27,12 +27,14 @@ func (x *exchange) relay(resp *http.Response) error {
 	} else if id != s.id {
 		delete(resp.Header, wire.HeaderSession) // it would lead the client nowhere
 	}
+	from := &meteredReply{ctx: x.ctx, body: resp.Body, room: &x.gateway.results}
+	defer from.release()
 	if isStream(resp) {
-		return x.relayStream(resp)
+		return x.relayStream(resp.Header, from)
 	}
-	body, err := readJSON(resp)
+	body, err := from.whole(resp.ContentLength)
 	if err != nil {
-		return err
+		return causeOf(err)
 	}
 	defer s.forgottenBy(resp)
 	f, ok := wire.ParseServer(body)
@@ -92,12 +94,12 @@ func (x *exchange) relayFailure(q *request, resp *http.Response, body []byte) er
 }
 
 // relayStream sends each event on as it comes, byte for byte unless the guard edits it.
-func (x *exchange) relayStream(resp *http.Response) error {
-	x.reply.stream(resp.Header, nil)
+func (x *exchange) relayStream(header http.Header, from *meteredReply) error {
+	x.reply.stream(header, nil)
 	if x.r.Method == http.MethodGet && x.session.id != "" {
 		x.session.listen(&x.reply)
 	}
-	for events := wire.NewEventReader(resp.Body); ; {
+	for events := wire.NewEventReader(from); ; from.release() {
 		e, err := events.Next()
 		if errors.Is(err, io.EOF) {
 			return x.streamEnded()

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -45,10 +46,7 @@ type reply struct {
 }
 
 func (r *reply) init(w http.ResponseWriter, from *http.Request) {
-	r.w, r.client = w, from.Context()
-	for _, accepted := range from.Header["Accept"] {
-		r.streams = r.streams || strings.Contains(accepted, streamType[0])
-	}
+	r.w, r.client, r.streams = w, from.Context(), bridge.AcceptsEvents(from)
 }
 
 // statusOr returns the status that the client has had, or else this one.

@@ -21,6 +21,8 @@ type session struct {
 	server  *guard.Server
 	counter *guard.Session
 	ended   atomic.Bool
+	// rejection is the server's JSON-RPC error, while it answers our own requests with status 400.
+	rejection atomic.Pointer[[]byte]
 
 	// The table of sessions guards these.
 	users    int

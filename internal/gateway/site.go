@@ -38,6 +38,7 @@ type Site struct {
 	listener net.Listener
 	tls      *tls.Config
 	names    names
+	readWait time.Duration
 	draining atomic.Bool
 }
 
@@ -47,7 +48,7 @@ func Listen(a Address) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{names: names}
+	s := &Site{names: names, readWait: readWait}
 	if a.CertFile != "" {
 		cert, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
 		if err != nil {
@@ -97,7 +98,7 @@ func (s *Site) Serve(ctx context.Context, service Service) error {
 	server := &http.Server{
 		Handler: s.names.protect(service.Mux), TLSConfig: s.tls,
 		// There is no write timeout, since a tool may take as long as its rule says.
-		ReadTimeout: readWait, IdleTimeout: idleConnWait, MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout: s.readWait, IdleTimeout: idleConnWait, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone can fail a handshake, and must not fill the log by it.
 		ErrorLog: slog.NewLogLogger(panicsOnly{service.Log.Handler()}, slog.LevelError),
 	}

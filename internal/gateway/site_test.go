@@ -69,7 +69,6 @@ func TestBadBodiesAreRefusedWithoutBeingRead(t *testing.T) {
 	}()
 	expectStatus(t, endless, http.StatusRequestEntityTooLarge)
 	server.expectNothing()
-
 }
 
 func TestLargeBodiesShareABoundedRoom(t *testing.T) {
@@ -89,7 +88,7 @@ func TestLargeBodiesShareABoundedRoom(t *testing.T) {
 }
 
 func TestSlowBodyIsCutOffButASlowToolIsNot(t *testing.T) {
-	r, server := scripted(t, setup{})
+	r, server := scripted(t, setup{readWait: 2 * time.Second})
 	p := r.client("/mcp/shop").post(modernCall(1, "get", "{}"))
 	v := server.next()
 	expectStatus(t, r.rawPost("Content-Length: 100"), http.StatusRequestTimeout)

@@ -20,7 +20,6 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/logtools"
-	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
@@ -146,26 +145,6 @@ func (u *upstream) note(err error) {
 	default:
 		u.log.Info("a server answers again", "server", u.Name)
 	}
-}
-
-// readJSON reads a reply that is not a stream.
-func readJSON(resp *http.Response) (body []byte, err error) {
-	switch n := resp.ContentLength; {
-	case n > wire.MaxFrame:
-		return nil, guard.ErrTooLarge
-	case n > 0:
-		body = make([]byte, n)
-		_, err = io.ReadFull(resp.Body, body)
-	default:
-		body, err = io.ReadAll(io.LimitReader(resp.Body, wire.MaxFrame+1))
-	}
-	switch {
-	case err != nil:
-		return nil, causeOf(err)
-	case len(body) > wire.MaxFrame:
-		return nil, guard.ErrTooLarge
-	}
-	return body, nil
 }
 
 func isStream(resp *http.Response) bool {

@@ -1,0 +1,18 @@
+package gateway
+
+import (
+	"cmp"
+	"time"
+)
+
+const MaxSessionsPerKey, MaxOpen, MaxRequests, LargeResults = maxSessionsPerKey, maxOpen, maxRequests, largeResults
+
+func (s *Site) ShortenReadWait(to time.Duration) { s.readWait = cmp.Or(to, s.readWait) }
+
+// Requests stands in for this many more open connections.
+func (g *Gateway) Requests(more int64) { g.requests.Add(more) }
+
+// Results stands in for this many more bytes of results, and returns how many are held.
+func (g *Gateway) Results(more int64) (held int64, overdrawn bool) {
+	return g.results.used.Add(more), g.results.overdrawn.Load()
+}
