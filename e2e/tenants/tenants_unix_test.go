@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/cookiejar"
+	"net/url"
 	"strings"
 	"syscall"
 	"testing"
@@ -73,6 +75,27 @@ func (g gateway) connect(secret, path, revision string) *mcp.ClientSession {
 	return session
 }
 
+// signIn returns a browser that is signed in to the dashboard.
+func (g gateway) signIn(secret string) *http.Client {
+	browser := &http.Client{Jar: accesstest.Must(cookiejar.New(nil))(g)}
+	if status, page := g.browse(browser, "/signin", url.Values{"key": {secret}}); status != http.StatusOK {
+		g.Fatalf("signing in: %d %s", status, page)
+	}
+	return browser
+}
+
+// browse gets a page, or posts a form to it.
+func (g gateway) browse(browser *http.Client, path string, form url.Values) (status int, page string) {
+	send := browser.Get
+	if form != nil {
+		send = func(address string) (*http.Response, error) { return browser.PostForm(address, form) }
+	}
+	response, err := send(g.url + path)
+	accesstest.Must(0, err)(g)
+	defer response.Body.Close()
+	return response.StatusCode, string(accesstest.Must(io.ReadAll(response.Body))(g))
+}
+
 // call returns a tool's whole result as JSON.
 func (g gateway) call(s *mcp.ClientSession, tool, arguments string) string {
 	result := accesstest.Must(s.CallTool(g.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}))(g)
@@ -92,7 +115,7 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 	owner, outsider := g.key("acme"), g.key("zeta")
 	session := g.connect(owner.Secret, "/mcp/shop", "2025-11-25")
 	g.want(g.call(session, "delete_order", `{"id":1,"confirm":true}`), "approval_pending")
-	held := rig.Lines[struct{ ID, Call string }](t, g.home.Run("--workspace", "acme", "approvals", "list", "--json"))[0]
+	held := rig.Lines[struct{ ID, Call, Digest string }](t, g.home.Run("--workspace", "acme", "approvals", "list", "--json"))[0]
 	g.home.Run("--workspace", "acme", "approvals", "approve", held.ID, "--yes")
 	nothing := func(what, answer string) {
 		for _, ours := range []string{"acme", "shop", "approval_pending", owner.ID} {
@@ -139,6 +162,26 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 				t.Errorf("%s: %d %s", path, status, answer)
 			}
 		}
+	}
+	own, other := g.signIn(owner.Secret), g.signIn(outsider.Secret)
+	for _, page := range []string{
+		"/", "/tool?server=shop&name=delete_order", "/calls", "/calls?key=" + owner.ID, "/calls/" + held.Call, "/record?id=order:1", "/search?q=" + held.Call,
+		"/search?q=" + held.ID, "/approvals", "/approvals/" + held.ID, "/audit", "/audit/checkpoint.txt", "/audit/audit.pub", "/calls?workspace=acme",
+	} {
+		_, shown := g.browse(own, page, nil)
+		g.want(shown, "acme")
+		// A page may repeat what its address says, and a filter offers every error code.
+		_, shown = g.browse(other, page, nil)
+		shown = strings.ReplaceAll(shown, `<option value="approval_pending">`, "")
+		for _, word := range []string{"acme", "shop", owner.ID} {
+			if strings.Contains(page, word) {
+				shown = strings.ReplaceAll(shown, word, "")
+			}
+		}
+		nothing(page, shown)
+	}
+	if status, _ := g.browse(other, "/approvals/"+held.ID, url.Values{"decision": {"deny"}, "digest": {held.Digest}}); status != http.StatusNotFound {
+		t.Errorf("a decision on the dashboard: %d", status)
 	}
 	_, metrics := g.send(outsider.Secret, http.MethodGet, "/metrics", "", "")
 	// The whole process's totals by outcome are public, and name nobody.

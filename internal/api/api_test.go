@@ -140,7 +140,7 @@ func TestBadQueriesNameTheirCause(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
 		s := newSite(t, location, config.Auth{})
 		for path, cause := range map[string]string{
-			"/logs?limit=101": "limit: ", "/logs?cursor=%00": "cursor: ", "/logs?since=soon": "since: ", "/logs?tol=x": "tol: ",
+			"/logs?limit=-1": "limit: ", "/logs?cursor=%00": "cursor: ", "/logs?since=soon": "since: ", "/logs?tol=x": "tol: ",
 			"/logs?tool=a&tool=b": "more than once", "/logs?tool=%zz": "URL-encoded", "/summary?by=day": "by: ",
 			"/approvals?cursor=%ff": "cursor: ", "/approvals?all=some": "all: ", "/audit?cursor=0": "cursor: ", "/audit?call=%00": "call: ",
 		} {

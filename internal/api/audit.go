@@ -46,7 +46,9 @@ func listEntries(q *request) ([]byte, error) {
 
 func exportTrail(q *request) ([]byte, error) { return nil, q.trail().Export(q.Context(), q.out) }
 
-func checkpoint(q *request) ([]byte, error) { return q.trail().Checkpoint(q.Context(), q.Engine.Key) }
+func checkpoint(q *request) ([]byte, error) {
+	return logtools.InTurn(q.Context(), func() ([]byte, error) { return q.trail().Checkpoint(q.Context(), q.Engine.Key) })
+}
 
 func publicKey(q *request) ([]byte, error) {
 	signer, err := audit.NewSigner(q.Engine.Key, q.Workspace)

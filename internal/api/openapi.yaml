@@ -170,7 +170,7 @@ components:
   parameters:
     id: {name: id, in: path, required: true, schema: {type: string}}
     workspace: {name: workspace, in: query, schema: {type: string}, description: "Only of use without sign-in; a key sees just its own"}
-    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 100, default: 50}, description: "Items in a page"}
+    limit: {name: limit, in: query, schema: {type: integer, minimum: 1, default: 50}, description: "Items in a page; more than 100 counts as 100"}
     cursor: {name: cursor, in: query, schema: {type: string}, description: "The next_cursor of the page before"}
     all: {name: all, in: query, schema: {type: boolean}, description: "Also approvals that are no longer pending"}
     call: {name: call, in: query, schema: {type: string}, description: "Only the entries of the call with this id"}
@@ -267,6 +267,9 @@ components:
           p95_ms: {type: [number, "null"]}
           max_ms: {type: [number, "null"]}
           slowest_id: {type: string}
+          health: {type: integer, minimum: 0, maximum: 100, description: Only for tools and servers with enough calls.}
+          health_grade: {type: string, enum: [healthy, degraded, failing, too few calls]}
+          health_reasons: {type: array, items: {type: string}}
     Approval:
       type: object
       required: [id, workspace, state, server, tool, caller, digest, created, expires]

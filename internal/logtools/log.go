@@ -5,7 +5,6 @@ package logtools
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"net/url"
 	"strconv"
@@ -52,16 +51,16 @@ func NewPage[T any](items []T, limit int, cursor func(i int) string) Page[T] {
 	return Page[T]{items[:limit], new(cursor(limit - 1))}
 }
 
-// Limit reads a query's page size.
+// Limit reads a query's page size. Who asks for more than a page holds gets a full one.
 func Limit(q url.Values) (int, error) {
 	if q.Get("limit") == "" {
 		return defaultLimit, nil
 	}
 	n, err := strconv.Atoi(q.Get("limit"))
-	if err != nil || n < 1 || n > maxLimit {
-		return 0, &calllog.ParamError{Name: "limit", Cause: fmt.Errorf("it is a whole number from 1 to %d", maxLimit)}
+	if err != nil && !errors.Is(err, strconv.ErrRange) || n < 1 {
+		return 0, &calllog.ParamError{Name: "limit", Cause: errors.New("it is a whole number above 0")}
 	}
-	return n, nil
+	return min(n, maxLimit), nil
 }
 
 // BadCursor is the error for a cursor that no page gave.
@@ -117,14 +116,16 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 	if err != nil {
 		return nil, err
 	}
-	by := insight.ByTool
+	s := &insight.Summary{By: insight.ByTool, Rules: l.Engine.Guard.Settings().Policy}
 	if name := q.Get("by"); name != "" {
-		if by, err = insight.ParseBy(name); err != nil {
+		if s.By, err = insight.ParseBy(name); err != nil {
 			return nil, &calllog.ParamError{Name: "by", Cause: err}
 		}
 	}
 	l.catchUp(ctx)
-	return insight.Summarize(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}), by)
+	return InTurn(ctx, func() (*insight.Summary, error) {
+		return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
+	})
 }
 
 // Excuse returns what a caller is told of a store's error. The cause may name the

@@ -3,6 +3,7 @@ package logtools
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"net/http"
 	"slices"
@@ -106,7 +107,7 @@ func TestTheToolsOnBothTransportsInBothEras(t *testing.T) {
 					t.Errorf("a list has bodies: %s", text)
 				}
 				c.expect("logs_summary", `{"server":"shop"}`, true, `{"refund":{"calls":2,"failed":1,"errors":{"timeout":1}`)
-				for arguments, cause := range map[string]string{`{"limit":101}`: "limit", `{"since":"soon"}`: "since", `{"cursor":"x"}`: "cursor", `{"workspace":"zeta"}`: ""} {
+				for arguments, cause := range map[string]string{`{"limit":0}`: "limit", `{"since":"soon"}`: "since", `{"cursor":"x"}`: "cursor", `{"workspace":"zeta"}`: ""} {
 					c.expect("logs_list", arguments, false, cause)
 				}
 
@@ -124,13 +125,19 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 	e := accesstest.Engine(t, "", io.Discard)
 	c := connect(t, overHTTP(t, e, "acme"), "2026-07-28")
 	var want, got []string
-	for range 2 * defaultLimit {
+	for range maxLimit + 1 {
 		want = slices.Insert(want, 0, record(e, "", ""))
 	}
 	var page Page[struct{ ID string }]
+	for _, limit := range []string{"101", "1e30"} {
+		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"limit":`+limit+`}`, true, "")), &page))(t)
+		if len(page.Items) != maxLimit || page.Next == nil {
+			t.Fatalf("a limit of %s gave %d items and the cursor %v", limit, len(page.Items), page.Next)
+		}
+	}
 	for page.Next = new(""); page.Next != nil; record(e, "", "") {
 		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"cursor":"`+*page.Next+`"}`, true, "")), &page))(t)
-		if len(page.Items) != defaultLimit {
+		if len(page.Items) != min(defaultLimit, len(want)-len(got)) {
 			t.Fatalf("a page of %d", len(page.Items))
 		}
 		for _, item := range page.Items {
@@ -139,5 +146,23 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %v\nwant %v", got, want)
+	}
+}
+
+func TestSummaryWaitsForItsTurn(t *testing.T) {
+	l := Log{accesstest.Engine(t, "", io.Discard), "acme"}
+	for range cap(turns()) {
+		turns() <- struct{}{}
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+	defer cancel()
+	if _, err := l.Summary(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("with no turn free: %v", err)
+	}
+	for range cap(turns()) {
+		<-turns()
+	}
+	if s := accesstest.Must(l.Summary(t.Context(), nil))(t); s.Rules != l.Engine.Guard.Settings().Policy {
+		t.Error("health is not scored under the rules in force")
 	}
 }

@@ -13,8 +13,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/proxy"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -77,8 +79,17 @@ func (l Log) failure(ctx context.Context, err error) *mcp.CallToolResult {
 // Transport answers like a stateless Streamable HTTP server of both eras, with
 // no network between. A call reads the workspace of access.From(req.Context()).
 func Transport(e *engine.Engine) http.RoundTripper {
+	return transport(func(ctx context.Context) Log { return Log{e, access.From(ctx).Workspace} })
+}
+
+// Start serves the tools as a stdio server would, until Stop.
+func Start(l Log) proxy.Upstream {
+	return bridge.NewLocal(transport(func(context.Context) Log { return l }), l.Engine.Guard.Log)
+}
+
+func transport(log func(context.Context) Log) http.RoundTripper {
 	return inProcess{mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
-		return newServer(r.Context(), Log{e, access.From(r.Context()).Workspace})
+		return newServer(r.Context(), log(r.Context()))
 	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})} // the gateway has checked the Host
 }
 
@@ -90,6 +101,7 @@ func (h inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
 		r.Body = http.NoBody
 	}
 	defer r.Body.Close()
+	r.Header.Set("Accept", "application/json, text/event-stream") // the SDK insists on both, and a plain script names neither
 	w := httptest.NewRecorder()
 	h.ServeHTTP(w, r)
 	if err := r.Context().Err(); err != nil {

@@ -37,8 +37,8 @@ type property struct {
 	Type        string   `json:"type"`
 	Description string   `json:"description"`
 	Enum        []string `json:"enum,omitempty"`
-	Minimum     int      `json:"minimum,omitempty"`
-	Maximum     int      `json:"maximum,omitempty"`
+	Minimum     int      `json:"minimum,omitzero"`
+	Nullable    bool     `json:"nullable,omitzero"`
 }
 
 func tools() []tool {
@@ -50,8 +50,8 @@ func tools() []tool {
 		name:        "logs_list",
 		description: "List recorded tool calls, newest first, without their arguments and results. A call must match every filter given. Times are in UTC.",
 		input: withFilters(map[string]property{
-			"limit":  {Type: "integer", Description: "calls in a page; 50 by default", Minimum: 1, Maximum: maxLimit},
-			"cursor": {Type: "string", Description: "the next_cursor of the page before"},
+			"limit":  {Type: "integer", Description: "calls in a page; 50 by default, and never more than 100", Minimum: 1},
+			"cursor": {Type: "string", Description: "the next_cursor of the page before", Nullable: true},
 		}),
 		run: func(ctx context.Context, l Log, q url.Values) ([]byte, error) { return Encode(l.List(ctx, q)) },
 	}, {
