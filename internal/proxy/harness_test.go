@@ -22,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/proxy"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -40,7 +41,7 @@ type wiring struct {
 	home           home.Home
 	engine         *engine.Engine
 	client, server *end
-	stderr         lockedBuffer
+	stderr         testenv.Buffer
 	stop           func() // ends the relay and the engine, once
 
 	mu       sync.Mutex
@@ -322,23 +323,6 @@ func (p pipes) Stop(context.Context) int {
 	p.PipeReader.Close()
 	p.PipeWriter.Close()
 	return 0
-}
-
-type lockedBuffer struct {
-	mu sync.Mutex
-	b  strings.Builder
-}
-
-func (l *lockedBuffer) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.Write(p)
-}
-
-func (l *lockedBuffer) String() string {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.b.String()
 }
 
 func setPaused(t *testing.T, w *wiring, paused bool) {
