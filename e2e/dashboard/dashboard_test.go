@@ -85,6 +85,10 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	must(t, err)
 	id := failed.Meta["decklog/call"].(map[string]any)["id"].(string)
 	b.comesToShow("invalid_arguments")
+	evaluate[bool](b, `document.querySelector("a.row").focus(); document.activeElement.href += "/gone"; true`)
+	rig.Eventually(t, "the keyboard keeps its place though its link has gone", func() bool {
+		return evaluate[bool](b, `document.activeElement.matches("a.row:not([href$=gone])")`)
+	})
 	b.load(chromedp.KeyEvent("/\b" + id + "\r")) // unlike a keyboard, the driver also types a key that was handled
 	b.shows(id, "refund", "do not fit the tool's schema", `"order_id": "seven"`)
 

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -142,6 +144,47 @@ func TestRollupsOfRacingWritersAndOfOlderRows(t *testing.T) {
 			t.Error("the reader did not catch up")
 		}
 	})
+}
+
+// failingStore keeps a part of its first batch, and says of each that it failed.
+type failingStore struct {
+	store *Store
+	first sync.Once
+}
+
+func (f *failingStore) InsertCalls(ctx context.Context, workspace string, rows []*calllog.Row) (err error) {
+	f.first.Do(func() { err = f.store.InsertCalls(ctx, workspace, rows[:(len(rows)+1)/2]) })
+	return errors.Join(err, errors.New("the store is down"))
+}
+
+func TestRollupsCountARecoveredJournalOnce(t *testing.T) {
+	s, journals, random, now := open(t, storetest.SQLite(t)), t.TempDir(), rand.New(rand.NewPCG(3, 3)), time.Now()
+	recorder, err := calllog.Open(calllog.Options{Journals: journals, StoreID: s.ID(), Store: &failingStore{store: s}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	late := variedRows(random, "a", now, 2*rollUpAfter)
+	var ran time.Duration
+	for _, r := range late {
+		ran += r.Run
+		recorder.Record(r)
+	}
+	if err := recorder.Close(); err != nil {
+		t.Fatal(err)
+	}
+	insert(t, s, variedRows(random, "b", now, rollUpAfter)...) // which moves the mark past what was kept
+
+	if n, err := calllog.Recover(t.Context(), journals, s.ID(), s); n != len(late) || err != nil {
+		t.Fatalf("recovered %d rows of %d: %v", n, len(late), err)
+	}
+	rows, err := s.Calls(t.Context(), calllog.Filter{Workspace: "a"}, Page{})
+	for _, r := range rows {
+		ran -= r.Run
+	}
+	if len(rows) != len(late) || ran != 0 || err != nil {
+		t.Fatalf("%d rows of %d are stored, and %v of their time in the tool is missing: %v", len(rows), len(late), ran, err)
+	}
+	checkPeriods(t, s, "a", now)
 }
 
 func TestDamagedRollupIsEmpty(t *testing.T) {

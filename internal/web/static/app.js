@@ -31,18 +31,27 @@ function inUse(part) {
   return pressed || part.querySelector("input:focus, button:focus") || (!selection.isCollapsed && part.contains(selection.anchorNode));
 }
 
+// The keyboard stays on its link or, if that has changed or gone, in its place.
+function counterpart(link, old, fresh) {
+  const stops = (part) => [...part.querySelectorAll("a:not([tabindex])")];
+  const links = stops(fresh);
+  const inPlace = links[stops(old).indexOf(link)] ?? links.at(-1);
+  return [inPlace, ...links].find((other) => other?.isEqualNode(link)) ?? inPlace;
+}
+
 function replace(old, fresh) {
   if (!fresh || inUse(old) || old.isEqualNode(fresh)) return;
-  const focused = old.querySelector("a:focus")?.getAttribute("href");
+  const focused = old.querySelector("a:focus");
+  const successor = focused && counterpart(focused, old, fresh);
   const arrived = [...fresh.querySelectorAll("tr[id]")].filter((row) => !document.getElementById(row.id));
   old.replaceWith(fresh);
   for (const row of arrived) row.animate({ backgroundColor: ["var(--accent-soft)", "transparent"] }, 900);
-  if (focused) fresh.querySelector(`a[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
+  successor?.focus({ preventScroll: true });
 }
 
 async function refresh() {
   const response = await fetch(location.href);
-  if (response.status === 401) return location.assign(location.pathname + location.search);
+  if ([401, 403].includes(response.status)) return location.assign(location.pathname + location.search);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const part of document.querySelectorAll("[data-live], [data-follows]")) replace(part, page.getElementById(part.id));
