@@ -3,16 +3,12 @@
 package faults
 
 import (
-	"bufio"
-	"bytes"
 	"encoding/json"
 	"io"
 	"net/http"
-	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -54,12 +50,6 @@ func (r *run) enter(open opener) door {
 	return d
 }
 
-func (r *run) command(args ...string) *exec.Cmd {
-	cmd := r.Command(args...)
-	cmd.WaitDelay = 5 * time.Second // a server that was left behind holds stderr open
-	return cmd
-}
-
 type wrapper struct {
 	*rig.Wrapper
 	waiting sync.Map // a request's id to the channel for its answer
@@ -67,7 +57,9 @@ type wrapper struct {
 }
 
 func (r *run) startWrapper() *rig.Wrapper {
-	return rig.Start(r.t, r.command(append([]string{"run", "--name", "puppet", "--"}, r.server...)...))
+	cmd := r.Command(append([]string{"run", "--name", "puppet", "--"}, r.server...)...)
+	cmd.WaitDelay = 5 * time.Second // a server that was left behind holds stderr open
+	return rig.Start(r.t, cmd)
 }
 
 func openWrapper(r *run) door {
@@ -120,50 +112,24 @@ func (w *wrapper) lastWords() string {
 }
 
 type gateway struct {
-	cmd       *exec.Cmd
-	key       string
-	url       func() string // of the server; waits until the gateway listens or dies
-	client    *http.Client
-	session   atomic.Value
-	lastWords func() string
+	*rig.Server
+	key     string
+	client  *http.Client
+	session atomic.Value
 }
 
 func openGateway(r *run) door { return r.startGateway() }
 
 func (r *run) startGateway(flags ...string) *gateway {
-	g := &gateway{
-		key: r.key(), cmd: r.command(append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...),
-		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: rig.Patience},
-	}
-	var stderr bytes.Buffer
-	g.cmd.Stderr = &stderr
-	out, err := g.cmd.StdoutPipe()
-	ok(r.t, err)
-	ok(r.t, g.cmd.Start())
-	g.url = sync.OnceValue(func() string {
-		line, _ := bufio.NewReader(out).ReadString('\n') // without one, every request fails
-		return strings.TrimSpace(strings.TrimPrefix(line, "listening on ")) + "/mcp/puppet"
-	})
-	g.lastWords = sync.OnceValue(func() string {
-		defer time.AfterFunc(rig.Patience, func() {
-			r.t.Error("the gateway does not end")
-			_ = g.cmd.Process.Kill()
-		}).Stop()
-		_ = g.cmd.Wait() // ProcessState says it all
-		g.client.CloseIdleConnections()
-		return stderr.String()
-	})
-	r.t.Cleanup(func() {
-		if said := g.kill(); r.t.Failed() && said != "" {
-			r.t.Logf("stderr: %.2000s", said)
-		}
-	})
+	g := &gateway{key: r.key(), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: rig.Patience}}
+	g.Server = r.StartServe(flags...)
+	r.t.Cleanup(g.client.CloseIdleConnections)
 	return g
 }
 
 // request leaves the response's body unread.
 func (g *gateway) request(method, session string, body io.Reader) (*http.Response, error) {
-	request, err := http.NewRequest(method, g.url(), body)
+	request, err := http.NewRequest(method, g.URL()+"/mcp/puppet", body)
 	if err != nil {
 		return nil, err
 	}
@@ -221,11 +187,6 @@ func (g *gateway) send(id int, request string) (rig.Answer, bool) {
 	return rig.Answer{}, false
 }
 
-func (g *gateway) pid() int     { return g.cmd.Process.Pid }
-func (g *gateway) stop() string { return g.signal(syscall.SIGTERM) }
-func (g *gateway) kill() string { return g.signal(syscall.SIGKILL) }
-
-func (g *gateway) signal(s syscall.Signal) string {
-	_ = g.cmd.Process.Signal(s) // it may have ended
-	return g.lastWords()
-}
+func (g *gateway) pid() int     { return g.Cmd.Process.Pid }
+func (g *gateway) stop() string { g.End(); return g.Stderr() }
+func (g *gateway) kill() string { g.Kill(); return g.Stderr() }

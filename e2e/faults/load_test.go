@@ -43,12 +43,17 @@ func (r *run) request(tool, arguments string) (id int, request string) {
 
 func traceID(id int) string { return fmt.Sprintf("%032x", id) }
 
+// codeOf is empty for success.
+func codeOf(a rig.Answer) string {
+	if a.OK() {
+		return ""
+	}
+	return cmp.Or(a.Code(), fmt.Sprint(a.Error.Code))
+}
+
 // heard notes an answer for the check.
 func (r *run) heard(k kind, a rig.Answer) {
-	code := a.Code()
-	if !a.OK() {
-		code = cmp.Or(code, fmt.Sprint(a.Error.Code))
-	}
+	code := codeOf(a)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.answered[traceID(*a.ID)] = code

@@ -29,8 +29,9 @@ var (
 	soak  = flag.Duration("soak", 0, "how long TestSoak runs")
 )
 
-const rules = `
-rules: [{tool: change, when: args.mark == "gated", approval: {wait: 20ms}}]
+const config = `%s
+rules: [{tool: change, when: args.mark == "gated", approval: {wait: 20ms}}, %s]
+servers: {puppet: {command: ['%s']}}
 `
 
 // run is one home, and what clients and servers saw happen on it.
@@ -50,8 +51,8 @@ type run struct {
 
 // setup is what a test wants other than the usual.
 type setup struct {
-	dir, config string
-	stubborn    bool // the server does not end unless it is killed
+	dir, config, rule string
+	stubborn          bool // the server does not end unless it is killed
 }
 
 func newRun(t *testing.T, s setup) *run {
@@ -60,9 +61,9 @@ func newRun(t *testing.T, s setup) *run {
 	}
 	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}}
 	r.server = append([]string{"env", "-u", "GODEBUG"},
-		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", fmt.Sprint("-stubborn=", s.stubborn))...)
-	config := fmt.Sprintf("%s%sservers: {puppet: {command: ['%s']}}\n", s.config, rules, strings.Join(r.server, "', '"))
-	ok(t, os.WriteFile(r.Path("decklog.yaml"), []byte(config), 0o600))
+		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", "-pages="+r.side+"/pages", fmt.Sprint("-stubborn=", s.stubborn))...)
+	text := fmt.Appendf(nil, config, s.config, s.rule, strings.Join(r.server, "', '"))
+	ok(t, os.WriteFile(r.Path("decklog.yaml"), text, 0o600))
 	r.key = sync.OnceValue(func() string {
 		return rig.Lines[struct{ Secret string }](t, r.Run("keys", "create", "load", "--scope", "read,write,destructive", "--json"))[0].Secret
 	})

@@ -11,11 +11,12 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 )
 
-const tools = `{"tools":[
+const tools = `[
 {"name":"echo","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
 {"name":"fail","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
 {"name":"large","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
@@ -23,11 +24,12 @@ const tools = `{"tools":[
 {"name":"print","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
 {"name":"exit","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
 {"name":"about","inputSchema":{"type":"object"},"annotations":{"readOnlyHint":true}},
-{"name":"change","inputSchema":{"type":"object"},"annotations":{"destructiveHint":false,"openWorldHint":false}}]}`
+{"name":"change","inputSchema":{"type":"object"},"annotations":{"destructiveHint":false,"openWorldHint":false}}]`
 
 var (
 	changes  = flag.String("changes", "", "the `FILE` to which the change tool appends its mark")
 	pids     = flag.String("pids", "", "the `FILE` to which the process appends its id")
+	pages    = flag.String("pages", "", "a `FILE` of further pages of tools, a JSON array with no spaces on each line")
 	stubborn = flag.Bool("stubborn", false, "outlive the end of input, and SIGTERM")
 )
 
@@ -35,8 +37,8 @@ type request struct {
 	ID     json.RawMessage
 	Method string
 	Params struct {
-		Name      string
-		Arguments json.RawMessage
+		Name, Cursor string
+		Arguments    json.RawMessage
 	}
 }
 
@@ -65,11 +67,24 @@ func answer(r request) string {
 	case "initialize":
 		return `{"protocolVersion":"2025-11-25","capabilities":{"tools":{}},"serverInfo":{"name":"puppet","version":"1"}}`
 	case "tools/list":
-		return strings.ReplaceAll(tools, "\n", "")
+		return page(r.Params.Cursor)
 	case "tools/call":
 		return call(r.Params.Name, r.Params.Arguments)
 	}
 	return `{}`
+}
+
+var list = sync.OnceValue(func() []string {
+	further, _ := os.ReadFile(*pages) // there may be none
+	return append([]string{strings.ReplaceAll(tools, "\n", "")}, strings.Fields(string(further))...)
+})
+
+func page(cursor string) string {
+	n, _ := strconv.Atoi(cursor) // the first page has none
+	if n+1 < len(list()) {
+		return fmt.Sprintf(`{"tools":%s,"nextCursor":"%d"}`, list()[n], n+1)
+	}
+	return `{"tools":` + list()[n] + `}`
 }
 
 func call(tool string, arguments json.RawMessage) string {

@@ -24,6 +24,7 @@ type Wrapper struct {
 	lines  *bufio.Reader
 	lastID int
 	wait   func() error
+	hang   *time.Timer // runs out when no line has come for too long
 }
 
 // Answer is a response to a tool call.
@@ -81,9 +82,9 @@ func Start(t testing.TB, cmd *exec.Cmd) *Wrapper {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	hang := time.AfterFunc(5*Patience, w.Kill)
+	w.hang = time.AfterFunc(2*Patience, w.Kill)
 	t.Cleanup(func() {
-		hang.Stop()
+		w.hang.Stop()
 		w.Kill()
 		out.Close()
 		if w.Wait(); t.Failed() && w.Stderr.Len() > 0 {
@@ -120,6 +121,7 @@ func (w *Wrapper) Next() (Answer, bool) {
 		if err != nil {
 			return Answer{}, false
 		}
+		w.hang.Reset(2 * Patience)
 		var a Answer
 		if err := json.Unmarshal(line, &a); err != nil {
 			w.t.Errorf("stdout holds what is not protocol: %.200s", line)
