@@ -37,7 +37,7 @@ func BenchmarkSize(b *testing.B) {
 			})
 		}
 		measure("audit-entry", func(b *testing.B, s *Store, _ int) {
-			if err := s.AppendEvents(b.Context(), "default", changeEvents()...); err != nil {
+			if err := s.AppendEvents(b.Context(), "default", sizedEvents()...); err != nil {
 				b.Fatal(err)
 			}
 		})
@@ -69,14 +69,14 @@ func gatewayRows(first, bodyBytes int) (rows []*calllog.Row) {
 		rows = append(rows, &calllog.Row{
 			ID: call.NewID(at), Time: at, Workspace: "default", Source: calllog.MCP, Server: "shop", KeyID: someID, Client: "agent",
 			Session: someID, Tool: fmt.Sprint("tool_", n%10), Effect: call.Read, HTTPStatus: 200, Duration: 1234567, Run: 1200000,
-			ResultBytes: bodyBytes, TraceID: fmt.Sprintf("%x", randomText(16)), Records: []string{"order:" + randomText(8)},
+			ResultBytes: int64(bodyBytes), TraceID: fmt.Sprintf("%x", randomText(16)), Records: []string{"order:" + randomText(8)},
 			Arguments: body(), Result: body(),
 		})
 	}
 	return rows
 }
 
-func changeEvents() (events []audit.Event) {
+func sizedEvents() (events []audit.Event) {
 	for range sizeBatch / 2 {
 		id, digest := call.NewID(time.Now()), audit.Digest(randomText(64))
 		events = append(events,
