@@ -34,10 +34,10 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 			w.Header().Set("Retry-After", "1")
 			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())
 		case errors.Is(err, errNoCredential):
-			g.challenge(w, r)
+			g.challenge(w, r, g.scopeHint(r)...)
 			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
 		default:
-			g.challenge(w, r, `error="invalid_token"`, `error_description="`+err.Error()+`"`)
+			g.challenge(w, r, append(g.scopeHint(r), `error="invalid_token"`, `error_description="`+err.Error()+`"`)...)
 			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
 		}
 	})
@@ -55,8 +55,30 @@ func bearer(r *http.Request) string {
 // caller's to write. It names the scopes already held too, so that a client
 // that asks for a new token loses none.
 func (g *Gate) InsufficientScope(w http.ResponseWriter, r *http.Request, needed call.Scopes) {
-	scopes := needed | From(r.Context()).Scopes
-	g.challenge(w, r, `error="insufficient_scope"`, `scope="`+strings.Join(scopes.Names(), " ")+`"`)
+	g.challenge(w, r, `error="insufficient_scope"`, scopeParam(needed|From(r.Context()).Scopes))
+}
+
+func scopeParam(scopes call.Scopes) string {
+	return `scope="` + strings.Join(scopes.Names(), " ") + `"`
+}
+
+func (g *Gate) scopeHint(r *http.Request) []string {
+	if g.issuer == nil {
+		return nil
+	}
+	return []string{scopeParam(scopesAt(r.URL.Path))}
+}
+
+// scopesAt is the scopes that are of use at a path. A client asks for all that
+// it is told of, so an agent is not told of approve and admin.
+func scopesAt(path string) call.Scopes {
+	switch path = strings.TrimSuffix(path, "/"); {
+	case path == "/mcp", path == "/metrics":
+		return call.ScopeLogs
+	case strings.HasPrefix(path, "/api/"):
+		return call.ScopeLogs | call.ScopeApprove | call.ScopeAdmin
+	}
+	return call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
 }
 
 func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...string) {
@@ -91,14 +113,6 @@ func (g *Gate) Mount(mux *http.ServeMux) {
 
 func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
 	path := strings.TrimPrefix(r.URL.Path, metadataPath)
-	// A client asks for all that is listed, so an agent's list leaves out approve and admin.
-	scopes := call.AllScopes
-	switch {
-	case path == "/mcp":
-		scopes = call.ScopeLogs
-	case !strings.HasPrefix(path, "/api/"):
-		scopes = call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
-	}
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.MarshalWrite(w, struct { // it fails only when the caller has gone
 		Resource string   `json:"resource"`
@@ -106,7 +120,7 @@ func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{i.publicURL(r, path), "decklog", []string{i.Issuer}, scopes.Names(), []string{"header"}})
+	}{i.publicURL(r, path), "decklog", []string{i.Issuer}, scopesAt(path).Names(), []string{"header"}})
 }
 
 // publicURL is a path as the client addresses it, perhaps through a proxy that ends TLS.

@@ -40,6 +40,7 @@ type signers struct {
 }
 
 func newIssuer(c config.OIDC, changed func(error)) *issuer {
+	c.Audience = canonical(c.Audience)
 	i := &issuer{OIDC: c}
 	i.signers = &mirror[*signers]{fetch: i.fetchSigners, interval: signerInterval, gap: signerGap, retry: signerGap, changed: changed}
 	return i

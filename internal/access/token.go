@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"net/url"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ const (
 var (
 	errNotJWT    = errors.New("the credential is neither an API key nor a JWT signed with a public-key algorithm")
 	errSignature = errors.New("the token is not signed by the issuer")
+	errNotAccess = errors.New("the token is not an access token")
 	errIssuer    = errors.New("the token is from another issuer")
 	errAudience  = errors.New("the token is for another audience")
 	errExpired   = errors.New("the token has expired, or has no expiry")
@@ -36,7 +38,7 @@ var (
 // token is a JWT whose signature and issuer have been checked.
 type token struct {
 	Principal
-	audience    jwt.Audience
+	audience    jwt.Audience // canonical
 	from, until time.Time
 }
 
@@ -49,7 +51,7 @@ func (i *issuer) check(ctx context.Context, raw, path string) (Principal, error)
 	case err != nil:
 		return Principal{}, err
 	// An issuer that follows RFC 8707 names the very URL that the client asked for.
-	case !t.audience.Contains(i.Audience) && !t.audience.Contains(strings.TrimSuffix(i.Audience, "/")+path):
+	case !t.audience.Contains(i.Audience) && !t.audience.Contains(i.Audience+strings.TrimSuffix(path, "/")):
 		return Principal{}, errAudience
 	case !now.Before(t.until):
 		return Principal{}, errExpired
@@ -82,6 +84,9 @@ func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
 		if parsed.Claims(key, &standard, &all) != nil {
 			continue
 		}
+		if !isAccessToken(parsed.Headers[0], all) {
+			return token{}, errNotAccess
+		}
 		t, err := i.read(standard, all)
 		if err == nil {
 			signers.remember(sum, t)
@@ -104,7 +109,34 @@ func (i *issuer) read(standard jwt.Claims, all map[string]any) (token, error) {
 	case !storable(p.Workspace):
 		return token{}, errWorkspace
 	}
+	for n, audience := range standard.Audience {
+		standard.Audience[n] = canonical(audience)
+	}
 	return token{p, standard.Audience, standard.NotBefore.Time(), standard.Expiry.Time()}, nil
+}
+
+// isAccessToken tells one from the other things that an issuer signs. RFC 9068
+// asks for the type at+jwt, but many issuers give the type that ID tokens have too.
+func isAccessToken(header jose.Header, claims map[string]any) bool {
+	kind, _ := header.ExtraHeaders[jose.HeaderType].(string)
+	switch strings.TrimPrefix(strings.ToLower(kind), "application/") {
+	case "at+jwt":
+		return true
+	case "jwt", "":
+		return claims["scope"] != nil || claims["scp"] != nil || claims["nonce"] == nil && claims["at_hash"] == nil
+	}
+	return false
+}
+
+// canonical spells an audience that is a URL as MCP does: its scheme and host
+// in lower case, and no slash at the end. Clients' URL libraries add one.
+func canonical(audience string) string {
+	u, err := url.Parse(audience)
+	if err != nil || u.Host == "" {
+		return audience
+	}
+	u.Host = strings.ToLower(u.Host)
+	return strings.TrimSuffix(u.String(), "/")
 }
 
 func storable(claim string) bool {

@@ -37,25 +37,31 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 	}
 
 	for name, c := range map[string]struct{ token, refusal string }{
-		"good":                   {issuer.Token(t, nil), ""},
-		"an API key":             {key, ""},
-		"one audience of two":    {with("aud", []string{"other", accesstest.Audience}), ""},
-		"for this very URL":      {with("aud", accesstest.Audience+"/mcp/shop"), ""},
-		"a clock a little ahead": {with("nbf", time.Now().Add(30*time.Second).Unix()), ""},
-		"wrong audience":         {with("aud", "https://other.example.com"), "another audience"},
-		"for another server":     {with("aud", accesstest.Audience+"/mcp/bank"), "another audience"},
-		"no audience":            {with("aud", nil), "another audience"},
-		"expired":                {with("exp", time.Now().Unix()-1), "expired"},
-		"no expiry":              {with("exp", nil), "expired"},
-		"not yet":                {with("nbf", time.Now().Add(time.Hour).Unix()), "not valid yet"},
-		"wrong issuer":           {with("iss", stranger.URL), "another issuer"},
-		"no subject":             {with("sub", nil), "subject"},
-		"unprintable subject":    {with("sub", "a\x00b"), "subject"},
-		"another's signature":    {stranger.Token(t, claims{"iss": issuer.URL}), "not signed"},
-		"edited claims":          {good[0] + "." + other[1] + "." + good[2], "not signed"},
-		"unsigned":               {headed(`{"alg":"none"}`), "neither"},
-		"shared secret":          {headed(`{"alg":"HS256"}`) + good[2], "neither"},
-		"opaque":                 {"0123456789", "neither"},
+		"good":                     {issuer.Token(t, nil), ""},
+		"an API key":               {key, ""},
+		"one audience of two":      {with("aud", []string{"other", accesstest.Audience}), ""},
+		"for this very URL":        {with("aud", accesstest.Audience+"/mcp/shop"), ""},
+		"a clock a little ahead":   {with("nbf", time.Now().Add(30*time.Second).Unix()), ""},
+		"a URL spelt otherwise":    {with("aud", strings.ToUpper(accesstest.Audience)+"/"), ""},
+		"typed as RFC 9068 has it": {issuer.TokenOfType(t, "application/AT+JWT", claims{"scope": nil, "nonce": "n"}), ""},
+		"scopes and a nonce":       {with("nonce", "n"), ""},
+		"an ID token":              {issuer.Token(t, claims{"scope": nil, "nonce": "n"}), "not an access token"},
+		"a logout token":           {issuer.TokenOfType(t, "logout+jwt", nil), "not an access token"},
+		"a path in another case":   {with("aud", accesstest.Audience+"/mcp/Shop"), "another audience"},
+		"wrong audience":           {with("aud", "https://other.example.com"), "another audience"},
+		"for another server":       {with("aud", accesstest.Audience+"/mcp/bank"), "another audience"},
+		"no audience":              {with("aud", nil), "another audience"},
+		"expired":                  {with("exp", time.Now().Unix()-1), "expired"},
+		"no expiry":                {with("exp", nil), "expired"},
+		"not yet":                  {with("nbf", time.Now().Add(time.Hour).Unix()), "not valid yet"},
+		"wrong issuer":             {with("iss", stranger.URL), "another issuer"},
+		"no subject":               {with("sub", nil), "subject"},
+		"unprintable subject":      {with("sub", "a\x00b"), "subject"},
+		"another's signature":      {stranger.Token(t, claims{"iss": issuer.URL}), "not signed"},
+		"edited claims":            {good[0] + "." + other[1] + "." + good[2], "not signed"},
+		"unsigned":                 {headed(`{"alg":"none"}`), "neither"},
+		"shared secret":            {headed(`{"alg":"HS256"}`) + good[2], "neither"},
+		"opaque":                   {"0123456789", "neither"},
 	} {
 		for range 2 { // the second time may come from the cache
 			w := ask(g, "/mcp/shop", "Bearer "+c.token)
@@ -136,6 +142,11 @@ func TestAnMCPClientFindsTheIssuer(t *testing.T) {
 	metadata := accesstest.Must(oauthex.GetProtectedResourceMetadata(t.Context(), challenge("")["resource_metadata"], site.URL+"/mcp/shop", site.Client()))(t)
 	if !slices.Equal(metadata.AuthorizationServers, []string{issuer.URL}) || slices.Contains(metadata.ScopesSupported, "approve") {
 		t.Errorf("the metadata is %+v", metadata)
+	}
+	for path, want := range map[string]string{"/mcp/shop": "read write send destructive", "/mcp/": "logs", "/metrics": "logs", "/api/v1/logs": "logs approve admin"} {
+		if got := ask(g, path, "").Header().Get("WWW-Authenticate"); !strings.Contains(got, `scope="`+want+`"`) {
+			t.Errorf("the challenge at %s is %s", path, got)
+		}
 	}
 	if got := challenge(issuer.Token(t, nil)); got["error"] != "insufficient_scope" || got["scope"] != "read write logs" || got["resource_metadata"] == "" {
 		t.Errorf("the step-up challenge is %v", got)

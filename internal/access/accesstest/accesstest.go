@@ -112,9 +112,14 @@ func (i *Issuer) Rotate() {
 // Token returns a good token for "ada" with the scopes read and logs, but for
 // the changes given. A nil one removes the claim.
 func (i *Issuer) Token(t testing.TB, changes map[string]any) string {
+	return i.TokenOfType(t, "JWT", changes)
+}
+
+// TokenOfType is Token with this typ in its header.
+func (i *Issuer) TokenOfType(t testing.TB, kind jose.ContentType, changes map[string]any) string {
 	claims := map[string]any{"iss": i.URL, "aud": Audience, "sub": "ada", "scope": "openid read logs", "exp": time.Now().Add(time.Hour).Unix()}
 	maps.Copy(claims, changes)
 	maps.DeleteFunc(claims, func(_ string, value any) bool { return value == nil })
-	signer := Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: i.key.Load()}, nil))(t)
+	signer := Must(jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: i.key.Load()}, new(jose.SignerOptions).WithType(kind)))(t)
 	return Must(jwt.Signed(signer).Claims(claims).Serialize())(t)
 }
