@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
@@ -24,6 +25,9 @@ import (
 const (
 	prefix   = "/api/v1"
 	maxQuery = 8 << 10
+	maxOpen  = 256 // requests being answered
+	// writeWait is how long a caller may take over an answer, or over each piece of an export.
+	writeWait = 20 * time.Second
 
 	jsonType = "application/json"
 	textType = "text/plain; charset=utf-8"
@@ -69,13 +73,14 @@ type request struct {
 	out          *response
 }
 
-// response counts the bytes of a body that is streamed.
+// response counts a body's bytes, and drops a caller who has stopped reading them.
 type response struct {
 	http.ResponseWriter
 	size int64
 }
 
 func (w *response) Write(b []byte) (int, error) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeWait)) // net/http clears it after the request
 	n, err := w.ResponseWriter.Write(b)
 	w.size += int64(n)
 	return n, err
@@ -86,11 +91,12 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 type api struct {
 	engine *engine.Engine
 	gate   *access.Gate
+	open   atomic.Int64
 }
 
 // Mount adds everything under /api/ to mux.
 func Mount(mux *http.ServeMux, e *engine.Engine, gate *access.Gate) {
-	a := api{e, gate}
+	a := &api{engine: e, gate: gate}
 	for _, rt := range routes() {
 		mux.Handle(prefix+rt.path, a.handler(rt))
 	}
@@ -98,7 +104,7 @@ func Mount(mux *http.ServeMux, e *engine.Engine, gate *access.Gate) {
 	mux.HandleFunc("GET "+prefix+"/openapi.json", serveDocument)
 }
 
-func (a api) handler(rt route) http.Handler {
+func (a *api) handler(rt route) http.Handler {
 	signedIn := a.gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.serve(rt, w, r) }))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
@@ -118,19 +124,20 @@ func fromAnotherSite(r *http.Request) bool {
 }
 
 // serve answers a request, and has its row in the journal before the answer ends.
-func (a api) serve(rt route, w http.ResponseWriter, r *http.Request) {
+func (a *api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	arrived, p := time.Now(), access.From(r.Context())
 	q := &request{Request: r, Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace}, principal: p,
 		arguments: map[string]string{}, out: &response{ResponseWriter: w}}
+	defer a.open.Add(-1)
 	var body []byte
-	err := a.admit(rt, q)
+	err := a.admit(rt, q, a.open.Add(1))
 	if err == nil {
 		w.Header().Set("Content-Type", rt.mediaType)
 		body, err = rt.serve(q)
 	}
 	if err == nil {
 		q.report(rt, arrived, "", http.StatusOK, q.out.size+int64(len(body)))
-		_, _ = w.Write(body) // the caller has gone
+		_, _ = q.out.Write(body) // the caller has gone
 		return
 	}
 	f := q.explain(err)
@@ -142,8 +149,11 @@ func (a api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	access.WriteError(w, f.status, f.code, f.message)
 }
 
-func (a api) admit(rt route, q *request) error {
+func (a *api) admit(rt route, q *request, open int64) error {
 	switch {
+	case open > maxOpen:
+		q.out.Header().Set("Retry-After", "1")
+		return refuse(http.StatusServiceUnavailable, "too many requests are open")
 	case rt.serve == nil:
 		return refuse(http.StatusNotFound, "there is no such route; "+prefix+"/openapi.json lists them")
 	case q.Method != rt.method:

@@ -178,3 +178,15 @@ func TestAnAuditorCanVerifyWhatTheAPIGives(t *testing.T) {
 		s.expect(s.key, "GET /audit", "", http.StatusOK, strings.TrimSpace(line))
 	}
 }
+
+func TestOpenRequestsAreCapped(t *testing.T) {
+	s := newSite(t, "", config.Auth{})
+	a := &api{engine: s.engine, gate: accesstest.Gate(t, config.Auth{}, s.engine)}
+	s.mux = http.NewServeMux()
+	s.mux.Handle("/", a.handler(routes()[0]))
+	a.open.Store(maxOpen)
+	s.expect(s.key, "GET /logs", "", http.StatusServiceUnavailable, "too many requests")
+	a.open.Add(-1)
+	s.expect(s.key, "GET /logs", "", http.StatusOK, `"http_status":503`)
+	s.expect(s.key, "GET /logs", "", http.StatusOK, "")
+}
