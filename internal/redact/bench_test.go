@@ -35,7 +35,7 @@ func BenchmarkTypicalCall(b *testing.B) {
 // a pattern again and again.
 func BenchmarkRepetitiveText(b *testing.B) {
 	for _, unit := range []string{
-		"words ", "a@", "://a:", "1 ", "1234-", "call 1234 ", "pin is { ", "-u { ", "<pin>", "a=", "sk-", "AB12 ", "aB/", "%41", "é", "x.", "basic ",
+		"words ", "a@", "://a:", "1 ", "1234-", "call 1234 ", "pin is { ", "-u { ", "<pin>", "a=", "sk-", "AB12 ", "aB/", "%41", "é", "x.", "basic ", " -pa",
 	} {
 		text := strings.Repeat(unit, 256<<10/len(unit))
 		b.Run(unit, func(b *testing.B) {

@@ -40,6 +40,8 @@ func TestArguments(t *testing.T) {
 		{`{"a@example.org":1,"b@example.org":2,"k":1,"k":2}`, `{"[email]":1,"[email]#2":2,"k":1,"k#2":2}`},
 		{`[{"name":"Authorization","value":"x"},{"Value":"x","Key":"db_password"}]`, `[{"name":"Authorization","value":"[secret]"},{"Value":"[secret]","Key":"db_password"}]`},
 		{`[{"name":"Content-Type","value":"a/b"},{"name":"Kim","value":3}]`, `[{"name":"Content-Type","value":"a/b"},{"name":"[redacted]","value":3}]`},
+		{`{"h":[["Accept","a"], [ "X-Api-Key", "x"]]}`, `{"h":[["Accept","a"],["X-Api-Key","[secret]"]]}`},
+		{`{"a":["token","id"],"b":[["token","id","n"]]}`, `{"a":["token","id"],"b":[["token","id","n"]]}`},
 		{`{"args":["--token","x","--port","80"]}`, `{"args":["--token","[secret]","--port","80"]}`},
 		{`{"p":"{\"pin\": 12, \"a\":\"x\\\"y\\n\"}"}`, `{"p":"{\"pin\":\"[secret]\",\"a\":\"x\\\"y\\n\"}"}`},
 		{`{"p":` + quoted(quoted(`{"pin":1}`)) + `}`, `{"p":` + quoted(quoted(`{"pin":"[secret]"}`)) + `}`},

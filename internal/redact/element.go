@@ -6,7 +6,7 @@ import "github.com/decklog/decklog/internal/redact/sensitive"
 type elements struct {
 	parent    place
 	object    object
-	afterFlag bool // the item before was a flag such as --token
+	announced bool // the item before said that this one is a secret
 }
 
 // member is a key that has been read, and the place of its value.
@@ -22,10 +22,10 @@ type member struct {
 // item returns the place of the list's item at the cursor.
 func (w *walker) item(e *elements) place {
 	p := e.parent.inside()
-	if e.afterFlag && p.removed == sensitive.None {
+	if e.announced && p.removed == sensitive.None {
 		p.removed = sensitive.Secret
 	}
-	e.afterFlag = w.atSecretFlag()
+	e.announced = w.announcesSecret()
 	return p
 }
 

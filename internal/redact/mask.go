@@ -107,12 +107,12 @@ func (m *masker) value(s spot) {
 	case first == '{':
 		m.object(s)
 	default:
-		for n, afterFlag := 0, false; m.more(n, ']'); n++ {
+		for n, announced := 0, false; m.more(n, ']'); n++ {
 			item := s
-			if afterFlag {
+			if announced {
 				item.removed = sensitive.Secret
 			}
-			afterFlag = m.atSecretFlag()
+			announced = m.announcesSecret()
 			m.value(item)
 		}
 	}

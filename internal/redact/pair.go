@@ -82,12 +82,30 @@ func isFieldName(name []byte) bool {
 	return bytes.IndexByte(name, '_') >= 0 || slices.Contains(fieldEndings, string(last)) || sensitive.Classify(name).Kind() != sensitive.None
 }
 
-// atSecretFlag reports whether the item at the cursor is a flag such as
-// --token, so that the next item of the list is a secret.
-func (r *reader) atSecretFlag() bool {
-	if r.peek() != '"' || !bytes.HasPrefix(r.src[r.pos:], []byte(`"-`)) {
+// announcesSecret reports whether the list's item at the cursor makes a secret
+// of the next: a flag such as --token, or the name in [["X-Api-Key", …], …].
+func (r *reader) announcesSecret() bool {
+	if r.peek() != '"' {
 		return false
 	}
 	ahead := r.cursor
-	return sensitive.IsSecretFlag(ahead.str())
+	if bytes.HasPrefix(r.src[r.pos:], []byte(`"-`)) {
+		return sensitive.IsSecretFlag(ahead.str())
+	}
+	if !opensInnerList(r.src[:r.pos]) {
+		return false
+	}
+	name := ahead.str()
+	if len(name) > sensitive.KeyTail || bytes.IndexByte(name, ' ') >= 0 || !ahead.more(1, ']') || ahead.peek() != '"' {
+		return false
+	}
+	ahead.str()
+	return ahead.peek() == ']' && sensitive.Classify(name) == sensitive.Credential
+}
+
+// opensInnerList reports whether JSON ends in the bracket of a list inside a list.
+func opensInnerList(json []byte) bool {
+	json, opens := bytes.CutSuffix(bytes.TrimRight(json, " \t\r\n"), []byte("["))
+	json = bytes.TrimRight(json, " \t\r\n")
+	return opens && (bytes.HasSuffix(json, []byte("[")) || bytes.HasSuffix(json, []byte(",")))
 }

@@ -8,6 +8,8 @@ import (
 // After one of these, a word of letters and digits is the secret itself.
 var announcers = setOf(`password passwd passphrase token`)
 
+var identifiedBy = []byte("identified by")
+
 // words finds what is known by how a word begins: vendors' keys, IBANs, private
 // keys, and the credential after a scheme or a flag.
 func (f *Finder) words() {
@@ -17,6 +19,9 @@ func (f *Finder) words() {
 		found := 0
 		if vendors.mayStart(text, i) {
 			found = f.vendorKey(vendors, i)
+		}
+		if found == 0 && at(text, i-1) == '-' && at(text, i-2) == ' ' {
+			found = f.programPassword(i)
 		}
 		switch {
 		case found > 0:
@@ -62,6 +67,9 @@ func (f *Finder) afterWord(start, end int) int {
 			return 0 // the token is 5 minutes old
 		}
 		from, to = valueAt(text, from)
+	case len(word) == 8 && at(text, end+1) == '\'' && bytes.EqualFold(word, []byte("password")),
+		len(word) == 2 && is(text, end+1, quote) && bytes.EqualFold(text[max(0, end-len(identifiedBy)):end], identifiedBy):
+		from, to = valueAt(text, end+1) // SQL
 	case len(word) >= 5 && announcers.has(word):
 		from, to = valueAt(text[:until(text, end+1, space)], end+1)
 		if has := charsOf(text[from:to]); to-from < 7 || has&digit == 0 || has&letter == 0 {

@@ -8,13 +8,13 @@ import (
 // Words that say what a number near them is. To add one, put it in a list.
 var (
 	phoneCues = cuesOf(`phone phones telephone tel mobile mob cell cellphone fax whatsapp sms hotline landline
-		voicemail pager phoned phoning caller tlf tfno puhelin gsm hubungi telepon telefon telefonnummer handy rufnummer telefono telefone cellulare celular telefoon mobil portable
+		voicemail pager phoned phoning caller tlf tfno puhelin gsm hubungi telepon telefon telefonnummer telefonu handy rufnummer telefono telefone cellulare celular telefoon mobil portable
 		teléfono téléphone móvil телефон тел. звони τηλέφωνο 电话 電話 手机 手機 致电 联系 連絡 携帯 전화 연락 휴대폰 핸드폰
 		هاتف جوال טלפון फ़ोन फोन मोबाइल โทร thoại`)
 
 	// These count only for a number that is also written like a phone number.
 	callCues = cuesOf(`call calls called calling callback dial dialed dialled dialing ring rang reach reached
-		reachable contact contacted answer answering text texts texted texting message messages registered office
+		reachable contact contacted answer answers answered answering text texts texted texting message messages registered office
 		desk home work ph number numbers helpline anrufen ruf rufen erreichen erreichbar nummer appelez appeler
 		joindre llame llamar llama ligue chiama chiamami numero bel numéro número lláma zadzwoń 拨打 撥打`)
 

@@ -70,6 +70,15 @@ func TestPatterns(t *testing.T) {
 		pem("BEGIN") + "\nab cd":                    "[secret]",
 		"eyJ" + "hbGciOiJub25lIn0.e30.ab ok":        "[secret] ok",
 
+		"mysql -uroot -ppear db":                     "mysql -uroot -p[secret] db",
+		"/usr/bin/mysqldump -p'a b' db":              "/usr/bin/mysqldump -p'[secret]' db",
+		"sshpass -p pear ssh -p 22 h":                "sshpass -p [secret] ssh -p 22 h",
+		"docker login r.example -p pear":             "docker login r.example -p [secret]",
+		"redis-cli -a pear; ls -a src":               "redis-cli -a [secret]; ls -a src",
+		"USER a IDENTIFIED BY 'pear'":                "USER a IDENTIFIED BY '[secret]'",
+		"ROLE a PASSWORD 'pear tree';":               "ROLE a PASSWORD '[secret]';",
+		"acme_" + "x7Kp2mQ9vL4nR8tZ3wYbx7Kp2mQ9vL4n": "acme_[secret]",
+
 		"4111 1111 1111 1111 12/29":    "[card] 12/29",
 		"no 7 5555-5555-5555-4444.":    "no 7 [card].",
 		"3782 822463 10005":            "[card]",
@@ -136,6 +145,7 @@ var vendorFormats = strings.Fields(`
 	%14b.atlasv1.%64b AGE-SECRET-KEY-1%58c EAA%90b xkeysib-%64h-%16b sntrys_%80s M%23b.%6u.%27u %3b8Q~%34u %40s %40u %86s== %64h
 	A3T%17c AGPA%16c p8e-%32b pubkey-%32h %32h-%8h-%8h s.%24b glimt-%25u live_%35h ls__%32h ddapp_%34b aio_%28b oy2%43l %40l
 	APP_USR-%16d-%6d-%32h-%9d access-sandbox-%8h-%4h-%4h-%4h-%12h tr_prod_%20b zpka_%32h_%8h rpa_%46c
+	xaat-%8h-%4h-%4h-%4h-%12h PMAT-%26c SWMTKN-1-%50l-%25l cio%32b
 	hooks.slack.com/services/T%8c/B%8c/%24b`)
 
 func fill(r *rand.Rand, format string) string {

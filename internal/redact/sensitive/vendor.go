@@ -20,7 +20,7 @@ const (
 		pypi-Ag rubygems_ CLOJARS_ dckr_pat_ dckr_oat_ AKCp cmVmd CCIPAT_ bkua_ sqp_ squ_ sqa_ sgp_
 		glc_ glsa_ sntrys_ sntryu_ NRAK- NRII- NRJS- NRAA- dt0c01. PMAK- ATATT ATCTT ATBB lin_api_ lin_oauth_ figd_ ntn_
 		dp.pt. dp.st. dp.sa. dp.ct. hvs. hvb. hvr. ops_eyJ AGE-SECRET-KEY- pscale_tkn_ pscale_pw_ pscale_oauth_
-		dlk_ sbp_ sb_secret_ AVNS_ pat-na1- pat-eu1- CFPAT- pnu_ tfp_ fio-u- EZAK EZTK sk.eyJ pk.eyJ eyJ
+		dlk_ sbp_ sb_secret_ AVNS_ pat-na1- pat-eu1- CFPAT- pnu_ tfp_ fio-u- EZAK EZTK xaat- xapt- PMAT- SWMTKN-1- BBDC- sk.eyJ pk.eyJ eyJ
 		hooks.slack.com/services/ hooks.slack.com/workflows/ hooks.slack.com/triggers/
 		discord.com/api/webhooks/ discordapp.com/api/webhooks/ webhook.office.com/webhookb2/`
 
@@ -29,7 +29,7 @@ const (
 	likelyPrefixes = `
 		sk- sk_ pk_ rk_ ak- hf_ api_org_ r8_ gsk_ xai- fw_ csk- fc- pa- jina_ esecret_ npm_ oy2 key- secret_ rnd_
 		pul- dapi phx_ phc_ napi_ xau_ vcp_ waka_ rdme_ sl. SG. EAA SK AC ASIA ABIA ACCA AROA AIDA AKID 1//
-		A3T AGPA AIPA ANPA ANVA ABSK p8e- ico- ls__ ddapp_ aio_ lip_ zpka_ tr_dev_ tr_prod_ sm_aat_ rpa_ BSA
+		A3T AGPA AIPA ANPA ANVA ABSK p8e- ico- ls__ ddapp_ cio aio_ lip_ zpka_ tr_dev_ tr_prod_ sm_aat_ rpa_ BSA
 		live_ sandbox_ pat_ token_ apikey_ pubkey-`
 )
 
@@ -135,6 +135,8 @@ func (f *Finder) shapedKey(start, end int) int {
 		start -= len("s.")
 	case hasAt(text, end, ".atlasv1."): // Terraform
 	case hasAt(word, 0, "pat") && len(word) == 17 && at(text, end) == '.' && skip(text, end+1, hex)-end > 32: // Airtable
+	case len(word) >= 32 && at(text, start-1) == '_' && is(text, start-2, alnum) && charsOf(word)&letter == letter && isRandom(word):
+		// Any vendor's prefix_…. Ids of this form are shorter, or in one case.
 	default:
 		return 0
 	}

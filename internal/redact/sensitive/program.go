@@ -1,0 +1,44 @@
+package sensitive
+
+import "bytes"
+
+// Programs that take a password after a one-letter flag, which means something
+// else to most others. To add one, put it in a list.
+var passwordFlags = [...]struct {
+	flag     byte
+	joined   bool // only as -pVALUE: after a space comes something else
+	programs wordSet
+}{
+	{'p', true, setOf(`mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump`)},
+	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport`)},
+	{'P', false, setOf(`sqlcmd bcp mosquitto_pub mosquitto_sub`)},
+	{'a', false, setOf(`redis-cli valkey-cli`)},
+}
+
+// programPassword finds the password after the flag whose letter is at i, and
+// returns its end, or 0.
+func (f *Finder) programPassword(i int) int {
+	text := f.text
+	for _, p := range passwordFlags {
+		from := skip(text, i+1, space)
+		if text[i] != p.flag || p.joined != (from == i+1) || at(text, from) == '-' || !isFirstFlagOf(p.programs, text, i) {
+			continue
+		}
+		from, to := valueAt(text, from)
+		f.add(from, to, Secret)
+		return to
+	}
+	return 0
+}
+
+// isFirstFlagOf reports whether one of programs comes earlier in the command,
+// with no other use of the flag between: the second -p of "sshpass -p x ssh -p 22" is a port.
+func isFirstFlagOf(programs wordSet, text []byte, i int) (found bool) {
+	const longestCommand = 256
+	command := text[max(0, i-longestCommand) : i-1]
+	for word := range bytes.FieldsSeq(command[bytes.LastIndexAny(command, ";|&")+1:]) {
+		name := word[bytes.LastIndexAny(word, "/\"'`(")+1:]
+		found = programs.has(name) || found && !bytes.HasPrefix(word, text[i-1:i+1])
+	}
+	return found
+}
