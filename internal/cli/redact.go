@@ -16,10 +16,8 @@ import (
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/wire"
 )
-
-// maxRedactInput is the size of the largest frame that a call can arrive in.
-const maxRedactInput = 64 << 20
 
 // redactJob says what a value is taken for.
 type redactJob struct {
@@ -113,12 +111,12 @@ func (a *app) readValueToRedact(file string) ([]byte, error) {
 		defer f.Close()
 		name, source = file, f
 	}
-	value, err := io.ReadAll(io.LimitReader(human.NewTextReader(source), maxRedactInput+1))
+	value, err := io.ReadAll(io.LimitReader(human.NewTextReader(source), wire.MaxFrame+1))
 	if err != nil {
 		return nil, err
 	}
-	if len(value) > maxRedactInput {
-		return nil, fmt.Errorf("%s: larger than %s, which no call can be", name, human.Bytes(maxRedactInput))
+	if len(value) > wire.MaxFrame {
+		return nil, fmt.Errorf("%s: larger than %s, which no call can be", name, human.Bytes(wire.MaxFrame))
 	}
 	if err := redact.Check(value); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
