@@ -87,8 +87,7 @@ func (d *Desk) Propose(ctx context.Context, p Proposal) (Approval, error) {
 		Definition: p.Definition, Input: d.keys.Input(input),
 		Created: now, Expires: now.Add(cmp.Or(p.Expires, defaultLife)).Truncate(time.Millisecond),
 	}
-	a.Digest = d.keys.Bytes("approval", []byte(p.Workspace), []byte(p.Server), []byte(p.Origin),
-		[]byte(p.Caller), []byte(p.Tool), []byte(p.Definition), []byte(a.Input))
+	a.Digest = d.digest(p, a.Input)
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -96,6 +95,16 @@ func (d *Desk) Propose(ctx context.Context, p Proposal) (Approval, error) {
 		return Approval{}, fmt.Errorf("open an approval: %w", err)
 	}
 	return a, nil
+}
+
+// Covers reports whether a is bound to exactly the call that p describes.
+func (d *Desk) Covers(a Approval, p Proposal) bool {
+	return a.Digest == d.digest(p, d.keys.Input(p.Arguments))
+}
+
+func (d *Desk) digest(p Proposal, input audit.Digest) audit.Digest {
+	return d.keys.Bytes("approval", []byte(p.Workspace), []byte(p.Server), []byte(p.Origin),
+		[]byte(p.Caller), []byte(p.Tool), []byte(p.Definition), []byte(input))
 }
 
 // checkInput returns the arguments to keep, if a person can be shown them whole.

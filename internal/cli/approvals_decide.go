@@ -1,13 +1,11 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -97,21 +95,8 @@ func (a *app) askToApprove(ctx context.Context, shown approval.Shown) error {
 		return err
 	}
 	// The tool is named again because a long input has scrolled it away.
-	fmt.Fprintf(a.stderr, "\nRun %q on %s with these arguments? [y/N] ", shown.Tool, serverPhrase(shown.Server))
-
-	// A read of a terminal cannot be interrupted; this one ends with the process.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-ctx.Done():
-		fmt.Fprintln(a.stderr)
+	if a.saysYes(ctx, fmt.Sprintf("\nRun %q on %s with these arguments?", shown.Tool, serverPhrase(shown.Server))) {
+		return nil
 	}
 	return fmt.Errorf("not approved; %s is still pending", shown.ID)
 }
