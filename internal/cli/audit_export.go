@@ -18,7 +18,9 @@ checkpoint before the export, so that the export holds all that it signs.`,
 		Example: `  decklog audit export > audit.jsonl`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withTrail(cmd.Context(), func(t audit.Trail) error { return t.Export(cmd.Context(), a.stdout) })
+			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
+				return trackedTrail(a.newStreamProgress("Exported %d entries"), t).Export(cmd.Context(), a.stdout)
+			})
 		},
 	}
 }
@@ -37,7 +39,7 @@ that fixes every entry so far. Keep it where this machine cannot write.`,
 				return err
 			}
 			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
-				signed, err := t.Checkpoint(cmd.Context(), key)
+				signed, err := trackedTrail(a.newProgress(verifiedFormat), t).Checkpoint(cmd.Context(), key)
 				if _, broken := errors.AsType[*audit.Fault](err); broken {
 					return fmt.Errorf("a broken chain is not signed: %w", err)
 				}

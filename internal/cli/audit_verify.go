@@ -80,13 +80,15 @@ func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report audit.
 	} else if req.pubkey != "" {
 		a.notef("The public key is not used without --checkpoint.")
 	}
+	p := a.newProgress(verifiedFormat)
+	defer p.clear()
 	if req.export != "" {
 		return readNamed(a, req.export, func(r io.Reader) (audit.Report, error) {
-			return audit.VerifyExport(ctx, r, req.workspace, against)
+			return audit.VerifyExport(ctx, trackedLines{r, p}, req.workspace, against)
 		})
 	}
 	err = a.withTrail(ctx, func(t audit.Trail) (err error) {
-		report, err = t.Verify(ctx, against)
+		report, err = trackedTrail(p, t).Verify(ctx, against)
 		return err
 	})
 	return report, err
