@@ -180,7 +180,9 @@ rules:
 	fails(ctx, t, g, as("alice@example.com", "once", decklog.Read), ok, "rate_limited")
 	fails(ctx, t, g, as("bob@example.com", "barred", decklog.Read), ok, "denied")
 	fails(ctx, t, g, as("u7", "edit", decklog.Write), ok, "read_only")
-	fails(ctx, t, g, as("", "once", decklog.Read), ok, "forbidden")
+	if e := fails(ctx, t, g, as("", "once", decklog.Read), ok, "forbidden"); !strings.Contains(e.Message, "who is calling") {
+		t.Errorf("a caller who was not identified is told %q", e.Message)
+	}
 
 	rows := g.Rows()
 	if alice := rows[0].KeyID; strings.Contains(alice, "alice") || alice == rows[1].KeyID || alice != rows[2].KeyID {

@@ -60,7 +60,10 @@ func (m middleware) overhear(ctx context.Context, req mcp.Request, result mcp.Re
 	case *mcp.SetLoggingLevelParams:
 		m.door.SetLevel(ctx, m.peer(ctx, req), string(params.Level))
 	case *mcp.ListToolsParams:
-		if page, err := json.Marshal(result); err == nil && params != nil {
+		if params == nil {
+			params = new(mcp.ListToolsParams)
+		}
+		if page, err := json.Marshal(result); err == nil {
 			m.door.Listed(ctx, m.peer(ctx, req), params.Cursor, page)
 		}
 	}

@@ -47,9 +47,12 @@ type Engine struct {
 
 	options    Options
 	observer   *telemetry.Observer // nil when there is nothing to report to
-	newPolicy  chan struct{}       // signals that the policy in force is not yet in the trail
+	newPolicy  chan struct{}       // signals that unnoted has grown
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
+
+	mu      sync.Mutex      // guards unnoted
+	unnoted map[string]bool // workspaces whose trails may lack the policy in force
 }
 
 // Open returns at once, without waiting for the store: with the store down,
@@ -59,7 +62,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: o, newPolicy: make(chan struct{}, 1)}
+	e := &Engine{options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
 	if e.Key, err = o.Home.Key(o.Config.KeyFile); err != nil {
 		return nil, err
 	}
@@ -85,6 +88,7 @@ func Open(o Options) (*Engine, error) {
 	}
 	e.Guard = guard.New(parts, guard.Settings{Config: o.Config, Policy: rules})
 
+	e.NotePolicy(o.Workspaces...)
 	ctx, stop := context.WithCancel(context.Background())
 	e.stopChores = stop
 	e.chores.Go(func() { e.followConfig(ctx) })

@@ -2,7 +2,8 @@ package engine
 
 import (
 	"context"
-	"errors"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/alert"
@@ -14,8 +15,10 @@ import (
 	"github.com/decklog/decklog/internal/retention"
 )
 
-// policyNoteWait bounds one try at noting a policy, and spaces the tries.
-const policyNoteWait = 2 * time.Second
+const (
+	policyNoteWait = 2 * time.Second // bounds one try at noting a policy, and spaces the tries
+	maxUnnoted     = 100_000
+)
 
 // followConfig applies each new configuration, and runs its alerts.
 func (e *Engine) followConfig(ctx context.Context) {
@@ -34,39 +37,61 @@ func (e *Engine) followConfig(ctx context.Context) {
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
 			log.Warn("the changed retention could not be stored, so the old one holds", "error", err)
 		}
-		select {
-		case e.newPolicy <- struct{}{}:
-		default:
-		}
+		e.NotePolicy(e.options.Workspaces...)
 		return nil
 	}, func(err error) { log.Warn(err.Error()) })
 }
 
-// notePolicies keeps the trail's last word on the policy true, and keeps trying
+// NotePolicy has the trails of these workspaces note the configuration in force,
+// unless they already do. It does not wait.
+func (e *Engine) NotePolicy(workspaces ...string) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, workspace := range workspaces {
+		if len(e.unnoted) < maxUnnoted {
+			e.unnoted[workspace] = true
+		}
+	}
+	select {
+	case e.newPolicy <- struct{}{}:
+	default:
+	}
+}
+
+// notePolicies keeps each trail's last word on the policy true, and keeps trying
 // while the store is down.
 func (e *Engine) notePolicies(ctx context.Context) {
 	for {
-		var retry <-chan time.Time
-		if e.notePolicy() != nil {
-			retry = time.After(policyNoteWait)
+		wake, retry := e.newPolicy, (<-chan time.Time)(nil)
+		if !e.noteUnnoted() {
+			wake, retry = nil, time.After(policyNoteWait)
 		}
 		select {
-		case <-e.newPolicy:
+		case <-wake:
 		case <-retry:
 		case <-ctx.Done():
+			if retry == nil {
+				e.noteUnnoted() // a short run has a policy too
+			}
 			return
 		}
 	}
 }
 
-// notePolicy is not cut short by Close, for a short run has a policy too.
-func (e *Engine) notePolicy() (err error) {
+// noteUnnoted reports whether it noted them all. Close does not cut it short.
+func (e *Engine) noteUnnoted() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), policyNoteWait)
 	defer cancel()
+	e.mu.Lock()
+	workspaces := slices.Collect(maps.Keys(e.unnoted))
+	clear(e.unnoted)
+	e.mu.Unlock()
+
 	cfg := e.Guard.Settings().Config
 	event := audit.Event{Time: time.Now(), Actor: call.User(), Subject: cfg.Path, Policy: e.Guard.Keys.Bytes("policy", cfg.Source)}
-	for _, workspace := range e.options.Workspaces {
-		err = errors.Join(err, e.Store.NotePolicy(ctx, workspace, event))
+	failed := slices.DeleteFunc(workspaces, func(workspace string) bool { return e.Store.NotePolicy(ctx, workspace, event) == nil })
+	if len(failed) > 0 {
+		e.NotePolicy(failed...)
 	}
-	return err
+	return len(failed) == 0
 }

@@ -99,6 +99,8 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 		return a, tooManyApprovals()
 	case errors.Is(err, approval.ErrTooLarge):
 		return a, tooLargeToApprove()
+	case errors.Is(err, approval.ErrUnreadable):
+		return a, unreadable()
 	case err != nil:
 		return a, f.unavailable(ctx, err)
 	}

@@ -51,6 +51,7 @@ type Caller struct {
 	Client         string
 	Scopes         call.Scopes
 	ReadOnly       bool
+	Unidentified   bool // the program's own authentication failed
 }
 
 // identity is whom limits and approvals belong to.

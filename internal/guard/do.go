@@ -57,11 +57,10 @@ func (o Outcome) Text() string {
 
 // Runner takes calls to Go handlers along the guard's path.
 type Runner struct {
-	guard   *Guard
-	amender *amender
-	ending  context.Context // ends the calls in flight
-	end     context.CancelFunc
-	calls   sync.WaitGroup
+	guard  *Guard
+	ending context.Context // ends the calls in flight
+	end    context.CancelFunc
+	calls  sync.WaitGroup
 
 	mu              sync.RWMutex // guards the rest
 	closing, closed bool
@@ -71,11 +70,10 @@ type Runner struct {
 
 type toolName struct{ server, tool string }
 
-// NewRunner must be called before the guard's first call, and only once.
+// NewRunner returns a runner, which must be closed before the guard.
 func (g *Guard) NewRunner() *Runner {
-	r := &Runner{guard: g, amender: &amender{Recorder: g.Recorder}, abandonedOf: make(map[toolName]int)}
+	r := &Runner{guard: g, abandonedOf: make(map[toolName]int)}
 	r.ending, r.end = context.WithCancel(context.Background())
-	g.Recorder = r.amender
 	return r
 }
 
@@ -158,23 +156,18 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrTimeout)
 	defer cancel()
 
-	returned, abandoned := make(chan wire.Frame), make(chan func(wire.Frame), 1)
-	go r.contain(ctx, f.ID, f.Revision, h, func(response wire.Frame) {
-		select {
-		case returned <- response:
-		case late := <-abandoned:
-			late(response)
-		}
-	})
+	returned := make(chan wire.Frame, 1)
+	go r.contain(ctx, f.ID, f.Revision, h, returned)
 
 	select {
 	case <-ctx.Done():
-		r.amender.add(f.row, notes)
+		f.adopt(notes)
 		late := r.abandon(toolName{f.row.Server, f.Name}, f.Late())
-		defer func() { abandoned <- late }() // the late entry follows the outcome
-		return f.outcome(f.Fail(context.Cause(ctx)))
+		o := f.outcome(f.Fail(context.Cause(ctx)))
+		go func() { late(<-returned) }() // only now, so that the late entry follows the outcome
+		return o
 	case response := <-returned:
-		r.amender.add(f.row, notes)
+		f.adopt(notes)
 		if !time.Now().Before(deadline) {
 			<-ctx.Done() // a socket's deadline can fire ahead of the context's
 		}
@@ -198,9 +191,9 @@ func (f *Flight) returned(response wire.Frame) Outcome {
 	return o
 }
 
-// contain calls done once, however the handler ends. What it panicked with is
+// contain sends one response, however the handler ends. What it panicked with is
 // for the operator, not the agent.
-func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision, h Handler, done func(wire.Frame)) {
+func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision, h Handler, done chan<- wire.Frame) {
 	var response wire.Frame
 	panicked := true // runtime.Goexit counts too
 	defer func() {
@@ -211,7 +204,7 @@ func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision
 				"panic", redact.Text(fmt.Sprint(recover())), "stack", redact.Text(string(debug.Stack())))
 			response = wire.ToolError(id, revision, "The tool crashed. It may still have taken effect, so check before you repeat a change.")
 		}
-		done(response)
+		done <- response
 	}()
 	growStack(0)
 	response = h(ctx)

@@ -185,13 +185,14 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 		Arguments: f.Arguments, Result: response.Result, Error: response.Error,
 	}, rules)
 	f.row.Arguments, f.row.Result, f.row.Truncated = cleaned.Arguments, cleaned.Result, cleaned.Truncated
-	if ours == nil {
-		f.row.ToolCode = cleaned.ToolCode
+	// What a Go handler noted beats what is guessed from the bodies.
+	if f.row.ToolCode = cmp.Or(f.row.ToolCode, cleaned.ToolCode); ours != nil || f.row.Error == "" {
+		f.row.ToolCode = ""
 	}
-	own := f.row.Records
-	f.row.Records = cleaned.Records[:min(len(cleaned.Records), maxRecords-len(own))]
-	for _, record := range own {
-		f.addRecord(record)
+	if len(f.row.Records) == 0 {
+		f.row.Records = cleaned.Records
+	} else {
+		f.addRecord(cleaned.Records...)
 	}
 }
 
@@ -275,8 +276,4 @@ func (f *Flight) warn(codes ...call.Code) {
 	}
 }
 
-func (f *Flight) addRecord(record string) {
-	if len(f.row.Records) < maxRecords && !slices.Contains(f.row.Records, record) {
-		f.row.Records = append(f.row.Records, record)
-	}
-}
+func (f *Flight) addRecord(records ...string) { f.row.Records = withRecords(f.row.Records, records...) }

@@ -21,6 +21,6 @@ func (g *Guard) NewFunction(u Upstream, name string, effect call.Effect) *Server
 	never := time.Now().AddDate(100, 0, 0)
 	s := g.NewServer(u)
 	s.list = &toolList{tools: map[string]*tool{name: t}, complete: true, asOf: never, expires: never}
-	s.pins.of = map[*tool]ledger.Pin{t: {Hash: t.hash}}
+	s.pins.of = map[string]ledger.Pin{t.label: {Hash: t.hash}}
 	return s
 }

@@ -1,13 +1,10 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
 
-	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/redact"
 )
 
@@ -60,29 +57,11 @@ func withRecords(records []string, more ...string) []string {
 	return records
 }
 
-// amender puts notes on a row last, since a handler's word beats what was
-// guessed from the bodies.
-type amender struct {
-	Recorder
-	waiting sync.Map // *calllog.Row to *Notes, from add until the flight ends just after
-}
-
-func (a *amender) add(row *calllog.Row, n *Notes) {
+// adopt puts notes on the row. The guard's own records, such as the approval,
+// keep their room.
+func (f *Flight) adopt(n *Notes) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.records != nil || n.code != "" {
-		// The guard's own records, such as the approval, keep their room.
-		a.waiting.Store(row, &Notes{records: withRecords(slices.Clone(row.Records), n.records...), code: n.code})
-	}
-}
-
-func (a *amender) Record(row *calllog.Row) {
-	if found, ok := a.waiting.LoadAndDelete(row); ok {
-		n := found.(*Notes)
-		row.Records = withRecords(n.records, row.Records...)
-		if row.Error == call.ToolError || row.Error == call.UpstreamError {
-			row.ToolCode = cmp.Or(n.code, row.ToolCode)
-		}
-	}
-	a.Recorder.Record(row)
+	f.addRecord(n.records...)
+	f.row.ToolCode = n.code
 }

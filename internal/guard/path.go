@@ -171,6 +171,9 @@ func (f *Flight) Scope() call.Scopes {
 }
 
 func (f *Flight) allowed(context.Context) *refusal {
+	if f.Caller.Unidentified {
+		return unidentified()
+	}
 	if scope := f.Scope(); !f.Caller.Scopes.Has(scope) {
 		return forbidden(scope)
 	}

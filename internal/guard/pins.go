@@ -1,10 +1,8 @@
 package guard
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -24,8 +22,8 @@ var errPinsUnknown = errors.New("the store did not give the pinned tools")
 
 // pins caches the pinned definition of each tool of one server.
 type pins struct {
-	mu       sync.Mutex // guards the rest
-	of       map[*tool]ledger.Pin
+	mu       sync.Mutex            // guards the rest
+	of       map[string]ledger.Pin // by label, so that a new definition meets the old pin with the store down
 	failedAt time.Time
 }
 
@@ -53,7 +51,7 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 // up every time, so that "tools pin" takes effect at once.
 func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) (ledger.Pin, error) {
 	s.pins.mu.Lock()
-	pin, known := s.pins.of[t]
+	pin, known := s.pins.of[t.label]
 	resting := time.Since(s.pins.failedAt) < readPinRetry
 	s.pins.mu.Unlock()
 	switch {
@@ -66,11 +64,14 @@ func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) 
 	if change {
 		wait = storeWait
 	}
+	if !known { // after a failure no read asks for a while, so learn them all
+		tools = append(tools, slices.DeleteFunc(list.sorted(), func(other *tool) bool { return other == t })...)
+	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
-	found, err := s.see(ctx, list, tools)
+	found, err := s.see(ctx, tools)
 	switch {
-	case err == nil:
+	case err == nil, found != nil && found[0].Hash != t.hash:
 		return found[0], nil
 	case known:
 		return pin, nil
@@ -78,8 +79,9 @@ func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) 
 	return pin, err
 }
 
-// see shows definitions to the store, which pins those that are new to it.
-func (s *Server) see(ctx context.Context, list *toolList, tools []*tool) ([]ledger.Pin, error) {
+// see shows definitions to the store, which pins those that are new to it. A
+// store that can only be read gives pins along with its error.
+func (s *Server) see(ctx context.Context, tools []*tool) ([]ledger.Pin, error) {
 	definitions := make([]ledger.Definition, len(tools))
 	for i, t := range tools {
 		definitions[i] = ledger.Definition{Name: t.label, Hash: t.hash, Effect: t.effect}
@@ -89,24 +91,25 @@ func (s *Server) see(ctx context.Context, list *toolList, tools []*tool) ([]ledg
 	p := &s.pins
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err != nil {
-		if !errors.Is(ctx.Err(), context.Canceled) {
-			p.failedAt = time.Now()
+	if err == nil {
+		p.failedAt = time.Time{}
+	} else if !errors.Is(ctx.Err(), context.Canceled) {
+		p.failedAt = time.Now()
+	}
+	if p.of == nil || len(p.of) > 2*maxTools {
+		p.of = make(map[string]ledger.Pin)
+	}
+	for i, pin := range found {
+		if err == nil || pin.Hash != tools[i].hash { // one that matches may not have been stored
+			p.of[tools[i].label] = pin
 		}
-		return nil, err
 	}
-	if p.failedAt = (time.Time{}); p.of == nil || len(p.of) > 2*len(list.tools) {
-		p.of = make(map[*tool]ledger.Pin)
-	}
-	for i, t := range tools {
-		p.of[t] = found[i]
-	}
-	return found, nil
+	return found, err
 }
 
 // review pins a new list, and tells the operator what to know about it.
 func (s *Server) review(list *toolList) {
-	tools := slices.SortedFunc(maps.Values(list.tools), func(a, b *tool) int { return cmp.Compare(a.name, b.name) })
+	tools := list.sorted()
 	rules, unannotated := s.guard.Settings().Policy, 0
 	for _, t := range tools {
 		if !t.annotated && rules.Tool(s.Name(), t.name).Effect == "" {
@@ -123,7 +126,7 @@ func (s *Server) review(list *toolList) {
 	// Not cut short by Close: a wrapper that only listed tools has still seen them.
 	ctx, cancel := context.WithTimeout(context.Background(), storeWait)
 	defer cancel()
-	found, _ := s.see(ctx, list, tools) // after a failure each call asks for itself
+	found, _ := s.see(ctx, tools) // after a failure each call asks for itself
 	for i, pin := range found {
 		if pin.Hash != tools[i].hash {
 			s.guard.Log.Warn("a tool's definition has changed; review it, then run: decklog tools pin", "server", s.Name(), "tool", tools[i].label)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/approval"
@@ -50,6 +51,10 @@ func invalidArguments(problems []schema.Problem, asProtocolError bool) *refusal 
 	return r
 }
 
+func unidentified() *refusal {
+	return refusef(call.Forbidden, "The server could not tell who is calling, so the tool did not run. Check your credentials.")
+}
+
 func forbidden(scope call.Scopes) *refusal {
 	return refusef(call.Forbidden, "Your key lacks the scope %q, so the tool did not run. A retry will not help; ask the operator for that scope.", scope)
 }
@@ -88,9 +93,21 @@ func overloaded(limit string) *refusal {
 	return refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. Retry when earlier calls have been answered.", limit)
 }
 
+// approveCommand is what a person types to approve a.
+func approveCommand(a approval.Approval) string {
+	command := "decklog approvals approve " + a.ID
+	switch {
+	case a.Workspace == "default":
+		return command
+	case strings.Trim(strings.ToLower(a.Workspace), "abcdefghijklmnopqrstuvwxyz0123456789._-") != "":
+		return command + " --workspace NAME" // no one quoting is safe in every shell
+	}
+	return command + " --workspace " + a.Workspace
+}
+
 func approvalPending(a approval.Approval) *refusal {
-	r := refusef(call.ApprovalPending, "This call needs a person's approval and has not run. Ask the user to run `decklog approvals approve %s`, "+
-		"then repeat the call with exactly the same arguments.", a.ID)
+	r := refusef(call.ApprovalPending, "This call needs a person's approval and has not run. Ask the user to run `%s`, "+
+		"then repeat the call with exactly the same arguments.", approveCommand(a))
 	r.approval = a.ID
 	return r
 }
@@ -115,6 +132,10 @@ func tooManyApprovals() *refusal {
 
 func tooLargeToApprove() *refusal {
 	return refusef(call.TooLarge, "This call needs a person's approval, and its arguments are too large to review, so it did not run. Make smaller calls.")
+}
+
+func unreadable() *refusal {
+	return refusef(call.InvalidArguments, "This call needs a person's approval, and its arguments are not valid UTF-8, so it did not run. Correct them and call again.")
 }
 
 func auditUnavailable() *refusal {

@@ -2,6 +2,9 @@ package guard
 
 import (
 	"bytes"
+	"cmp"
+	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,4 +71,8 @@ func (l *toolList) find(name string) *tool {
 		return nil
 	}
 	return l.tools[name]
+}
+
+func (l *toolList) sorted() []*tool {
+	return slices.SortedFunc(maps.Values(l.tools), func(a, b *tool) int { return cmp.Compare(a.name, b.name) })
 }

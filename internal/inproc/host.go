@@ -5,6 +5,7 @@ package inproc
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -13,6 +14,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/calllog"
@@ -46,6 +49,7 @@ type Host struct {
 	options  Options
 	user     string
 	program  string
+	engine   *engine.Engine
 	guard    *guard.Guard
 	runner   *guard.Runner
 	close    func() error
@@ -58,7 +62,8 @@ type connection struct{ workspace, server, caller, session string }
 
 type session struct {
 	*guard.Session
-	level atomic.Int64 // the wire.Level that a legacy client has set
+	level atomic.Int64                   // the wire.Level that a legacy client has set
+	noted atomic.Pointer[guard.Settings] // the last that its workspace's trail was asked to note
 }
 
 // Open starts an engine on the home and configuration that the CLI would use.
@@ -81,7 +86,7 @@ func Open(o Options) (*Host, error) {
 		return nil, err
 	}
 	o.Name = redact.Label(o.Name)
-	h := &Host{options: o, user: call.User(), guard: e.Guard, runner: e.Guard.NewRunner()}
+	h := &Host{options: o, user: call.User(), engine: e, guard: e.Guard, runner: e.Guard.NewRunner()}
 	h.program = redact.Label(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	h.sessions.limit = maxSessions
 	h.close = sync.OnceValue(func() error {
@@ -120,7 +125,25 @@ func (h *Host) describe(ctx context.Context, server string, peer Peer, p Params)
 	}
 	s := h.session(conn)
 	c.Session, c.LogLevel = s.Session, wire.Level(s.level.Load())
+	if now := h.guard.Settings(); conn.workspace != h.options.Workspace && s.noted.Swap(now) != now {
+		h.engine.NotePolicy(conn.workspace)
+	}
+	joinTrace(ctx, &c)
 	return c, conn
+}
+
+// joinTrace makes the program's own span the call's parent, unless the caller
+// names another trace. A span that has ended is left out: a session's context can
+// still hold that of the request which opened it.
+func joinTrace(ctx context.Context, c *guard.Call) {
+	span := trace.SpanFromContext(ctx)
+	if !span.IsRecording() {
+		return
+	}
+	own, named := span.SpanContext(), cmp.Or(c.Meta.Traceparent, c.Header.Get("Traceparent"))
+	if named == "" || strings.Contains(named, own.TraceID().String()) {
+		c.Meta.Traceparent = fmt.Sprintf("00-%s-%s-%s", own.TraceID(), own.SpanID(), own.TraceFlags())
+	}
 }
 
 func (h *Host) session(conn connection) *session {
@@ -128,15 +151,15 @@ func (h *Host) session(conn connection) *session {
 }
 
 func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Caller, connection) {
-	who, scopes := Caller{ID: peer.Subject}, call.AllScopes
+	who := Caller{ID: peer.Subject}
+	var err error
 	if h.options.Identify != nil {
-		var err error
 		if who, err = h.options.Identify(ctx, peer.Header); err != nil {
 			h.guard.Log.Warn("a caller could not be identified, and may call no tool", "error", err)
-			who, scopes = Caller{}, 0
+			who = Caller{}
 		}
 	}
-	caller := guard.Caller{KeyID: h.storable(who.ID), KeyName: who.ID, Scopes: scopes, ReadOnly: who.ReadOnly}
+	caller := guard.Caller{KeyID: h.storable(who.ID), KeyName: who.ID, Scopes: call.AllScopes, ReadOnly: who.ReadOnly, Unidentified: err != nil}
 	if h.options.Identify == nil && peer.Header == nil {
 		caller.User = h.user // whoever started the program
 	}

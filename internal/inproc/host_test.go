@@ -2,12 +2,18 @@ package inproc
 
 import (
 	"context"
+	"database/sql"
 	"log/slog"
+	"net/http"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
@@ -30,6 +36,17 @@ func open(t *testing.T, config string) (h *Host, home string) {
 	t.Cleanup(func() { h.Close() })
 	return h, home
 }
+
+func reopen(t *testing.T, home string) *store.Store {
+	s, err := store.Open(filepath.Join(home, "decklog.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func succeed(context.Context) wire.Frame { return Result([]byte("{}"), nil) }
 
 // tracer is an Observer, its Span, and the context key under which that goes.
 type tracer struct{}
@@ -66,13 +83,8 @@ func TestLateFinishEntersTheAuditTrail(t *testing.T) {
 	}
 	h.Close()
 
-	s, err := store.Open(filepath.Join(home, "decklog.db"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer s.Close()
 	var got []string
-	entries, err := s.EntriesOfCall(t.Context(), "default", o.ID)
+	entries, err := reopen(t, home).EntriesOfCall(t.Context(), "default", o.ID)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,10 +96,96 @@ func TestLateFinishEntersTheAuditTrail(t *testing.T) {
 	}
 }
 
+func TestProgramsOwnSpanIsTheParent(t *testing.T) {
+	h, _ := open(t, "")
+	ctx, span := sdktrace.NewTracerProvider().Tracer("").Start(t.Context(), "request")
+	id := span.SpanContext().TraceID().String()
+	own := "00-" + id + "-" + span.SpanContext().SpanID().String() + "-01"
+	parent := func(named string) string {
+		c, _ := h.describe(ctx, "s", Peer{Header: http.Header{"Traceparent": {named}}}, Params{Name: "t"})
+		return c.Meta.Traceparent
+	}
+	for named, want := range map[string]string{
+		"": own, "00-" + id + "-00f067aa0ba902b7-01": own, "00-" + strings.Repeat("ab", 16) + "-00f067aa0ba902b7-01": "",
+	} {
+		if got := parent(named); got != want {
+			t.Errorf("with the header %q the parent is %q, want %q", named, got, want)
+		}
+	}
+	if span.End(); parent("") != "" {
+		t.Error("a span that has ended became the parent")
+	}
+}
+
+func TestPolicyIsNotedInAWorkspaceFirstSeenInACall(t *testing.T) {
+	h, home := open(t, "")
+	h.options.Identify = func(context.Context, http.Header) (Caller, error) { return Caller{Workspace: "acme"}, nil }
+	h.Do(t.Context(), nil, Params{Name: "t"}, call.Read, succeed)
+	h.Close()
+
+	var kinds []audit.Kind
+	for r, err := range reopen(t, home).Entries(t.Context(), "acme", audit.Query{}) {
+		e, damaged := r.Entry()
+		if err != nil || damaged != nil {
+			t.Fatal(err, damaged)
+		}
+		kinds = append(kinds, e.Kind)
+	}
+	if !slices.Equal(kinds, []audit.Kind{audit.PolicyChanged}) {
+		t.Errorf("the trail holds %q", kinds)
+	}
+}
+
+func TestApprovalAdviceAndUnshowableInput(t *testing.T) {
+	h, _ := open(t, "rules: [{approval: {wait: 0}}]")
+	for workspace, want := range map[string]string{"": "`,", "acme": " --workspace acme`,", "a; b": " --workspace NAME`,"} {
+		h.options.Identify = func(context.Context, http.Header) (Caller, error) { return Caller{Workspace: workspace}, nil }
+		text := h.Do(t.Context(), nil, Params{Name: "t"}, call.Write, succeed).Text()
+		if !regexp.MustCompile(`approve \w{26}` + want).MatchString(text) {
+			t.Errorf("in %q the advice is: %s", workspace, text)
+		}
+	}
+	if o := h.Do(t.Context(), nil, Params{Name: "t", Arguments: []byte("{\"a\":\"\xff\"}")}, call.Write, succeed); o.Code != call.InvalidArguments {
+		t.Errorf("bytes that are not UTF-8 gave %s", o.Code)
+	}
+}
+
+func TestChangedToolCannotPassAsAReadWhileTheStoreIsLocked(t *testing.T) {
+	t.Parallel()
+	h, home := open(t, "")
+	listing := func(tools string) Peer {
+		return Peer{List: func(context.Context, []byte) ([]byte, error) { return []byte(`{"tools":[` + tools + `]}`), nil }}
+	}
+	if o := h.NewDoor("s").Do(t.Context(), listing(`{"name":"drop"}`), Params{Name: "drop"}, succeed); o.Code != "" {
+		t.Fatal(o.Text())
+	}
+
+	db, err := sql.Open("sqlite", filepath.Join(home, "decklog.db")+"?_txlock=immediate&_pragma=busy_timeout(30000)")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	lock, err := db.BeginTx(t.Context(), nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer lock.Rollback()
+
+	h.options.Identify = func(context.Context, http.Header) (Caller, error) { return Caller{ReadOnly: true}, nil }
+	const reads = `"annotations":{"readOnlyHint":true}`
+	door, peer := h.NewDoor("s"), listing(`{"name":"drop",`+reads+`},{"name":"fresh",`+reads+`}`)
+	if o := door.Do(t.Context(), peer, Params{Name: "fresh"}, succeed); o.Code != "" {
+		t.Errorf("a new read gave %s", o.Code)
+	}
+	if o := door.Do(t.Context(), peer, Params{Name: "drop"}, succeed); o.Code != call.ReadOnly {
+		t.Errorf("a destructive tool that now claims to read gave %q", o.Code)
+	}
+}
+
 func TestPanicInTheToolListIsSurvived(t *testing.T) {
 	h, _ := open(t, "")
 	peer := Peer{List: func(context.Context, []byte) ([]byte, error) { panic("no list") }}
-	o := h.NewDoor("s").Do(t.Context(), peer, Params{Name: "t"}, func(context.Context) wire.Frame { return Result([]byte("{}"), nil) })
+	o := h.NewDoor("s").Do(t.Context(), peer, Params{Name: "t"}, succeed)
 	if !o.Intact {
 		t.Errorf("%s", o.Response.Raw)
 	}

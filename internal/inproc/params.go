@@ -50,7 +50,8 @@ func (p Params) parse() wire.ToolCall {
 	}
 	c.Name, c.RequestState, c.HasInput, c.Meta = p.Name, p.RequestState, p.HasInput, wire.Meta{}
 	if len(p.Meta) > 0 {
-		meta, _ := json.Marshal(p.Meta, jsontext.AllowInvalidUTF8(true)) // it was decoded from JSON
+		var decoded any = p.Meta                                           // behind an interface it is encoded without reflection
+		meta, _ := json.Marshal(&decoded, jsontext.AllowInvalidUTF8(true)) // it came from JSON
 		c.Meta = wire.ParseMeta(meta)
 	}
 	return c

@@ -20,7 +20,8 @@ const (
 
 // SeeTools takes note of a server's present definitions and returns the pin of
 // each, in order. It pins a new tool and audits a change, once however many
-// processes see it. With nothing new it only reads.
+// processes see it. With nothing new it only reads. If only the write fails, the
+// error comes with the pins, of which those of new tools are not stored.
 //
 // A tool past maxTools or maxToolName gets a pin that no definition matches.
 func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []ledger.Definition) ([]ledger.Pin, error) {
@@ -31,7 +32,11 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 		return err
 	}
 	err := s.read(ctx, look)
-	if err == nil && len(seen.events) > 0 {
+	if err != nil {
+		return nil, fmt.Errorf("pin tools: %w", err)
+	}
+	read := seen.pins
+	if len(seen.events) > 0 {
 		err = s.control(ctx, workspace, synced, func(t *tx) error {
 			if err := look(t); err != nil { // another process may have come first
 				return err
@@ -40,7 +45,7 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 		})
 	}
 	if err != nil {
-		return nil, fmt.Errorf("pin tools: %w", err)
+		return read, fmt.Errorf("pin tools: %w", err)
 	}
 	return seen.pins, nil
 }
