@@ -104,8 +104,12 @@ func (e entry) dropArgs(n int) []edit {
 		edits = append(edits, edit{item.start, item.end + len(afterItem().FindString(e.file[item.end:e.args.end])), ""})
 	}
 	rest += e.file[edits[n-1].end:e.args.end]
-	if strings.Trim(rest, "[] \t\r\n") == "" && n == len(items) && !slices.Contains(e.argv()[:n], keepArgs) {
+	switch {
+	case n < len(items) || strings.Trim(rest, "[] \t\r\n") != "":
+	case !slices.Contains(e.argv()[:n], keepArgs):
 		return e.drop(e.args)
+	case items[0].start > e.args.start+1: // the space inside is a formatter's: prependArgs leaves none here
+		return []edit{replace(e.args, "[]")}
 	}
 	return edits
 }

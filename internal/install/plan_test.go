@@ -129,6 +129,9 @@ func TestUninstallKeepsLaterEdits(t *testing.T) {
 		{"a comment", `"args": ["run", "--", "a", /* why */ "-v"]`, `"args": [/* why */ "-v"]`},
 		{"a comment before a comma", `"args": ["run" /* a, b */, "--", "a", "-v"]`, `"args": ["-v"]`},
 		{"a flag of ours", `"args": ["run", "--read-only", "--", "a", "--", "-v"]`, `"args": ["--", "-v"]`},
+		{"a flag before run", `"args": ["--home", "/h", "--config=c.yaml", "run", "--", "a", "-v"]`, `"args": ["-v"]`},
+		{"a new layout of no arguments", "\"args\": [\n\t\"run\",\n\t\"--\",\n\t\"a\"\n], \"env\": {}", `"env": {}`},
+		{"a new layout of an empty list", "\"args\": [\n\t\"run\",\n\t\"--keep-args\",\n\t\"--\",\n\t\"a\"\n]", `"args": []`},
 		{"a new layout", "\"args\": [\n\t\"run\",\n\t\"--name\",\n\t\"--\",\n\t\"--\",\n\t\"a\",\n\t\"-v\"\n]", "\"args\": [\n\t\"-v\"\n]"},
 	} {
 		got := edited(t, usual(t).Uninstall, "mcp.json", `{"servers": {"a": {"command": "decklog", `+c.entry+`}}}`)
@@ -161,6 +164,7 @@ func TestUnsafeEntriesAreLeftAlone(t *testing.T) {
 		`{"command": "a", "args": "-v"}`:                                 "not a list",
 		`{"command": "npx -y server"}`:                                   "space",
 		`{"command": "C:\\bin\\Decklog.exe", "args": ["mcp"]}`:           "decklog itself",
+		`{"command": "decklog", "args": ["--home", "run", "mcp"]}`:       "decklog itself",
 		`{"command": "a", "sandboxEnabled": true}`:                       "sandbox",
 		`{"command": "node", "dev": {"debug": {"type": "node"}}}`:        "debugger",
 		`{"command": "a", "experimental_environment": "remote"}`:         "another machine",

@@ -107,7 +107,13 @@ func program(command string) string {
 // wraps reports whether an entry starts "decklog run", by this binary or one in another place.
 func (w Wrapper) wraps(e entry) bool {
 	argv := e.argv()
-	return len(argv) > 1 && argv[1] == "run" &&
+	i := 1
+	for ; i < len(argv) && strings.HasPrefix(argv[i], "--"); i++ { // a flag such as --home may come first
+		if !strings.Contains(argv[i], "=") {
+			i++
+		}
+	}
+	return i < len(argv) && argv[i] == "run" &&
 		(strings.HasPrefix(program(argv[0]), "decklog") || program(argv[0]) == program(w.Binary))
 }
 
