@@ -86,7 +86,7 @@ func (d *draft) settings(s *survey) {
 // effect adds what there is to say of a tool's effect, and returns the one that
 // the suggestion leaves it with.
 func (d *draft) effect(u *usage, serverAnnotates bool) call.Effect {
-	guess, word := guessEffect(u.tool)
+	guess, word := guessEffect(u.toolName)
 	switch {
 	case u.recorded != "" && u.recorded != u.annotated && u.plain():
 		d.linef("  %q: {effect: %s}  # as on its latest call; by its annotations it is %s", u, u.recorded, u.annotated)

@@ -104,9 +104,11 @@ func TestGuessEffect(t *testing.T) {
 	for name, want := range map[string]call.Effect{
 		"list_orders": call.Read, "getUser": call.Read, "search-docs": call.Read, "slack.postMessage": call.Send, "add_note": call.Write,
 		"get_and_delete": call.Destructive, "write_file": call.Destructive, "find_or_create": call.Write,
-		"mark_as_read": "", "get_and_archive": "", "getaway": "", "query": "", "": "",
+		"slack_list_channels": call.Read, "list_pop": call.Destructive, "search_and_read": call.Read,
+		"empty_list": "", "slack_mark_read": "", "find_then_approve": "", "create_and_submit": "", "approve_and_notify": "", "get_and": "",
+		"mark_as_read": "", "get_and_lock": "", "getaway": "", "query": "", "": "",
 	} {
-		if got, _ := guessEffect(name); got != want {
+		if got, _ := guessEffect(toolName{"my-slack", name}); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
