@@ -81,13 +81,16 @@ func (j *replayJob) run(ctx context.Context, s *store.Store, f calllog.Filter) e
 		}
 		return nil
 	})
-	switch err = errors.Join(err, lines.flush(), rows.flush()); {
-	case err != nil || j.list && j.asJSON:
+	if err = errors.Join(err, lines.flush(), rows.flush()); err == nil && j.asJSON && !j.list {
+		err = printJSON(j.stdout, report)
+	}
+	switch {
+	case err != nil:
 		return err
-	case j.asJSON:
-		return printJSON(j.stdout, report)
 	case report.Calls == 0:
 		return j.explainNoCalls(ctx, s, f)
+	case j.asJSON:
+		return nil
 	case j.list:
 		j.notef("Allowed, and not listed: %d of %s.", report.Allowed, counted(report.Calls, "call", "calls"))
 		return nil
@@ -109,11 +112,7 @@ func (j *replayJob) print(r *rehearse.Report) error {
 	described := j.rules.AllRules()
 	t := newTable(j.stdout, "RULE", "VERDICT", "CODE", "CALLS", "SUCCEEDED", "FIRST", "COVERS").alignRight(3, 4)
 	for _, g := range r.Rules {
-		covers := ""
-		if i := slices.IndexFunc(described, func(d policy.Description) bool { return d.Rule == g.Rule }); i >= 0 {
-			covers = described[i].Covers
-		}
-		t.row(g.Rule, string(g.Verdict), string(g.Code), strconv.FormatInt(g.Calls, 10), strconv.FormatInt(g.Succeeded, 10), g.Examples[0], covers)
+		t.row(g.Rule, string(g.Verdict), string(g.Code), strconv.FormatInt(g.Calls, 10), strconv.FormatInt(g.Succeeded, 10), g.Examples[0], coveredBy(g.Rule, described))
 	}
 	text := fmt.Sprintf("%s: %d allowed, %d refused, %d held, %d timed out, %d undecided",
 		counted(r.Calls, "call", "calls"), r.Allowed, r.Refused, r.Held, r.TimedOut, r.Undecided)
@@ -130,8 +129,22 @@ func (j *replayJob) print(r *rehearse.Report) error {
 	return cmp.Or(flushErr, err)
 }
 
+// coveredBy is "" for a cause that is no rule.
+func coveredBy(rule string, described []policy.Description) string {
+	if i := slices.IndexFunc(described, func(d policy.Description) bool { return d.Rule == rule }); i >= 0 {
+		return described[i].Covers
+	}
+	return ""
+}
+
 // explain adds a note for each thing in the report that is not plain.
 func (j *replayJob) explain(r *rehearse.Report, described []policy.Description) {
+	if len(j.cfg.Rules) == 0 {
+		j.notef("%s has no rules.", j.cfg.Path)
+	}
+	for _, rule := range r.Unused {
+		j.notef("%s (%s) covers none of these calls: check its names, unless that is as meant.", rule, coveredBy(rule, described))
+	}
 	if r.Undecided > 0 {
 		j.notef("Undecided: the verdict depends on something that the log does not keep, such as a redacted value or a person's answer.")
 	}

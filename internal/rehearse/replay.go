@@ -43,7 +43,7 @@ const maxRounds = 10_000
 // Replay takes each call through a configuration, and tells each of it.
 // rules must have been compiled from cfg.
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
-	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), keyNames: log.KeyNames, stopped: map[string]bool{}}
+	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), keyNames: log.KeyNames, stopped: map[string]bool{}, unused: newUnused(rules)}
 	report := newReport()
 	for row, err := range readAhead(log.Rows) {
 		if err != nil {
@@ -55,6 +55,10 @@ func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllo
 			return nil, err
 		}
 	}
+	for _, g := range report.Rules {
+		r.unused.strike(g.Rule) // it may have covered a tool whose name the log lacks
+	}
+	report.Unused = r.unused.rules
 	report.sort()
 	return report, nil
 }
@@ -65,16 +69,18 @@ type replayer struct {
 	tools    catalogue
 	keyNames map[string]string
 	counts   counts
+	unused   *unused
 	stopped  map[string]bool // the ids of calls that asked for input, and now would not have
 }
 
 // round judges a call, unless it follows one that would have got no answer.
 func (r *replayer) round(row *calllog.Row) Finding {
-	f := Finding{Verdict: Skipped, Rule: earlierRound}
+	f, past := Finding{Verdict: Skipped, Rule: earlierRound}, r.past(row)
+	r.unused.see(&past.Call)
 	if r.stopped[row.Continues] {
 		delete(r.stopped, row.Continues)
 	} else {
-		f = r.judge(row)
+		f = r.judge(row, past)
 	}
 	if row.ResultType != "" && (f.Verdict == Refused || f.Verdict == TimedOut || f.Verdict == Skipped) {
 		if len(r.stopped) == maxRounds {
@@ -101,7 +107,7 @@ func (t *trial) had(code call.Code) bool { return t.Error == code || slices.Cont
 
 // judge follows the steps of guard.Admit in their order. What only the live
 // server or schema could tell, it takes from the row's error and warnings.
-func (r *replayer) judge(row *calllog.Row) Finding {
+func (r *replayer) judge(row *calllog.Row, past policy.Past) Finding {
 	t := trial{Row: row}
 	switch {
 	case row.Error == call.InvalidRequest, row.Error == call.TooLarge && !ran(row):
@@ -111,7 +117,6 @@ func (r *replayer) judge(row *calllog.Row) Finding {
 	case t.had(call.ToolChanged) && r.cfg.RefuseChangedTools:
 		return Finding{Refused, "changed_tools", call.ToolChanged}
 	}
-	past := r.past(row)
 	if row.Error == call.Forbidden || row.Error == call.ReadOnly || row.Error == call.Paused {
 		if past.Effect == cmp.Or(row.Effect, call.Destructive) {
 			return Finding{Verdict: Skipped, Code: row.Error}

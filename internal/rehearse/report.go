@@ -22,7 +22,8 @@ type Report struct {
 
 	// Broken counts the calls that succeeded, and would be refused or time out.
 	Broken int64    `json:"broken"`
-	Rules  []*Group `json:"rules"` // every finding but Allowed, commonest first
+	Unused []string `json:"unused"` // the rules whose server, tool and effect fit none of the calls
+	Rules  []*Group `json:"rules"`  // every finding but Allowed, commonest first
 
 	groups map[Finding]*Group
 }
