@@ -11,9 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	metricspb "go.opentelemetry.io/proto/slim/otlp/collector/metrics/v1"
-	tracepb "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
-	spanpb "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
+	spanpb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/decklog/decklog/e2e/rig"
@@ -37,8 +36,8 @@ func newCollector(t *testing.T) (c *collector, url string) {
 	c = &collector{counts: map[string]uint64{}}
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		body, err := io.ReadAll(r.Body)
-		var traces tracepb.ExportTraceServiceRequest
-		var metrics metricspb.ExportMetricsServiceRequest
+		var traces spanpb.TracesData // on the wire, these two are the export requests
+		var metrics metricspb.MetricsData
 		into := map[string]proto.Message{"/v1/traces": &traces, "/v1/metrics": &metrics}[r.URL.Path]
 		if err != nil || into == nil || proto.Unmarshal(body, into) != nil {
 			t.Errorf("cannot decode the request to %s", r.URL.Path)

@@ -3,15 +3,12 @@
 package signals
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
-	"sync"
-	"syscall"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -25,24 +22,6 @@ func must[T any](v T, err error) T {
 		panic(err)
 	}
 	return v
-}
-
-func serve(t *testing.T, h *rig.Home) (url string, stop func()) {
-	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
-	out := must(cmd.StdoutPipe())
-	cmd.Stderr = t.Output()
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	stop = sync.OnceFunc(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // Wait tells if it had ended
-		if err := cmd.Wait(); err != nil {
-			t.Error(err)
-		}
-	})
-	t.Cleanup(stop)
-	line := must(bufio.NewReader(out).ReadString('\n'))
-	return strings.TrimSpace(strings.TrimPrefix(line, "listening on ")), stop
 }
 
 // newUpstream serves the tool whose_child, which answers with the traceparent
@@ -103,12 +82,13 @@ func TestGatewayTakesTheParentFromAHeaderAndPassesItsSpanOn(t *testing.T) {
 	c, collectorURL := newCollector(t)
 	h := rig.NewHome(t, "auth: none\nservers:\n  shop: {url: '"+newUpstream(t)+"', workspace: office}\n")
 	h.Env = append(h.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collectorURL)
-	url, stop := serve(t, h)
+	gateway := h.Serve()
+	url := gateway.URL()
 	got := callTool(t, url+"/mcp/shop", headers{"Traceparent": traceparent})
 	if text := scrape(t, url, nil, http.StatusOK); !strings.Contains(text, `{workspace="office",server="shop",tool="whose_child",outcome="ok"} 1`) {
 		t.Errorf("under auth: none, got %s", text)
 	}
-	stop()
+	gateway.Stop()
 	if ours := wantChild(t, c.span(t, "tools/call whose_child")); got != ours+" "+ours {
 		t.Errorf("the upstream got %q, want %s in both", got, ours)
 	}
@@ -123,7 +103,7 @@ func TestMetricsNameOnlyWhatTheScraperMaySee(t *testing.T) {
 		return bearer(rig.Lines[struct{ Secret string }](t, created)[0].Secret)
 	}
 	north, south, logs, admin := key("north", "read"), key("south", "read"), key("north", "logs"), key("south", "admin")
-	url, _ := serve(t, h)
+	url := h.Serve().URL()
 	callTool(t, url+"/mcp/abacus", north)
 	callTool(t, url+"/mcp/bellows", south)
 	scrape(t, url, north, http.StatusForbidden)

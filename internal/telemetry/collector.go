@@ -2,11 +2,11 @@ package telemetry
 
 import (
 	"bytes"
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
-	"fmt"
-	"io"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -27,6 +27,7 @@ type collector struct {
 	http    http.Client
 	url     string
 	header  http.Header
+	secrets []string
 	json    bool
 	gzip    bool
 	timeout time.Duration // for one batch, with its retries
@@ -43,9 +44,10 @@ func newCollector(h *health) (*collector, error) {
 	if err := errors.Join(endpointErr, headerErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &collector{url: endpoint.String(), header: header, timeout: defaultExportTimeout, health: h}
+	c := &collector{url: endpoint.String(), header: header, secrets: secretsOf(endpoint, header), timeout: defaultExportTimeout, health: h}
 	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))
 	header.Set("Content-Type", "application/x-protobuf")
 	if _, protocol := h.signal.protocol(); protocol == httpJSON {
 		c.json = true
@@ -74,13 +76,13 @@ func (c *collector) send(ctx context.Context, batch proto.Message) {
 		c.health.note(err)
 		return
 	}
-	for wait := firstExportRetry; ctx.Err() == nil; wait *= 2 {
-		retry, err := c.post(ctx, body)
-		if c.health.note(err); !retry {
+	for pause := firstExportRetry; ctx.Err() == nil; pause *= 2 {
+		result := c.post(ctx, body)
+		if c.health.note(result.err); !result.retry {
 			break
 		}
 		select {
-		case <-time.After(wait):
+		case <-time.After(max(result.after, pause/2+rand.N(pause))): // so that many processes do not return at once
 		case <-ctx.Done():
 		}
 	}
@@ -102,25 +104,16 @@ func (c *collector) encode(batch proto.Message) ([]byte, error) {
 	return packed.Bytes(), err
 }
 
-func (c *collector) post(ctx context.Context, body []byte) (retry bool, err error) {
+func (c *collector) post(ctx context.Context, body []byte) outcome {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
 	if err != nil {
-		return false, err
+		return outcome{err: err}
 	}
 	req.Header = c.header.Clone()
 	response, err := c.http.Do(req)
 	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return true, failure.Err // without the URL
+		return outcome{err: failure.Err, retry: true} // without the URL
 	}
 	defer response.Body.Close()
-	_, _ = io.CopyN(io.Discard, response.Body, 64<<10) // so that the connection can be used again
-	switch status := response.StatusCode; status {
-	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		retry = true
-	default:
-		if status/100 == 2 {
-			return false, nil
-		}
-	}
-	return retry, fmt.Errorf("the collector answered %d %s", response.StatusCode, http.StatusText(response.StatusCode))
+	return readAnswer(response, c.secrets)
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
-	"net/http"
 	"sync"
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -69,13 +67,8 @@ func (o *Observer) flushAtClose(shutdown func(context.Context) error, to *collec
 	})
 }
 
-func (o *Observer) startMetrics(res *resource.Resource, to *collector) error {
-	exporter, err := otlpmetrichttp.New(context.Background(),
-		otlpmetrichttp.WithHTTPClient(&http.Client{Transport: metricTransport{to}}), otlpmetrichttp.WithCompression(otlpmetrichttp.NoCompression))
-	if err != nil {
-		return err
-	}
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+func (o *Observer) startMetrics(res *resource.Resource, to *collector) (err error) {
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter{to})))
 	o.flushAtClose(provider.Shutdown, to)
 	o.duration, err = provider.Meter(scopeName, metric.WithSchemaURL(schemaURL)).Float64Histogram(durationMetric,
 		metric.WithUnit("s"), metric.WithDescription("Time from a tool call's arrival to its answer."),
