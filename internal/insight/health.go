@@ -118,6 +118,9 @@ func (e *Evidence) counter(code call.Code) *int64 {
 func (e *Evidence) Health() Health {
 	served := e.succeeded + e.timeouts + e.unreachable + e.broken + e.toolErrors
 	all := served + e.invalid + e.otherMistakes + e.cancelled + e.refused
+	// Callers give up on a tool that hangs, and those calls are among the slow.
+	// Roll-ups do not say which of the cancelled they are, only how many they can be.
+	served += min(e.cancelled, e.slow)
 	h := Health{Score: 100}
 	add := func(blame call.Blame, calls, of int64, weight float64, what string) {
 		if calls == 0 {

@@ -13,7 +13,7 @@ import (
 // The first cases are the examples in docs/health.md.
 func TestHealth(t *testing.T) {
 	type calls map[call.Code]int
-	const fast, slow = call.Code(""), call.Code("slow")
+	const fast, slow, hung = call.Code(""), call.Code("slow"), call.Code("hung")
 	for name, c := range map[string]struct {
 		calls calls
 		score int
@@ -28,6 +28,8 @@ func TestHealth(t *testing.T) {
 		"too few":            {calls{fast: 2, call.Timeout: 7}, 100, TooFew, "7 of 9 timed out"},
 		"only refusals":      {calls{call.Denied: 50}, 100, TooFew, "100% were refused by a guard"},
 		"down":               {calls{call.UpstreamUnavailable: 10}, 0, Failing, "100% could not reach the server"},
+		"callers give up":    {calls{hung: 20}, 60, Degraded, "100% were slow"},
+		"some give up":       {calls{fast: 50, hung: 50}, 80, Degraded, "50% were slow"},
 		"costliest first":    {calls{fast: 88, call.ToolError: 7, call.UpstreamError: 5, call.Cancelled: 50}, 74, Degraded, "5.0% got a protocol error"},
 	} {
 		const timeout = 2 * time.Second
@@ -38,6 +40,8 @@ func TestHealth(t *testing.T) {
 			switch code {
 			case slow:
 				row.Error, row.Run = "", timeout*3/4
+			case hung:
+				row.Error, row.Run = call.Cancelled, timeout*3/4
 			case call.Timeout:
 				row.Run = timeout
 			}
