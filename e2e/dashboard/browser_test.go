@@ -2,10 +2,8 @@
 package dashboard
 
 import (
-	"bufio"
 	"context"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -20,24 +18,6 @@ func must(t *testing.T, err error) {
 	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-// listen starts a command that serves until the test ends, and returns the address that it prints.
-func listen(t *testing.T, cmd *exec.Cmd) string {
-	t.Helper()
-	cmd.Stderr = t.Output()
-	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
-	t.Cleanup(func() {
-		if cmd.Process.Signal(os.Interrupt) != nil { // Windows has no such signal
-			_ = cmd.Process.Kill()
-		}
-		_ = cmd.Wait()
-	})
-	line, err := bufio.NewReader(out).ReadString('\n')
-	must(t, err)
-	return strings.TrimSpace(strings.TrimPrefix(line, "listening on"))
 }
 
 type browser struct {

@@ -66,14 +66,14 @@ func (a *agent) call(t *testing.T, tool, arguments string) (*mcp.CallToolResult,
 func TestAnOperatorInABrowser(t *testing.T) {
 	b, home := newBrowser(t), rig.NewHome(t, config)
 	agent := newAgent(t, home)
-	link := listen(t, home.Command("ui", "--listen", "127.0.0.1:0"))
+	link := rig.Listen(t, home.Command("ui", "--listen", "127.0.0.1:0")).URL()
 	site, _, _ := strings.Cut(link, "/signin")
 
 	t.Log("signs in by the link")
 	b.open(site + "/calls")
 	b.shows("Open the link")
 	b.open(link)
-	b.shows("Overview", "No calls in the last")
+	b.shows("Overview", "No calls yet")
 	if got := evaluate[string](b, `location.href + document.cookie`); got != site+"/" {
 		t.Errorf("the address and the readable cookies are %q", got)
 	}
@@ -141,7 +141,7 @@ func TestAnOperatorInABrowser(t *testing.T) {
 
 	t.Log("signs in to the gateway with a key, until that is revoked")
 	key := rig.Lines[struct{ ID, Secret string }](t, home.Run("keys", "create", "operator", "--scope", "logs", "--json"))[0]
-	gateway := listen(t, home.Command("serve", "--listen", "127.0.0.1:0"))
+	gateway := home.Serve().URL()
 	b.open(gateway + "/calls?failed=1&live=1")
 	b.load(chromedp.SendKeys(chromedp.CSS("#key"), key.Secret+"\r"))
 	b.shows("invalid_arguments", "signed in as operator")
@@ -167,7 +167,7 @@ func fetch(t *testing.T, client *http.Client, address, host string) (status int,
 
 func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
 	for _, command := range []string{"ui", "serve"} {
-		site, _, _ := strings.Cut(listen(t, rig.NewHome(t, "auth: none").Command(command, "--listen", "127.0.0.1:0")), "/signin")
+		site, _, _ := strings.Cut(rig.Listen(t, rig.NewHome(t, "auth: none").Command(command, "--listen", "127.0.0.1:0")).URL(), "/signin")
 		for host, want := range map[string]int{"localhost": http.StatusUnauthorized, "rebound.example": http.StatusForbidden} {
 			if status, _ := fetch(t, http.DefaultClient, site+"/calls", host); status != want {
 				t.Errorf("%s as %s: got %d, want %d", command, host, status, want)
@@ -177,7 +177,7 @@ func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
 }
 
 func TestDemoHasCallsAndAHeldOne(t *testing.T) {
-	link := listen(t, rig.NewHome(t, "").Command("demo", "--ui"))
+	link := rig.Listen(t, rig.NewHome(t, "").Command("demo", "--ui")).URL()
 	jar, err := cookiejar.New(nil)
 	must(t, err)
 	for _, want := range []string{"<b>charge_card</b>", "had invalid arguments", `aria-label="1 waiting"`} {

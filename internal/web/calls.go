@@ -79,7 +79,7 @@ func showCall(v *visit) (err error) {
 	var page callPage
 	page.Row, err = v.engine.Store.Call(v.ctx, v.Who.Workspace, v.r.PathValue("id"))
 	if errors.Is(err, store.ErrNotFound) {
-		return &problem{http.StatusNotFound, "There is no such call", "It may still be running or held, have been pruned, or belong to another workspace."}
+		return v.missingCall(v.r.PathValue("id"))
 	} else if err != nil {
 		return err
 	}
@@ -98,6 +98,17 @@ func showCall(v *visit) (err error) {
 	return v.render("call", page.Tool, page)
 }
 
+// missingCall answers for a call that has no row. One that is held has none yet,
+// though the audit trail and its approval already name it.
+func (v *visit) missingCall(id string) error {
+	if to, err := v.approvalOfCall(id); err != nil {
+		return err
+	} else if to != "" {
+		return v.redirect(to)
+	}
+	return &problem{http.StatusNotFound, "There is no such call", "It may still be running or held, have been pruned, or belong to another workspace."}
+}
+
 type recordPage struct {
 	ID, Next string
 	Rows     []*calllog.Row
@@ -113,24 +124,4 @@ func showRecord(v *visit) (err error) {
 		return err
 	}
 	return v.render("record", page.ID, page)
-}
-
-// search takes what was typed for a call id, a trace id or an approval's id, and failing those for a record.
-func search(v *visit) error {
-	typed := strings.TrimSpace(v.query("q"))
-	row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, typed)
-	switch {
-	case err == nil && strings.EqualFold(row.ID, typed):
-		return v.redirect("/calls/" + row.ID)
-	case err == nil:
-		return v.redirect(link("/calls", "trace", typed))
-	case !errors.Is(err, store.ErrNotFound):
-		return err
-	}
-	if v.SeesApprovals() {
-		if a, err := v.engine.Guard.Approvals.Get(v.ctx, v.Who.Workspace, strings.ToUpper(typed)); err == nil {
-			return v.redirect("/approvals/" + a.ID)
-		}
-	}
-	return v.redirect(link("/record", "id", typed))
 }

@@ -5,7 +5,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/insight"
+	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/tally"
 )
 
@@ -42,6 +44,7 @@ type overview struct {
 	Tools, Servers       []scored
 	Callers              []activeCaller
 	AllTools, AllCallers int
+	Latest               []*calllog.Row // if the window is empty: the last call, if there ever was one
 }
 
 // Worst is the tool to look at first, if any is unwell.
@@ -65,6 +68,11 @@ func showOverview(v *visit) error {
 		return err
 	}
 	o := overview{Window: w, Charts: w.charts(nil, w.whole.Total()), AllTools: len(w.whole.Tools), AllCallers: len(w.whole.Callers)}
+	if o.AllTools == 0 {
+		if o.Latest, _, err = v.find(calllog.Filter{}, store.Page{Limit: 1}); err != nil {
+			return err
+		}
+	}
 	o.Tools, o.Servers = v.score(w.whole)
 	o.Tools = o.Tools[:min(len(o.Tools), toolsShown)]
 	for i := range o.Tools {

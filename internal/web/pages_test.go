@@ -59,7 +59,10 @@ func TestOverviewLeadsToTheFailingToolAndItsCalls(t *testing.T) {
 func TestAQuietLogWidensTheRange(t *testing.T) {
 	s := newSite(t, "")
 	s.store(&calllog.Row{Workspace: "a", Tool: "list", Time: time.Now().Add(-72 * time.Hour)})
-	s.signedInAs("a", call.ScopeLogs).get("/").is(http.StatusOK, "<strong>1</strong> in the last 7 days")
+	p := s.signedInAs("a", call.ScopeLogs)
+	p.get("/").is(http.StatusOK, "<strong>1</strong> in the last 7 days")
+	p.get("/?range=1h").is(http.StatusOK, "No calls in the last hour", "3 days ago").lacks("decklog run")
+	s.signedInAs("b", call.ScopeLogs).get("/?range=1h").is(http.StatusOK, "No calls yet", "decklog run")
 }
 
 func TestCallsKeepTheirFiltersFromPageToPage(t *testing.T) {
@@ -82,17 +85,29 @@ func TestCallsKeepTheirFiltersFromPageToPage(t *testing.T) {
 
 func TestSearch(t *testing.T) {
 	s := newSite(t, "")
-	row := &calllog.Row{Workspace: "a", Tool: "refund", TraceID: "4bf92f3577b34da6a3ce929d0e0e4736", Records: []string{"order:7"}}
+	row := &calllog.Row{Workspace: "a", Server: "shop", Tool: "refund", Error: call.Timeout, TraceID: "4bf92f3577b34da6a3ce929d0e0e4736", Records: []string{"order:7"}}
 	s.store(row)
 	p, held := s.signedInAs("a", call.AllScopes), s.hold("a", "ada", `{}`)
 	for typed, want := range map[string]string{
 		" " + strings.ToLower(row.ID): "/calls/" + row.ID, row.TraceID: "/calls?trace=" + row.TraceID,
-		"order:7": "/record?id=order%3A7", "7": "/record?id=7", held.ID: "/approvals/" + held.ID,
+		"order:7": "/record?id=order%3A7", "7": "/record?id=7", held.ID: "/approvals/" + held.ID, held.Call: "/approvals/" + held.ID,
+		"refund": "/calls?tool=refund", "shop": "/calls?server=shop", "timeout": "/calls?error=timeout",
 	} {
 		p.get(link("/search", "q", typed)).leadsTo(want)
 		p.get(want).is(http.StatusOK, "refund")
 	}
-	p.get("/record?id=8").is(http.StatusOK, "Nothing found")
+	for _, typed := range []string{"8", "a\x00\xff"} {
+		p.get(link("/search", "q", typed)).leadsTo(link("/record", "id", typed))
+		p.get(link("/record", "id", typed)).is(http.StatusOK, "Nothing found")
+	}
+}
+
+func TestAHeldCallLeadsToItsApproval(t *testing.T) {
+	s := newSite(t, "")
+	held := s.hold("a", "ada", `{}`)
+	s.signedInAs("a", call.AllScopes).get("/calls/" + held.Call).leadsTo("/approvals/" + held.ID)
+	s.signedInAs("a", call.ScopeLogs).get("/calls/" + held.Call).is(http.StatusNotFound).lacks(held.ID)
+	s.signedInAs("b", call.AllScopes).get("/calls/" + held.Call).is(http.StatusNotFound).lacks(held.ID)
 }
 
 func TestAuditVerifiesAndSigns(t *testing.T) {

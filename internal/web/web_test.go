@@ -226,7 +226,7 @@ func TestALinkLastsAsLongAsItsProcess(t *testing.T) {
 	first, link := WithLink(e, "a")
 	p := &person{site: site{t, first}}
 	p.get(link).leadsTo("/")
-	p.get("/").is(http.StatusOK, "No calls in the last")
+	p.get("/").is(http.StatusOK, "No calls yet")
 	p.Dashboard, _ = WithLink(e, "a")
 	p.get("/").is(http.StatusUnauthorized)
 	p.get(link).is(http.StatusUnauthorized)
