@@ -166,3 +166,17 @@ func TestSummaryWaitsForItsTurn(t *testing.T) {
 		t.Error("health is not scored under the rules in force")
 	}
 }
+
+func TestWhatIsNotServedGetsAJSONRPCAnswer(t *testing.T) {
+	script := http.Client{Transport: Transport(accesstest.Engine(t, "", io.Discard))}
+	for frame, want := range map[string]string{
+		`{"jsonrpc":"2.0","id":3,"method":"nope"}`:      `200 {"jsonrpc":"2.0","id":3,"error":{"code":-32601`,
+		`{"id":4,"method":"tools/list"}`:                `400 {"jsonrpc":"2.0","id":4,"error":{"code":-32600`,
+		`{"jsonrpc":"2.0","method":"notifications/no"}`: `202 `,
+	} {
+		response := accesstest.Must(script.Post("http://in.process/mcp", "application/json", strings.NewReader(frame)))(t) //nolint:bodyclose // it is in memory
+		if got := response.Status[:4] + string(accesstest.Must(io.ReadAll(response.Body))(t)); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s", frame, got)
+		}
+	}
+}

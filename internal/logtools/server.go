@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/http/httptest"
 	"net/url"
 	"runtime/debug"
 	"strconv"
@@ -91,21 +90,4 @@ func transport(log func(context.Context) Log) http.RoundTripper {
 	return inProcess{mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
 		return newServer(r.Context(), log(r.Context()))
 	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})} // the gateway has checked the Host
-}
-
-// inProcess holds each response whole, which suits a server that never streams.
-type inProcess struct{ http.Handler }
-
-func (h inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
-	if r = r.Clone(r.Context()); r.Body == nil {
-		r.Body = http.NoBody
-	}
-	defer r.Body.Close()
-	r.Header.Set("Accept", "application/json, text/event-stream") // the SDK insists on both, and a plain script names neither
-	w := httptest.NewRecorder()
-	h.ServeHTTP(w, r)
-	if err := r.Context().Err(); err != nil {
-		return nil, err
-	}
-	return w.Result(), nil
 }
