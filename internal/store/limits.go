@@ -21,6 +21,9 @@ const (
 	// clockSkew is how long calls are kept after leaving their window, for a
 	// process whose clock is behind.
 	clockSkew = time.Minute
+	// sweepGap spaces the removals of old calls. PostgreSQL's statistics lag behind
+	// a moving window, so it tends to read the whole table for one.
+	sweepGap = 5 * time.Second
 )
 
 // PeekLimits returns the limit that would refuse a call now, and counts nothing.
@@ -175,6 +178,10 @@ func (cs *counters) save(ctx context.Context) error {
 	if !counted {
 		return nil
 	}
-	_, err := cs.tx.ExecContext(ctx, `DELETE FROM limit_hits WHERE workspace = $1 AND expires <= $2`, cs.workspace, cs.now-clockSkew.Milliseconds())
+	old := cs.now - clockSkew.Milliseconds()
+	_, err := cs.tx.ExecContext(ctx, `
+		DELETE FROM limit_hits WHERE workspace = $1 AND expires <= $2
+		AND (SELECT expires FROM limit_hits WHERE workspace = $1 ORDER BY expires LIMIT 1) <= $3`,
+		cs.workspace, old, old-sweepGap.Milliseconds())
 	return err
 }
