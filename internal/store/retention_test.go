@@ -73,10 +73,8 @@ func TestPrunedSpaceIsReused(t *testing.T) {
 				t.Fatalf("round %d: the size grew from %d to %d", round, first, now)
 			}
 			pruneOlderThan(t, s, time.Hour)
-			if s.dialect == postgres { // what autovacuum does in its own time
-				if _, err := s.db.(*postgresDB).pool.Exec(`VACUUM calls, call_terms`); err != nil {
-					t.Fatal(err)
-				}
+			if s.dialect == postgres {
+				vacuum(t, s)
 			} else if now := queryNumber(t, s, size); now > first/2 {
 				t.Fatalf("round %d: the empty file has %d pages of %d", round, now, first)
 			}
