@@ -252,7 +252,7 @@ func (w *walker) within(raw []byte, p place, visit func(*walker, place)) bool {
 		p = place{} // the top of a payload
 	}
 	visit(w, p)
-	valid := w.finish() && !(quoted && w.ended)
+	valid := w.finish() && (!quoted || !w.ended)
 	w.cursor = outer
 	return valid
 }

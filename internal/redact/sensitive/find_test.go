@@ -74,6 +74,7 @@ func TestPatterns(t *testing.T) {
 		"/usr/bin/mysqldump -p'a b' db":              "/usr/bin/mysqldump -p'[secret]' db",
 		"sshpass -p pear ssh -p 22 h":                "sshpass -p [secret] ssh -p 22 h",
 		"docker login r.example -p pear":             "docker login r.example -p [secret]",
+		"mysql -h db.example -ppear":                 "mysql -h db.example -p[secret]",
 		"redis-cli -a pear; ls -a src":               "redis-cli -a [secret]; ls -a src",
 		"USER a IDENTIFIED BY 'pear'":                "USER a IDENTIFIED BY '[secret]'",
 		"ROLE a PASSWORD 'pear tree';":               "ROLE a PASSWORD '[secret]';",

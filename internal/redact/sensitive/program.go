@@ -1,6 +1,9 @@
 package sensitive
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // Programs that take a password after a one-letter flag, which means something
 // else to most others. To add one, put it in a list.
@@ -11,7 +14,7 @@ var passwordFlags = [...]struct {
 }{
 	{'p', true, setOf(`mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump`)},
 	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport`)},
-	{'P', false, setOf(`sqlcmd bcp mosquitto_pub mosquitto_sub`)},
+	{'P', false, setOf(`sqlcmd bcp`)},
 	{'a', false, setOf(`redis-cli valkey-cli`)},
 }
 
@@ -33,12 +36,17 @@ func (f *Finder) programPassword(i int) int {
 
 // isFirstFlagOf reports whether one of programs comes earlier in the command,
 // with no other use of the flag between: the second -p of "sshpass -p x ssh -p 22" is a port.
-func isFirstFlagOf(programs wordSet, text []byte, i int) (found bool) {
+func isFirstFlagOf(programs wordSet, text []byte, i int) bool {
 	const longestCommand = 256
-	command := text[max(0, i-longestCommand) : i-1]
-	for word := range bytes.FieldsSeq(command[bytes.LastIndexAny(command, ";|&")+1:]) {
-		name := word[bytes.LastIndexAny(word, "/\"'`(")+1:]
-		found = programs.has(name) || found && !bytes.HasPrefix(word, text[i-1:i+1])
+	for command := text[max(0, i-longestCommand) : i-1]; len(command) > 0; {
+		start := skipBack(command, len(command), identifier, longestCommand)
+		switch word := command[start:]; {
+		case programs.has(word):
+			return true
+		case bytes.HasPrefix(word, text[i-1:i+1]), strings.IndexByte(";|&", at(command, start-1)) >= 0:
+			return false
+		}
+		command = command[:max(0, start-1)]
 	}
-	return found
+	return false
 }
