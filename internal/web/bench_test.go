@@ -70,6 +70,7 @@ func benchmarkPages(b *testing.B, location string, rows int) {
 		{"call", "/calls/" + last.ID},
 		{"record", "/record?id=" + last.Records[0]},
 		{"record_none", "/record?id=none"},
+		{"search_none", "/search?q=none"},
 		{"approvals", "/approvals"},
 		{"approval", "/approvals/" + s.hold("a", "ada", `{"id":7}`).ID},
 		{"audit", "/audit"},
@@ -85,7 +86,11 @@ func benchmarkPages(b *testing.B, location string, rows int) {
 			var slowest time.Duration
 			for b.Loop() {
 				start := time.Now()
-				p.get(page[1]).is(http.StatusOK)
+				got := p.get(page[1])
+				if to := got.Header().Get("Location"); to != "" {
+					got = p.get(to)
+				}
+				got.is(http.StatusOK)
 				slowest = max(slowest, time.Since(start))
 			}
 			b.ReportMetric(0, "ns/op")
