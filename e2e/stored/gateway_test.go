@@ -65,7 +65,10 @@ func (g *gateway) post(message string) []byte {
 		r.Header.Set("Mcp-Session-Id", g.session)
 	}
 	client := http.Client{Transport: accesstest.Bearer(apiKey), Timeout: rig.Patience}
-	response := accesstest.Must(client.Do(r))(g)
+	response, err := client.Do(r)
+	if err != nil {
+		g.Fatal(err)
+	}
 	defer response.Body.Close()
 	body := accesstest.Must(io.ReadAll(response.Body))(g)
 	if response.StatusCode >= http.StatusMultipleChoices {
