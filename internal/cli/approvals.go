@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -115,15 +117,20 @@ func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) err
 	}
 	defer s.Close()
 	desk := approval.NewDesk(s, key)
-	err = work(desk)
+	if err = work(desk); errors.Is(err, approval.ErrNotFound) {
+		err = fmt.Errorf("%w in workspace %q; 'decklog approvals list' shows the ids, given the --home, --config and --workspace that the server runs with", err, a.workspace)
+	}
 	if err := desk.Sweep(ctx); err != nil && ctx.Err() == nil {
 		a.notef("decklog: %v", err)
 	}
 	return err
 }
 
-// typedID forgives the spaces and the case of an id that was pasted or typed.
-func typedID(typed string) string { return strings.ToUpper(strings.TrimSpace(typed)) }
+// typedID forgives the spaces and the case of an id that was pasted or typed, and
+// the kind in front of one from a row's records.
+func typedID(typed string) string {
+	return strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(typed)), "APPROVAL:")
+}
 
 func printApproval(w io.Writer, s approval.Shown) error {
 	err := printFields(w,

@@ -122,7 +122,7 @@ func describeReport(r audit.Report) string {
 			fmt.Fprintln(&b, "The entries before it link up.")
 		}
 	case r.Entries == 0:
-		fmt.Fprintln(&b, "OK: the chain has no entries.")
+		fmt.Fprintf(&b, "OK: the chain has no entries. Nothing was ever recorded in workspace %q, or all of it is gone.\n", r.Workspace)
 	default:
 		fmt.Fprintf(&b, "OK: workspace %q has %s in an unbroken chain.\n", r.Workspace, counted(r.Entries, "entry", "entries"))
 	}

@@ -23,8 +23,9 @@ func (a *app) pauseCommand() *cobra.Command {
 		Use:   "pause",
 		Short: "Stop all changes, in every running process",
 		Long: `Pause refuses every call that is not a read, from the moment it returns, in every
-process that uses this store. Calls that were already let through go on. A pause
-outlasts restarts, until 'decklog resume'.`,
+process that uses this store. It covers one workspace, the one that --workspace
+names. Calls that were already let through go on. A pause outlasts restarts, until
+'decklog resume'.`,
 		Example: `  decklog pause
   decklog pause --server shop`,
 		Args: cobra.NoArgs,
@@ -40,16 +41,20 @@ outlasts restarts, until 'decklog resume'.`,
 				return err
 			}
 			// A mistyped name would leave the real server running unnoticed.
-			if tools, err := s.Tools(ctx, a.workspace, server); server != "" && err == nil && len(tools) == 0 {
-				a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
+			if tools, err := s.Tools(ctx, a.workspace, server); err == nil && len(tools) == 0 {
+				if server != "" {
+					a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
+				} else if cmd.Flags().Changed("workspace") {
+					a.notef("No server has been seen in workspace %q.", a.workspace)
+				}
 			}
 			switch {
 			case asJSON:
 				return printJSON(a.stdout, pauseReport{changed, holding})
 			case changed:
-				_, err = fmt.Fprintf(a.stdout, "Paused changes on %s. Reads go on.\n", serverPhrase(server))
+				_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q. Reads go on.\n", serverPhrase(server), a.workspace)
 			default:
-				_, err = fmt.Fprintf(a.stdout, "Changes on %s were already paused.\n", serverPhrase(server))
+				_, err = fmt.Fprintf(a.stdout, "Changes on %s in workspace %q were already paused.\n", serverPhrase(server), a.workspace)
 			}
 			return err
 		},

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -67,7 +68,11 @@ given and the hash of its latest definition.`,
 				return err
 			}
 			if len(tools) == 0 && !asJSON {
-				a.notef("No tools have been seen on %s.", serverPhrase(server))
+				where := fmt.Sprintf("in workspace %q", a.workspace)
+				if server != "" {
+					where = "on " + serverPhrase(server) + " " + where
+				}
+				a.notef("No tools have been seen %s.", where)
 			}
 			return a.printTools(tools, rules, asJSON)
 		},
