@@ -44,7 +44,11 @@ func run(address string) error {
 	if address == "" {
 		err = server.Run(ctx, &mcp.StdioTransport{})
 	} else {
-		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{Stateless: true})
+		handler := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+			Stateless: true,
+			// Or a call that waits for approval would still run after its client has given up.
+			PropagateRequestCancellation: true,
+		})
 		web := &http.Server{Addr: address, Handler: handler, ReadHeaderTimeout: 10 * time.Second}
 		context.AfterFunc(ctx, func() { web.Close() })
 		err = web.ListenAndServe()
