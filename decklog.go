@@ -45,7 +45,8 @@ type Options struct {
 
 	// Identify names the caller, from the server's own authentication. header is
 	// the HTTP request's, and nil off HTTP. It runs for every call and list of
-	// tools, concurrently. After an error the call is refused as "forbidden".
+	// tools, concurrently. After an error or a panic the call is refused
+	// as "forbidden".
 	Identify func(ctx context.Context, header http.Header) (Caller, error)
 }
 

@@ -95,7 +95,7 @@ func (m middleware) peer(ctx context.Context, header http.Header) inproc.Peer {
 	peer.List = func(fetch context.Context, params []byte) ([]byte, error) {
 		ctx, cancel := inproc.Borrow(fetch, context.WithValue(ctx, listing{}, true))
 		defer cancel()
-		request := wire.Request(wire.Quote("decklog-"+rand.Text()), wire.MethodList, wire.ListParams(wire.Meta{}, wire.Get(params, "cursor")))
+		request := wire.Request(wire.Quote("decklog-"+rand.Text()), wire.MethodList, params)
 		response, err := json.Marshal(m.server.HandleMessage(ctx, request.Raw))
 		if err != nil {
 			return nil, err

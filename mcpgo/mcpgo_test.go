@@ -90,6 +90,16 @@ func TestCallsThatSkipMiddlewareGetOneRow(t *testing.T) {
 	g.Expect("get invalid_arguments", "(unknown) unknown_tool", "(unknown) invalid_request", "needs_task upstream_error")
 }
 
+// On stdio the SDK cancels every call at the end of its input, the first included.
+func TestCancelledFirstCallNamesItsTool(t *testing.T) {
+	g, s := guardtest.Open(t, "", decklog.Options{}), newServer()
+	mcpgo.Install(s, g.Guard)
+	ctx, cancel := context.WithCancel(t.Context())
+	s.GetHooks().AddBeforeCallTool(func(context.Context, any, *mcp.CallToolRequest) { cancel() })
+	ask(ctx, t, s, "tools/call", `{"name":"get"}`, `"error"`)
+	g.Expect("get cancelled")
+}
+
 func TestTasksAreGuarded(t *testing.T) {
 	g := guardtest.Open(t, "rules: [{when: args.order_id > 5, deny: Too high.}]", decklog.Options{})
 	s, ctx, ran := newServer(server.WithTaskCapabilities(true, true, true)), t.Context(), make(chan int, 10)

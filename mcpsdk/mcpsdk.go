@@ -57,7 +57,7 @@ func (m middleware) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Res
 	params.ID, _ = json.Marshal(req.ID.Raw()) // a string or a number
 
 	var own mcp.Result
-	o := m.door.Do(ctx, m.peer(ctx, req), params, func(ctx context.Context) wire.Frame {
+	o := m.door.Do(ctx, m.peer(ctx, req, p.Meta), params, func(ctx context.Context) wire.Frame {
 		var err error
 		if own, err = m.next(ctx, wire.MethodCall, req); err != nil {
 			return encodeError(err)

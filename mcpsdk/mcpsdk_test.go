@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
@@ -137,6 +138,25 @@ func TestLogNotificationGoesToAClientThatAsks(t *testing.T) {
 		}
 		if first := <-logs; first.Logger != "decklog" || first.Data.(map[string]any)["id"] != g.Expect("get", "get")[1].ID {
 			t.Errorf("%s: the first notification is %+v", revision, first)
+		}
+	}
+}
+
+func TestGuardsOwnListComesFromTheSameClient(t *testing.T) {
+	for _, revision := range []string{legacy, modern} {
+		g, s, asked := guardtest.Open(t, "", decklog.Options{}), newServer(nil), make(chan string, 10)
+		s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				if list, ok := req.(*mcp.ListToolsRequest); ok {
+					asked <- fmt.Sprint(list.ProtocolVersion(), " ", list.ClientInfo().Name, " ", list.Params.Meta[mcp.MetaKeyProtocolVersion] != nil)
+				}
+				return next(ctx, method, req)
+			}
+		})
+		mcpsdk.Install(s, g.Guard)
+		call(t, connect(t, s, revision, nil), "get")
+		if got, want := <-asked, fmt.Sprint(revision, " tester ", revision == modern); got != want || g.Expect("get")[0].Client != "tester" {
+			t.Errorf("the list was asked for as %q, want %q", got, want)
 		}
 	}
 }

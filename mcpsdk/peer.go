@@ -10,7 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-func (m middleware) peer(ctx context.Context, req mcp.Request) (peer inproc.Peer) {
+func (m middleware) peer(ctx context.Context, req mcp.Request, meta mcp.Meta) (peer inproc.Peer) {
 	session, _ := req.GetSession().(*mcp.ServerSession)
 	extra := req.GetExtra()
 	if extra != nil {
@@ -24,6 +24,7 @@ func (m middleware) peer(ctx context.Context, req mcp.Request) (peer inproc.Peer
 			peer.Client = hello.ClientInfo.Name
 		}
 	}
+	intro := introductionIn(meta)
 	// The SDK has no getter for tools, so the guard asks as a client would.
 	peer.List = func(fetch context.Context, params []byte) ([]byte, error) {
 		ctx, cancel := inproc.Borrow(fetch, ctx)
@@ -32,6 +33,7 @@ func (m middleware) peer(ctx context.Context, req mcp.Request) (peer inproc.Peer
 		if err := json.Unmarshal(params, &list.Params); err != nil {
 			return nil, err
 		}
+		list.Params.Meta = intro.meta()
 		result, err := m.next(ctx, wire.MethodList, list)
 		if err != nil {
 			return nil, err
@@ -39,6 +41,25 @@ func (m middleware) peer(ctx context.Context, req mcp.Request) (peer inproc.Peer
 		return json.Marshal(result)
 	}
 	return peer
+}
+
+// introduction is what a modern client repeats in every request. It is a copy,
+// since the request's own map may change while the tools are listed.
+type introduction struct{ version, capabilities, client any }
+
+func introductionIn(meta mcp.Meta) introduction {
+	return introduction{meta[mcp.MetaKeyProtocolVersion], meta[mcp.MetaKeyClientCapabilities], meta[mcp.MetaKeyClientInfo]}
+}
+
+func (i introduction) meta() mcp.Meta {
+	if i.version == nil {
+		return nil
+	}
+	meta := mcp.Meta{mcp.MetaKeyProtocolVersion: i.version, mcp.MetaKeyClientCapabilities: i.capabilities}
+	if i.client != nil {
+		meta[mcp.MetaKeyClientInfo] = i.client
+	}
+	return meta
 }
 
 // overhear learns from a request that is not a call, and from its result.
@@ -58,13 +79,13 @@ func (m middleware) overhear(ctx context.Context, req mcp.Request, result mcp.Re
 
 	switch params := req.GetParams().(type) {
 	case *mcp.SetLoggingLevelParams:
-		m.door.SetLevel(ctx, m.peer(ctx, req), string(params.Level))
+		m.door.SetLevel(ctx, m.peer(ctx, req, params.Meta), string(params.Level))
 	case *mcp.ListToolsParams:
 		if params == nil {
 			params = new(mcp.ListToolsParams)
 		}
 		if page, err := json.Marshal(result); err == nil {
-			m.door.Listed(ctx, m.peer(ctx, req), params.Cursor, page)
+			m.door.Listed(ctx, m.peer(ctx, req, params.Meta), params.Cursor, page)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -131,7 +132,7 @@ func (r *Runner) enter() bool {
 func (r *Runner) during(ctx context.Context, c Call, fly func(context.Context) Outcome) Outcome {
 	if !r.enter() {
 		gone := failure(ErrServerGone, false, 0)
-		return Outcome{Code: gone.code, Answer: Answer{Response: wire.ToolError(c.ID, c.Meta.Revision, gone.text)}}
+		return Outcome{Code: gone.code, Answer: Answer{Response: wire.ToolError(c.ID, cmp.Or(c.Meta.Revision, c.Revision), gone.text)}}
 	}
 	defer r.calls.Done()
 	ctx, cancel := context.WithCancelCause(ctx)

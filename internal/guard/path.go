@@ -35,8 +35,8 @@ type Flight struct {
 	decision policy.Decision
 	refusal  *refusal
 
-	wrapper  string            // proposeTool or applyTool, if the call came as one of them
-	proposal approval.Approval // what the wrapper opened or named
+	wrapper  string             // proposeTool or applyTool, if the call came as one of them
+	proposal *approval.Approval // what the wrapper opened or named
 
 	input     audit.Digest
 	heldUntil time.Time // when the wait for a person ends

@@ -65,7 +65,7 @@ func (f *Flight) recall(ctx context.Context) *refusal {
 	case err != nil:
 		return f.unavailable(ctx, err)
 	}
-	f.proposal, f.Name = a, a.Tool
+	f.proposal, f.Name = &a, a.Tool
 	input, err := f.guard.Approvals.Input(bounded, f.row.Workspace, id)
 	if err == nil {
 		f.Arguments = input
@@ -84,7 +84,7 @@ func (f *Flight) proposed(ctx context.Context) *refusal {
 	if r != nil {
 		return r
 	}
-	f.proposal = a
+	f.proposal = &a
 	if f.noteProposal(); !a.State.Open() {
 		return closed(a)
 	}
@@ -99,7 +99,7 @@ func (f *Flight) proposed(ctx context.Context) *refusal {
 // applied lets an apply go on if its approval is there to be spent.
 func (f *Flight) applied(ctx context.Context) *refusal {
 	f.noteProposal()
-	a := f.proposal
+	a := *f.proposal
 	if a.State == approval.Pending {
 		f.aside(ForPerson)
 		a = f.decided(ctx, a)

@@ -42,6 +42,9 @@ type Upstream struct {
 	Name, Fallback string
 	Origin         string // the command or URL; it is digested, never stored
 	List           Lister
+	// Local says that List asks this process. That is quick, so even a cancelled
+	// call waits for it, and its row names the tool.
+	Local bool
 	// Own marks decklog's own log tools. They need the logs scope, are not
 	// pinned, and their results are not kept.
 	Own     bool
@@ -161,6 +164,9 @@ func (s *Server) since(ctx context.Context, meta wire.Meta, t time.Time) *toolLi
 // await takes over the lock that its caller holds.
 func (s *Server) await(ctx context.Context, meta wire.Meta, need time.Time, rationed bool) *toolList {
 	defer s.mu.Unlock()
+	if s.Local {
+		ctx = context.WithoutCancel(ctx)
+	}
 	for s.list == nil || !s.list.complete || s.list.asOf.Before(need) {
 		if s.fetching == nil {
 			if rationed && !s.ration() {

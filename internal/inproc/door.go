@@ -3,7 +3,6 @@ package inproc
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"net/http"
 	"reflect"
 	"sync/atomic"
@@ -25,7 +24,7 @@ type Peer struct {
 	Session  string      // the SDK's id, which is never stored
 	Client   string
 	Revision wire.Revision
-	List     guard.Lister // lists the tools as this peer sees them
+	List     guard.Lister // lists the tools as this peer sees them; its params hold only a cursor
 }
 
 // Door guards one MCP server.
@@ -45,11 +44,7 @@ type view struct {
 // page runs the program's own code on a goroutine of ours, where nothing of the
 // program's could catch a panic.
 func (v *view) page(ctx context.Context, params []byte) (result []byte, err error) {
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("tools/list panicked: %v", p)
-		}
-	}()
+	defer recoverAs(&err, "tools/list")
 	return (*v.list.Load())(ctx, params)
 }
 
@@ -113,7 +108,7 @@ func (d *Door) describe(ctx context.Context, peer Peer, p Params) guard.Call {
 func (d *Door) view(conn connection, list guard.Lister) *guard.Server {
 	v := d.views.get(conn, func() *view {
 		v, u := new(view), upstream(conn)
-		u.List = v.page
+		u.List, u.Local = v.page, true
 		v.Server = d.host.guard.NewServer(u)
 		return v
 	})

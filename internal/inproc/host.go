@@ -120,11 +120,12 @@ func upstream(conn connection) guard.Upstream {
 func (h *Host) describe(ctx context.Context, server string, peer Peer, p Params) (guard.Call, connection) {
 	c := guard.Call{Arrived: time.Now(), ToolCall: p.parse(), Revision: peer.Revision, Header: peer.Header}
 	caller, conn := h.identify(ctx, server, peer)
-	if c.Caller = caller; c.Meta.Client == "" {
-		c.Caller.Client = redact.Label(peer.Client)
+	s, meta := h.session(conn), p.meta()
+	c.Caller, c.Session, c.LogLevel = caller, s.Session, wire.Level(s.level.Load())
+	c.Caller.Client, c.Meta.Traceparent = redact.Label(cmp.Or(meta.Client, peer.Client)), meta.Traceparent
+	if meta.Revision != "" {
+		c.Revision, c.LogLevel = meta.Revision, meta.LogLevel
 	}
-	s := h.session(conn)
-	c.Session, c.LogLevel = s.Session, wire.Level(s.level.Load())
 	if now := h.guard.Settings(); conn.workspace != h.options.Workspace && s.noted.Swap(now) != now {
 		h.engine.NotePolicy(conn.workspace)
 	}
@@ -154,7 +155,7 @@ func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Ca
 	who := Caller{ID: peer.Subject}
 	var err error
 	if h.options.Identify != nil {
-		if who, err = h.options.Identify(ctx, peer.Header); err != nil {
+		if who, err = h.askProgram(ctx, peer.Header); err != nil {
 			h.guard.Log.Warn("a caller could not be identified, and may call no tool", "error", err)
 			who = Caller{}
 		}
@@ -168,6 +169,18 @@ func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Ca
 		workspace = h.storable(who.Workspace)
 	}
 	return caller, connection{workspace, server, caller.KeyID, peer.Session}
+}
+
+// askProgram turns a panic in Identify into a refusal, since neither SDK would catch it.
+func (h *Host) askProgram(ctx context.Context, header http.Header) (who Caller, err error) {
+	defer recoverAs(&err, "Identify")
+	return h.options.Identify(ctx, header)
+}
+
+func recoverAs(err *error, what string) {
+	if p := recover(); p != nil {
+		*err = fmt.Errorf("%s panicked: %v", what, p)
+	}
 }
 
 // storable replaces a name that needs masking with its digest. A mask would give

@@ -3,6 +3,7 @@ package inproc
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"os"
@@ -197,6 +198,32 @@ func TestRecentKeepsWhatIsUsedAndIsBounded(t *testing.T) {
 		r.get(i, func() int { return i })
 		if got := r.get(0, func() int { return -1 }); got != 0 || len(r.newer)+len(r.older) > 20 {
 			t.Fatalf("after %d keys the first gives %d, and %d are held", i, got, len(r.newer)+len(r.older))
+		}
+	}
+}
+
+func TestPanicInIdentifyRefusesTheCall(t *testing.T) {
+	h, _ := open(t, "")
+	h.options.Identify = func(context.Context, http.Header) (Caller, error) { panic("no user") }
+	if o := h.Do(t.Context(), nil, Params{Name: "t"}, call.Read, succeed); o.Code != call.Forbidden {
+		t.Errorf("the call gave %q", o.Code)
+	}
+}
+
+func TestDecodedMetaReadsLikeThatOnTheWire(t *testing.T) {
+	for _, text := range []string{
+		`{}`,
+		`{"@protocolVersion":"2026-07-28","@logLevel":"error","@clientInfo":{"name":"c"},"traceparent":"00-ab"}`,
+		`{"@protocolVersion":7,"@logLevel":"loud","@clientInfo":"c","traceparent":null}`,
+	} {
+		raw := []byte(strings.ReplaceAll(text, "@", "io.modelcontextprotocol/"))
+		var p Params
+		if err := json.Unmarshal(raw, &p.Meta); err != nil {
+			t.Fatal(err)
+		}
+		got, want := p.meta(), wire.ParseMeta(raw)
+		if got.Revision != want.Revision || got.LogLevel != want.LogLevel || got.Client != want.Client || got.Traceparent != want.Traceparent {
+			t.Errorf("%s gave %+v", text, got)
 		}
 	}
 }

@@ -4,9 +4,6 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -49,12 +46,20 @@ func (p Params) parse() wire.ToolCall {
 		c.ID = AnyID
 	}
 	c.Name, c.RequestState, c.HasInput, c.Meta = p.Name, p.RequestState, p.HasInput, wire.Meta{}
-	if len(p.Meta) > 0 {
-		var decoded any = p.Meta                                           // behind an interface it is encoded without reflection
-		meta, _ := json.Marshal(&decoded, jsontext.AllowInvalidUTF8(true)) // it came from JSON
-		c.Meta = wire.ParseMeta(meta)
-	}
 	return c
+}
+
+// meta is wire.ParseMeta for a _meta that an SDK has decoded. Encoding it again
+// would cost a tenth of all that the guard adds to a call.
+func (p Params) meta() (m wire.Meta) {
+	const prefix = "io.modelcontextprotocol/"
+	revision, _ := p.Meta[prefix+"protocolVersion"].(string)
+	level, _ := p.Meta[prefix+"logLevel"].(string)
+	client, _ := p.Meta[prefix+"clientInfo"].(map[string]any)
+	m.Revision, m.LogLevel = wire.Revision(revision), wire.ParseLevel(level)
+	m.Client, _ = client["name"].(string)
+	m.Traceparent, _ = p.Meta["traceparent"].(string)
+	return m
 }
 
 // Result returns the response that carries a result, or the zero Frame if the
