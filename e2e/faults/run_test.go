@@ -25,9 +25,24 @@ import (
 var (
 	seed  = flag.Uint64("seed", 1, "picks the moments of the faults")
 	kills = flag.Int("kills", 6, "how often each test of kill -9 kills")
-	long  = flag.Bool("long", false, "also run what waits out a deadline, or needs much memory")
+	long  = flag.Bool("long", false, "also run what waits out a deadline, needs much memory, or mounts a tmpfs")
 	soak  = flag.Duration("soak", 0, "how long TestSoak runs")
 )
+
+// TestMain runs more tests at once than there are cores, as most of them wait.
+func TestMain(m *testing.M) {
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func needLong(t *testing.T) {
+	t.Helper()
+	if !*long {
+		t.Skip("it needs -long")
+	}
+}
 
 const config = `%s
 rules: [{tool: change, when: args.mark == "gated", approval: {wait: 20ms}}, %s]

@@ -4,6 +4,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -126,8 +127,8 @@ func note(path, line string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer file.Close()
-	if _, err := file.WriteString(line + "\n"); err != nil {
+	_, err = file.WriteString(line + "\n")
+	if err := errors.Join(err, file.Close()); err != nil {
 		log.Fatal(err)
 	}
 }
