@@ -40,9 +40,9 @@ func overBridge() []contender {
 	}
 	return []contender{{"supergateway", func() sample {
 		addr := freeAddress()
-		host, port, _ := net.SplitHostPort(addr)
+		_, port, _ := net.SplitHostPort(addr) // it takes no host, and listens on every interface
 		return loadHTTP(exec.Command(*supergateway, "--stdio", self+" as-server", "--outputTransport", "streamableHttp", "--stateful",
-			"--streamableHttpPath", "/mcp/bench", "--host", host, "--port", port, "--logLevel", "none"), addr, "", readTool)
+			"--streamableHttpPath", "/mcp/bench", "--port", port, "--logLevel", "none"), addr, "", readTool)
 	}}, gateway}
 }
 

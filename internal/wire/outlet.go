@@ -10,7 +10,7 @@ import (
 const outletRoom, outletLimit = 1 << 20, 256 << 20
 
 // Outlet writes lines in order from a goroutine of its own. Lines that are sent
-// Close together share one write, and a slow reader stalls only those who choose to wait.
+// close together share one write, and a slow reader stalls only those who choose to wait.
 type Outlet struct {
 	done chan struct{}
 
