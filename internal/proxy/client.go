@@ -38,11 +38,11 @@ func (r *relay) fromClient(f wire.Frame, fault *wire.Fault) {
 		r.toServer.Offer(f.Raw)
 	case f.IsRequest():
 		if m := newMessage(f); r.accept(m) {
-			r.queue <- m
+			r.enqueue(m)
 		}
 	case f.Method == wire.MethodCancelled && r.takeCancellation(f):
 	default:
-		r.queue <- &message{Frame: f}
+		r.enqueue(&message{Frame: f})
 	}
 }
 
@@ -79,7 +79,10 @@ func (r *relay) takeCall(f wire.Frame, fault *wire.Fault) {
 			m.call.Fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: err.Error()}
 		}
 	}
-	r.queue <- m
+	if m.key == "" {
+		m.ctx = r.requests.accepting
+	}
+	r.enqueue(m)
 }
 
 // refuseFrame returns the error for a frame that is not passed on.
@@ -113,7 +116,7 @@ func (r *relay) takeBatch(f wire.Frame, fault *wire.Fault) {
 		}
 		batch.parts = append(batch.parts, m)
 	}
-	r.queue <- batch
+	r.enqueue(batch)
 }
 
 func (r *relay) refuseBatch(f wire.Frame, fault *wire.Fault) []byte {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -49,11 +51,46 @@ func TestIDsDoNotCross(t *testing.T) {
 	w.expectRows("get ok", "delete tool_error", "get invalid_request", "get ok")
 }
 
+func TestAnIDThatAServerWouldConfuseIsReplacedAndRestored(t *testing.T) {
+	w := connect(t, setup{})
+	w.passes(w.client, toolCall("9007199254740993", "get", "{}"))
+	for _, id := range []string{"9007199254740992", "1.5", "1e2", "-0", "123456789012345678901234567890"} {
+		w.client.send(toolCall(id, "get", "{}"))
+		sent := wire.Split([]byte(w.server.next())).ID
+		if sent[0] != '"' {
+			t.Fatalf("id %s reached the server as %s", id, sent)
+		}
+		w.server.send(result(string(sent), "{}"))
+		w.client.expect(result(id, "{}"))
+	}
+	w.server.send(result("9007199254740992", "{}"))
+	w.client.expect(result("9007199254740993", "{}"))
+}
+
+func TestShutdownDoesNotWaitBehindACallWithNoID(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w := connect(t, setup{})
+		w.passes(w.client, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{}}`)
+		w.client.send(`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"get"}}`)
+		synctest.Wait()
+		start := time.Now()
+		if w.stop(); time.Since(start) > 5*time.Second {
+			t.Errorf("stopping took %v", time.Since(start))
+		}
+	})
+}
+
 func TestMalformedFramesGetAnErrorAndTheConnectionLives(t *testing.T) {
 	w := connect(t, setup{})
 	w.runs(0, "get", "{}")
 	for _, c := range [][]string{
 		{`not json`, `"id":null`, "-32700"},
+		{`{"id":1,"method":"ping"}`, `"id":1`, "-32600", "2.0"},
+		{`{"jsonrpc":"1.0","method":"notifications/x"}`, `"id":null`, "-32600"},
+		{`{"jsonrpc":"2.0","result":{}}`, `"id":null`, "-32600"},
+		{`{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":""}}`, `"id":null`, "-32600"},
+		{`{"jsonrpc":"2.0","id":1,"method":"ping","error":"x"}`, `"id":1`, "-32600"},
+		{`{"jsonrpc":"2.0","id":1,"method":"ping","error":{"code":"x","message":""}}`, `"id":1`, "-32600"},
 		{`{"jsonrpc":"2.0","id":1,"method":"ping","Method":"tools/call"}`, `"id":1`, "-32600"},
 		{`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"get","Name":"delete"}}`, `"id":2`, "-32600"},
 		{toolCall(3, "get", `{"id":1,"id":2}`), `"id":3`, "-32600"},

@@ -1,8 +1,11 @@
 package proxy
 
 import (
+	"context"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
@@ -21,6 +24,17 @@ type laneState struct {
 	// refused. Only the goroutine that carries the lane touches it.
 	last    chan struct{}
 	running sync.WaitGroup
+	// room bounds the bytes of queued messages that are not open requests, which
+	// have a bound of their own.
+	room *semaphore.Weighted
+}
+
+// enqueue waits only while the lane is stuck behind a full queue.
+func (r *relay) enqueue(m *message) {
+	if m.key == "" {
+		_ = r.lane.room.Acquire(context.Background(), int64(len(m.Raw))) // only a context can fail it
+	}
+	r.queue <- m
 }
 
 // turn is one message's place in the lane.
@@ -32,6 +46,9 @@ type turn struct {
 
 func (r *relay) runLane() {
 	for m := range r.queue {
+		if m.key == "" {
+			r.lane.room.Release(int64(len(m.Raw)))
+		}
 		t := &turn{relay: r, ahead: r.lane.last}
 		if m.call != nil {
 			r.passCall(m, t)

@@ -10,6 +10,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -77,7 +79,7 @@ func (s Stdio) Run(ctx context.Context) int {
 	r := &relay{
 		Stdio: s, session: guard.NewSession(), requests: newRequests(),
 		toClient: wire.NewOutlet(s.Out), toServer: wire.NewOutlet(s.Upstream),
-		queue:      make(chan *message, maxInFlight),
+		queue: make(chan *message, maxInFlight), lane: laneState{room: semaphore.NewWeighted(maxInFlightBytes)},
 		clientDone: make(chan struct{}), serverDone: make(chan struct{}),
 	}
 	if remote, ok := s.Upstream.(Remote); ok {

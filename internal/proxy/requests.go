@@ -59,21 +59,25 @@ type abandoned struct {
 type requests struct {
 	prefix string
 	freed  chan struct{}
+	// accepting ends with refuseNew. A call that could not be opened waits under it.
+	accepting context.Context
+	stop      context.CancelCauseFunc
 
-	mu       sync.Mutex          // guards the rest; whoever takes a message out of sent must end it
-	open     map[string]*message // not yet answered, by the client's id
-	sent     map[string]*message // at the server, by the id that it knows
-	size     int
-	jammed   bool
-	refusing bool
-	serial   int
+	mu     sync.Mutex          // guards the rest; whoever takes a message out of sent must end it
+	open   map[string]*message // not yet answered, by the client's id
+	sent   map[string]*message // at the server, by the id that it knows
+	size   int
+	jammed bool
+	serial int
 
 	abandonedByID, abandonedByToken map[string]*abandoned
 	abandonedInOrder                []*abandoned
 }
 
 func newRequests() *requests {
+	accepting, stop := context.WithCancelCause(context.Background())
 	return &requests{
+		accepting: accepting, stop: stop,
 		prefix: "decklog-" + rand.Text()[:10], freed: make(chan struct{}, 1),
 		open: make(map[string]*message), sent: make(map[string]*message),
 		abandonedByID: make(map[string]*abandoned), abandonedByToken: make(map[string]*abandoned),
@@ -97,7 +101,7 @@ func (t *requests) accept(m *message) error {
 	}
 	t.open[key], m.key = m, key
 	t.size += len(m.Raw)
-	if t.refusing {
+	if t.accepting.Err() != nil {
 		m.cancel(guard.ErrServerGone)
 	}
 	return nil
@@ -147,13 +151,12 @@ func (t *requests) send(m *message, write func(frame []byte) bool) error {
 	if m.flight != nil {
 		frame = m.flight.Outgoing(frame)
 	}
-	// If a late answer to this id may still come, the new request needs another.
-	if key == "" || t.abandonedByID[key] != nil {
+	if key == "" || t.mistakable(m) {
 		t.serial++
 		id = fmt.Appendf(nil, `"%s-%d"`, t.prefix, t.serial)
 		key, frame = id.Key(), wire.Set(frame, "id", id)
 	}
-	if t.refusing || !write(frame) {
+	if t.accepting.Err() != nil || !write(frame) {
 		return guard.ErrServerGone
 	}
 	m.sentID, t.sent[key] = id, m
@@ -161,6 +164,20 @@ func (t *requests) send(m *message, write func(frame []byte) bool) error {
 		delete(t.abandonedByToken, m.call.Meta.ProgressToken.Key())
 	}
 	return nil
+}
+
+// mistakable reports whether the answer to a request could be confused with
+// another's, so that the server must know it by an id of ours.
+func (t *requests) mistakable(m *message) bool {
+	switch m.ID.Fate() {
+	case wire.Mangled:
+		return true
+	case wire.Rounded:
+		near := func(key string) bool { return m.ID.Near(wire.ID(key)) }
+		return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(t.sent)), maps.Keys(t.abandonedByID)), near)
+	default:
+		return t.abandonedByID[m.key] != nil // a late answer may still come
+	}
 }
 
 // take removes the request that a response answers. If it answers a call that
@@ -247,7 +264,7 @@ func (t *requests) muted(token wire.ID) bool {
 func (t *requests) refuseNew() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.refusing = true
+	t.stop(guard.ErrServerGone)
 	for _, m := range t.open {
 		m.cancel(guard.ErrServerGone)
 	}

@@ -5,7 +5,6 @@ package wire
 import (
 	"bytes"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -67,9 +66,11 @@ var envelopeNames = []string{"jsonrpc", "id", "method", "params", "result", "err
 
 func split(raw []byte) (f Frame, fault *Fault) {
 	f.Raw = raw
+	versioned := false
 	for name, value := range Members(raw) {
 		switch string(name) {
 		case "jsonrpc":
+			versioned = string(value) == `"2.0"` || String(value) == "2.0"
 		case "id":
 			f.ID = value
 		case "method":
@@ -94,6 +95,9 @@ func split(raw []byte) (f Frame, fault *Fault) {
 			}
 		}
 	}
+	if fault == nil && !versioned && !f.IsBatch() {
+		fault = invalid(`the message needs "jsonrpc":"2.0"`)
+	}
 	return f, fault
 }
 
@@ -115,7 +119,8 @@ var (
 )
 
 // ParseClient reads a client's frame, and refuses one that servers could read
-// in more than one way. With a fault, the frame holds what could be made out.
+// in more than one way, or would hang up on. With a fault, the frame holds what
+// could be made out.
 func ParseClient(raw []byte) (Frame, *Fault) {
 	f, fault := split(raw)
 	switch {
@@ -132,10 +137,17 @@ func ParseClient(raw []byte) (Frame, *Fault) {
 		return f, checkBatch(raw)
 	case f.Method == "" && f.Result == nil && f.Error == nil:
 		return f, invalid("the message is not a JSON-RPC request, notification or response")
-	case f.Method != "" && f.ID != nil && !f.ID.Valid():
+	case (f.Method == "" || f.ID != nil) && !f.ID.Valid():
 		return f, invalid("the id must be a string or a number")
+	case f.Error != nil && !isErrorObject(f.Error):
+		return f, invalid("an error must be an object with an integer code and a message")
 	}
 	return f, nil
+}
+
+func isErrorObject(raw []byte) bool {
+	_, err := strconv.ParseInt(string(Get(raw, "code")), 10, 64)
+	return err == nil && kind(Get(raw, "message")) == '"'
 }
 
 func checkBatch(raw []byte) *Fault {
@@ -204,40 +216,3 @@ func (f Frame) Messages() []Frame {
 
 // With returns a copy of the frame with one member of the envelope replaced.
 func (f Frame) With(name string, value []byte) Frame { return Split(Set(f.Raw, name, value)) }
-
-// ID is a request's id or a progress token, as the JSON that was sent.
-type ID []byte
-
-// Valid reports whether the id is a well-formed string or number.
-func (id ID) Valid() bool {
-	k := kind(id)
-	return (k == '"' || id.isNumber()) && jsontext.Value(id).IsValid(strict)
-}
-
-func (id ID) isNumber() bool { k := kind(id); return k == '-' || '0' <= k && k <= '9' }
-
-// Key is the same for every spelling of one string, and keeps "7" from 7.
-func (id ID) Key() string {
-	if kind(id) == '"' {
-		return `"` + String(id)
-	}
-	return string(id)
-}
-
-// Near reports whether two numeric ids are one float64, which is all that many
-// servers keep of an id before they echo it.
-func (id ID) Near(other ID) bool {
-	if !id.isNumber() || !other.isNumber() {
-		return false
-	}
-	a, errA := strconv.ParseFloat(string(id), 64)
-	b, errB := strconv.ParseFloat(string(other), 64)
-	return errA == nil && errB == nil && a == b
-}
-
-func (id ID) orNull() []byte {
-	if id.Valid() {
-		return slices.Clip(id)
-	}
-	return []byte("null")
-}
