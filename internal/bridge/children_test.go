@@ -69,7 +69,7 @@ func TestClientFallsBackToALegacyServer(t *testing.T) {
 		t.Run(kind, func(t *testing.T) {
 			c := newChildren(t, kind, Options{probeWait: 50 * time.Millisecond})
 			me := newCaller(t, c, modern)
-			if r := me.must(me.post(`{"id":1,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`)); r.StatusCode != http.StatusBadRequest {
+			if r := me.must(me.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`)); r.StatusCode != http.StatusBadRequest {
 				t.Errorf("the probe gave %s", r.Status)
 			}
 			if got := connect(t, c, "", nil).InitializeResult().ProtocolVersion; got != legacy {

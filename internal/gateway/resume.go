@@ -3,6 +3,7 @@ package gateway
 import (
 	"bytes"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -32,7 +33,8 @@ func mutedKey(token wire.ID) string { return "progress " + token.Key() }
 // because an answer to another request may come under its own.
 func (r *resumption) track(q *request) (renamed bool) {
 	key := q.ID.Key()
-	if renamed = r.bySentID[key] != nil || r.past[key] != nil; renamed {
+	renamed = r.bySentID[key] != nil || r.past[key] != nil || q.ID.Confusable(maps.Keys(r.bySentID), maps.Keys(r.past))
+	if renamed {
 		q.sentID = ownID()
 		key = q.sentID.Key()
 	}

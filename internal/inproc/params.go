@@ -34,7 +34,7 @@ func (p Params) parse() wire.ToolCall {
 		c.Fault = wire.Oversize()
 	} else {
 		c = wire.ParseToolCall(wire.ParseClient(slices.Concat(
-			[]byte(`{"id":0,"method":"tools/call","params":{"name":`), wire.Quote(p.Name), member, arguments, []byte("}}"))))
+			[]byte(`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":`), wire.Quote(p.Name), member, arguments, []byte("}}"))))
 	}
 	switch {
 	case p.Fault != nil:

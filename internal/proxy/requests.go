@@ -151,7 +151,8 @@ func (t *requests) send(m *message, write func(frame []byte) bool) error {
 	if m.flight != nil {
 		frame = m.flight.Outgoing(frame)
 	}
-	if key == "" || t.mistakable(m) {
+	// If another request's answer may come under this id, it needs one of ours.
+	if key == "" || t.abandonedByID[key] != nil || id.Confusable(maps.Keys(t.sent), maps.Keys(t.abandonedByID)) {
 		t.serial++
 		id = fmt.Appendf(nil, `"%s-%d"`, t.prefix, t.serial)
 		key, frame = id.Key(), wire.Set(frame, "id", id)
@@ -164,20 +165,6 @@ func (t *requests) send(m *message, write func(frame []byte) bool) error {
 		delete(t.abandonedByToken, m.call.Meta.ProgressToken.Key())
 	}
 	return nil
-}
-
-// mistakable reports whether the answer to a request could be confused with
-// another's, so that the server must know it by an id of ours.
-func (t *requests) mistakable(m *message) bool {
-	switch m.ID.Fate() {
-	case wire.Mangled:
-		return true
-	case wire.Rounded:
-		near := func(key string) bool { return m.ID.Near(wire.ID(key)) }
-		return slices.ContainsFunc(slices.AppendSeq(slices.Collect(maps.Keys(t.sent)), maps.Keys(t.abandonedByID)), near)
-	default:
-		return t.abandonedByID[m.key] != nil // a late answer may still come
-	}
 }
 
 // take removes the request that a response answers. If it answers a call that

@@ -96,7 +96,7 @@ func split(raw []byte) (f Frame, fault *Fault) {
 		}
 	}
 	if fault == nil && !versioned && !f.IsBatch() {
-		fault = invalid(`the message needs "jsonrpc":"2.0"`)
+		fault = invalid(`the message is not a JSON-RPC 2.0 object: it needs "jsonrpc":"2.0"`)
 	}
 	return f, fault
 }

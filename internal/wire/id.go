@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"iter"
 	"slices"
 	"strconv"
 
@@ -26,28 +27,27 @@ func (id ID) Key() string {
 	return string(id)
 }
 
-// Fate says what may become of an id at a server, before it is echoed.
-type Fate int
-
-// The fates of an id.
-const (
-	Kept    Fate = iota
-	Rounded      // an integer of 2^53 or more, which comes back Near itself
-	Mangled      // any other number that is not a plain integer
-)
-
-// Fate returns the worst that servers are known to do to the id.
-func (id ID) Fate() Fate {
+// Confusable reports whether a server might echo a numeric id as another: it is
+// not a plain integer, or it rounds to one in use. Those are given by their Key.
+func (id ID) Confusable(inUse ...iter.Seq[string]) bool {
 	if !id.isNumber() {
-		return Kept
+		return false
 	}
-	switch n, err := strconv.ParseInt(string(id), 10, 64); {
-	case err != nil || string(id) == "-0":
-		return Mangled
-	case n >= 1<<53 || n <= -1<<53:
-		return Rounded
+	n, err := strconv.ParseInt(string(id), 10, 64)
+	if err != nil || string(id) == "-0" {
+		return true
 	}
-	return Kept
+	if -1<<53 < n && n < 1<<53 {
+		return false
+	}
+	for _, keys := range inUse {
+		for key := range keys {
+			if id.Near(ID(key)) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // Near reports whether two numeric ids are one float64, which is all that many
