@@ -101,6 +101,10 @@ func TestResults(t *testing.T) {
 			Call{Result: []byte(`{"content":[{"type":"image","mimeType":"image/png","data":"AAAA"},{"resource":{"uri":"file:///a","text":"Kim"}}]}`)}, Rules{},
 			`{"content":[{"type":"image","mimeType":"image/png","data":"[redacted: 4 bytes]"},{"resource":{"uri":"file:///a","text":"[redacted: 3 bytes]"}}]}`,
 		},
+		"a server's name": {
+			Call{Result: []byte(`{"_meta":{"name":"Kim","io.modelcontextprotocol/serverInfo":{"name":"shop","email":"x"}}}`)}, Rules{},
+			`{"_meta":{"name":"[redacted]","io.modelcontextprotocol/serverInfo":{"name":"shop","email":"[redacted]"}}}`,
+		},
 		"input required": {
 			Call{Result: []byte(`{"resultType":"input_required","requestState":"abc"}`)}, Rules{},
 			`{"resultType":"input_required","requestState":"[redacted: 3 bytes]"}`,

@@ -66,6 +66,10 @@ func (z zone) member(key []byte) (zone, bool) {
 		case "data":
 			return zoneDetail, true
 		}
+	case zoneExtra:
+		if string(key) == "io.modelcontextprotocol/serverInfo" { // its name is no person's
+			return zoneBlock, true
+		}
 	case zonePayload, zoneText, zoneDetail:
 		return zonePayload, false
 	case zoneRequest:
