@@ -26,8 +26,9 @@ const (
 )
 
 // writerOptions: macOS syncs only with fullfsync; the log is folded into the
-// file every 16 MiB, and cut back if a long read made it grow past that.
-const writerOptions = "mode=rw&_pragma=fullfsync(1)&_pragma=temp_store(MEMORY)" +
+// file every 16 MiB, and cut back if a long read made it grow past that. A file
+// restored from VACUUM INTO has lost its journal mode.
+const writerOptions = "mode=rw&_pragma=fullfsync(1)&_pragma=temp_store(MEMORY)&_pragma=journal_mode(WAL)" +
 	"&_pragma=wal_autocheckpoint(2048)&_pragma=journal_size_limit(33554432)"
 
 type sqliteDB struct {

@@ -3,6 +3,7 @@
 package store
 
 import (
+	"database/sql"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -128,5 +129,22 @@ func TestReadOnlyFolderStillReads(t *testing.T) {
 	}
 	if len(storedIDs(t, s)) != 1 {
 		t.Error("the row is missing")
+	}
+}
+
+func TestARestoredCopyGetsItsWriteAheadLogBack(t *testing.T) {
+	original, restored := storetest.SQLite(t), filepath.Join(t.TempDir(), "copy.db")
+	insert(t, open(t, original), rowAt(epoch))
+	db, err := sql.Open("sqlite", original)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	if _, err := db.ExecContext(t.Context(), `VACUUM INTO ?`, restored); err != nil {
+		t.Fatal(err)
+	}
+	insert(t, open(t, restored), rowAt(epoch))
+	if _, err := os.Stat(restored + "-wal"); err != nil {
+		t.Error(err)
 	}
 }
