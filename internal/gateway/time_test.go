@@ -42,6 +42,22 @@ func TestLegacyTimeoutCancelsAndNotesTheLateAnswer(t *testing.T) {
 	r.expectRows("delete timeout 200")
 }
 
+func TestAnIDThatAServerWouldRoundToAnotherIsReplaced(t *testing.T) {
+	r, server := scripted(t, setup{})
+	c := r.client("/mcp/shop").session()
+	first := c.post(legacyCall(1<<53+1, "get", "{}"))
+	waiting := server.next()
+	second := c.post(legacyCall(1<<53, "get", "{}"))
+	v := server.next()
+	if v.ID[0] != '"' {
+		t.Fatalf("the server got the id %s", v.ID)
+	}
+	v.reply(http.StatusOK, `{"jsonrpc":"2.0","id":`+string(v.ID)+`,"result":{"n":2}}`)
+	second.expect(http.StatusOK, `"id":9007199254740992,"result":{"n":2}`)
+	waiting.reply(http.StatusOK, result(1<<53, "first"))
+	first.expect(http.StatusOK, `"id":9007199254740993`, "first")
+}
+
 func TestLegacyCallIsCancelledByNotificationAndNotByDisconnect(t *testing.T) {
 	r, server := scripted(t, setup{})
 	c := r.client("/mcp/shop").session()
