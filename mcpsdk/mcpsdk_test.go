@@ -186,6 +186,29 @@ func TestLimitsFollowTheTokensUserAcrossServersMadeForEachRequest(t *testing.T) 
 	g.Expect("ann get", "ben get", "ann get rate_limited")
 }
 
+func TestHeldCallEndsWhenAStatelessClientHangsUp(t *testing.T) {
+	ctx, hangUp := context.WithCancel(t.Context())
+	g, s, ended := guardtest.Open(t, "rules: [{approval: true}]", decklog.Options{}), newServer(nil), make(chan struct{})
+	mcpsdk.Install(s, g.Guard)
+	s.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+			if method == "tools/call" {
+				hangUp()
+				defer close(ended)
+			}
+			return next(ctx, method, req)
+		}
+	})
+	web := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return s },
+		&mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true}))
+	t.Cleanup(web.Close)
+	if _, err := dial(t, &mcp.StreamableClientTransport{Endpoint: web.URL}, modern, nil).CallTool(ctx, &mcp.CallToolParams{Name: "get"}); err == nil {
+		t.Fatal("the call was answered")
+	}
+	<-ended
+	g.Expect("get cancelled")
+}
+
 // The middleware adds the difference between the two, its share of the store's
 // work included. No transport is involved.
 func BenchmarkReadCall(b *testing.B) {

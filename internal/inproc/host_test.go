@@ -170,7 +170,7 @@ func TestChangedToolCannotPassAsAReadWhileTheStoreIsLocked(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer lock.Rollback()
+	defer func() { _ = lock.Rollback() }()
 
 	h.options.Identify = func(context.Context, http.Header) (Caller, error) { return Caller{ReadOnly: true}, nil }
 	const reads = `"annotations":{"readOnlyHint":true}`
