@@ -67,7 +67,7 @@ func listed(pages, each int) string {
 // Past a limit on schemas or lists a call goes on unchecked, so there the
 // refusal is what is wanted below.
 var wrapperLimits = []limit{
-	{name: "frame", below: 63 * mib, above: 640 * mib, costly: true, try: calling("large", text), want: [2]string{"", "too_large"}},
+	{name: "frame", below: 63 * mib, above: 640 * mib, costly: true, try: calling("large", text), want: [2]string{"", "-32600"}},
 	{
 		name: "result", below: 63 * mib, above: 200 * mib, costly: true, want: [2]string{"", "too_large"},
 		try: calling("large", func(n int) string { return fmt.Sprintf(`{"bytes":%d}`, n) }),

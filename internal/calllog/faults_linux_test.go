@@ -82,11 +82,11 @@ func TestPartialWriteSparesTheNextRow(t *testing.T) {
 		_ = syscall.Setrlimit(syscall.RLIMIT_FSIZE, &usual)
 
 		r.record(1)
-		if err := r.Close(); err == nil || r.Stats().Lost != 1 {
-			t.Errorf("got %+v, %v; want one row lost", r.Stats(), err)
+		if err := r.Close(); err != nil {
+			t.Error(err)
 		}
-		if n, err := Recover(t.Context(), r.dir, "a", &memoryStore{}); n != 2 || err != nil {
-			t.Errorf("recovered %d rows, %v; want both neighbours", n, err)
+		if n, err := Recover(t.Context(), r.dir, "a", &memoryStore{}); n != 3 || err != nil {
+			t.Errorf("recovered %d rows, %v; want the long one and both neighbours", n, err)
 		}
 	})
 }

@@ -113,7 +113,7 @@ func (q *queue) cut() {
 	q.open = next
 }
 
-// work is rows to store: those of a segment, or with none, the loose ones.
+// work is rows to store: those of a segment, or with none, the oldest loose ones.
 type work struct {
 	segment *segment
 	rows    []*Row // nil when they must be read from the segment
@@ -126,8 +126,9 @@ func (q *queue) next() []work {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	var all []work
-	if len(q.loose) > 0 {
-		all = append(all, work{rows: slices.Clip(q.loose)})
+	// A batch at a time, so that a failure does not count stored rows as lost.
+	for rows := range slices.Chunk(slices.Clone(q.loose), batchRows) {
+		all = append(all, work{rows: rows})
 	}
 	for _, s := range q.sealed {
 		if s.inMemory() {
@@ -178,14 +179,19 @@ func (q *queue) storeDown() {
 	q.room.Broadcast()
 }
 
-// close gives the journal up. Loose rows have nowhere left to go.
+// close gives the journal up, after offering it the loose rows once more.
 func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	for _, row := range q.loose {
+		if err := q.append(row.appendLine(nil)); err != nil {
+			q.journalErr = err
+			q.stats.Queued--
+			q.stats.Lost++
+		}
+	}
 	q.seal()
 	q.journal.release()
-	q.stats.Queued -= len(q.loose)
-	q.stats.Lost += int64(len(q.loose))
 	q.loose, q.closed = nil, true
 	q.room.Broadcast()
 }

@@ -94,7 +94,7 @@ var lines = sync.Pool{New: func() any { return new([]byte) }}
 func (r *Recorder) Record(row *Row) {
 	line := lines.Get().(*[]byte)
 	defer lines.Put(line)
-	*line = append(row.AppendJSON((*line)[:0], true), '\n')
+	*line = row.appendLine((*line)[:0])
 
 	held := r.queue.push(row, *line)
 	if r.jsonl != nil {
@@ -105,6 +105,8 @@ func (r *Recorder) Record(row *Row) {
 		signal(r.filled)
 	}
 }
+
+func (r *Row) appendLine(b []byte) []byte { return append(r.AppendJSON(b, true), '\n') }
 
 func signal(c chan struct{}) {
 	select {

@@ -251,6 +251,37 @@ func TestUnwritableJournalLosesNothingOnAWorkingStore(t *testing.T) {
 	})
 }
 
+func TestCloseAccountsForRowsThatAreOnlyInMemory(t *testing.T) {
+	for name, journalIsBack := range map[string]bool{"journal back": true, "journal still unwritable": false} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				const rows = 3 * batchRows
+				r := newRig(t, defaultLimits)
+				if err := os.WriteFile(r.dir, nil, 0o600); err != nil {
+					t.Fatal(err)
+				}
+				r.store.down.Store(true)
+				r.record(rows)
+				after(time.Second)
+
+				// The store is back, with time for one batch before Close gives up.
+				r.store.latency.Store(int64(closeTimeoutDown * 2 / 3))
+				r.store.down.Store(false)
+				stored := batchRows
+				if journalIsBack {
+					os.Remove(r.dir)
+					stored = rows
+				}
+				if err := r.Close(); (err == nil) != journalIsBack || r.Stats().Lost != int64(rows-stored) {
+					t.Errorf("got %+v, %v; want %d rows lost", r.Stats(), err, rows-stored)
+				}
+				_, _ = Recover(t.Context(), r.dir, "a", &r.store) // it fails without the folder
+				r.store.want(t, stored)
+			})
+		})
+	}
+}
+
 func TestDeletedJournalFolderIsMadeAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, defaultLimits)
