@@ -54,7 +54,7 @@ func Expand(s string) (string, error) {
 		if fallback, ok := strings.CutPrefix(match[3], ":-"); ok && text == "" {
 			text = fallback
 		} else if !set {
-			return "", fmt.Errorf("the variable %s is not set: set it, or give a default as in ${%[1]s:-value}", name)
+			return "", fmt.Errorf("the variable %s is not set: set it, or give a default as in ${VAR:-default}", name)
 		}
 		out.WriteString(text)
 		s = s[len(match[0]):]

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,11 @@ type postgresDB struct {
 }
 
 func openPostgres(url string) (database, string, error) {
+	// Otherwise a part of the password would be taken for the host, and be shown and looked up.
+	_, rest, _ := strings.Cut(url, "://")
+	if at := strings.LastIndexByte(rest, '@'); strings.ContainsAny(rest[:max(at, 0)], "@/?#") {
+		return nil, "", errors.New("the postgres:// URL has an @ after its host: inside a name or password, write @ / ? # as %40 %2F %3F %23")
+	}
 	config, err := pgx.ParseConfig(url)
 	if err != nil { // its text may hold the password
 		return nil, "", errors.New("the postgres:// URL is malformed, or names a file that cannot be read")

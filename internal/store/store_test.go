@@ -57,7 +57,10 @@ func TestLocations(t *testing.T) {
 	if got, want := s.ID(), "postgres://127.0.0.1:5432/log?search_path=ours"; got != want {
 		t.Errorf("got the id %q, want %q", got, want)
 	}
-	for _, bad := range []string{"", "mysql://ada:" + password + "@127.0.0.1/log", "postgres://ada:" + password + "@127.0.0.1:x/log"} {
+	for _, bad := range []string{
+		"", "mysql://ada:" + password + "@127.0.0.1/log", "postgres://ada:" + password + "@127.0.0.1:x/log",
+		"postgres://ada:p@" + password + "/w#rd@127.0.0.1/log", "postgres://ada:12/" + password + "@127.0.0.1/log",
+	} {
 		if _, err := Open(bad); err == nil || strings.Contains(err.Error(), password) {
 			t.Errorf("got %v, want an error without the password", err)
 		}
