@@ -48,6 +48,9 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 					a.notef("No server has been seen in workspace %q.", a.workspace)
 				}
 			}
+			if server == "" && !cmd.Flags().Changed("workspace") {
+				a.noteOtherWorkspaces()
+			}
 			switch {
 			case asJSON:
 				return printJSON(a.stdout, pauseReport{changed, holding})
@@ -62,6 +65,19 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 	cmd.Flags().StringVar(&server, "server", "", "pause only the server with this `NAME`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the pauses that hold, as JSON")
 	return cmd
+}
+
+// noteOtherWorkspaces keeps a gateway's operator from taking one pause for all.
+func (a *app) noteOtherWorkspaces() {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return // it loaded a moment ago, and the pause holds
+	}
+	for _, workspace := range servedWorkspaces(cfg) {
+		if workspace != a.workspace {
+			a.notef("This pause does not cover workspace %q; for that, add --workspace %[1]s.", workspace)
+		}
+	}
 }
 
 func (a *app) resumeCommand() *cobra.Command {
