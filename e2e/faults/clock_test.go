@@ -54,7 +54,7 @@ func (r *run) workInProcess(t *testing.T) {
 		_, err := guard.Do(t.Context(), c, func(context.Context) (json.RawMessage, error) { return nil, nil })
 		if r.answered[trace] = ""; err != nil {
 			refusal, _ := errors.AsType[*decklog.Error](err)
-			r.answered[trace] = string(refusal.Code)
+			r.answered[trace] = refusal.Code
 		}
 		return err
 	}

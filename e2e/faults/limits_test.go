@@ -250,7 +250,7 @@ func TestFileLimits(t *testing.T) {
 				ok(t, cmd.Start())
 				capped(t, cmd.Process.Pid)
 				err := cmd.Wait()
-				if (err == nil) != (n == c.below) || strings.Contains(said.String(), "goroutine ") {
+				if (err == nil) != (n == c.below) || !cmd.ProcessState.Exited() || strings.Contains(said.String(), "goroutine ") {
 					t.Errorf("%v: %.500s", err, &said)
 				}
 				t.Logf("%v: %.200s", cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime(), &said)
