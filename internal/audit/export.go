@@ -38,8 +38,7 @@ func VerifyExport(ctx context.Context, export io.Reader, workspace string, again
 }
 
 func (v *verifier) readExport(ctx context.Context, export io.Reader) error {
-	lines := bufio.NewScanner(human.NewTextReader(export))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines := human.NewLineScanner(export, maxLine)
 	for line := nextLine(lines); line != nil; line = nextLine(lines) {
 		if err := ctx.Err(); err != nil {
 			return err

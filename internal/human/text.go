@@ -1,6 +1,8 @@
 package human
 
 import (
+	"bufio"
+	"bytes"
 	"io"
 	"strconv"
 	"strings"
@@ -15,6 +17,22 @@ import (
 // Text that has none passes unchanged.
 func NewTextReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, textunicode.BOMOverride(transform.Nop))
+}
+
+// NewLineScanner reads the lines of a text file, each of at most limit bytes.
+func NewLineScanner(r io.Reader, limit int) *bufio.Scanner {
+	lines := bufio.NewScanner(NewTextReader(r))
+	lines.Buffer(make([]byte, 64<<10), limit)
+	searched := 0 // ScanLines alone would search a long line from its start after every read
+	lines.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if !atEOF && bytes.IndexByte(data[searched:], '\n') < 0 {
+			searched = len(data)
+			return 0, nil, nil
+		}
+		searched = 0
+		return bufio.ScanLines(data, atEOF)
+	})
+	return lines
 }
 
 // Printable makes s safe to show on one line of a terminal: control, invisible

@@ -79,8 +79,7 @@ func (r *FileReader) readFile(ctx context.Context, path string) error {
 
 // Read reads one stream, which messages call name.
 func (r *FileReader) Read(ctx context.Context, name string, in io.Reader) error {
-	lines := bufio.NewScanner(human.NewTextReader(&gunzipper{in: bufio.NewReader(in)}))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
+	lines := human.NewLineScanner(&gunzipper{in: bufio.NewReader(in)}, maxLine)
 	var (
 		number, good, bad int
 		held              *Flaw // reported once it is known whether it is the last line
