@@ -9,8 +9,11 @@ const (
 	// maxSteps bounds the memory of one check, and most of its time. A step is
 	// about the work of holding one value to one subschema.
 	maxSteps = 2_000_000
-	// maxTime bounds what steps measure badly, such as patterns.
-	maxTime = 2 * time.Second
+	// checkTime bounds what steps measure badly, such as patterns.
+	checkTime = 2 * time.Second
+	// A schema that runs out of compileTime checks nothing from then on, so a
+	// busy machine must not be enough for that. Its size is what bounds the work.
+	compileTime = time.Minute
 	// bytesPerStep is how much plain text counts as a step.
 	bytesPerStep = 256
 )
@@ -48,8 +51,8 @@ type budget struct {
 	deadline time.Time
 }
 
-func (b *budget) reset() {
-	*b = budget{steps: maxSteps, weight: 1, deadline: time.Now().Add(maxTime)}
+func (b *budget) reset(allowed time.Duration) {
+	*b = budget{steps: maxSteps, weight: 1, deadline: time.Now().Add(allowed)}
 }
 
 // weigh makes steps dearer in a deep value, since the library copies the whole

@@ -22,7 +22,7 @@ func readDocument(raw []byte) (document any, err error) {
 	}
 	err = contain(func() (err error) {
 		var b budget
-		b.reset()
+		b.reset(compileTime)
 		var size shape
 		if document, size, err = readTree(raw, &b); size.nodes > maxSchemaNodes {
 			return fmt.Errorf("it has more than %d objects, arrays and booleans", maxSchemaNodes)
@@ -41,7 +41,7 @@ type subschema struct {
 
 func newValidator(document any) (*validator, error) {
 	v := new(validator)
-	v.budget.reset()
+	v.budget.reset(compileTime)
 	err := contain(func() error {
 		root, subschemas, err := compileDocument(document, &v.budget)
 		if err != nil {

@@ -50,7 +50,7 @@ func fullyPlanned(t *testing.T, raw []byte) bool {
 		t.Fatal(err)
 	}
 	var b budget
-	b.reset()
+	b.reset(compileTime)
 	_, subschemas, err := compileDocument(document, &b)
 	if err != nil {
 		t.Fatal(err)

@@ -80,7 +80,7 @@ type validator struct {
 }
 
 func (v *validator) check(value []byte) (problems []Problem) {
-	v.budget.reset()
+	v.budget.reset(checkTime)
 	err := contain(func() error {
 		tree, shape, err := readTree(value, &v.budget)
 		if err != nil {
