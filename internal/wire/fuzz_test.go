@@ -61,6 +61,7 @@ func FuzzEventReader(f *testing.F) {
 
 func FuzzLineReader(f *testing.F) {
 	f.Add("\ufeff{}\r\n\n \t\n{\"id\":1,\"params\":{\"text\":\"a line that is past the limit\"}}\n[1]")
+	f.Add("\x00{}\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		const limit = 40
 		lines := &LineReader{r: bufio.NewReaderSize(strings.NewReader(stream), 16), limit: limit}
@@ -85,7 +86,7 @@ func FuzzHeaders(f *testing.F) {
 	f.Add("get_weather", `"=?base64?é?= "`, `{"properties":{"a":{"x-mcp-header":"A"}}}`, "=?base64?YQ==?=")
 	f.Add(" ", `1e3`, `{"properties":{"a":{"x-mcp-header":"A","properties":{"b":{"x-mcp-header":"B"}}}}}`, "1000")
 	f.Fuzz(func(t *testing.T, tool, argument, schema, sent string) {
-		call, fault := ParseClient([]byte(`{"id":1,"method":"tools/call","params":{"_meta":{"` + metaVersion + `":"2026-07-28"},"name":` +
+		call, fault := ParseClient([]byte(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"_meta":{"` + metaVersion + `":"2026-07-28"},"name":` +
 			string(Quote(tool)) + `,"arguments":{"a":` + argument + `}}}`))
 		params, h := HeaderParams([]byte(schema)), http.Header{}
 		if fault != nil || !jsontext.Value(argument).IsValid(strict) {

@@ -30,7 +30,7 @@ func (lr *LineReader) Next() (Line, error) {
 	for {
 		line, err := lr.read()
 		line.Data = bytes.TrimPrefix(line.Data, []byte("\xef\xbb\xbf"))
-		if kind(line.Data) != 0 || line.Oversize {
+		if skipSpace(line.Data, 0) < len(line.Data) || line.Oversize {
 			return line, nil
 		}
 		if err != nil {
