@@ -78,13 +78,8 @@ func TestUnusableDatabase(t *testing.T) {
 				r.replaceDatabase(spoil(slices.Clone(backup)))
 
 				d := r.enter(open)
-				// One after the other: a wrapper keeps its calls in order, and each
-				// change may wait five seconds for the store.
-				if a, _ := r.call(d, change); a.Code() != refused.code {
-					t.Errorf("a change: %+v", a)
-				}
-				stop := r.load(d, reads, 5*time.Millisecond)
-				r.await(50, outcome{kind: read})
+				stop := r.load(d, mixed, 5*time.Millisecond)
+				r.awaitOutage()
 				d.kill()
 				stop()
 

@@ -41,7 +41,7 @@ type Wait int
 // The things that a call waits for.
 const (
 	ForCommit Wait = iota // briefly; the call should keep its place
-	ForPerson             // for long; later calls should pass it
+	ForLong               // for a person, or a store in trouble; later calls should pass it
 )
 
 // Caller is who makes a call. Client has been through redact.Label.

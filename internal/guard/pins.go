@@ -29,7 +29,7 @@ type pins struct {
 
 // unchanged holds a tool to its pinned definition.
 func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
-	pin, err := f.Server.pin(ctx, list, f.tool, f.effect().Changes())
+	pin, err := f.pin(ctx, list)
 	switch {
 	case err != nil && f.effect().Changes():
 		return f.unavailable(ctx, err)
@@ -49,7 +49,8 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 
 // pin returns a tool's pinned definition. A tool that differs from it is looked
 // up every time, so that "tools pin" takes effect at once.
-func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) (ledger.Pin, error) {
+func (f *Flight) pin(ctx context.Context, list *toolList) (ledger.Pin, error) {
+	s, t, change := f.Server, f.tool, f.effect().Changes()
 	s.pins.mu.Lock()
 	pin, known := s.pins.of[t.label]
 	resting := time.Since(s.pins.failedAt) < readPinRetry
@@ -59,6 +60,8 @@ func (s *Server) pin(ctx context.Context, list *toolList, t *tool, change bool) 
 		return pin, nil
 	case resting && !change:
 		return pin, errPinsUnknown
+	case resting:
+		f.aside(ForLong)
 	}
 	wait, tools := readPinWait, []*tool{t}
 	if change {

@@ -25,8 +25,8 @@ func (s *Store) migrate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.hasApplied(ctx, files) {
-		return nil
+	if applied, err := s.hasApplied(ctx, files); applied || isDamage(err) {
+		return err
 	}
 	return s.db.alone(ctx, func(db *sql.DB) error {
 		kind := goose.Dialect(s.dialect.pick(string(goose.DialectSQLite3), string(goose.DialectPostgres)))
@@ -42,20 +42,20 @@ func (s *Store) migrate(ctx context.Context) error {
 	})
 }
 
-// hasApplied ignores versions that only a newer binary knows. It drops errors:
-// a new database gives one, and migrating meets any other again.
-func (s *Store) hasApplied(ctx context.Context, files fs.FS) bool {
+// hasApplied ignores versions that only a newer binary knows. A new database
+// gives an error.
+func (s *Store) hasApplied(ctx context.Context, files fs.FS) (bool, error) {
 	var applied []int64
 	err := s.db.read(ctx, func(q querier) (err error) {
 		applied, err = queryAll(ctx, q, scanOne[int64], `SELECT version_id FROM `+versionTable)
 		return err
 	})
 	if err != nil {
-		return false
+		return false, err
 	}
 	names, err := fs.Glob(files, "*.sql")
 	return err == nil && !slices.ContainsFunc(names, func(name string) bool {
 		version, err := goose.NumericComponent(name)
 		return err != nil || !slices.Contains(applied, version)
-	})
+	}), err
 }

@@ -181,4 +181,10 @@ func sqliteCode(err error) int {
 	return 0
 }
 
+// isDamage reports whether the file is one that migrating cannot mend.
+func isDamage(err error) bool {
+	code := sqliteCode(err)
+	return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB
+}
+
 func (s *sqliteDB) close() error { return errors.Join(s.readers.close(), s.writer.close()) }

@@ -148,3 +148,21 @@ func TestARestoredCopyGetsItsWriteAheadLogBack(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestADamagedFileIsCalledDamaged(t *testing.T) {
+	location := storetest.SQLite(t)
+	s := open(t, location)
+	insert(t, s, rowAt(epoch))
+	s.Close()
+	file, err := os.ReadFile(location)
+	if err == nil {
+		const page = 8192
+		err = os.WriteFile(location, append(file[:page], strings.Repeat("\xa5", len(file)-page)...), 0o600)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := open(t, location).Ready(t.Context()); !isDamage(err) {
+		t.Errorf("got %v", err)
+	}
+}
