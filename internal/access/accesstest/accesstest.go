@@ -2,6 +2,7 @@
 package accesstest
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"crypto/rand"
 	"encoding/json"
@@ -9,6 +10,8 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -38,10 +41,14 @@ func Must[T any](value T, err error) func(testing.TB) T {
 }
 
 // Engine opens an engine in a new home. An empty location is that home's SQLite file.
+// Engines share one key file, as the nodes of one store must.
 func Engine(t testing.TB, location string, log io.Writer) *engine.Engine {
 	h := Must(home.Open(t.TempDir()))(t)
 	cfg := Must(config.Find("", h.Config()))(t)
-	cfg.Store = location
+	cfg.Store, cfg.KeyFile = location, filepath.Join(h.Dir, "shared-key")
+	if err := os.WriteFile(cfg.KeyFile, bytes.Repeat([]byte("k"), 32), 0o600); err != nil {
+		t.Fatal(err)
+	}
 	e := Must(engine.Open(engine.Options{Home: h, Config: cfg, Log: engine.NewLog(log)}))(t)
 	t.Cleanup(func() { _ = e.Close() })
 	return e
