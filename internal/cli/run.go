@@ -76,8 +76,10 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 
 	// Go would die of a write to a client that is gone, and leave the server behind.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	in, restore := polled(a.stdin)
+	defer restore()
 	relay := proxy.Stdio{
-		Guard: e.Guard, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
+		Guard: e.Guard, In: in, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
 		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
 		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
 	}

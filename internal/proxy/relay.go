@@ -89,7 +89,7 @@ func (s Stdio) Run(ctx context.Context) int {
 	r.server = s.Guard.NewServer(s.Server)
 	defer context.AfterFunc(ctx, r.toClient.StopBlocking)()
 
-	go r.readClient() // a read of stdin cannot be interrupted, so nobody waits for this one
+	go r.readClient() // a read of stdin cannot always be interrupted, so nobody waits for this one
 	go r.readServer()
 	r.lane.running.Go(r.runLane)
 
