@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -17,7 +18,9 @@ func newHome(upstream string) home {
 	h := home(must(os.MkdirTemp(scratch, "home")))
 	var config []byte
 	if *storeURL != "" {
-		config = fmt.Appendf(config, "store: %q\n", *storeURL)
+		key := filepath.Join(string(h), "shared-key") // a store serves only nodes with one key, from run to run
+		check(os.WriteFile(key, bytes.Repeat([]byte("b"), 32), 0o600))
+		config = fmt.Appendf(config, "store: %q\nkey_file: %q\n", *storeURL, key)
 	}
 	if upstream != "" {
 		config = fmt.Appendf(config, "servers: {bench: {workspace: %s, %s}}\n", h.workspace(), upstream)
@@ -46,7 +49,7 @@ func (h home) settle(tool string, want int) {
 	var summary map[string]struct{ Calls, Failed int }
 	check(json.Unmarshal(must(h.command("summary", "--json").Output()), &summary))
 	if got := summary[tool]; got.Calls != want || got.Failed != 0 || len(left) > 0 {
-		check(fmt.Errorf("%d calls left %+v in the store, and the journals %q", want, got, left))
+		check(fmt.Errorf("%d calls left %+v in the store, and %d journal files", want, got, len(left)))
 	}
 	check(os.RemoveAll(string(h)))
 }

@@ -16,7 +16,7 @@ import (
 
 var (
 	binary       = flag.String("decklog", "", "the decklog `BINARY` (default: built from this module)")
-	storeURL     = flag.String("store", "", "a PostgreSQL `URL` to record into (default: SQLite)")
+	storeURL     = flag.String("store", "", "the `URL` of a scratch PostgreSQL database to record into (default: SQLite)")
 	supergateway = flag.String("supergateway", "", "the `PATH` of supergateway's program, for the bridge scenario")
 	calls        = flag.Int("calls", 100_000, "calls in each round")
 	rounds       = flag.Int("rounds", 5, "rounds for each contender; the median one is shown")
