@@ -11,7 +11,8 @@ import (
 
 // The index is cut into parts, and only the newest is written. Record ids
 // arrive in no order, so in one tree each would dirty a page of its own; a
-// part is a few dozen pages however large the log. A search probes every part.
+// part is a few dozen pages however large the log. A search for a rare term
+// probes every part.
 const (
 	partEntries = 16 << 10
 	partSpan    = int64(24 * time.Hour / time.Millisecond) // so that retention can drop a quiet log's parts

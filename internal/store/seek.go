@@ -42,9 +42,9 @@ func (s *span) skipTo(ms int64) {
 
 // seeker finds the milliseconds in which one term occurs.
 type seeker struct {
-	term   term
-	probed bool
-	heads  []head // one for each part that still has the term
+	term     term
+	heads    []head // one for each probed part that still has the term
+	unprobed frontier
 }
 
 // head is the term's next occurrence in one part, unless the scan has passed it.
@@ -73,32 +73,41 @@ func seekAll(ctx context.Context, tx *tx, seekers []*seeker, s *span) (found boo
 }
 
 func (k *seeker) seek(ctx context.Context, tx *tx, s *span) (found bool, err error) {
-	if !k.probed {
-		if err := k.probe(ctx, tx, *s, 0, endOfTime); err != nil {
-			return false, err
-		}
-		k.probed = true
+	if err = k.renew(ctx, tx, *s); err == nil && k.unprobed.stride == 0 {
+		err = k.unprobed.survey(ctx, tx, *s)
 	}
-	// Renew the heads that the scan has passed.
+	for err == nil && !k.unprobed.empty() && (len(k.heads) == 0 || s.order(k.unprobed.soonest, k.nearest(*s)) < 0) {
+		firstPart, lastPart := k.unprobed.take(*s)
+		if err = k.probe(ctx, tx, *s, firstPart, lastPart); err == nil {
+			err = k.unprobed.survey(ctx, tx, *s)
+		}
+	}
+	if err != nil || len(k.heads) == 0 {
+		return false, err
+	}
+	s.skipTo(k.nearest(*s))
+	return !s.empty(), nil
+}
+
+func (k *seeker) nearest(s span) int64 {
+	return slices.MinFunc(k.heads, func(a, b head) int { return s.order(a.ms, b.ms) }).ms
+}
+
+func (s span) passed(h head) bool { return s.order(h.ms, s.next()) < 0 }
+
+// renew replaces the heads that the scan has passed.
+func (k *seeker) renew(ctx context.Context, tx *tx, s span) error {
 	firstPart, lastPart := int64(endOfTime), int64(noPart)
 	for _, h := range k.heads {
-		if h.part != noPart && s.order(h.ms, s.next()) < 0 {
+		if h.part != noPart && s.passed(h) {
 			firstPart, lastPart = min(firstPart, h.part), max(lastPart, h.part)
 		}
 	}
-	k.heads = slices.DeleteFunc(k.heads, func(h head) bool {
-		return s.order(h.ms, s.next()) < 0 || firstPart <= h.part && h.part <= lastPart
-	})
-	if firstPart <= lastPart {
-		if err := k.probe(ctx, tx, *s, firstPart, lastPart); err != nil {
-			return false, err
-		}
+	k.heads = slices.DeleteFunc(k.heads, func(h head) bool { return s.passed(h) || firstPart <= h.part && h.part <= lastPart })
+	if firstPart > lastPart {
+		return nil
 	}
-	if len(k.heads) == 0 {
-		return false, nil
-	}
-	s.skipTo(slices.MinFunc(k.heads, func(a, b head) int { return s.order(a.ms, b.ms) }).ms)
-	return !s.empty(), nil
+	return k.probe(ctx, tx, s, firstPart, lastPart)
 }
 
 // probe adds the heads of a range of parts.
