@@ -26,6 +26,7 @@ func TestModernServerIsToldByClosingItsResponse(t *testing.T) {
 	v := server.next()
 	p.hangUp()
 	receive(t, v.r.Context().Done())
+	r.awaitRows(2) // or stopping could end the call first
 	r.expectRows("delete timeout 200", "get cancelled 200")
 	server.expectNothing()
 }
