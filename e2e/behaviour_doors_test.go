@@ -1,15 +1,13 @@
 package e2e
 
 import (
-	"bufio"
-	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"testing"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -37,49 +35,20 @@ func behaviourDoors(t *testing.T, modern bool) []behaviourDoor {
 }
 
 // open starts the door's process on a home. stop ends it, once its client has closed.
-func (d behaviourDoor) open(t *testing.T, home string) (transport mcp.Transport, stop func()) {
+func (d behaviourDoor) open(t *testing.T, home *rig.Home) (transport mcp.Transport, stop func()) {
 	cmd := behaviourCommand(t, home, d.argv...)
 	if d.path == "" {
 		return &mcp.CommandTransport{Command: cmd, TerminateDuration: interopPatience}, func() {}
 	}
 	if runtime.GOOS == "windows" {
-		t.Skip("the server is stopped by an interrupt")
+		t.Skip("the server is stopped by a signal")
 	}
-	stdout, err := cmd.StdoutPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
-	line, _ := bufio.NewReader(stdout).ReadString('\n')
-	url, ok := strings.CutPrefix(strings.TrimSpace(line), "listening on ")
-	if !ok {
-		t.Fatalf("%s printed %q", d.name, line)
-	}
-	return &mcp.StreamableClientTransport{Endpoint: strings.TrimSuffix(url, "/") + d.path}, func() {
-		if err := cmd.Process.Signal(os.Interrupt); err != nil {
-			t.Error(err)
-		}
-		if err := cmd.Wait(); err != nil {
-			t.Errorf("%s: %v", d.name, err)
-		}
-	}
+	server := rig.Listen(t, cmd)
+	return &mcp.StreamableClientTransport{Endpoint: server.URL() + d.path}, server.Stop
 }
 
-func behaviourCommand(t *testing.T, home string, argv ...string) *exec.Cmd {
+func behaviourCommand(t *testing.T, home *rig.Home, argv ...string) *exec.Cmd {
 	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "DECKLOG_HOME="+home, "DECKLOG_CONFIG="), t.Output()
+	cmd.Env, cmd.Stderr = home.Env, t.Output()
 	return cmd
-}
-
-// behaviourCLI runs decklog on a home, and returns what it printed.
-func behaviourCLI(t *testing.T, home string, args ...string) []byte {
-	t.Helper()
-	out, err := behaviourCommand(t, home, append([]string{testenv.Build(t, "./cmd/decklog")}, args...)...).Output()
-	if err != nil {
-		t.Fatalf("decklog %v: %v", args, err)
-	}
-	return out
 }

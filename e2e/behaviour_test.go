@@ -6,8 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -123,11 +122,7 @@ func TestEveryFrontDoorGivesTheSameRows(t *testing.T) {
 
 // behave takes the table through one door, and checks each answer and row.
 func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour) behaviourRecord {
-	home := t.TempDir()
-	config := fmt.Appendf(nil, behaviourConfig, testenv.Build(t, "./e2e/testdata/behaviour"))
-	if err := os.WriteFile(filepath.Join(home, "decklog.yaml"), config, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	home := rig.NewHome(t, fmt.Sprintf(behaviourConfig, testenv.Build(t, "./e2e/testdata/behaviour")))
 	ctx, cancel := context.WithTimeout(t.Context(), interopPatience)
 	defer cancel()
 	transport, stop := door.open(t, home)
@@ -145,7 +140,7 @@ func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour
 	approval := "ID"
 	for _, b := range table {
 		if b.before != nil {
-			behaviourCLI(t, home, strings.Fields(strings.Replace(strings.Join(b.before, " "), "ID", approval, 1))...)
+			home.Run(strings.Fields(strings.Replace(strings.Join(b.before, " "), "ID", approval, 1))...)
 		}
 		answer := b.call(ctx, t, session)
 		if _, rest, ok := strings.Cut(answer, `"approval_id":"`); ok {
@@ -158,7 +153,7 @@ func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour
 	}
 	stop()
 
-	lines := slices.Collect(bytes.Lines(behaviourCLI(t, home, "export")))
+	lines := slices.Collect(bytes.Lines(home.Run("export")))
 	if len(lines) != len(table) {
 		t.Fatalf("%d calls left %d rows:\n%s", len(table), len(lines), lines)
 	}
@@ -182,8 +177,8 @@ func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour
 		delete(row.Result, "resultType")
 		record.rows = append(record.rows, row)
 	}
-	behaviourCLI(t, home, "audit", "verify")
-	for line := range bytes.Lines(behaviourCLI(t, home, "audit", "list", "--json")) {
+	home.Run("audit", "verify")
+	for line := range bytes.Lines(home.Run("audit", "list", "--json")) {
 		if entry := behaviourDecode[behaviourEntry](t, line); entry.Tool != "" {
 			record.trail = append(record.trail, entry)
 		}

@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -12,11 +11,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -115,7 +113,11 @@ func conformanceListen(t *testing.T, server, revision string) string {
 	}
 	address := free.Addr().String()
 	free.Close()
-	conformanceStart(t, exec.CommandContext(t.Context(), server, "-http="+address, fmt.Sprint("-stateless=", revision == interopModern)))
+	cmd := exec.CommandContext(t.Context(), server, "-http="+address, fmt.Sprint("-stateless=", revision == interopModern))
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's end has killed it
 	for deadline := time.Now().Add(interopPatience); ; time.Sleep(10 * time.Millisecond) {
 		conn, err := net.Dial("tcp", address)
 		if err == nil {
@@ -130,31 +132,5 @@ func conformanceListen(t *testing.T, server, revision string) string {
 
 // conformanceGateway starts decklog serve with one server, and returns its URL there.
 func conformanceGateway(t *testing.T, entry string) string {
-	home := t.TempDir()
-	config := filepath.Join(home, "decklog.yaml")
-	if err := os.WriteFile(config, []byte("auth: none\nservers:\n  everything:\n    "+entry+"\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	cmd := exec.CommandContext(t.Context(), testenv.Build(t, "./cmd/decklog"), "serve", "--home", home, "--config", config, "--listen", "127.0.0.1:0")
-	cmd.Stderr, cmd.WaitDelay = t.Output(), 10*time.Second
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	stdout, err := cmd.StdoutPipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	conformanceStart(t, cmd)
-	line, err := bufio.NewReader(stdout).ReadString('\n')
-	base, ok := strings.CutPrefix(strings.TrimSpace(line), "listening on ")
-	if !ok {
-		t.Fatalf("decklog serve printed %q: %v", line, err)
-	}
-	return base + "/mcp/everything"
-}
-
-// conformanceStart runs a command until the test ends.
-func conformanceStart(t *testing.T, cmd *exec.Cmd) {
-	if err := cmd.Start(); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = cmd.Wait() })
+	return rig.NewHome(t, "auth: none\nservers:\n  everything:\n    "+entry+"\n").Serve().URL() + "/mcp/everything"
 }

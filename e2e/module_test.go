@@ -13,6 +13,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -22,7 +23,7 @@ const modulePath = "github.com/decklog/decklog"
 // internal/, from the module cache alone.
 func TestModuleOutsideTheCheckout(t *testing.T) {
 	t.Parallel()
-	dir, home := t.TempDir(), t.TempDir()
+	dir, home := t.TempDir(), rig.NewHome(t, "")
 	for to, from := range map[string]string{"outside": "e2e/testdata/outside", "sdk": "examples/sdk", "mcpgo": "examples/mcpgo"} {
 		if err := os.CopyFS(filepath.Join(dir, to), os.DirFS(filepath.Join(testenv.Root(), from))); err != nil {
 			t.Fatal(err)
@@ -59,7 +60,7 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 	}
 
 	var got []string
-	for line := range bytes.Lines(behaviourCLI(t, home, "export")) {
+	for line := range bytes.Lines(home.Run("export")) {
 		row := behaviourDecode[behaviourRow](t, line)
 		got = append(got, fmt.Sprint(row.Source, " ", row.Server, " ", row))
 	}

@@ -4,7 +4,6 @@
 package nodes
 
 import (
-	"bufio"
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
@@ -12,12 +11,9 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"sync/atomic"
-	"syscall"
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
@@ -62,12 +58,10 @@ func (c *cluster) ran() []string {
 // node is a running gateway, and one client's session with it.
 type node struct {
 	*cluster
-	home         *rig.Home
-	url, session string
-	stderr       string // a file
-	lastID       atomic.Int64
-	cmd          *exec.Cmd
-	stop         func()
+	*rig.Server
+	home    *rig.Home
+	session string
+	lastID  atomic.Int64
 }
 
 // pair starts two nodes, each in a home of its own, and signs in to both.
@@ -79,30 +73,11 @@ func (c *cluster) pair() []*node {
 	return nodes
 }
 
-func (c *cluster) start(h *rig.Home) *node {
-	n := &node{cluster: c, home: h, stderr: filepath.Join(c.TempDir(), "stderr"), cmd: h.Command("serve", "--listen", "127.0.0.1:0")}
-	stderr := accesstest.Must(os.Create(n.stderr))(c)
-	defer stderr.Close()
-	n.cmd.Stderr = stderr
-	out := accesstest.Must(n.cmd.StdoutPipe())(c)
-	accesstest.Must(0, n.cmd.Start())(c)
-	n.stop = sync.OnceFunc(func() {
-		_ = n.cmd.Process.Signal(syscall.SIGTERM) // Wait tells if it had ended
-		if err := n.cmd.Wait(); err != nil || c.Failed() {
-			c.Errorf("a node ended with %v, and said:\n%s", err, n.said())
-		}
-	})
-	c.Cleanup(n.stop)
-	line := accesstest.Must(bufio.NewReader(out).ReadString('\n'))(c)
-	n.url = strings.TrimSpace(strings.TrimPrefix(line, "listening on"))
-	return n
-}
-
-func (n *node) said() string { return string(accesstest.Must(os.ReadFile(n.stderr))(n)) }
+func (c *cluster) start(h *rig.Home) *node { return &node{cluster: c, Server: h.Serve(), home: h} }
 
 // send may be used from any goroutine. After a failure the status is 0.
 func (n *node) send(method, path, body string) (status int, header http.Header, answer []byte) {
-	r, _ := http.NewRequest(method, n.url+path, strings.NewReader(body)) // the URL is the gateway's own
+	r, _ := http.NewRequest(method, n.URL()+path, strings.NewReader(body)) // the URL is the gateway's own
 	r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	if n.session != "" {
 		r.Header.Set("Mcp-Session-Id", n.session)
@@ -174,7 +149,7 @@ func together(nodes []*node, each int, tool, mark string) map[string]int {
 // that ran has one intent and succeeded, and that every other intent has an end.
 func (c *cluster) settle(nodes []*node) []rig.Entry {
 	for _, n := range nodes {
-		n.stop()
+		n.Stop()
 	}
 	trail, outcomes, succeeded := c.admin.Trail(), map[string]string{}, 0
 	for _, e := range trail {

@@ -6,10 +6,8 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
-	"github.com/decklog/decklog/internal/access/accesstest"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -17,13 +15,9 @@ const otherKeyFile = "this node's key file is not the one that the store is used
 
 func wantRefusal(t *testing.T, h *rig.Home) {
 	t.Helper()
-	var said strings.Builder
-	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
-	cmd.Stderr = &said
-	accesstest.Must(0, cmd.Start())(t)
-	defer time.AfterFunc(rig.Patience, func() { _ = cmd.Process.Kill() }).Stop() // it may end just then
-	if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 2 || !strings.Contains(said.String(), otherKeyFile) {
-		t.Errorf("serve ended with %v, and said: %s", err, &said)
+	s := h.StartServe()
+	if url, status := s.URL(), s.End(); url != "" || status != 2 || !strings.Contains(s.Stderr(), otherKeyFile) {
+		t.Errorf("serve printed %q, ended with %d, and said: %s", url, status, s.Stderr())
 	}
 }
 
@@ -33,7 +27,7 @@ func TestNodeWithAnotherKeyFileStartsOnlyAfterRekey(t *testing.T) {
 	first, other := c.start(c.home(c.keyFile)), c.home(newKeyFile(t))
 	wantRefusal(t, other)
 
-	first.stop()
+	first.Stop()
 	other.Run("rekey")
 	wantRefusal(t, first.home)
 	n := c.start(other)
@@ -46,13 +40,13 @@ func TestNodeWithAnotherKeyFileStartsOnlyAfterRekey(t *testing.T) {
 
 func TestAnotherKeyFileIsNoticedWhenTheStoreReturns(t *testing.T) {
 	c := newCluster(t, "")
-	c.start(c.home(c.keyFile)).stop()
+	c.start(c.home(c.keyFile)).Stop()
 	resume := storetest.StopPostgres(t)
 	right, wrong := c.start(c.home(c.keyFile)), c.start(c.home(newKeyFile(t)))
 	resume()
 
 	rig.Eventually(t, "the right node serves", func() bool { return right.status("/api/v1/logs") == http.StatusOK })
-	rig.Eventually(t, "the wrong node says why it does not", func() bool { return strings.Contains(wrong.said(), otherKeyFile) })
+	rig.Eventually(t, "the wrong node says why it does not", func() bool { return strings.Contains(wrong.Stderr(), otherKeyFile) })
 	if ready, logs := wrong.status("/readyz"), wrong.status("/api/v1/logs"); ready != http.StatusServiceUnavailable || logs != ready {
 		t.Errorf("on the wrong node, /readyz is %d and a caller gets %d", ready, logs)
 	}

@@ -1,7 +1,6 @@
 package stored
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
@@ -11,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
@@ -44,14 +42,8 @@ type gateway struct {
 }
 
 func serve(t *testing.T, command func(args ...string) *exec.Cmd) *gateway {
-	cmd := command("serve", "--listen", "127.0.0.1:0")
-	cmd.Stderr = t.Output()
-	out := accesstest.Must(cmd.StdoutPipe())(t)
-	accesstest.Must(0, cmd.Start())(t)
-	g := &gateway{T: t, kill: sync.OnceFunc(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })} // neither can report news
-	t.Cleanup(g.kill)
-	line := accesstest.Must(bufio.NewReader(out).ReadString('\n'))(t)
-	g.url = strings.TrimSpace(strings.TrimPrefix(line, "listening on")) + "/mcp/depot"
+	server := rig.Listen(t, command("serve", "--listen", "127.0.0.1:0"))
+	g := &gateway{T: t, url: server.URL() + "/mcp/depot", kill: server.Kill}
 	g.post(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)
 	g.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return g

@@ -13,6 +13,7 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
+	"syscall"
 
 	mark "github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -56,7 +57,7 @@ func main() {
 	sdk, guarded := flag.String("sdk", "mcpsdk", "mcpsdk or mcpgo"), flag.Bool("guard", false, "install the middleware")
 	web, stateless := flag.Bool("http", false, "serve HTTP on a free port"), flag.Bool("stateless", false, "keep no sessions")
 	flag.Parse()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
 
 	official, other := newOfficial(), newOther()
