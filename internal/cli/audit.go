@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -67,7 +66,7 @@ func (a *app) existingKey() (home.Key, error) {
 	if err != nil {
 		return home.Key{}, err
 	}
-	return home.LoadKey(cmp.Or(cfg.KeyFile, filepath.Join(h.Dir, "key")))
+	return home.LoadKey(cmp.Or(cfg.KeyFile, h.KeyFile()))
 }
 
 // readNamed returns what read makes of a file, or of standard input for "-".

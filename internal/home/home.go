@@ -47,6 +47,9 @@ func (h Home) Database() string { return filepath.Join(h.Dir, "decklog.db") }
 // Journals is the folder of the processes' journals.
 func (h Home) Journals() string { return filepath.Join(h.Dir, "journals") }
 
+// KeyFile is the path of the key that applies when none is named.
+func (h Home) KeyFile() string { return filepath.Join(h.Dir, "key") }
+
 // Config is the path of the configuration that applies when none is named.
 func (h Home) Config() string { return filepath.Join(h.Dir, "decklog.yaml") }
 

@@ -35,7 +35,7 @@ func (h Home) Key(keyFile string) (Key, error) {
 	if keyFile != "" {
 		return LoadKey(keyFile)
 	}
-	path := filepath.Join(h.Dir, "key")
+	path := h.KeyFile()
 	if key, err := LoadKey(path); !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}

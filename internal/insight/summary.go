@@ -98,12 +98,6 @@ func (m Millis) MarshalJSON() ([]byte, error) {
 	return json.Marshal(float64(m) / float64(time.Millisecond))
 }
 
-// Summarize is AddAll on a new summary with no Rules.
-func Summarize(rows iter.Seq2[*calllog.Row, error], by By) (*Summary, error) {
-	s := &Summary{By: by}
-	return s, s.AddAll(rows)
-}
-
 // AddAll counts rows, such as those of a store, up to the first error.
 func (s *Summary) AddAll(rows iter.Seq2[*calllog.Row, error]) error {
 	for row, err := range rows {
