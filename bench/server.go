@@ -32,7 +32,7 @@ const (
 	initialized = `{"jsonrpc":"2.0","method":"notifications/initialized"}` + "\n"
 )
 
-// appendCall adds call number id. Its arguments take about 320 bytes, and hold
+// appendCall adds call number id. Its arguments take about 300 bytes, and hold
 // an address to mask and two record ids that differ from call to call.
 func appendCall(b []byte, tool string, id int) []byte {
 	return fmt.Appendf(b, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"%s","arguments":{"order_id":%d,"status":"paid",`+
