@@ -20,7 +20,6 @@ import (
 func (r *run) awaitOutage() {
 	r.t.Helper()
 	r.await(3, refused)
-	r.await(1, outcome{gated, refused.code})
 	before := len(r.noted("changes"))
 	r.await(50, outcome{kind: read})
 	if ran := len(r.noted("changes")) - before; ran > 0 {
@@ -45,6 +44,7 @@ func TestLockedDatabase(t *testing.T) {
 		stop := r.load(d, mixed, 5*time.Millisecond)
 		r.awaitHealth()
 		unlock := r.lockDatabase()
+		r.await(1, outcome{gated, refused.code})
 		r.awaitOutage()
 		unlock()
 		r.awaitHealth()
