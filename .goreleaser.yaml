@@ -28,6 +28,7 @@ archives:
       - README*
       - LICENSE*
       - docs/*
+      - deploy/*
       - completions/*decklog*
 
 checksum:
