@@ -8,13 +8,22 @@ import (
 	"os"
 	"os/exec"
 	"sync"
+	"syscall"
 )
 
 // relay copies bytes both ways, and looks at none of them.
-func relay(argv []string) {
+func relay(argv []string) { relayFrom(os.Stdin, argv) }
+
+// pollingRelay reads its stdin through Go's poller, as decklog does.
+func pollingRelay(argv []string) {
+	check(syscall.SetNonblock(syscall.Stdin, true))
+	relayFrom(os.NewFile(uintptr(syscall.Stdin), "stdin"), argv)
+}
+
+func relayFrom(in io.Reader, argv []string) {
 	server := exec.Command(argv[0], argv[1:]...)
 	// Hidden behind interfaces, the files are copied and not handed to the child.
-	server.Stdin, server.Stdout = struct{ io.Reader }{os.Stdin}, struct{ io.Writer }{os.Stdout}
+	server.Stdin, server.Stdout = struct{ io.Reader }{in}, struct{ io.Writer }{os.Stdout}
 	check(server.Run())
 }
 

@@ -35,10 +35,11 @@ var scenarios = map[string]func(){
 
 // roles are the other processes of a run, which are this program too.
 var roles = map[string]func(args []string){
-	"as-server":      serveStdio,
-	"as-http-server": serveHTTP,
-	"as-relay":       relay,
-	"as-proxy":       reverseProxy,
+	"as-server":        serveStdio,
+	"as-http-server":   serveHTTP,
+	"as-relay":         relay,
+	"as-polling-relay": pollingRelay,
+	"as-proxy":         reverseProxy,
 }
 
 var self, scratch string

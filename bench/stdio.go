@@ -16,6 +16,7 @@ func relayed() *exec.Cmd { return exec.Command(self, "as-relay", self, "as-serve
 func overStdio(tool string) []contender {
 	return []contender{
 		{"byte-copy relay", func() sample { return connect(relayed()).load(tool) }},
+		{"the same, polling", func() sample { return connect(exec.Command(self, "as-polling-relay", self, "as-server")).load(tool) }},
 		{"decklog run", func() sample {
 			h := newHome("")
 			defer h.settle(tool, *calls)
