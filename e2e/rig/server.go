@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // Server is a running "decklog serve" or "decklog ui".
@@ -15,7 +17,7 @@ type Server struct {
 	Cmd *exec.Cmd
 
 	t      testing.TB
-	stderr transcript
+	stderr testenv.Buffer
 	url    func() string
 	ending sync.Once
 }
@@ -100,22 +102,4 @@ func (s *Server) terminate() error {
 		_ = s.Cmd.Process.Kill()
 	}).Stop()
 	return s.Cmd.Wait()
-}
-
-// transcript can be read while it is written.
-type transcript struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (t *transcript) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.Write(p)
-}
-
-func (t *transcript) String() string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.text.String()
 }
