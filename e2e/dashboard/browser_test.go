@@ -79,5 +79,5 @@ func (b browser) shows(texts ...string) {
 // comesToShow waits, without reloading, for the page to update itself.
 func (b browser) comesToShow(text string) {
 	b.Helper()
-	rig.Eventually(b, "the page shows "+text, func() bool { return strings.Contains(evaluate[string](b, `document.body.innerText`), text) })
+	testenv.Eventually(b, "the page shows "+text, func() bool { return strings.Contains(evaluate[string](b, `document.body.innerText`), text) })
 }

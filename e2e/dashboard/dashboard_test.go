@@ -15,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog"
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/mcpsdk"
 )
 
@@ -86,7 +87,7 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	id := failed.Meta["decklog/call"].(map[string]any)["id"].(string)
 	b.comesToShow("invalid_arguments")
 	evaluate[bool](b, `document.querySelector("a.row").focus(); document.activeElement.href += "/gone"; true`)
-	rig.Eventually(t, "the keyboard keeps its place though its link has gone", func() bool {
+	testenv.Eventually(t, "the keyboard keeps its place though its link has gone", func() bool {
 		return evaluate[bool](b, `document.activeElement.matches("a.row:not([href$=gone])")`)
 	})
 	b.load(chromedp.KeyEvent("/\b" + id + "\r")) // unlike a keyboard, the driver also types a key that was handled
@@ -146,7 +147,7 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	b.load(chromedp.SendKeys(chromedp.CSS("#key"), key.Secret+"\r"))
 	b.shows("invalid_arguments", "signed in as operator")
 	home.Run("keys", "revoke", key.ID)
-	rig.Eventually(t, "the open page asks for a key", func() bool {
+	testenv.Eventually(t, "the open page asks for a key", func() bool {
 		text, _ := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.body.innerText`)) // it fails while the page changes
 		return strings.Contains(text, "revoked")
 	})
@@ -181,7 +182,7 @@ func TestDemoHasCallsAndAHeldOne(t *testing.T) {
 	jar, err := cookiejar.New(nil)
 	must(t, err)
 	for _, want := range []string{"<b>charge_card</b>", "had invalid arguments", `aria-label="1 waiting"`} {
-		rig.Eventually(t, "the overview has "+want, func() bool {
+		testenv.Eventually(t, "the overview has "+want, func() bool {
 			_, page := fetch(t, &http.Client{Jar: jar}, link, "")
 			return strings.Contains(page, want)
 		})

@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // check holds the records against what clients and servers saw. Every door
@@ -28,7 +29,7 @@ func (r *run) check() {
 
 func (r *run) checkProcesses() {
 	r.t.Helper()
-	rig.Eventually(r.t, "no server is left", func() bool { return len(r.servers()) == 0 })
+	testenv.Eventually(r.t, "no server is left", func() bool { return len(r.servers()) == 0 })
 }
 
 func (r *run) checkRows() {

@@ -6,9 +6,9 @@ import (
 	"encoding/json"
 	"io"
 	"net/http"
+	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -113,44 +113,52 @@ func (w *wrapper) lastWords() string {
 
 type gateway struct {
 	*rig.Server
-	key     string
-	client  *http.Client
-	session atomic.Value
+	visitor
 }
 
 func openGateway(r *run) door { return r.startGateway() }
 
 func (r *run) startGateway(flags ...string) *gateway {
-	g := &gateway{key: r.key(), client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: rig.Patience}}
-	g.Server = r.StartServe(flags...)
-	r.t.Cleanup(g.client.CloseIdleConnections)
-	return g
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}, Timeout: rig.Patience}
+	key, server := r.key(), r.StartServe(flags...)
+	r.t.Cleanup(client.CloseIdleConnections)
+	return &gateway{server, visitor{site: server.URL, path: "/mcp/puppet", key: key, client: client}}
+}
+
+// visitor is a client of a gateway. A copy can take another key, path or session.
+type visitor struct {
+	site               func() string
+	path, key, session string
+	client             *http.Client
 }
 
 // request leaves the response's body unread.
-func (g *gateway) request(method, session string, body io.Reader) (*http.Response, error) {
-	request, err := http.NewRequest(method, g.URL()+"/mcp/puppet", body)
+func (v visitor) request(method string, body io.Reader) (*http.Response, error) {
+	request, err := http.NewRequest(method, v.site()+v.path, body)
 	if err != nil {
 		return nil, err
 	}
 	request.Header = http.Header{
-		"Authorization": {"Bearer " + g.key}, "Content-Type": {"application/json"},
+		"Authorization": {"Bearer " + v.key}, "Content-Type": {"application/json"},
 		"Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {"2025-11-25"},
 	}
-	if session != "" {
-		request.Header.Set("Mcp-Session-Id", session)
+	if v.session != "" {
+		request.Header.Set("Mcp-Session-Id", v.session)
 	}
-	return g.client.Do(request)
+	return v.client.Do(request)
 }
 
-// reply is a response, as far as it came.
+// reply is a response, as far as it came. Its status is zero if none did.
 type reply struct {
 	status        int
 	session, body string
 }
 
-func (g *gateway) exchange(method, session, body string) reply {
-	response, err := g.request(method, session, strings.NewReader(body))
+func (v visitor) exchange(method, body string) reply {
+	return readReply(v.request(method, strings.NewReader(body)))
+}
+
+func readReply(response *http.Response, err error) reply {
 	if err != nil {
 		return reply{}
 	}
@@ -159,32 +167,42 @@ func (g *gateway) exchange(method, session, body string) reply {
 	return reply{response.StatusCode, response.Header.Get("Mcp-Session-Id"), string(text)}
 }
 
-func (g *gateway) newSession() string {
-	session := g.exchange(http.MethodPost, "", initialize).session
-	if session != "" {
-		g.exchange(http.MethodPost, session, initialized)
-	}
-	return session
-}
-
-func (g *gateway) greet() bool {
-	session := g.newSession()
-	g.session.Store(session)
-	return session != ""
-}
-
-func (g *gateway) send(id int, request string) (rig.Answer, bool) {
-	got := g.exchange(http.MethodPost, g.session.Load().(string), request)
-	if got.status != http.StatusOK {
-		return rig.Answer{}, false
-	}
-	for line := range strings.Lines(got.body) {
+func (r reply) answer() (rig.Answer, bool) {
+	for line := range strings.Lines(r.body) {
 		var a rig.Answer
-		if json.Unmarshal([]byte(strings.TrimPrefix(line, "data:")), &a) == nil && a.ID != nil && *a.ID == id {
+		if r.status == http.StatusOK && json.Unmarshal([]byte(strings.TrimPrefix(line, "data:")), &a) == nil && a.ID != nil {
 			return a, true
 		}
 	}
 	return rig.Answer{}, false
+}
+
+// outcome is the code of the answer, or else the status.
+func (r reply) outcome() string {
+	if a, answered := r.answer(); answered {
+		return codeOf(a)
+	}
+	return strconv.Itoa(r.status)
+}
+
+// newSession returns a visitor in it, and the reply to initialize.
+func (v visitor) newSession() (visitor, reply) {
+	v.session = ""
+	got := v.exchange(http.MethodPost, initialize)
+	if v.session = got.session; v.session != "" {
+		v.exchange(http.MethodPost, initialized)
+	}
+	return v, got
+}
+
+func (g *gateway) greet() bool {
+	g.visitor, _ = g.newSession()
+	return g.session != ""
+}
+
+func (v visitor) send(id int, request string) (rig.Answer, bool) {
+	a, answered := v.exchange(http.MethodPost, request).answer()
+	return a, answered && *a.ID == id
 }
 
 func (g *gateway) pid() int     { return g.Cmd.Process.Pid }

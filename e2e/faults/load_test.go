@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // kind is a kind of call. Gated calls are all identical, so they race for each approval.
@@ -123,7 +124,7 @@ func (r *run) count(o outcome) int {
 func (r *run) await(n int, o outcome) {
 	r.t.Helper()
 	goal := r.count(o) + n
-	rig.Eventually(r.t, fmt.Sprintf("%d more calls end as %+v", n, o), func() bool { return r.count(o) >= goal })
+	testenv.Eventually(r.t, fmt.Sprintf("%d more calls end as %+v", n, o), func() bool { return r.count(o) >= goal })
 }
 
 // awaitHealth waits until calls of every kind succeed.

@@ -11,6 +11,7 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/access/accesstest"
 )
 
 var (
@@ -46,7 +48,7 @@ func needLong(t *testing.T) {
 
 const config = `%s
 rules: [{tool: change, when: args.mark == "gated", approval: {wait: 20ms}}, %s]
-servers: {puppet: {command: ['%s']}}
+servers: {puppet: %s, %s}
 `
 
 // run is one home, and what clients and servers saw happen on it.
@@ -56,6 +58,7 @@ type run struct {
 	side   string   // for the servers' own records, out of any fault's reach
 	server []string // the command line
 	key    func() string
+	issuer *accesstest.Issuer
 	lastID atomic.Int64
 
 	mu       sync.Mutex        // guards the rest
@@ -67,7 +70,11 @@ type run struct {
 // setup is what a test wants other than the usual.
 type setup struct {
 	dir, config, rule string
-	stubborn          bool // the server does not end unless it is killed
+	pages             string // further pages of tools
+	workspaces        int    // w0, w1 and so on each have a server of that name
+	stubborn          bool   // the server does not end unless it is killed
+	remote            bool   // the gateway's server is behind a URL
+	oauth, http2      bool   // the gateway takes tokens; it speaks TLS
 }
 
 func newRun(t *testing.T, s setup) *run {
@@ -76,11 +83,22 @@ func newRun(t *testing.T, s setup) *run {
 	}
 	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}}
 	r.server = append([]string{"env", "-u", "GODEBUG"},
-		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", "-pages="+r.side+"/pages", fmt.Sprint("-stubborn=", s.stubborn))...)
-	text := fmt.Appendf(nil, config, s.config, s.rule, strings.Join(r.server, "', '"))
+		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", "-pages="+r.side+"/pages", "-hung="+r.side+"/hung", fmt.Sprint("-stubborn=", s.stubborn))...)
+	ok(t, os.WriteFile(r.side+"/pages", []byte(s.pages), 0o600))
+	reach := "command: ['" + strings.Join(r.server, "', '") + "']"
+	if s.remote {
+		remote := rig.Listen(t, exec.Command(r.server[0], append(r.server[1:], "-listen=127.0.0.1:0")...))
+		t.Cleanup(remote.Kill)
+		reach = "url: '" + remote.URL() + "'"
+	}
+	if s.oauth {
+		r.issuer = accesstest.NewIssuer(t)
+		s.config += fmt.Sprintf("\nauth: {oidc: {issuer: %q, audience: %q, workspace_claim: org}}", r.issuer.URL, accesstest.Audience)
+	}
+	text := fmt.Appendf(nil, config, s.config, s.rule, "{"+reach+"}", repeat(s.workspaces, "w%[1]d: {workspace: w%[1]d, "+reach+"}"))
 	ok(t, os.WriteFile(r.Path("decklog.yaml"), text, 0o600))
 	r.key = sync.OnceValue(func() string {
-		return rig.Lines[struct{ Secret string }](t, r.Run("keys", "create", "load", "--scope", "read,write,destructive", "--json"))[0].Secret
+		return rig.Lines[struct{ Secret string }](t, r.Run("keys", "create", "load", "--scope", "read,write,destructive,logs,approve", "--json"))[0].Secret
 	})
 	t.Cleanup(r.killServers)
 	return r

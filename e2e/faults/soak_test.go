@@ -35,8 +35,8 @@ func TestSoak(t *testing.T) {
 	}
 	var memory, descriptors [2][]int
 	for range soakSamples {
-		g := doors[1].(*gateway) // a session and its process come and go
-		if got := g.exchange(http.MethodDelete, g.newSession(), ""); got.status/100 != 2 {
+		passing, _ := doors[1].(*gateway).newSession() // a session and its process come and go
+		if got := passing.exchange(http.MethodDelete, ""); got.status/100 != 2 {
 			t.Errorf("the end of a session: %+v", got)
 		}
 		time.Sleep(every)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // stalledWrapper is owed far more than its pipe and its queue hold, by a client
@@ -25,7 +26,7 @@ func stalledWrapper(r *run) (w *rig.Wrapper, calls int) {
 		_, request = r.request("large", `{"bytes":1000000}`)
 		w.Write(request)
 	}
-	rig.Eventually(r.t, "the server is at work", func() bool { return len(r.noted("changes")) > 0 })
+	testenv.Eventually(r.t, "the server is at work", func() bool { return len(r.noted("changes")) > 0 })
 	r.work(openWrapper)
 	if peak := kibibytes(r.t, w.Cmd.Process.Pid, "VmHWM") >> 10; peak > 90 {
 		r.t.Errorf("the wrapper took %d MiB to hold answers", peak)
@@ -55,7 +56,7 @@ func TestStdioClientStopsReading(t *testing.T) {
 			r := newRun(t, setup{})
 			w, calls := stalledWrapper(r)
 			then(r, w, calls)
-			rig.Eventually(t, "the wrapper ends", func() bool { return !rig.Alive(w.Cmd.Process.Pid) })
+			testenv.Eventually(t, "the wrapper ends", func() bool { return !rig.Alive(w.Cmd.Process.Pid) })
 			r.check()
 		})
 	}
@@ -69,7 +70,7 @@ func TestHTTPClientStopsReading(t *testing.T) {
 	g.greet()
 	stall := func() *http.Response {
 		id, request := r.request("large", fmt.Sprintf(`{"bytes":%d}`, size))
-		response, err := g.request(http.MethodPost, g.session.Load().(string), strings.NewReader(request))
+		response, err := g.request(http.MethodPost, strings.NewReader(request))
 		ok(t, err)
 		r.heard(read, rig.Answer{ID: &id})
 		return response

@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const otherKeyFile = "this node's key file is not the one that the store is used with"
@@ -45,8 +46,8 @@ func TestAnotherKeyFileIsNoticedWhenTheStoreReturns(t *testing.T) {
 	right, wrong := c.start(c.home(c.keyFile)), c.start(c.home(newKeyFile(t)))
 	resume()
 
-	rig.Eventually(t, "the right node serves", func() bool { return right.status("/api/v1/logs") == http.StatusOK })
-	rig.Eventually(t, "the wrong node says why it does not", func() bool { return strings.Contains(wrong.Stderr(), otherKeyFile) })
+	testenv.Eventually(t, "the right node serves", func() bool { return right.status("/api/v1/logs") == http.StatusOK })
+	testenv.Eventually(t, "the wrong node says why it does not", func() bool { return strings.Contains(wrong.Stderr(), otherKeyFile) })
 	if ready, logs := wrong.status("/readyz"), wrong.status("/api/v1/logs"); ready != http.StatusServiceUnavailable || logs != ready {
 		t.Errorf("on the wrong node, /readyz is %d and a caller gets %d", ready, logs)
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // answer is what a client saw of one call.
@@ -68,7 +69,7 @@ func (l *load) expect(t *testing.T, phase, code string) {
 	l.mu.Lock()
 	l.phase = phase
 	l.mu.Unlock()
-	rig.Eventually(t, "every node answers "+phase+" the outage", func() bool {
+	testenv.Eventually(t, "every node answers "+phase+" the outage", func() bool {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		return t.Failed() || !slices.ContainsFunc(l.nodes, func(n *node) bool {
@@ -108,7 +109,7 @@ func testOutage(t *testing.T, interrupt func(testing.TB) (resume func())) {
 	l.stop()
 	// The gateways store their own backlog: the admin's home has no journals.
 	var rows []rig.Row
-	rig.Eventually(t, "the backlog is stored", func() bool {
+	testenv.Eventually(t, "the backlog is stored", func() bool {
 		rows = c.admin.Rows()
 		return len(rows) >= len(l.answers)
 	})

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func TestNodesLetExactlyTheLimitThrough(t *testing.T) {
@@ -77,7 +78,7 @@ func TestNodesDropARevokedKey(t *testing.T) {
 	}
 	c.admin.Run("keys", "revoke", c.key.ID)
 	for _, n := range nodes {
-		rig.Eventually(t, "the revocation holds", func() bool {
+		testenv.Eventually(t, "the revocation holds", func() bool {
 			status, _ := n.post("echo", "m")
 			return status == http.StatusUnauthorized
 		})

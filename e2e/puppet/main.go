@@ -1,4 +1,4 @@
-// Puppet is a stdio MCP server that misbehaves on request, for end-to-end tests.
+// Puppet is an MCP server that misbehaves on request, for end-to-end tests.
 package main
 
 import (
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"os/signal"
@@ -30,6 +31,8 @@ const tools = `[
 var (
 	changes  = flag.String("changes", "", "the `FILE` to which the change tool appends its mark")
 	pids     = flag.String("pids", "", "the `FILE` to which the process appends its id")
+	hung     = flag.String("hung", "", "the `FILE` to which the hang tool appends a line")
+	listen   = flag.String("listen", "", "speak HTTP at this `ADDRESS`, and not stdio")
 	pages    = flag.String("pages", "", "a `FILE` of further pages of tools, a JSON array with no spaces on each line")
 	stubborn = flag.Bool("stubborn", false, "outlive the end of input, and SIGTERM")
 )
@@ -38,13 +41,15 @@ type request struct {
 	ID     json.RawMessage
 	Method string
 	Params struct {
-		Name, Cursor string
-		Arguments    json.RawMessage
+		Name, Cursor, RequestState string
+		Arguments                  json.RawMessage
 	}
 }
 
 func main() {
-	flag.Parse()
+	if flag.Parse(); *listen != "" {
+		log.Fatal(serve(*listen))
+	}
 	note(*pids, strconv.Itoa(os.Getpid()))
 	if *stubborn {
 		signal.Ignore(syscall.SIGTERM, syscall.SIGPIPE)
@@ -58,9 +63,13 @@ func main() {
 			continue
 		}
 		if result := answer(r); result != "" {
-			fmt.Printf(`{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", r.ID, result)
+			r.respond(os.Stdout, result)
 		}
 	}
+}
+
+func (r request) respond(w io.Writer, result string) {
+	fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", r.ID, result)
 }
 
 func answer(r request) string {
@@ -70,6 +79,9 @@ func answer(r request) string {
 	case "tools/list":
 		return page(r.Params.Cursor)
 	case "tools/call":
+		if r.Params.Name == "ask" && r.Params.RequestState == "" {
+			return `{"resultType":"input_required","requestState":"asked"}`
+		}
 		return call(r.Params.Name, r.Params.Arguments)
 	}
 	return `{}`
@@ -90,8 +102,8 @@ func page(cursor string) string {
 
 func call(tool string, arguments json.RawMessage) string {
 	var in struct {
-		Mark, Text    string
-		Bytes, Status int
+		Mark, Text           string
+		Bytes, Status, Times int
 	}
 	_ = json.Unmarshal(arguments, &in) // each tool takes what it finds
 	switch tool {
@@ -100,6 +112,7 @@ func call(tool string, arguments json.RawMessage) string {
 	case "large":
 		return `{"content":[{"type":"text","text":"` + strings.Repeat("many words", in.Bytes/10) + `"}]}`
 	case "hang":
+		note(*hung, "hung")
 		return ""
 	case "print":
 		fmt.Println(in.Text)
@@ -114,6 +127,14 @@ func call(tool string, arguments json.RawMessage) string {
 		}{os.Getpid(), dir, os.Environ()})
 		return text(string(about), false)
 	case "change":
+		note(*changes, in.Mark)
+	// The rest are listed only by a file of pages.
+	case "structured":
+		return `{"content":[],"structuredContent":{"text":"` + strings.Repeat("a", in.Bytes) + `"}}`
+	case "chatter":
+		for range in.Times {
+			fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":"%s"}}`+"\n", strings.Repeat("a", in.Bytes))
+		}
 		note(*changes, in.Mark)
 	}
 	return text(string(arguments), false)

@@ -77,6 +77,8 @@ func (h *Home) Run(args ...string) []byte {
 // Row is a row as a script reads it.
 type Row struct {
 	ID, Tool, Error string
+	Continues       string
+	Warnings        []string
 	TraceID         string `json:"trace_id"`
 	OK, Truncated   bool
 	DurationMS      float64 `json:"duration_ms"`
@@ -118,14 +120,4 @@ func Lines[T any](t testing.TB, text []byte) (values []T) {
 		values = append(values, v)
 	}
 	return values
-}
-
-// Eventually waits for something that sends no event, such as another process's end.
-func Eventually(t testing.TB, what string, happened func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(Patience); !happened(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
 }

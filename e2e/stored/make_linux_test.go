@@ -20,6 +20,7 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/access/accesstest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 var newHome = flag.String("make", "", "add a stored home with this `NAME` to testdata")
@@ -107,7 +108,7 @@ func TestMake(t *testing.T) {
 	g.expect("", "ship", `{"order_id":8}`)
 	g.expect("approval_pending", "refund", refund)
 	m.run("pause")
-	rig.Eventually(t, "the rows are stored", func() bool { return bytes.Count(m.run("export"), []byte("\n")) == g.lastID })
+	testenv.Eventually(t, "the rows are stored", func() bool { return bytes.Count(m.run("export"), []byte("\n")) == g.lastID })
 	m.prune(fmt.Sprintf("{retention: %dms, archive: archive}", time.Since(lastArchived).Milliseconds()))
 	m.prune("{retention: forever, archive: none}")
 	for file, command := range listings {

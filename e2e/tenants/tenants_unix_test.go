@@ -190,7 +190,7 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 	// The owner's session and approval came through untouched, until its key is revoked.
 	g.want(g.call(session, "delete_order", `{"id":1,"confirm":true}`), `"deleted":true`)
 	g.home.Run("--workspace", "acme", "keys", "revoke", owner.ID)
-	rig.Eventually(t, "the revocation", func() bool {
+	testenv.Eventually(t, "the revocation", func() bool {
 		status, _ := g.send(owner.Secret, http.MethodPost, "/mcp/shop", countOrders, session.ID())
 		return status == http.StatusUnauthorized
 	})
@@ -204,7 +204,7 @@ func TestOAuthThroughTheGateway(t *testing.T) {
 
 	issuer.Down.Store(false)
 	token := issuer.Token(t, map[string]any{"org": "acme"})
-	rig.Eventually(t, "the issuer's start", func() bool {
+	testenv.Eventually(t, "the issuer's start", func() bool {
 		status, _ := g.send(token, http.MethodGet, "/api/v1/logs", "", "")
 		return status == http.StatusOK
 	})

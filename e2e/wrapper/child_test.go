@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 type about struct {
@@ -48,7 +49,7 @@ func TestNoProcessIsLeft(t *testing.T) {
 			w := h.Wrap(append([]string{"sh", "-c", `"$@"; true`, "sh"}, h.Puppet("-stubborn")...)...)
 			server := ask(t, w)
 			end(w)
-			rig.Eventually(t, "the server is gone", func() bool { return !rig.Alive(server.PID) })
+			testenv.Eventually(t, "the server is gone", func() bool { return !rig.Alive(server.PID) })
 			w.Wait()
 		})
 	}
@@ -63,7 +64,7 @@ func TestTheServerDiesWithAKilledWrapper(t *testing.T) {
 	w := h.Wrap(h.Puppet("-stubborn")...)
 	server := ask(t, w)
 	w.Kill()
-	rig.Eventually(t, "the server is gone", func() bool { return !rig.Alive(server.PID) })
+	testenv.Eventually(t, "the server is gone", func() bool { return !rig.Alive(server.PID) })
 }
 
 func TestAServerThatExitsInACallIsAnsweredForAndItsStatusPassedOn(t *testing.T) {

@@ -18,16 +18,8 @@ import (
 	"github.com/decklog/decklog/internal/redact"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("never happened:", what)
-		}
-	}
-}
 
 // ask sends a request through the gate to a handler that does nothing.
 func ask(g *access.Gate, path, authorization string) *httptest.ResponseRecorder {
@@ -52,14 +44,14 @@ func TestAKeysLifeHoldsOnEveryNode(t *testing.T) {
 		}
 
 		accesstest.Must(admin.Store.RenameKey(ctx, "acme", id, "billing", "operator"))(t)
-		eventually(t, "the new name", func() bool { return accesstest.Must(node.Check(ctx, secret))(t).Name == "billing" })
+		testenv.Eventually(t, "the new name", func() bool { return accesstest.Must(node.Check(ctx, secret))(t).Name == "billing" })
 
 		// A stream that is open ends with its key, although no new request comes.
 		r := httptest.NewRequestWithContext(ctx, http.MethodGet, "/", nil)
 		r.Header.Set("Authorization", "bearer  "+secret)
 		node.Require(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 			accesstest.Must(admin.Store.RevokeKey(ctx, "acme", id, "operator"))(t)
-			eventually(t, "the end of the stream", func() bool { return r.Context().Err() != nil })
+			testenv.Eventually(t, "the end of the stream", func() bool { return r.Context().Err() != nil })
 		})).ServeHTTP(httptest.NewRecorder(), r)
 		if w := ask(node, "/", "Bearer "+secret); w.Code != http.StatusUnauthorized {
 			t.Fatalf("a revoked key got %d", w.Code)
@@ -73,7 +65,7 @@ func TestAKeyExpires(t *testing.T) {
 	for life, want := range map[time.Duration]int{time.Hour: http.StatusOK, -time.Second: http.StatusUnauthorized, 300 * time.Millisecond: http.StatusUnauthorized} {
 		k, secret := access.NewKey("default", "brief", call.ScopeRead, life)
 		accesstest.Must(0, e.Store.CreateKey(t.Context(), k, "operator"))(t)
-		eventually(t, "the status of a key that lasts "+life.String(), func() bool { return ask(g, "/", "Bearer "+secret).Code == want })
+		testenv.Eventually(t, "the status of a key that lasts "+life.String(), func() bool { return ask(g, "/", "Bearer "+secret).Code == want })
 	}
 }
 
@@ -85,12 +77,12 @@ func TestKnownKeysOutlastTheStore(t *testing.T) {
 	accesstest.Must(g.Check(t.Context(), known))(t)
 
 	start := storetest.StopPostgres(t)
-	eventually(t, "503 for an unknown key", func() bool { return ask(g, "/", "Bearer "+unknown).Code == http.StatusServiceUnavailable })
+	testenv.Eventually(t, "503 for an unknown key", func() bool { return ask(g, "/", "Bearer "+unknown).Code == http.StatusServiceUnavailable })
 	if w := ask(g, "/", "Bearer "+known); w.Code != http.StatusOK {
 		t.Errorf("a known key got %d", w.Code)
 	}
 	start()
-	eventually(t, "401 for an unknown key", func() bool { return ask(g, "/", "Bearer "+unknown).Code == http.StatusUnauthorized })
+	testenv.Eventually(t, "401 for an unknown key", func() bool { return ask(g, "/", "Bearer "+unknown).Code == http.StatusUnauthorized })
 }
 
 func TestFailedSignInsAreCountedAndLeaveOneLine(t *testing.T) {

@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/access/accesstest"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 type claims = map[string]any
@@ -109,7 +110,7 @@ func TestTheIssuerMayStartLateRotateAndFail(t *testing.T) {
 		t.Fatalf("with the issuer down a token gets %d and a key %d", status(first), status(key))
 	}
 	issuer.Down.Store(false)
-	eventually(t, "a token after the issuer's start", func() bool { return status(first) == http.StatusOK })
+	testenv.Eventually(t, "a token after the issuer's start", func() bool { return status(first) == http.StatusOK })
 
 	issuer.Rotate()
 	if got := status(issuer.Token(t, nil)); got != http.StatusOK {
@@ -119,7 +120,7 @@ func TestTheIssuerMayStartLateRotateAndFail(t *testing.T) {
 		t.Errorf("a token under the withdrawn key got %d", got)
 	}
 	issuer.Down.Store(true)
-	eventually(t, "the outage", func() bool { return status(first) == http.StatusServiceUnavailable })
+	testenv.Eventually(t, "the outage", func() bool { return status(first) == http.StatusServiceUnavailable })
 	if got := status(issuer.Token(t, claims{"sub": "bo"})); got != http.StatusOK {
 		t.Errorf("with the issuer down again a new token got %d", got)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/logtools"
+	"github.com/decklog/decklog/internal/turn"
 )
 
 func (q *request) trail() audit.Trail {
@@ -47,7 +48,7 @@ func listEntries(q *request) ([]byte, error) {
 func exportTrail(q *request) ([]byte, error) { return nil, q.trail().Export(q.Context(), q.out) }
 
 func checkpoint(q *request) ([]byte, error) {
-	return logtools.InTurn(q.Context(), func() ([]byte, error) { return q.trail().Checkpoint(q.Context(), q.Engine.Key) })
+	return turn.Query(q.Context(), func() ([]byte, error) { return q.trail().Checkpoint(q.Context(), q.Engine.Key) })
 }
 
 func publicKey(q *request) ([]byte, error) {

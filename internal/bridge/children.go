@@ -34,6 +34,7 @@ type Options struct {
 
 	MaxSessions int           // legacy sessions at once; 64 unless set
 	Idle        time.Duration // a session with nothing open ends after this; 30 minutes unless set
+	Room        *Room         // for large answers, until their responses are closed; nil is no bound
 
 	probeWait time.Duration // a child that is silent for this long counts as legacy
 }

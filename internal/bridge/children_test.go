@@ -52,7 +52,7 @@ func TestSDKClient(t *testing.T) {
 			t.Error("the server's request did not reach the client")
 		}
 		// The client subscribes in the background, so the first change may be too early.
-		eventually(t, "the list changed", func() bool {
+		testenv.Eventually(t, "the list changed", func() bool {
 			call("grow", "more")
 			select {
 			case <-changed:
@@ -70,13 +70,13 @@ func TestClientFallsBackToALegacyServer(t *testing.T) {
 			c := newChildren(t, kind, Options{probeWait: 50 * time.Millisecond})
 			me := newCaller(t, c, modern)
 			if r := me.must(me.post(`{"jsonrpc":"2.0","id":1,"method":"server/discover","params":{"_meta":{` + modernMeta + `}}}`)); r.StatusCode != http.StatusBadRequest {
-				t.Errorf("the probe gave %s", r.Status)
+				t.Errorf("the probe gave %d", r.StatusCode)
 			}
 			if got := connect(t, c, "", nil).InitializeResult().ProtocolVersion; got != legacy {
 				t.Errorf("agreed on %s", got)
 			}
 			if kind != "silent" {
-				eventually(t, "only the session's child is left", func() bool { return c.count() == 1 })
+				testenv.Eventually(t, "only the session's child is left", func() bool { return c.count() == 1 })
 			}
 		})
 	}
@@ -188,7 +188,7 @@ func TestOversizeAnswerFailsOnlyItsCall(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	if r := me.must(me.post(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)); r.StatusCode != http.StatusOK {
-		t.Errorf("the session then gave %s", r.Status)
+		t.Errorf("the session then gave %d", r.StatusCode)
 	}
 }
 
@@ -218,7 +218,7 @@ func TestStatuses(t *testing.T) {
 		me := caller{t, c, test.session}
 		response := me.must(me.do(test.method, test.body))
 		if body, _ := io.ReadAll(response.Body); response.StatusCode != test.status || !strings.Contains(string(body), test.says) {
-			t.Errorf("%s %s gave %s: %s", test.method, test.body, response.Status, body)
+			t.Errorf("%s %s gave %d: %s", test.method, test.body, response.StatusCode, body)
 		}
 	}
 }
@@ -230,7 +230,7 @@ func TestSessionsAreCappedAndExpire(t *testing.T) {
 		t.Error("two sessions share a child")
 	}
 	if r := ann.must(ann.post(initialize)); r.StatusCode != http.StatusServiceUnavailable {
-		t.Errorf("a third session gave %s", r.Status)
+		t.Errorf("a third session gave %d", r.StatusCode)
 	}
 	age := func(by time.Duration) (all []*session) {
 		c.mu.Lock()
@@ -248,11 +248,11 @@ func TestSessionsAreCappedAndExpire(t *testing.T) {
 	for _, s := range age(defaultIdle) {
 		s.expiry.Reset(0)
 	}
-	eventually(t, "the idle children are gone", func() bool { return c.count() == 1 })
+	testenv.Eventually(t, "the idle children are gone", func() bool { return c.count() == 1 })
 	ann.call("echo", "her open stream kept her session")
 	for _, gone := range []caller{bob, cyd} {
 		if r := gone.open("echo", ""); r.StatusCode != http.StatusNotFound {
-			t.Errorf("an ended session gave %s", r.Status)
+			t.Errorf("an ended session gave %d", r.StatusCode)
 		}
 	}
 }
@@ -271,7 +271,7 @@ func TestChildExits(t *testing.T) {
 			t.Error("the child was not restarted")
 		}
 		if r := me.open("echo", ""); revision == legacy && r.StatusCode != http.StatusNotFound {
-			t.Errorf("the session gave %s", r.Status)
+			t.Errorf("the session gave %d", r.StatusCode)
 		}
 	})
 }

@@ -46,6 +46,8 @@ func runLegacyOnly(kind string) {
 			fmt.Printf("%s\n", wire.Result(f.ID, []byte(`{"protocolVersion":"`+legacy+`","capabilities":{},"serverInfo":{"name":"old","version":"1"}}`)).Raw)
 		case f.Method == wire.MethodCall && kind == "huge":
 			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", wire.MaxFrame), []byte(f.ID))
+		case f.Method == "large":
+			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", 15<<20), []byte(f.ID))
 		case kind == "lenient" && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
 			fmt.Printf(`{"method":"notifications/progress","params":{"progressToken":%[1]s}}`+"\n"+`{"id":%[1]s,"result":{"content":[{"text":"%[2]d"}]}}`+"\n", []byte(f.ID), os.Getpid())
 		case f.Method == wire.MethodDiscover && kind == "exits":
@@ -180,7 +182,7 @@ func (c caller) call(tool, text string) string {
 	response := c.open(tool, text)
 	body, _ := io.ReadAll(response.Body)
 	if response.Header.Get("Content-Type") != typeJSON || response.StatusCode != http.StatusOK {
-		c.Fatalf("%s gave %s: %.300s", tool, response.Status, body)
+		c.Fatalf("%s gave %d: %.300s", tool, response.StatusCode, body)
 	}
 	return resultText(wire.Split(body))
 }
@@ -204,15 +206,6 @@ func (c caller) next(events *wire.EventReader) wire.Frame {
 func eachEra(t *testing.T, test func(t *testing.T, revision string)) {
 	for _, revision := range []string{legacy, modern} {
 		t.Run(revision, func(t *testing.T) { test(t, revision) })
-	}
-}
-
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("never saw that %s", what)
-		}
 	}
 }
 

@@ -72,7 +72,7 @@ func (c *Children) start(l *link, t tenant) error {
 	read := make(chan bool, 1)
 	c.running.Go(func() {
 		defer stop()
-		c.read(l, t, wire.NewLineReader(process))
+		c.read(l, t, c.options.Room.Meter(wanted, process))
 		read <- wanted.Err() == nil
 		c.mu.Lock()
 		t.exited()
@@ -98,8 +98,9 @@ func (c *Children) start(l *link, t tenant) error {
 	return nil
 }
 
-func (c *Children) read(l *link, t tenant, lines *wire.LineReader) {
-	for {
+func (c *Children) read(l *link, t tenant, from *Meter) {
+	defer from.Release()
+	for lines := wire.NewLineReader(from); ; from.Release() {
 		line, err := lines.Next()
 		if err != nil {
 			return
@@ -110,7 +111,7 @@ func (c *Children) read(l *link, t tenant, lines *wire.LineReader) {
 			l.failAnswered(f, guard.ErrTooLarge)
 		case ok:
 			for _, message := range f.Messages() {
-				l.receive(message, t)
+				l.receive(message, t, &from.share)
 			}
 		case !l.failAnswered(f, guard.ErrBadReply):
 			child.ShowStray(c.options.Stderr, c.options.Log, line.Data)
@@ -118,7 +119,7 @@ func (c *Children) read(l *link, t tenant, lines *wire.LineReader) {
 	}
 }
 
-func (l *link) receive(f wire.Frame, t tenant) {
+func (l *link) receive(f wire.Frame, t tenant, room *share) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if f.Method != "" {
@@ -130,9 +131,9 @@ func (l *link) receive(f wire.Frame, t tenant) {
 	case !f.IsResponse():
 		p.stream.end(guard.ErrBadReply)
 	case p.method == wire.MethodListen && subscriptionID(f.Result) != nil:
-		p.stream.answer(f.With("result", setMeta(f.Result, metaSubscription, p.id)).With("id", p.id))
+		p.stream.answer(f.With("result", setMeta(f.Result, metaSubscription, p.id)).With("id", p.id), room)
 	default:
-		p.stream.answer(f.With("id", p.id))
+		p.stream.answer(f.With("id", p.id), room)
 	}
 }
 

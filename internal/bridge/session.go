@@ -49,22 +49,21 @@ func (c *Children) openSession(r *http.Request, f wire.Frame) (*http.Response, e
 		return response, nil
 	}
 	// With no events, whatever comes before the answer waits in the backlog.
-	answers, _, err := s.exchange(r, f, false)
+	answer, response, err := s.exchange(r, f, false)
 	if err != nil {
 		c.endSession(s)
 		return nil, err
 	}
-	response := jsonResponse(http.StatusOK, answers[0].Raw)
-	if answers[0].Error != nil {
+	if answer.Error != nil {
 		c.endSession(s)
-		if errorCode(answers[0]) == codeWrongVersion {
-			return jsonResponse(http.StatusBadRequest, answers[0].Raw), nil
+		if errorCode(answer) == codeWrongVersion {
+			response.StatusCode = http.StatusBadRequest
 		}
 		return response, nil
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.revision = wire.AgreedRevision(answers[0].Result)
+	s.revision = wire.AgreedRevision(answer.Result)
 	response.Header.Set(wire.HeaderSession, s.id)
 	return response, nil
 }
@@ -159,18 +158,8 @@ func (c *Children) serveSession(r *http.Request, f wire.Frame) (*http.Response, 
 	case r.Method == http.MethodGet:
 		return s.listen(r), nil
 	}
-	answers, response, err := s.exchange(r, f, AcceptsEvents(r))
-	switch {
-	case answers == nil:
-		return response, err
-	case !f.IsBatch():
-		return jsonResponse(http.StatusOK, answers[0].Raw), nil
-	}
-	batch := make([][]byte, len(answers))
-	for i, answer := range answers {
-		batch[i] = answer.Raw
-	}
-	return jsonResponse(http.StatusOK, wire.Batch(batch)), nil
+	_, response, err := s.exchange(r, f, AcceptsEvents(r))
+	return response, err
 }
 
 func (s *session) speaks(revision wire.Revision) bool {

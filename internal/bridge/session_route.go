@@ -10,18 +10,18 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// exchange sends a POST's messages, and returns either their answers or a response.
-func (s *session) exchange(r *http.Request, f wire.Frame, events bool) ([]wire.Frame, *http.Response, error) {
+// exchange sends a POST's messages, and responds as a stream does.
+func (s *session) exchange(r *http.Request, f wire.Frame, events bool) (first wire.Frame, _ *http.Response, _ error) {
 	out := newStream(events, 0)
 	requests, err := s.post(f.Messages(), out)
 	switch {
 	case err != nil:
-		return nil, nil, err
+		return first, nil, err
 	case len(requests) == 0:
-		return nil, emptyResponse(http.StatusAccepted), nil
+		return first, emptyResponse(http.StatusAccepted), nil
 	}
 	out.attach(r.Context(), func() { s.left(requests) })
-	return out.respond()
+	return out.respond(f.IsBatch())
 }
 
 // post sends a batch as single messages, since few stdio servers read batches.

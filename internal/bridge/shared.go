@@ -94,16 +94,15 @@ func (c *Children) serveShared(at *slot, r *http.Request, f wire.Frame) (*http.R
 	case modern && wire.RequestRevision(f) == "":
 		return jsonResponse(http.StatusBadRequest, wire.Error(f.ID, wire.CodeInvalidParams, "the request's _meta has no protocol version").Raw), nil
 	}
-	answers, response, err := s.exchange(r.Context(), f, AcceptsEvents(r))
-	switch {
-	case answers == nil:
+	answer, response, err := s.exchange(r.Context(), f, AcceptsEvents(r))
+	if answer.Raw == nil || !modern {
 		return response, err
-	case !modern:
-		return jsonResponse(http.StatusOK, answers[0].Raw), nil
-	case f.Method == wire.MethodList:
-		c.params.learn(answers[0].Result)
 	}
-	return jsonResponse(modernStatus(answers[0]), answers[0].Raw), nil
+	if f.Method == wire.MethodList {
+		c.params.learn(answer.Result)
+	}
+	response.StatusCode = modernStatus(answer)
+	return response, nil
 }
 
 func errorCode(f wire.Frame) string { return string(wire.Get(f.Error, "code")) }
@@ -182,7 +181,10 @@ func (at *slot) after(lifetime time.Duration) {
 
 func (s *shared) probe() {
 	defer close(s.probed)
-	answers, _, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), s.slot.method, []byte(s.slot.params)), false) //nolint:bodyclose // without events there is no response
+	answer, response, err := s.exchange(context.Background(), wire.Request(wire.ID("0"), s.slot.method, []byte(s.slot.params)), false)
+	if err == nil {
+		response.Body.Close()
+	}
 	c := s.children
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -190,7 +192,7 @@ func (s *shared) probe() {
 	case err != nil:
 		s.verdict = err
 		s.stop()
-	case s.slot.fits(answers[0]):
+	case s.slot.fits(answer):
 		s.slot.proven = true
 	default:
 		s.verdict = s.slot.misfit
@@ -208,7 +210,7 @@ func (s *shared) exited() {
 }
 
 // exchange sends a request, whose new id also serves as its progress token.
-func (s *shared) exchange(ctx context.Context, f wire.Frame, events bool) ([]wire.Frame, *http.Response, error) {
+func (s *shared) exchange(ctx context.Context, f wire.Frame, events bool) (wire.Frame, *http.Response, error) {
 	out := newStream(events, 1)
 	s.mu.Lock()
 	p := s.number(f, out)
@@ -219,14 +221,14 @@ func (s *shared) exchange(ctx context.Context, f wire.Frame, events bool) ([]wir
 	err := s.send(wire.Set(frame, "id", p.sentID()), p)
 	s.mu.Unlock()
 	if err != nil {
-		return nil, nil, err
+		return wire.Frame{}, nil, err
 	}
 	out.attach(ctx, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.cancel(p)
 	})
-	return out.respond()
+	return out.respond(false)
 }
 
 // cancel tells the child that a caller has gone, if its request is unanswered.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -17,7 +18,7 @@ const streamRoom = 4 << 20
 var errBehind = errors.New("the caller does not read its stream")
 
 // stream holds what a child has sent for one HTTP response. Adding never
-// waits, so a slow caller holds up nobody else. Reading gives SSE.
+// waits, so a slow caller holds up nobody else while there is Room.
 type stream struct {
 	events bool // the caller accepts SSE
 	wake   chan struct{}
@@ -26,11 +27,13 @@ type stream struct {
 	unread []byte
 	leave  func()
 
-	mu    sync.Mutex // guards the rest
-	queue []wire.Frame
-	size  int
-	owed  int   // answers; the stream ends with the last
-	err   error // why nothing more will come, which is io.EOF if all is well
+	mu       sync.Mutex // guards the rest
+	queue    []wire.Frame
+	size     int
+	answered int   // bytes
+	owed     int   // answers; the stream ends with the last
+	room     share // of the last answer, until Close
+	err      error // why nothing more will come, which is io.EOF if all is well
 }
 
 func newStream(events bool, owed int) *stream {
@@ -48,14 +51,21 @@ func (s *stream) offer(f wire.Frame) bool {
 	return true
 }
 
-func (s *stream) answer(f wire.Frame) {
+// answer takes over the room of the last answer. An earlier one, of a batch, must
+// hold none: the next could wait for it.
+func (s *stream) answer(f wire.Frame, room *share) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.err != nil {
+	s.answered += len(f.Raw)
+	switch s.owed--; {
+	case s.err != nil:
 		return
-	}
-	if s.owed--; s.owed == 0 {
-		s.err = io.EOF
+	case len(s.queue) > 0 && s.answered > wire.MaxFrame: // a batch is one message too
+		s.queue, s.err = nil, guard.ErrTooLarge
+		s.signal()
+		return
+	case s.owed == 0:
+		s.err, s.room = io.EOF, room.move()
 	}
 	s.add(f)
 }
@@ -106,18 +116,25 @@ func (s *stream) attach(ctx context.Context, left func()) {
 func isNotAnswer(f wire.Frame) bool { return !f.IsResponse() }
 
 // respond waits until it is known whether answers are all that the child sends.
-// If so it returns them, and otherwise an SSE response.
-func (s *stream) respond() (answers []wire.Frame, events *http.Response, err error) {
+// If so the response is JSON, and comes with its first answer. Otherwise it is SSE.
+func (s *stream) respond(batch bool) (first wire.Frame, response *http.Response, err error) {
 	mixed := func(queue []wire.Frame) bool { return slices.ContainsFunc(queue, isNotAnswer) }
 	queue, err := s.await(mixed)
 	if mixed(queue) || len(queue) == 0 && errors.Is(err, io.EOF) {
 		s.encode(queue)
-		return nil, eventResponse(s), nil
+		return first, eventResponse(s), nil
 	}
-	if s.leave(); errors.Is(err, io.EOF) {
-		return queue, nil, nil
+	if s.leave(); !errors.Is(err, io.EOF) {
+		return first, nil, err
 	}
-	return nil, nil, err
+	if s.unread = queue[0].Raw; batch {
+		answers := make([][]byte, len(queue))
+		for i, answer := range queue {
+			answers[i] = answer.Raw
+		}
+		s.unread = wire.Batch(answers)
+	}
+	return queue[0], newResponse(http.StatusOK, typeJSON, s, len(s.unread)), nil
 }
 
 func (s *stream) encode(queue []wire.Frame) {
@@ -135,11 +152,16 @@ func (s *stream) Read(b []byte) (int, error) {
 		s.encode(queue)
 	}
 	n := copy(b, s.unread)
-	s.unread = s.unread[n:]
+	if s.unread = s.unread[n:]; len(s.unread) == 0 {
+		s.unread = nil // or it would hold what has been read
+	}
 	return n, nil
 }
 
 func (s *stream) Close() error {
 	s.leave()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.room.release()
 	return nil
 }

@@ -6,8 +6,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/gateway"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func TestOneKeyCannotTakeAllSessions(t *testing.T) {
@@ -41,17 +43,17 @@ func TestOpenRequestsAreCappedInASessionAndInAll(t *testing.T) {
 	other.post(listTools).expect(http.StatusServiceUnavailable, "too many requests")
 	r.gateway.Requests(-gateway.MaxRequests)
 	batch.hangUp()
-	eventually(t, "room in the session", func() bool { return c.post(listTools).head().StatusCode == http.StatusOK }) //nolint:bodyclose // it ends with the test's context
+	testenv.Eventually(t, "room in the session", func() bool { return c.post(listTools).head().StatusCode == http.StatusOK }) //nolint:bodyclose // it ends with the test's context
 }
 
 func TestLargeResultsWaitForRoomAndSmallOnesDoNot(t *testing.T) {
 	r, server := scripted(t, setup{})
 	c, large := r.client("/mcp/shop"), result(1, strings.Repeat("x", 1<<20))
-	r.gateway.Results(gateway.LargeResults)
+	r.gateway.Results(bridge.RoomSize)
 
 	first := c.post(modernCall(1, "get", "{}"))
 	halfSent := server.next().stream("data: " + large)
-	eventually(t, "the overdraft", func() bool { _, overdrawn := r.gateway.Results(0); return overdrawn })
+	testenv.Eventually(t, "the overdraft", func() bool { _, overdrawn := r.gateway.Results(0); return overdrawn })
 	second := c.post(modernCall(1, "get", "{}"))
 	go server.next().reply(http.StatusOK, large)
 	small := c.post(modernCall(1, "get", "{}"))
@@ -66,9 +68,9 @@ func TestLargeResultsWaitForRoomAndSmallOnesDoNot(t *testing.T) {
 	halfSent.stream("\n\n") // the stream stays open, and must not keep its share
 	same(t, first.event(), "data: "+large+"\n\n")
 	same(t, second.expect(http.StatusOK), large)
-	r.gateway.Results(-gateway.LargeResults)
+	r.gateway.Results(-bridge.RoomSize)
 	third := c.post(modernCall(1, "get", "{}"))
 	go server.next().reply(http.StatusOK, large)
 	same(t, third.expect(http.StatusOK), large)
-	eventually(t, "all room is free", func() bool { held, overdrawn := r.gateway.Results(0); return held == 0 && !overdrawn })
+	testenv.Eventually(t, "all room is free", func() bool { held, overdrawn := r.gateway.Results(0); return held == 0 && !overdrawn })
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-const MaxSessionsPerKey, MaxOpen, MaxRequests, LargeResults = maxSessionsPerKey, maxOpen, maxRequests, largeResults
+const MaxSessionsPerKey, MaxOpen, MaxRequests = maxSessionsPerKey, maxOpen, maxRequests
 
 func (s *Site) ShortenReadWait(to time.Duration) { s.readWait = cmp.Or(to, s.readWait) }
 
@@ -14,5 +14,5 @@ func (g *Gateway) Requests(more int64) { g.requests.Add(more) }
 
 // Results stands in for this many more bytes of results, and returns how many are held.
 func (g *Gateway) Results(more int64) (held int64, overdrawn bool) {
-	return g.results.used.Add(more), g.results.overdrawn.Load()
+	return g.results.Use(more)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
 )
@@ -51,7 +52,7 @@ type Gateway struct {
 	bodyBytes atomic.Int64 // of large bodies that they hold
 	owed      atomic.Int64 // what Drain waits for
 	draining  atomic.Bool
-	results   resultRoom
+	results   bridge.Room
 
 	running context.Context // ends when the drain does, and every stream with it
 	stop    context.CancelFunc
@@ -68,7 +69,7 @@ func New(o Options) *Gateway {
 	g.sessions = newSessions(g)
 	cfg := o.Guard.Settings().Config
 	for _, server := range cfg.Servers {
-		g.upstreams[server.Name] = newUpstream(server, cfg, o)
+		g.upstreams[server.Name] = newUpstream(server, cfg, o, &g.results)
 	}
 	g.workers.Go(func() { g.followConfig(cfg) })
 	g.workers.Go(g.expireSessions)

@@ -99,15 +99,6 @@ func must(t testing.TB, err error) {
 	}
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting for %s", what)
-		}
-	}
-}
-
 func receive[T any](t testing.TB, from <-chan T) (v T) {
 	t.Helper()
 	select {
@@ -128,7 +119,7 @@ func (r *rig) key(workspace string, scopes call.Scopes) string {
 // pending waits for an approval to be opened.
 func (r *rig) pending() (id string) {
 	r.t.Helper()
-	eventually(r.t, "an approval", func() bool {
+	testenv.Eventually(r.t, "an approval", func() bool {
 		list, _ := r.engine.Guard.Approvals.List(r.t.Context(), approval.Filter{Workspace: "default"})
 		if len(list) > 0 {
 			id = list[0].ID
@@ -155,7 +146,7 @@ func rowsIn(t testing.TB, s *store.Store) (rows []*calllog.Row) {
 
 func (r *rig) awaitRows(n int) []*calllog.Row {
 	r.t.Helper()
-	eventually(r.t, "the rows", func() bool { return len(rowsIn(r.t, r.engine.Store)) >= n })
+	testenv.Eventually(r.t, "the rows", func() bool { return len(rowsIn(r.t, r.engine.Store)) >= n })
 	return rowsIn(r.t, r.engine.Store)
 }
 
@@ -185,7 +176,7 @@ func expectRowsIn(t testing.TB, h home.Home, want ...string) []*calllog.Row {
 // awaitTrail waits for a call's audit entries to be these, as "kind tool outcome".
 func (r *rig) awaitTrail(row *calllog.Row, want ...string) {
 	r.t.Helper()
-	eventually(r.t, fmt.Sprint(want), func() bool {
+	testenv.Eventually(r.t, fmt.Sprint(want), func() bool {
 		entries, err := r.engine.Store.EntriesOfCall(r.t.Context(), "default", row.ID)
 		must(r.t, err)
 		var got []string

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -54,7 +55,7 @@ func TestChangedProfilesApplyAndOtherChangesAskForARestart(t *testing.T) {
 	next := setup{auth: "keys", upstream: server.URL + "/v2", server: "profiles: {p: {tools: [get]}}"}
 	must(t, os.WriteFile(r.home.Config(), next.yaml(), 0o600))
 	for _, key := range []string{"auth", "servers"} {
-		eventually(t, "word of "+key, func() bool { return strings.Contains(r.stderr.String(), "a change to "+key+" needs a restart") })
+		testenv.Eventually(t, "word of "+key, func() bool { return strings.Contains(r.stderr.String(), "a change to "+key+" needs a restart") })
 	}
 	holds(t, c.post(listTools).expect(http.StatusOK), "delete", false)
 }

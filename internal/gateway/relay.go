@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -27,12 +28,12 @@ func (x *exchange) relay(resp *http.Response) error {
 	} else if id != s.id {
 		delete(resp.Header, wire.HeaderSession) // it would lead the client nowhere
 	}
-	from := &meteredReply{ctx: x.ctx, body: resp.Body, room: &x.gateway.results}
-	defer from.release()
+	from := x.upstream.results.Meter(x.ctx, resp.Body)
+	defer from.Release()
 	if isStream(resp) {
 		return x.relayStream(resp.Header, from)
 	}
-	body, err := from.whole(resp.ContentLength)
+	body, err := from.Whole(resp.ContentLength)
 	if err != nil {
 		return causeOf(err)
 	}
@@ -94,12 +95,12 @@ func (x *exchange) relayFailure(q *request, resp *http.Response, body []byte) er
 }
 
 // relayStream sends each event on as it comes, byte for byte unless the guard edits it.
-func (x *exchange) relayStream(header http.Header, from *meteredReply) error {
+func (x *exchange) relayStream(header http.Header, from *bridge.Meter) error {
 	x.reply.stream(header, nil)
 	if x.r.Method == http.MethodGet && x.session.id != "" {
 		x.session.listen(&x.reply)
 	}
-	for events := wire.NewEventReader(from); ; from.release() {
+	for events := wire.NewEventReader(from); ; from.Release() {
 		e, err := events.Next()
 		if errors.Is(err, io.EOF) {
 			return x.streamEnded()

@@ -3,14 +3,11 @@ package gateway_test
 import (
 	"bufio"
 	"context"
-	"crypto/x509"
-	"encoding/pem"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -125,21 +122,6 @@ func (b bearer) RoundTrip(r *http.Request) (*http.Response, error) {
 	return b.next.RoundTrip(r)
 }
 
-// certificate saves the certificate of net/http's tests, and returns a transport that trusts it.
-func certificate(t *testing.T, dir string) (flags []string, trusting http.RoundTripper) {
-	s := httptest.NewUnstartedServer(nil)
-	s.EnableHTTP2 = true
-	s.StartTLS()
-	s.Close()
-	key, err := x509.MarshalPKCS8PrivateKey(s.TLS.Certificates[0].PrivateKey)
-	must(t, err)
-	for flag, block := range map[string]*pem.Block{"tls-cert": {Type: "CERTIFICATE", Bytes: s.Certificate().Raw}, "tls-key": {Type: "PRIVATE KEY", Bytes: key}} {
-		must(t, os.WriteFile(filepath.Join(dir, flag), pem.EncodeToMemory(block), 0o600))
-		flags = append(flags, "--"+flag, filepath.Join(dir, flag))
-	}
-	return flags, s.Client().Transport
-}
-
 func decklog(t *testing.T, h home.Home, args ...string) *exec.Cmd {
 	return exec.CommandContext(t.Context(), testenv.Build(t, "./cmd/decklog"), append([]string{"--home", h.Dir}, args...)...)
 }
@@ -153,7 +135,7 @@ func TestBinaryServesAStdioServerOverTLSAndDrainsOnSIGTERM(t *testing.T) {
 	must(t, os.WriteFile(h.Config(), fmt.Appendf(nil, "servers: {shop: {command: [%q]}}\nrules: [{tool: slow_report, approval: {auto: 'true'}}]", testenv.Build(t, "./examples/shop")), 0o600))
 	key, err := decklog(t, h, "keys", "create", "agent", "--scope", "read", "--json").Output()
 	must(t, err)
-	flags, trusting := certificate(t, h.Dir)
+	flags, trusting := testenv.Certificate(t)
 	via := &http.Client{Transport: bearer{wire.String(wire.Get(key, "secret")), trusting}}
 
 	serve := decklog(t, h, append([]string{"serve", "--listen", "127.0.0.1:0"}, flags...)...)

@@ -35,8 +35,9 @@ type upstream struct {
 	guard.Upstream
 	transport http.RoundTripper
 	url       *url.URL
-	header    http.Header // the operator's, with the server's own credential
-	local     bool        // not behind a URL
+	header    http.Header  // the operator's, with the server's own credential
+	local     bool         // not behind a URL
+	results   *bridge.Room // nil if the transport holds its answers, and counts them itself
 	close     func()
 	log       *slog.Logger
 
@@ -55,13 +56,13 @@ func logUpstream(o Options) *upstream {
 	return u
 }
 
-func newUpstream(server config.Server, cfg *config.Config, o Options) *upstream {
+func newUpstream(server config.Server, cfg *config.Config, o Options, results *bridge.Room) *upstream {
 	u := localUpstream(guard.Upstream{Workspace: server.Workspace, Name: server.Name}, nil, o.Guard.Log)
 	u.profiles.Store(&server.Profiles)
 	if server.Command != nil {
 		children := bridge.NewChildren(bridge.Options{
 			Command: server.Command, Env: append(cfg.ServerEnviron(), server.Env...), Stderr: o.Stderr,
-			Log: o.Guard.Log.With("server", server.Name), MaxSessions: o.MaxChildren, Idle: o.SessionIdle,
+			Log: o.Guard.Log.With("server", server.Name), MaxSessions: o.MaxChildren, Idle: o.SessionIdle, Room: results,
 		})
 		u.Origin, u.transport = strings.Join(server.Command, "\x00"), children
 		u.close = func() { children.Close(context.Background()) }
@@ -73,6 +74,7 @@ func newUpstream(server config.Server, cfg *config.Config, o Options) *upstream 
 		MaxResponseHeaderBytes: maxHeaderBytes, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
 	}
 	u.Origin, u.local, u.transport, u.close = server.URL, false, transport, transport.CloseIdleConnections
+	u.results = results
 	u.url, _ = url.Parse(server.URL) // the configuration has checked it
 	signed := http.Request{Header: http.Header{}}
 	if user := u.url.User; user != nil {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
@@ -53,10 +54,11 @@ type Settings struct {
 // Guard is safe for concurrent use.
 type Guard struct {
 	Parts
-	settings atomic.Pointer[Settings]
-	rounds   rounds
-	standIn  policy.Counter // counts reads under stored limits while the store is down
-	advised  sync.Map       // names of servers whose lack of annotations has been pointed out
+	settings    atomic.Pointer[Settings]
+	rounds      rounds
+	definitions *definitions
+	standIn     policy.Counter // counts reads under stored limits while the store is down
+	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
 
 	background context.Context
 	stop       context.CancelFunc
@@ -65,7 +67,7 @@ type Guard struct {
 
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
-	g := &Guard{Parts: parts}
+	g := &Guard{Parts: parts, definitions: &definitions{tools: map[audit.Digest]weak.Pointer[tool]{}}}
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

@@ -103,8 +103,12 @@ func (s *Server) see(ctx context.Context, tools []*tool) ([]ledger.Pin, error) {
 		p.of = make(map[string]ledger.Pin)
 	}
 	for i, pin := range found {
-		if err == nil || pin.Hash != tools[i].hash { // one that matches may not have been stored
-			p.of[tools[i].label] = pin
+		switch t := tools[i]; {
+		case pin.Hash != t.hash:
+			p.of[t.label] = pin
+		case err == nil: // or it may not have been stored
+			pin.Name, pin.Hash = t.label, t.hash // equal, but shared between sessions
+			p.of[t.label] = pin
 		}
 	}
 	return found, err

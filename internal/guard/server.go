@@ -266,7 +266,8 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 		list.tools = maps.Clone(list.tools)
 	}
 	for _, def := range page.Tools {
-		list.tools[def.Name] = s.guard.newTool(def, s.list.find(def.Name))
+		t := s.guard.toolOf(def)
+		list.tools[t.name] = t
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
 	if s.list = list; isNew && !s.Own {

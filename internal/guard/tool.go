@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
+	"weak"
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
@@ -15,8 +17,8 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// tool is one definition of a tool. It never changes, and a definition that
-// the server repeats keeps its *tool.
+// tool is one definition of a tool. It never changes, and all lists that
+// have the definition share one *tool.
 type tool struct {
 	name, label string // label is the name as it may be stored
 	hash        audit.Digest
@@ -29,19 +31,40 @@ type tool struct {
 	input, output func() (*schema.Schema, error)
 }
 
-func (g *Guard) newTool(def wire.Tool, old *tool) *tool {
+// toolOf keeps a gateway's thousands of sessions from each holding, and
+// compiling, the same schemas.
+func (g *Guard) toolOf(def wire.Tool) *tool {
 	canonical, err := audit.Canonical(nil, def.Raw)
 	if err != nil {
 		canonical = def.Raw // a duplicate key; the bytes still identify it
 	}
 	hash := g.Keys.Bytes("definition", canonical)
-	if old != nil && old.hash == hash {
-		return old
+	known := g.definitions
+	known.mu.Lock()
+	defer known.mu.Unlock()
+	if t := known.tools[hash].Value(); t != nil {
+		return t
 	}
 	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: hash,
 		effect: def.Effect, annotated: def.Annotated, declared: def.Declared, headers: wire.HeaderParams(def.InputSchema)}
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
+	known.tools[hash] = weak.Make(t)
+	runtime.AddCleanup(t, known.forget, hash)
 	return t
+}
+
+// definitions finds each tool for as long as some list has it.
+type definitions struct {
+	mu    sync.Mutex // guards tools
+	tools map[audit.Digest]weak.Pointer[tool]
+}
+
+func (d *definitions) forget(hash audit.Digest) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.tools[hash].Value() == nil { // it may have been listed again since
+		delete(d.tools, hash)
+	}
 }
 
 func (g *Guard) lazySchema(t *tool, raw []byte) func() (*schema.Schema, error) {

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/insight"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/turn"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -123,7 +124,7 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 		}
 	}
 	l.catchUp(ctx)
-	return InTurn(ctx, func() (*insight.Summary, error) {
+	return turn.Query(ctx, func() (*insight.Summary, error) {
 		return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
 	})
 }

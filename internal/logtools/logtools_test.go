@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -21,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/proxy"
 	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/turn"
 )
 
 type signedIn struct {
@@ -151,17 +153,21 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 
 func TestSummaryWaitsForItsTurn(t *testing.T) {
 	l := Log{accesstest.Engine(t, "", io.Discard), "acme"}
-	for range cap(turns()) {
-		turns() <- struct{}{}
+	var running sync.WaitGroup
+	started, finish := make(chan struct{}), make(chan struct{})
+	for range turn.Width {
+		running.Go(func() {
+			_, _ = turn.Query(t.Context(), func() (struct{}, error) { started <- struct{}{}; return <-finish, nil })
+		})
+		<-started
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if _, err := l.Summary(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("with no turn free: %v", err)
 	}
-	for range cap(turns()) {
-		<-turns()
-	}
+	close(finish)
+	running.Wait()
 	if s := accesstest.Must(l.Summary(t.Context(), nil))(t); s.Rules != l.Engine.Guard.Settings().Policy {
 		t.Error("health is not scored under the rules in force")
 	}

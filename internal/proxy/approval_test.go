@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -26,7 +27,7 @@ func (w *wiring) pending(arguments string) string {
 func (w *wiring) held(id int) (approvalID string) {
 	w.t.Helper()
 	w.client.send(toolCall(id, "delete", "{}"))
-	eventually(w.t, "the call is held", func() bool {
+	testenv.Eventually(w.t, "the call is held", func() bool {
 		open, err := w.engine.Guard.Approvals.List(w.t.Context(), approval.Filter{Workspace: "default"})
 		must(w.t, err)
 		if len(open) > 0 && open[0].State == approval.Pending {
@@ -129,7 +130,7 @@ func TestAHeldCall(t *testing.T) {
 		w := connect(t, setup{config: longWait})
 		id := w.held(1)
 		w.configure(longWait + "  - {tool: delete, deny: Not any more.}\n")
-		eventually(t, "the file applies", func() bool { return strings.Contains(w.stderr.String(), "in force") })
+		testenv.Eventually(t, "the file applies", func() bool { return strings.Contains(w.stderr.String(), "in force") })
 		w.decide(id, true)
 		w.client.expect(`"error":"denied"`)
 	})

@@ -244,15 +244,6 @@ func result[ID int | string](id ID, value string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%v,"result":%s}`, id, value)
 }
 
-func eventually(t *testing.T, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("gave up waiting until", what)
-		}
-	}
-}
-
 // end is the client or the server.
 type end struct {
 	t     *testing.T

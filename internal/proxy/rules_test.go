@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func TestOnlyForwardedCallsCountInArrivalOrder(t *testing.T) {
@@ -95,11 +96,11 @@ func TestAChangedConfigurationAppliesAndABadOneLiftsNothing(t *testing.T) {
 	w := connect(t, setup{config: "notify: auto\n"})
 	w.runs(1, "delete", "{}")
 	w.configure("rules:\n  - {tool: delete, when: args.id > 5, deny: Ask finance.}\n")
-	eventually(t, "the file applies", func() bool { return strings.Contains(w.stderr.String(), "in force") })
+	testenv.Eventually(t, "the file applies", func() bool { return strings.Contains(w.stderr.String(), "in force") })
 	w.runs(2, "delete", `{"id":5}`)
 	w.refuses(3, "delete", `{"id":6}`, "denied")
 	w.configure("rulez: []\n")
-	eventually(t, "the fault is reported", func() bool { return strings.Contains(w.stderr.String(), "rulez") })
+	testenv.Eventually(t, "the fault is reported", func() bool { return strings.Contains(w.stderr.String(), "rulez") })
 	w.refuses(4, "delete", `{}`, "denied")
 }
 

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -22,7 +23,7 @@ func TestEveryRequestGetsExactlyOneAnswer(t *testing.T) {
 	t.Run("progress does not extend the timeout", func(t *testing.T) {
 		w := connect(t, setup{config: "rules: [{timeout: 100ms}]"})
 		w.passes(w.client, toolCall(1, "get", `{},"_meta":{"progressToken":"p"}`))
-		eventually(t, "the call times out", func() bool {
+		testenv.Eventually(t, "the call times out", func() bool {
 			w.server.send(progress)
 			return strings.Contains(w.client.next(), "timeout")
 		})

@@ -1,0 +1,29 @@
+package guard
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/testenv"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+func TestListsShareADefinitionUntilNoneHasIt(t *testing.T) {
+	g := New(Parts{Keys: audit.NewKeys(home.Key{})}, Settings{})
+	defined := func(definition string) *tool {
+		page, _ := wire.ParseToolPage([]byte(`{"tools":[` + definition + `]}`))
+		return g.toolOf(page.Tools[0])
+	}
+	first := defined(`{"name":"a","inputSchema":{}}`)
+	if defined(`{"inputSchema":{}, "name":"a"}`) != first || defined(`{"name":"a","inputSchema":{"required":["b"]}}`) == first {
+		t.Error("a tool is not shared by exactly those lists that define it alike")
+	}
+	testenv.Eventually(t, "no definition is kept", func() bool {
+		runtime.GC()
+		g.definitions.mu.Lock()
+		defer g.definitions.mu.Unlock()
+		return len(g.definitions.tools) == 0
+	})
+}
