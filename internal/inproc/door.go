@@ -14,7 +14,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// maxViews is small because a view holds compiled schemas, and is cheap to make again.
+// maxViews is small because a view grows with its list, and is cheap to make again.
 const maxViews = 256
 
 // Peer is what an SDK knows about the sender of a request.

@@ -27,8 +27,8 @@ const (
 func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []ledger.Definition) ([]ledger.Pin, error) {
 	var seen sighting
 	look := func(t *tx) error {
-		known, err := selectTools(ctx, t, `workspace = $1 AND server = $2`, workspace, server)
-		seen = sight(server, known, definitions, time.Now())
+		known, others, err := toolsToCompare(ctx, t, workspace, server, definitions)
+		seen = sight(server, known, maxTools-others, definitions, time.Now())
 		return err
 	}
 	err := s.read(ctx, look)
@@ -50,6 +50,21 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 	return seen.pins, nil
 }
 
+// toolsToCompare reads a server's tools. A changed tool is looked up on every
+// call, so for a single definition the others are at most counted.
+func toolsToCompare(ctx context.Context, t *tx, workspace, server string, definitions []ledger.Definition) (known []ledger.Tool, others int, err error) {
+	const ofServer = `workspace = $1 AND server = $2`
+	if len(definitions) != 1 {
+		known, err = selectTools(ctx, t, ofServer, workspace, server)
+		return known, 0, err
+	}
+	known, err = selectTools(ctx, t, ofServer+` AND name = $3`, workspace, server, []byte(definitions[0].Name))
+	if err == nil && len(known) == 0 {
+		err = t.QueryRowContext(ctx, `SELECT count(*) FROM tools WHERE `+ofServer, workspace, server).Scan(&others)
+	}
+	return known, others, err
+}
+
 // sighting is what follows from one list of definitions.
 type sighting struct {
 	pins    []ledger.Pin
@@ -57,7 +72,7 @@ type sighting struct {
 	events  []audit.Event
 }
 
-func sight(server string, known []ledger.Tool, definitions []ledger.Definition, now time.Time) sighting {
+func sight(server string, known []ledger.Tool, room int, definitions []ledger.Definition, now time.Time) sighting {
 	tools := make(map[string]ledger.Tool, len(known))
 	for _, t := range known {
 		tools[t.Seen.Name] = t
@@ -68,7 +83,7 @@ func sight(server string, known []ledger.Tool, definitions []ledger.Definition, 
 		t, isKnown := tools[d.Name]
 		event := audit.Event{Time: now, Server: server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash}
 		switch {
-		case !isKnown && (len(tools) >= maxTools || len(d.Name) > maxToolName):
+		case !isKnown && (len(tools) >= room || len(d.Name) > maxToolName):
 			t.Pinned = ledger.Pin{Name: d.Name, Effect: call.Destructive}
 		case !isKnown:
 			t = ledger.Tool{Server: server, Pinned: ledger.Pin(d), Seen: d, PinnedAt: now}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -81,5 +82,19 @@ func TestOddToolNamesSpoilNoOtherPin(t *testing.T) {
 			}
 		}
 		n.wantTrail("tool_pinned", "tool_pinned")
+	})
+}
+
+func TestToolsPastTheLimitAreNotPinned(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		list := make([]ledger.Definition, maxTools-1)
+		for i := range list {
+			list[i] = ledger.Definition{Name: strconv.Itoa(i), Hash: "1"}
+		}
+		_, err := n.SeeTools(t.Context(), "w", "shop", list)
+		n.check(err)
+		n.wantPin("shop", firstRefund, firstRefund)
+		n.wantPin("shop", ledger.Definition{Name: "late", Hash: "1"}, ledger.Definition{Name: "late", Effect: call.Destructive})
+		n.wantPin("shop", changedRefund, firstRefund)
 	})
 }
