@@ -57,7 +57,11 @@ type wrapper struct {
 }
 
 func (r *run) startWrapper() *rig.Wrapper {
-	cmd := r.Command(append([]string{"run", "--name", "puppet", "--"}, r.server...)...)
+	reach := append([]string{"--"}, r.server...)
+	if r.url != "" {
+		reach = []string{"--url", r.url}
+	}
+	cmd := r.Command(append([]string{"run", "--name", "puppet"}, reach...)...)
 	cmd.WaitDelay = 5 * time.Second // a server that was left behind holds stderr open
 	return rig.Start(r.t, cmd)
 }

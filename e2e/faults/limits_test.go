@@ -17,11 +17,11 @@ import (
 
 const mib = 1 << 20
 
-// capped lets a process have 1 GiB and a minute of processor time, which unlike
-// the time of day does not depend on what else the machine does.
+// capped lets a process have 1 GiB and two minutes of processor time, which
+// unlike the time of day does not depend on what else the machine does.
 func capped(t *testing.T, pid int) {
 	ok(t, unix.Prlimit(pid, unix.RLIMIT_DATA, &unix.Rlimit{Cur: 1024 * mib, Max: 1024 * mib}, nil))
-	ok(t, unix.Prlimit(pid, unix.RLIMIT_CPU, &unix.Rlimit{Cur: 60, Max: 60}, nil))
+	ok(t, unix.Prlimit(pid, unix.RLIMIT_CPU, &unix.Rlimit{Cur: 120, Max: 120}, nil))
 }
 
 // limit is a stated limit, with a way to try a size against it through a door.

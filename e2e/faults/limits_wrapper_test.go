@@ -45,6 +45,10 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 		try: calling("large", ofBytes),
 	},
 	{
+		name: "remote result", below: 63 * mib, above: 640 * mib, costly: true, want: [2]string{"", "too_large"},
+		setup: setup{remote: true}, try: calling("large", ofBytes),
+	},
+	{
 		name: "nesting", below: 125, above: 1_000_000, want: [2]string{"", "-32600"},
 		try: calling("echo", func(n int) string { return `{"a":` + strings.Repeat("[", n) + strings.Repeat("]", n) + `}` }),
 	},

@@ -57,6 +57,7 @@ type run struct {
 	t      *testing.T
 	side   string   // for the servers' own records, out of any fault's reach
 	server []string // the command line
+	url    string   // the server's, if it has one
 	key    func() string
 	issuer *accesstest.Issuer
 	lastID atomic.Int64
@@ -70,11 +71,12 @@ type run struct {
 // setup is what a test wants other than the usual.
 type setup struct {
 	dir, config, rule string
-	pages             string // further pages of tools
-	workspaces        int    // w0, w1 and so on each have a server of that name
-	stubborn          bool   // the server does not end unless it is killed
-	remote            bool   // the gateway's server is behind a URL
-	oauth, http2      bool   // the gateway takes tokens; it speaks TLS
+	pages             string   // further pages of tools
+	env               []string // of decklog
+	workspaces        int      // w0, w1 and so on each have a server of that name
+	stubborn          bool     // the server does not end unless it is killed
+	remote            bool     // the server is behind a URL
+	oauth, http2      bool     // the gateway takes tokens; it speaks TLS
 }
 
 func newRun(t *testing.T, s setup) *run {
@@ -82,6 +84,7 @@ func newRun(t *testing.T, s setup) *run {
 		s.dir = t.TempDir()
 	}
 	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}}
+	r.Env = append(r.Env, s.env...)
 	r.server = append([]string{"env", "-u", "GODEBUG"},
 		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", "-pages="+r.side+"/pages", "-hung="+r.side+"/hung", fmt.Sprint("-stubborn=", s.stubborn))...)
 	ok(t, os.WriteFile(r.side+"/pages", []byte(s.pages), 0o600))
@@ -89,7 +92,8 @@ func newRun(t *testing.T, s setup) *run {
 	if s.remote {
 		remote := rig.Listen(t, exec.Command(r.server[0], append(r.server[1:], "-listen=127.0.0.1:0")...))
 		t.Cleanup(remote.Kill)
-		reach = "url: '" + remote.URL() + "'"
+		r.url = remote.URL()
+		reach = "url: '" + r.url + "'"
 	}
 	if s.oauth {
 		r.issuer = accesstest.NewIssuer(t)

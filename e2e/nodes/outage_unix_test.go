@@ -5,6 +5,8 @@ package nodes
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -127,5 +129,33 @@ func testOutage(t *testing.T, interrupt func(testing.TB) (resume func())) {
 		case a.tool == "change" && slices.Contains(ran, row.Mark()) != row.OK:
 			t.Fatalf("the row %+v is wrong about whether its change ran", row)
 		}
+	}
+}
+
+func TestWrapperOutlastsARestart(t *testing.T) {
+	c := newCluster(t, "")
+	h := c.home(c.keyFile)
+	w, codes := h.Wrap(h.Puppet("-changes", c.changes)...), map[string]string{}
+	call := func(tool string) string {
+		mark := fmt.Sprint("m", len(codes))
+		codes[mark] = w.Call(tool, `{"mark":"`+mark+`"}`).Code()
+		return codes[mark]
+	}
+	before := call("change")
+	resume := storetest.StopPostgres(t)
+	if change, read := call("change"), call("echo"); before != "" || change != "audit_unavailable" || read != "" {
+		t.Errorf("a change got %q before the outage and %q during it, and a read %q", before, change, read)
+	}
+	resume()
+	testenv.Eventually(t, "changes run again", func() bool { return call("change") == "" })
+	testenv.Eventually(t, "the backlog is stored", func() bool { return len(c.admin.Rows()) >= len(codes) })
+	w.Close()
+	c.settle(nil)
+	stored := map[string]string{}
+	for _, row := range c.admin.Rows() {
+		stored[row.Mark()] += row.Error
+	}
+	if !maps.Equal(stored, codes) {
+		t.Errorf("the rows say %v, and the answers %v", stored, codes)
 	}
 }
