@@ -126,7 +126,8 @@ func (p *Period) Total() *Counts {
 
 func countsOf[K comparable](m map[K]*Counts, key, other K, limit int) *Counts {
 	c := m[key]
-	if c == nil && len(m) >= limit {
+	// other takes no place, or a merge would push a name out, whichever came last.
+	if c == nil && (len(m) > limit || len(m) == limit && m[other] == nil) {
 		key, c = other, m[other]
 	}
 	if c == nil {

@@ -3,6 +3,7 @@ package tally
 import (
 	"math"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"strconv"
 	"testing"
@@ -54,5 +55,16 @@ func TestNamesPastTheBoundStayInTheTotal(t *testing.T) {
 	p.Subtract(last)
 	if len(p.Tools) != maxTools+1 || len(p.Callers) != maxCallers+1 || p.Total().Calls != maxTools+5 {
 		t.Errorf("got %d tools, %d callers and %d calls", len(p.Tools), len(p.Callers), p.Total().Calls)
+	}
+}
+
+func TestAMergeKeepsEveryName(t *testing.T) {
+	full, merged := NewPeriod(time.Time{}), NewPeriod(time.Time{})
+	for i := range maxTools + 10 {
+		full.Add(&calllog.Row{Tool: strconv.Itoa(i), User: strconv.Itoa(i)})
+	}
+	merged.Merge(full)
+	if !reflect.DeepEqual(merged, full) {
+		t.Errorf("got %d tools and %d callers, want %d and %d", len(merged.Tools), len(merged.Callers), len(full.Tools), len(full.Callers))
 	}
 }
