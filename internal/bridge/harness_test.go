@@ -48,6 +48,12 @@ func runLegacyOnly(kind string) {
 			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", wire.MaxFrame), []byte(f.ID))
 		case f.Method == "large":
 			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", 15<<20), []byte(f.ID))
+		case f.Method == "stall":
+			fmt.Printf(`{"result":"%s`, strings.Repeat("x", 1<<20))
+		case f.Method == "sized":
+			var size int
+			_, _ = fmt.Sscan(string(wire.Get(f.Params, "size")), &size)
+			fmt.Printf(`{"id":%s,"result":{"pad":"%s","salary":123456}}`+"\n", []byte(f.ID), strings.Repeat("x", size))
 		case kind == "lenient" && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
 			fmt.Printf(`{"method":"notifications/progress","params":{"progressToken":%[1]s}}`+"\n"+`{"id":%[1]s,"result":{"content":[{"text":"%[2]d"}]}}`+"\n", []byte(f.ID), os.Getpid())
 		case f.Method == wire.MethodDiscover && kind == "exits":

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"fmt"
+	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -102,6 +103,11 @@ func (c *Children) read(l *link, t tenant, from *Meter) {
 	defer from.Release()
 	for lines := wire.NewLineReader(from); ; from.Release() {
 		line, err := lines.Next()
+		if from.err != nil { // the line is a piece of a result, and so is what follows
+			from.Release()
+			_, _ = io.Copy(io.Discard, from.source)
+			return
+		}
 		if err != nil {
 			return
 		}

@@ -14,6 +14,8 @@ const (
 	smallResult = 256 << 10
 	RoomSize    = 128 << 20
 	roomPoll    = 10 * time.Millisecond
+	// A server that is silent for stallWait in the middle of a message lets others go first.
+	stallWait = 2 * time.Second
 )
 
 // Room bounds the large messages on their way to clients. When it is full a
@@ -36,20 +38,45 @@ type share struct {
 	overdraws bool
 }
 
-// move hands the share to a new owner.
-func (s *share) move() (moved share) {
-	moved, *s = *s, share{room: s.room}
-	return moved
+// absorb takes over the bytes of another share.
+func (s *share) absorb(other *share) {
+	s.room, s.bytes, other.bytes = other.room, s.bytes+other.bytes, 0
 }
 
+// lacks is how much more room a message of this size needs.
+func (s *share) lacks(size int64) int64 {
+	if s.room == nil {
+		return 0
+	}
+	// What is past MaxFrame is read only to be dropped.
+	return max(0, min(size, wire.MaxFrame)-smallResult-s.bytes)
+}
+
+// grow covers a message of this size, if the room allows or the share overdraws.
+func (s *share) grow(size int64) bool {
+	more := s.lacks(size)
+	if more == 0 {
+		return true
+	}
+	if used, _ := s.room.Use(more); used > RoomSize && !s.overdraws {
+		s.room.Use(-more)
+		return false
+	}
+	s.bytes += more
+	return true
+}
+
+// withinRoom reports whether the share has no part in a room that is past its bound.
+func (s *share) withinRoom() bool { return s.bytes == 0 || s.room.used.Load() <= RoomSize }
+
 func (s *share) release() {
-	held := s.move()
-	if held.bytes > 0 {
-		held.room.Use(-held.bytes)
+	if s.bytes > 0 {
+		s.room.Use(-s.bytes)
 	}
-	if held.overdraws {
-		held.room.overdrawn.Store(false)
+	if s.overdraws {
+		s.room.overdrawn.Store(false)
 	}
+	*s = share{room: s.room}
 }
 
 // Meter reads a server's messages, each as far as there is room for it.
@@ -59,6 +86,7 @@ type Meter struct {
 
 	size  int64 // of the message being read
 	share share
+	err   error // why a wait for room was given up
 }
 
 // Meter returns a reader that waits for room until ctx ends. With a nil room it never waits.
@@ -69,6 +97,10 @@ func (r *Room) Meter(ctx context.Context, source io.Reader) *Meter {
 func (m *Meter) Read(p []byte) (int, error) {
 	if err := m.reserve(m.size); err != nil {
 		return 0, err
+	}
+	if room := m.share.room; m.share.overdraws {
+		stalled := time.AfterFunc(stallWait, func() { room.overdrawn.Store(false) })
+		defer func() { m.share.overdraws = stalled.Stop() }()
 	}
 	n, err := m.source.Read(p)
 	m.size += int64(n)
@@ -86,23 +118,16 @@ func (m *Meter) Whole(length int64) ([]byte, error) {
 }
 
 func (m *Meter) reserve(size int64) error {
-	s := &m.share
-	// What is past MaxFrame is read only to be dropped.
-	for more := min(size, wire.MaxFrame) - smallResult - s.bytes; more > 0 && s.room != nil && !s.overdraws; {
-		if used, _ := s.room.Use(more); used <= RoomSize {
-			s.bytes += more
-			break
-		}
-		s.room.Use(-more)
+	for s := &m.share; m.err == nil && !s.grow(size); {
 		if s.overdraws = s.room.overdrawn.CompareAndSwap(false, true); !s.overdraws {
 			select {
 			case <-time.After(roomPoll):
 			case <-m.ctx.Done():
-				return context.Cause(m.ctx)
+				m.err = context.Cause(m.ctx)
 			}
 		}
 	}
-	return nil
+	return m.err
 }
 
 // Release follows each message.

@@ -3,6 +3,7 @@ package bridge
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
@@ -15,7 +16,10 @@ import (
 // streamRoom is how much may wait for a caller before only answers are added.
 const streamRoom = 4 << 20
 
-var errBehind = errors.New("the caller does not read its stream")
+var (
+	errBehind = errors.New("the caller does not read its stream")
+	errNoRoom = fmt.Errorf("%w: there is no room for the answers to a batch", guard.ErrUnreached)
+)
 
 // stream holds what a child has sent for one HTTP response. Adding never
 // waits, so a slow caller holds up nobody else while there is Room.
@@ -30,9 +34,9 @@ type stream struct {
 	mu       sync.Mutex // guards the rest
 	queue    []wire.Frame
 	size     int
-	answered int   // bytes
+	answered int64 // bytes
 	owed     int   // answers; the stream ends with the last
-	room     share // of the last answer, until Close
+	room     share // of the answers, until Close
 	err      error // why nothing more will come, which is io.EOF if all is well
 }
 
@@ -51,23 +55,34 @@ func (s *stream) offer(f wire.Frame) bool {
 	return true
 }
 
-// answer takes over the room of the last answer. An earlier one, of a batch, must
-// hold none: the next could wait for it.
+// answer adds one, and takes over its room. A batch cannot wait for room between
+// its answers, since batches would wait for each other. It fails, and holds no calls.
 func (s *stream) answer(f wire.Frame, room *share) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.answered += len(f.Raw)
-	switch s.owed--; {
-	case s.err != nil:
+	if s.err != nil {
 		return
-	case len(s.queue) > 0 && s.answered > wire.MaxFrame: // a batch is one message too
-		s.queue, s.err = nil, guard.ErrTooLarge
-		s.signal()
-		return
-	case s.owed == 0:
-		s.err, s.room = io.EOF, room.move()
 	}
-	s.add(f)
+	first := s.answered == 0
+	s.answered += int64(len(f.Raw))
+	s.room.absorb(room)
+	switch s.owed--; {
+	case !first && s.answered > wire.MaxFrame: // a batch is one message too
+		s.fail(guard.ErrTooLarge)
+	case s.owed == 0:
+		s.err, s.room.overdraws, room.overdraws = io.EOF, room.overdraws, false
+		s.add(f)
+	case s.room.grow(s.answered) && s.room.withinRoom():
+		s.add(f)
+	default:
+		s.fail(errNoRoom)
+	}
+}
+
+func (s *stream) fail(err error) {
+	s.queue, s.err = nil, err
+	s.room.release()
+	s.signal()
 }
 
 func (s *stream) add(f wire.Frame) {
@@ -125,6 +140,7 @@ func (s *stream) respond(batch bool) (first wire.Frame, response *http.Response,
 		return first, eventResponse(s), nil
 	}
 	if s.leave(); !errors.Is(err, io.EOF) {
+		s.Close()
 		return first, nil, err
 	}
 	if s.unread = queue[0].Raw; batch {
