@@ -172,3 +172,18 @@ func (j jsonOnly) RoundTrip(r *http.Request) (*http.Response, error) {
 	r.Header.Set("Accept", "application/json")
 	return j.RoundTripper.RoundTrip(r)
 }
+
+// slowChecks says whether a large call overtakes another caller's n slow ones.
+func slowChecks(r *run, g *gateway, n int) string {
+	visitors := r.subjects(g, 2)
+	slow := fmt.Sprintf(`{"a":%q,"b":%s}`, strings.Repeat("a", 1000), text(33<<10))
+	var got tally
+	var busy sync.WaitGroup
+	r.t.Cleanup(busy.Wait) // they end with the gateway
+	busy.Go(func() { inParallel(n, n, func(int) { got.add(r.use(visitors[0], "last", slow), 1) }) })
+	testenv.Eventually(r.t, "the first is checked", func() bool { return got.size() > 0 })
+	if failure := r.use(visitors[1], "echo", text(40<<10)); failure != "" || got.size() > n/2 {
+		return fmt.Sprintf("%q after %v", failure, &got)
+	}
+	return "overtaken"
+}

@@ -10,25 +10,25 @@ import (
 	"testing"
 )
 
-// command runs decklog, and returns what it prints, or "refused".
+// command runs decklog, and returns what it prints, or "refused: " and why.
 type command func(args ...string) string
 
 var commandLimits = []limit[command]{
 	{
 		name: "configuration", below: mib - 10, above: 20 * mib, want: taken,
-		try: given(func(n int) string { return "#" + strings.Repeat("a", n) }, "check", "--config"),
+		try: given("larger than the limit of 1 MiB", func(n int) string { return "#" + strings.Repeat("a", n) }, "check", "--config"),
 	},
 	{
 		name: "line of a log", below: 127 * mib, above: 600 * mib, costly: true, want: taken,
-		try: given(func(n int) string { return fmt.Sprintf(logLine, "a", text(n)) }, "summary"),
+		try: given("longer than 128 MiB", func(n int) string { return fmt.Sprintf(logLine, "a", text(n)) }, "summary"),
 	},
 	{
 		name: "client's file", below: 63 * mib, above: 200 * mib, costly: true, want: taken,
-		try: given(func(n int) string { return fmt.Sprintf(clientFile, text(n)) }, "install", "--dry-run", "--file"),
+		try: given("larger than 64 MiB", func(n int) string { return fmt.Sprintf(clientFile, text(n)) }, "install", "--dry-run", "--file"),
 	},
 	{
 		name: "client's nesting", below: 249_000, above: 5_000_000, costly: true, want: taken,
-		try: given(func(n int) string {
+		try: given("more than 250000 opening brackets", func(n int) string {
 			return fmt.Sprintf(clientFile, strings.Repeat("[", n)+strings.Repeat("]", n))
 		}, "install", "--dry-run", "--file"),
 	},
@@ -100,7 +100,7 @@ func (r *run) cappedCommand(args ...string) string {
 	case !cmd.ProcessState.Exited() || strings.Contains(stderr.String(), "goroutine "):
 		return "crashed"
 	case err != nil:
-		return "refused"
+		return "refused: " + stderr.String()
 	}
 	return stdout.String()
 }
@@ -111,10 +111,13 @@ func (r *run) file(content string) (path string) {
 	return path
 }
 
-// given runs a command on a file.
-func given(content func(n int) string, args ...string) func(*run, command, int) string {
+// given runs a command on a file, which may be refused for one reason.
+func given(reason string, content func(n int) string, args ...string) func(*run, command, int) string {
 	return func(r *run, decklog command, n int) string {
-		if got := decklog(append(args, r.file(content(n)))...); got == "crashed" || got == "refused" {
+		switch got := decklog(append(args, r.file(content(n)))...); {
+		case strings.HasPrefix(got, "refused: ") && strings.Contains(got, reason):
+			return "refused"
+		case strings.HasPrefix(got, "refused: "), got == "crashed":
 			return got
 		}
 		return "taken"

@@ -43,6 +43,11 @@ var gatewayLimits = []limit[*gateway]{
 		},
 	},
 	{
+		name: "slow checks of one caller", below: 10, above: 1000, want: [2]string{"overtaken", "overtaken"},
+		setup: setup{remote: true, oauth: true, pages: reading("last", `"inputSchema":`+exponential)},
+		try:   slowChecks,
+	},
+	{
 		name: "requests in a session", below: 4096, above: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, 10904 rate_limited"},
 		setup: setup{remote: true},
 		try:   func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, `{}`).String() },

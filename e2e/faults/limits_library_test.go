@@ -89,6 +89,8 @@ func (r *run) do(g *decklog.Guard, caller int, tool string, fn function) string 
 	_, err := g.Do(r.t.Context(), decklog.Call{Tool: tool, Effect: decklog.Read, Header: http.Header{"Caller": {fmt.Sprint("c", caller)}}}, fn)
 	if refusal, refused := errors.AsType[*decklog.Error](err); refused {
 		return refusal.Code
+	} else if err != nil {
+		r.t.Error(err)
 	}
 	return ""
 }

@@ -137,3 +137,6 @@ func reading(tool, more string) string {
 }
 
 const anyInput = `"inputSchema":{"type":"object"}`
+
+// exponential is a schema that takes all the time it is given over a long "a".
+const exponential = `{"properties":{"a":{"pattern":"^(?:(?=a)(a+)+b|a+)$"}}}`

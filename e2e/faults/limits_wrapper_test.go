@@ -115,7 +115,7 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 	},
 	{
 		name: "backtracking", below: 8, above: 1000, want: [2]string{"", "invalid_arguments"},
-		sized: withSchema(always(`{"properties":{"a":{"pattern":"^(?:(?=a)(a+)+b|a+)$"}}}`)),
+		sized: withSchema(always(exponential)),
 		try:   calling("last", func(n int) string { return `{"a":"` + strings.Repeat("a", n) + `"}` }),
 	},
 	{

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -117,6 +118,8 @@ func (f *Flight) checkResult(structured []byte) {
 		return
 	}
 	s, err := f.tool.output()
+	done, _ := f.guard.resultChecks.Take(context.Background(), f.Caller.identity(), structured) // only an ended context fails
+	defer done()
 	switch {
 	case err != nil:
 		f.warn(call.SchemaUnusable)

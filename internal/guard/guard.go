@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/ledger"
 	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/turn"
 )
 
 // Recorder keeps rows. Record returns once the row would survive kill -9.
@@ -60,6 +61,9 @@ type Guard struct {
 	standIn     policy.Counter // counts reads under stored limits while the store is down
 	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
 
+	// Apart, so that a result never waits behind its caller's next calls.
+	argumentChecks, resultChecks turn.Shares
+
 	background context.Context
 	stop       context.CancelFunc
 	workers    sync.WaitGroup // fetches of tool lists, and pinning
@@ -67,7 +71,7 @@ type Guard struct {
 
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
-	g := &Guard{Parts: parts, definitions: &definitions{tools: map[audit.Digest]weak.Pointer[tool]{}}}
+	g := &Guard{Parts: parts, definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

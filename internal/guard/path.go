@@ -170,7 +170,7 @@ func (f *Flight) Scope() call.Scopes {
 	return f.effect().Scope()
 }
 
-func (f *Flight) allowed(context.Context) *refusal {
+func (f *Flight) allowed(ctx context.Context) *refusal {
 	if f.Caller.Unidentified {
 		return unidentified()
 	}
@@ -180,10 +180,14 @@ func (f *Flight) allowed(context.Context) *refusal {
 	if (f.Caller.ReadOnly || f.Profile.ReadOnly) && f.effect().Changes() {
 		return readOnly(f.effect())
 	}
-	f.decision = f.settings.Policy.Decide(policy.Call{
-		Server: f.row.Server, Tool: f.Name, Effect: f.effect(), Declared: f.declared,
-		Key: f.Caller.identity(), KeyName: f.Caller.KeyName, User: f.Caller.User, Arguments: f.Object(),
-	})
+	if r := f.examine(ctx, func() {
+		f.decision = f.settings.Policy.Decide(policy.Call{
+			Server: f.row.Server, Tool: f.Name, Effect: f.effect(), Declared: f.declared,
+			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, User: f.Caller.User, Arguments: f.Object(),
+		})
+	}); r != nil {
+		return r
+	}
 	f.warn(f.decision.Warnings...)
 	if f.decision.Deny != nil {
 		return denied(f.decision.Deny)
@@ -195,9 +199,10 @@ func (f *Flight) allowed(context.Context) *refusal {
 }
 
 func (f *Flight) valid(ctx context.Context) *refusal {
-	problems := f.checkArguments()
-	if problems == nil {
-		return nil
+	var problems []schema.Problem
+	check := func() { problems = f.checkArguments() }
+	if r := f.examine(ctx, check); r != nil || problems == nil {
+		return r
 	}
 	mode := f.settings.Config.InvalidArguments
 	if mode == config.InvalidWarn {
@@ -209,8 +214,8 @@ func (f *Flight) valid(ctx context.Context) *refusal {
 		if r := f.reconsider(ctx); r != nil {
 			return r
 		}
-		if problems = f.checkArguments(); problems == nil {
-			return nil
+		if r := f.examine(ctx, check); r != nil || problems == nil {
+			return r
 		}
 	}
 	return invalidArguments(problems,
@@ -224,6 +229,17 @@ func (f *Flight) reconsider(ctx context.Context) *refusal {
 		return r
 	}
 	return f.allowed(ctx)
+}
+
+// examine runs a check of the arguments within the caller's share of turns.
+func (f *Flight) examine(ctx context.Context, check func()) *refusal {
+	done, err := f.guard.argumentChecks.Take(ctx, f.Caller.identity(), f.Object())
+	if err != nil {
+		return interrupted(ctx)
+	}
+	defer done()
+	check()
+	return nil
 }
 
 func (f *Flight) checkArguments() []schema.Problem {

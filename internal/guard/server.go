@@ -257,6 +257,10 @@ func (s *Server) readPages(meta wire.Meta) (all wire.ToolPage, err error) {
 
 // learn replaces the list with a whole one, or adds a part to it.
 func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
+	listed := make([]*tool, len(page.Tools))
+	for i, def := range page.Tools {
+		listed[i] = s.guard.toolOf(def) // outside the lock, since it may wait for a turn
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	list := &toolList{tools: make(map[string]*tool), complete: whole, asOf: asOf,
@@ -265,8 +269,7 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 		*list = *s.list
 		list.tools = maps.Clone(list.tools)
 	}
-	for _, def := range page.Tools {
-		t := s.guard.toolOf(def)
+	for _, t := range listed {
 		list.tools[t.name] = t
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)

@@ -3,6 +3,7 @@ package guard
 import (
 	"bytes"
 	"cmp"
+	"crypto/sha256"
 	"maps"
 	"runtime"
 	"slices"
@@ -38,32 +39,35 @@ func (g *Guard) toolOf(def wire.Tool) *tool {
 	if err != nil {
 		canonical = def.Raw // a duplicate key; the bytes still identify it
 	}
-	hash := g.Keys.Bytes("definition", canonical)
+	hash, key := g.Keys.Bytes("definition", canonical), spelling(sha256.Sum256(def.Raw))
 	known := g.definitions
 	known.mu.Lock()
 	defer known.mu.Unlock()
-	if t := known.tools[hash].Value(); t != nil {
+	if t := known.tools[key].Value(); t != nil {
 		return t
 	}
 	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: hash,
 		effect: def.Effect, annotated: def.Annotated, declared: def.Declared, headers: wire.HeaderParams(def.InputSchema)}
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
-	known.tools[hash] = weak.Make(t)
-	runtime.AddCleanup(t, known.forget, hash)
+	known.tools[key] = weak.Make(t)
+	runtime.AddCleanup(t, known.forget, key)
 	return t
 }
+
+// spelling names a definition's very bytes, since the limits on a schema go by them.
+type spelling [sha256.Size]byte
 
 // definitions finds each tool for as long as some list has it.
 type definitions struct {
 	mu    sync.Mutex // guards tools
-	tools map[audit.Digest]weak.Pointer[tool]
+	tools map[spelling]weak.Pointer[tool]
 }
 
-func (d *definitions) forget(hash audit.Digest) {
+func (d *definitions) forget(key spelling) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.tools[hash].Value() == nil { // it may have been listed again since
-		delete(d.tools, hash)
+	if d.tools[key].Value() == nil { // it may have been listed again since
+		delete(d.tools, key)
 	}
 }
 

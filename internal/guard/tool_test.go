@@ -2,6 +2,7 @@ package guard
 
 import (
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -17,8 +18,12 @@ func TestListsShareADefinitionUntilNoneHasIt(t *testing.T) {
 		return g.toolOf(page.Tools[0])
 	}
 	first := defined(`{"name":"a","inputSchema":{}}`)
-	if defined(`{"inputSchema":{}, "name":"a"}`) != first || defined(`{"name":"a","inputSchema":{"required":["b"]}}`) == first {
+	if defined(`{"name":"a","inputSchema":{}}`) != first || defined(`{"name":"a","inputSchema":{"required":["b"]}}`) == first {
 		t.Error("a tool is not shared by exactly those lists that define it alike")
+	}
+	padded, plain := defined(`{"name":"b","inputSchema":{`+strings.Repeat(" ", 1<<20)+`}}`), defined(`{"name":"b","inputSchema":{}}`)
+	if _, err := plain.input(); err != nil || plain.hash != padded.hash {
+		t.Errorf("beside a spelling that is too long: %v, and hashes %s and %s", err, plain.hash, padded.hash)
 	}
 	testenv.Eventually(t, "no definition is kept", func() bool {
 		runtime.GC()

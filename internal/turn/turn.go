@@ -27,8 +27,8 @@ func Query[T any](ctx context.Context, query func() (T, error)) (answer T, err e
 	}
 }
 
-// Examine waits for a turn to take apart a caller's JSON, which for many small
-// values needs ten times its size. Until done, the work must wait for nothing else.
+// Examine waits for a turn to take JSON apart, which for many small values
+// needs ten times its size. Until done, the work must wait for nothing else.
 func Examine(json []byte) (done func()) {
 	if len(json) <= small {
 		return func() {}
