@@ -53,7 +53,7 @@ func runLegacyOnly(kind string) {
 		case f.Method == "sized":
 			var size int
 			_, _ = fmt.Sscan(string(wire.Get(f.Params, "size")), &size)
-			fmt.Printf(`{"id":%s,"result":{"pad":"%s","salary":123456}}`+"\n", []byte(f.ID), strings.Repeat("x", size))
+			fmt.Printf(`{"result":{"pad":"%s","salary":123456},"id":%s}`+"\n", strings.Repeat("x", size), []byte(f.ID))
 		case kind == "lenient" && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
 			fmt.Printf(`{"method":"notifications/progress","params":{"progressToken":%[1]s}}`+"\n"+`{"id":%[1]s,"result":{"content":[{"text":"%[2]d"}]}}`+"\n", []byte(f.ID), os.Getpid())
 		case f.Method == wire.MethodDiscover && kind == "exits":
