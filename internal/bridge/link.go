@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -73,7 +74,7 @@ func (c *Children) start(l *link, t tenant) error {
 	read := make(chan bool, 1)
 	c.running.Go(func() {
 		defer stop()
-		c.read(l, t, c.options.Room.Meter(wanted, process))
+		c.read(l, t, c.options.Room.Meter(wanted, process, stop))
 		read <- wanted.Err() == nil
 		c.mu.Lock()
 		t.exited()
@@ -104,7 +105,9 @@ func (c *Children) read(l *link, t tenant, from *Meter) {
 	for lines := wire.NewLineReader(from); ; from.Release() {
 		line, err := lines.Next()
 		if from.err != nil { // the line is a piece of a result, and so is what follows
-			from.Release()
+			if from.Release(); errors.Is(from.err, errStalled) {
+				c.options.Log.Warn("the server's process was stopped", "error", from.err)
+			}
 			_, _ = io.Copy(io.Discard, from.source)
 			return
 		}

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -14,17 +15,23 @@ const (
 	smallResult = 256 << 10
 	RoomSize    = 128 << 20
 	roomPoll    = 10 * time.Millisecond
-	// A server that is silent for stallWait in the middle of a message lets others go first.
-	stallWait = 2 * time.Second
+	stallWait   = 10 * time.Second
 )
 
-// Room bounds the large messages on their way to clients. When it is full a
-// message waits at its server, since its tool has run and must not be failed.
+var errStalled = errors.New("the server stopped in the middle of a message that others were waiting for")
+
+// Room bounds one server's large messages on their way to clients. When it is full
+// a message waits at the server, since its tool has run and must not be failed.
 type Room struct {
-	used atomic.Int64
-	// One message may go past the bound, or those that are half read would wait for each other.
+	used *atomic.Int64 // by all servers
+	// One message may go past the bound, or those that are half read would wait
+	// for each other. Each server has its own, so that a slow one holds up no other.
 	overdrawn atomic.Bool
+	stallWait time.Duration // how long the server may be silent within that message
 }
+
+// NewRoom returns a server's way into the room whose bytes used counts.
+func NewRoom(used *atomic.Int64) *Room { return &Room{used: used, stallWait: stallWait} }
 
 // Use takes more bytes, or gives them back, and says how the room then stands.
 func (r *Room) Use(more int64) (used int64, overdrawn bool) {
@@ -83,26 +90,31 @@ func (s *share) release() {
 type Meter struct {
 	ctx    context.Context
 	source io.Reader
+	cut    func() // makes a Read of source return
 
 	size  int64 // of the message being read
 	share share
-	err   error // why a wait for room was given up
+	err   error // why the message was given up; nothing more is read
 }
 
 // Meter returns a reader that waits for room until ctx ends. With a nil room it never waits.
-func (r *Room) Meter(ctx context.Context, source io.Reader) *Meter {
-	return &Meter{ctx: ctx, source: source, share: share{room: r}}
+func (r *Room) Meter(ctx context.Context, source io.Reader, cut func()) *Meter {
+	return &Meter{ctx: ctx, source: source, cut: cut, share: share{room: r}}
 }
 
 func (m *Meter) Read(p []byte) (int, error) {
 	if err := m.reserve(m.size); err != nil {
 		return 0, err
 	}
-	if room := m.share.room; m.share.overdraws {
-		stalled := time.AfterFunc(stallWait, func() { room.overdrawn.Store(false) })
-		defer func() { m.share.overdraws = stalled.Stop() }()
+	var stall *time.Timer
+	if m.share.overdraws {
+		stall = time.AfterFunc(m.share.room.stallWait, m.cut)
 	}
 	n, err := m.source.Read(p)
+	if stall != nil && !stall.Stop() {
+		m.err = errStalled
+		return 0, m.err
+	}
 	m.size += int64(n)
 	return n, err
 }

@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/testenv"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 const largeRequest = `{"jsonrpc":"2.0","id":1,"method":"large"}`
@@ -22,7 +23,7 @@ func wantEmpty(t *testing.T, room *Room) {
 }
 
 func TestChildIsNotReadWhileItsAnswerHasNoRoom(t *testing.T) {
-	room := new(Room)
+	room := NewRoom(new(atomic.Int64))
 	c := newChildren(t, "refuses", Options{Room: room})
 	first, second, third := newCaller(t, c, legacy), newCaller(t, c, legacy), newCaller(t, c, legacy)
 	room.Use(RoomSize)
@@ -52,18 +53,58 @@ func TestChildIsNotReadWhileItsAnswerHasNoRoom(t *testing.T) {
 	wantEmpty(t, room)
 }
 
-func TestStalledChildLetsOthersGoFirst(t *testing.T) {
-	room := new(Room)
-	c := newChildren(t, "refuses", Options{Room: room})
-	stalled, other := newCaller(t, c, legacy), newCaller(t, c, legacy)
-	room.Use(RoomSize)
-	go func() { _, _ = stalled.post(`{"jsonrpc":"2.0","id":1,"method":"stall"}`) }()
-	testenv.Eventually(t, "half a line is read", func() bool { used, _ := room.Use(0); return used > RoomSize })
+func stallIn(t *testing.T, c *Children) <-chan error {
+	stalled, ended := newCaller(t, c, legacy), make(chan error, 1)
+	go func() { _, err := stalled.post(`{"jsonrpc":"2.0","id":1,"method":"stall"}`); ended <- err }()
+	return ended
+}
 
+func TestStalledServerHoldsUpNoOther(t *testing.T) {
+	var used atomic.Int64
+	room := NewRoom(&used)
+	room.stallWait = time.Hour
+	used.Add(RoomSize)
+	stallIn(t, newChildren(t, "refuses", Options{Room: room}))
+	testenv.Eventually(t, "half a line is read", func() bool { return used.Load() > RoomSize })
+
+	other := newCaller(t, newChildren(t, "refuses", Options{Room: NewRoom(&used)}), legacy)
 	other.must(other.post(largeRequest)).Body.Close()
-	stalled.must(stalled.do(http.MethodDelete, ""))
+}
+
+func TestChildThatStallsInAFullRoomIsStopped(t *testing.T) {
+	room := NewRoom(new(atomic.Int64))
+	room.stallWait = 100 * time.Millisecond
+	var logged testenv.Buffer
+	c := newChildren(t, "refuses", Options{Room: room, Log: slog.New(slog.NewTextHandler(&logged, nil))})
+	room.Use(RoomSize)
+	if err := <-stallIn(t, c); !errors.Is(err, guard.ErrServerGone) || !strings.Contains(logged.String(), errStalled.Error()) {
+		t.Errorf("got %v, and logged %q", err, logged.String())
+	}
 	room.Use(-RoomSize)
 	wantEmpty(t, room)
+}
+
+func TestReplyIsCutOnlyIfItStallsInAFullRoom(t *testing.T) {
+	for used, want := range map[int64]error{0: nil, RoomSize: errStalled} {
+		room := NewRoom(new(atomic.Int64))
+		room.stallWait = 10 * time.Millisecond
+		room.Use(used)
+		reply, server := io.Pipe()
+		go func() {
+			if used == 0 {
+				time.Sleep(10 * room.stallWait)
+				_, _ = server.Write(make([]byte, 1<<20))
+				server.Close()
+			}
+		}()
+		from := room.Meter(t.Context(), reply, func() { reply.Close() })
+		if _, err := from.Whole(1 << 20); !errors.Is(err, want) {
+			t.Errorf("with %d bytes in the room: %v", used, err)
+		}
+		from.Release()
+		room.Use(-used)
+		wantEmpty(t, room)
+	}
 }
 
 func sized(n int) string {
@@ -71,7 +112,7 @@ func sized(n int) string {
 }
 
 func TestAnswerThatWaitedInVainIsNotPrinted(t *testing.T) {
-	room := new(Room)
+	room := NewRoom(new(atomic.Int64))
 	var printed testenv.Buffer
 	c := newChildren(t, "refuses", Options{Room: room, Stderr: &printed, Log: slog.New(slog.NewTextHandler(&printed, nil))})
 	holder, me := newCaller(t, c, legacy), newCaller(t, c, legacy)
@@ -93,7 +134,7 @@ func batchOf(n int, request string) string {
 }
 
 func TestBatchHoldsRoomForAllItsAnswers(t *testing.T) {
-	room := new(Room)
+	room := NewRoom(new(atomic.Int64))
 	me := newCaller(t, newChildren(t, "refuses", Options{Room: room}), legacy)
 	for _, batch := range []string{batchOf(2, largeRequest), batchOf(100, sized(100<<10))} {
 		r := me.must(me.post(batch))
@@ -115,4 +156,20 @@ func TestBatchHoldsRoomForAllItsAnswers(t *testing.T) {
 		t.Errorf("past the frame limit: %v", err)
 	}
 	wantEmpty(t, room)
+}
+
+func TestUnfinishedBatchKeepsNoRoom(t *testing.T) {
+	for used, want := range map[int64]error{0: errExited, RoomSize: errNoRoom} {
+		room := NewRoom(new(atomic.Int64))
+		room.Use(used + 1<<20)
+		batch := newStream(false, 2)
+		batch.attach(t.Context(), func() {})
+		batch.answer(wire.Result(wire.ID("1"), []byte("{}")), &share{room: room, bytes: 1 << 20})
+		batch.end(errExited)
+		if _, _, err := batch.respond(true); !errors.Is(err, want) { //nolint:bodyclose // there is none
+			t.Errorf("with %d bytes in the room: %v", used, err)
+		}
+		room.Use(-used)
+		wantEmpty(t, room)
+	}
 }

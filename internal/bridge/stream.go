@@ -18,7 +18,7 @@ const streamRoom = 4 << 20
 
 var (
 	errBehind = errors.New("the caller does not read its stream")
-	errNoRoom = fmt.Errorf("%w: there is no room for the answers to a batch", guard.ErrUnreached)
+	errNoRoom = fmt.Errorf("%w: there is no room for the answers to a batch", guard.ErrTooLarge)
 )
 
 // stream holds what a child has sent for one HTTP response. Adding never

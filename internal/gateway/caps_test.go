@@ -49,11 +49,11 @@ func TestOpenRequestsAreCappedInASessionAndInAll(t *testing.T) {
 func TestLargeResultsWaitForRoomAndSmallOnesDoNot(t *testing.T) {
 	r, server := scripted(t, setup{})
 	c, large := r.client("/mcp/shop"), result(1, strings.Repeat("x", 1<<20))
-	r.gateway.Results(bridge.RoomSize)
+	r.gateway.Results("shop", bridge.RoomSize)
 
 	first := c.post(modernCall(1, "get", "{}"))
 	halfSent := server.next().stream("data: " + large)
-	testenv.Eventually(t, "the overdraft", func() bool { _, overdrawn := r.gateway.Results(0); return overdrawn })
+	testenv.Eventually(t, "the overdraft", func() bool { _, overdrawn := r.gateway.Results("shop", 0); return overdrawn })
 	second := c.post(modernCall(1, "get", "{}"))
 	go server.next().reply(http.StatusOK, large)
 	small := c.post(modernCall(1, "get", "{}"))
@@ -68,9 +68,9 @@ func TestLargeResultsWaitForRoomAndSmallOnesDoNot(t *testing.T) {
 	halfSent.stream("\n\n") // the stream stays open, and must not keep its share
 	same(t, first.event(), "data: "+large+"\n\n")
 	same(t, second.expect(http.StatusOK), large)
-	r.gateway.Results(-bridge.RoomSize)
+	r.gateway.Results("shop", -bridge.RoomSize)
 	third := c.post(modernCall(1, "get", "{}"))
 	go server.next().reply(http.StatusOK, large)
 	same(t, third.expect(http.StatusOK), large)
-	testenv.Eventually(t, "all room is free", func() bool { held, overdrawn := r.gateway.Results(0); return held == 0 && !overdrawn })
+	testenv.Eventually(t, "all room is free", func() bool { held, overdrawn := r.gateway.Results("shop", 0); return held == 0 && !overdrawn })
 }

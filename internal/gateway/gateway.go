@@ -48,11 +48,11 @@ type Gateway struct {
 	upstreams map[string]*upstream // by name; the log tools have none
 	sessions  *sessions
 
-	requests  atomic.Int64 // handlers that are running
-	bodyBytes atomic.Int64 // of large bodies that they hold
-	owed      atomic.Int64 // what Drain waits for
-	draining  atomic.Bool
-	results   bridge.Room
+	requests    atomic.Int64 // handlers that are running
+	bodyBytes   atomic.Int64 // of large bodies that they hold
+	resultBytes atomic.Int64 // of large results on their way
+	owed        atomic.Int64 // what Drain waits for
+	draining    atomic.Bool
 
 	running context.Context // ends when the drain does, and every stream with it
 	stop    context.CancelFunc
@@ -69,7 +69,7 @@ func New(o Options) *Gateway {
 	g.sessions = newSessions(g)
 	cfg := o.Guard.Settings().Config
 	for _, server := range cfg.Servers {
-		g.upstreams[server.Name] = newUpstream(server, cfg, o, &g.results)
+		g.upstreams[server.Name] = newUpstream(server, cfg, o, bridge.NewRoom(&g.resultBytes))
 	}
 	g.workers.Go(func() { g.followConfig(cfg) })
 	g.workers.Go(g.expireSessions)

@@ -28,7 +28,7 @@ func (x *exchange) relay(resp *http.Response) error {
 	} else if id != s.id {
 		delete(resp.Header, wire.HeaderSession) // it would lead the client nowhere
 	}
-	from := x.upstream.results.Meter(x.ctx, resp.Body)
+	from := x.upstream.results.Meter(x.ctx, resp.Body, func() { resp.Body.Close() })
 	defer from.Release()
 	if isStream(resp) {
 		return x.relayStream(resp.Header, from)

@@ -100,7 +100,7 @@ func benchmarkCalls(b *testing.B, location string, rows int) {
 		batch := g.batch(min(1000, rows-g.n))
 		insert(b, s, batch...)
 		if middle == nil && g.n >= rows/2 {
-			middle = batch[0]
+			middle = batch[len(batch)/2]
 		}
 	}
 	if file, err := os.Stat(location); err == nil {

@@ -5,8 +5,8 @@ import (
 	"sync"
 )
 
-// Shares keeps one caller's slow checks from taking every turn, or from filling
-// the queue for one. The zero value is ready.
+// Shares keeps one caller's slow checks from filling the queue for a turn.
+// The zero value is ready.
 type Shares struct {
 	mu      sync.Mutex // guards callers, and their users
 	callers map[string]*share
