@@ -35,23 +35,18 @@ type tool struct {
 // toolOf keeps a gateway's thousands of sessions from each holding, and
 // compiling, the same schemas.
 func (g *Guard) toolOf(def wire.Tool) *tool {
+	key := spelling(sha256.Sum256(def.Raw))
+	if t := g.definitions.find(key); t != nil {
+		return t
+	}
 	canonical, err := audit.Canonical(nil, def.Raw)
 	if err != nil {
 		canonical = def.Raw // a duplicate key; the bytes still identify it
 	}
-	hash, key := g.Keys.Bytes("definition", canonical), spelling(sha256.Sum256(def.Raw))
-	known := g.definitions
-	known.mu.Lock()
-	defer known.mu.Unlock()
-	if t := known.tools[key].Value(); t != nil {
-		return t
-	}
-	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: hash,
+	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: g.Keys.Bytes("definition", canonical),
 		effect: def.Effect, annotated: def.Annotated, declared: def.Declared, headers: wire.HeaderParams(def.InputSchema)}
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
-	known.tools[key] = weak.Make(t)
-	runtime.AddCleanup(t, known.forget, key)
-	return t
+	return g.definitions.keep(key, t)
 }
 
 // spelling names a definition's very bytes, since the limits on a schema go by them.
@@ -61,6 +56,24 @@ type spelling [sha256.Size]byte
 type definitions struct {
 	mu    sync.Mutex // guards tools
 	tools map[spelling]weak.Pointer[tool]
+}
+
+func (d *definitions) find(key spelling) *tool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.tools[key].Value()
+}
+
+// keep returns t, or the tool that another list has added meanwhile.
+func (d *definitions) keep(key spelling, t *tool) *tool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if first := d.tools[key].Value(); first != nil {
+		return first
+	}
+	d.tools[key] = weak.Make(t)
+	runtime.AddCleanup(t, d.forget, key)
+	return t
 }
 
 func (d *definitions) forget(key spelling) {
