@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/inproc/guardtest"
+	"github.com/decklog/decklog/internal/door/inproc/guardtest"
 )
 
 // stuck ignores its context until it is released.

@@ -19,7 +19,7 @@ import (
 	"log/slog"
 	"net/http"
 
-	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/door/inproc"
 )
 
 // Options configure a [Guard]. The zero value uses the home and configuration

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/wire"
 )
 

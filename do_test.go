@@ -16,7 +16,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/inproc/guardtest"
+	"github.com/decklog/decklog/internal/door/inproc/guardtest"
 )
 
 type function = func(context.Context) (json.RawMessage, error)

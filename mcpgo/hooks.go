@@ -8,8 +8,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/inproc"
 	"github.com/decklog/decklog/internal/wire"
 )
 

@@ -13,7 +13,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/wire"
 )
 

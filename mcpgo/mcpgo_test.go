@@ -14,7 +14,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/inproc/guardtest"
+	"github.com/decklog/decklog/internal/door/inproc/guardtest"
 	"github.com/decklog/decklog/mcpgo"
 )
 

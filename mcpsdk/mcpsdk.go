@@ -11,8 +11,8 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog"
+	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/inproc"
 	"github.com/decklog/decklog/internal/wire"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/inproc/guardtest"
+	"github.com/decklog/decklog/internal/door/inproc/guardtest"
 	"github.com/decklog/decklog/mcpsdk"
 )
 

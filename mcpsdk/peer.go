@@ -6,7 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/decklog/decklog/internal/inproc"
+	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/wire"
 )
 

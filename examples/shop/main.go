@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/decklog/decklog/internal/shop"
+	"github.com/decklog/decklog/internal/cli/demo/shop"
 )
 
 func main() {

@@ -15,7 +15,7 @@ import (
 	"github.com/decklog/decklog/internal/access/accesstest"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/store/storetest"
 	"github.com/decklog/decklog/internal/testenv"

@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 // Principal is a caller who has signed in. The zero value sees and may do nothing.

@@ -10,9 +10,9 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/decklog/decklog/internal/child"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/upstream/process"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -61,20 +61,20 @@ func (c *Children) start(l *link, t tenant) error {
 	if c.closed {
 		return errClosed
 	}
-	process, err := child.Start(c.options.Command, c.options.Env, c.options.Stderr)
+	running, err := process.Start(c.options.Command, c.options.Env, c.options.Stderr)
 	if err != nil {
 		reason := redact.Text(err.Error())
 		c.options.Log.Warn("the server could not be started", "error", reason)
 		return fmt.Errorf("%w: %s", guard.ErrUnreached, reason)
 	}
 	wanted, stop := context.WithCancel(context.Background())
-	l.toChild, l.stop, l.pending = wire.NewOutlet(process), stop, make(map[int64]*pending)
+	l.toChild, l.stop, l.pending = wire.NewOutlet(running), stop, make(map[int64]*pending)
 	c.links[l] = struct{}{}
 
 	read := make(chan bool, 1)
 	c.running.Go(func() {
 		defer stop()
-		c.read(l, t, c.options.Room.Meter(wanted, process, stop))
+		c.read(l, t, c.options.Room.Meter(wanted, running, stop))
 		read <- wanted.Err() == nil
 		c.mu.Lock()
 		t.exited()
@@ -87,12 +87,12 @@ func (c *Children) start(l *link, t tenant) error {
 		case <-l.toChild.Done(): // it has closed its stdin
 		}
 		l.toChild.Close()
-		status := process.Stop(c.hurry)
+		status := running.Stop(c.hurry)
 		if unasked := <-read; unasked {
 			c.options.Log.Warn("the server's process ended", "status", status)
 		}
 		<-l.toChild.Done()
-		process.Close()
+		running.Close()
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		delete(c.links, l)
@@ -123,7 +123,7 @@ func (c *Children) read(l *link, t tenant, from *Meter) {
 				l.receive(message, t, &from.share)
 			}
 		case !l.failAnswered(f, guard.ErrBadReply):
-			child.ShowStray(c.options.Stderr, c.options.Log, line.Data)
+			process.ShowStray(c.options.Stderr, c.options.Log, line.Data)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/alert"
+	"github.com/decklog/decklog/internal/engine/alert"
 )
 
 func (a *app) alertsCommand() *cobra.Command {

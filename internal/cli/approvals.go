@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {

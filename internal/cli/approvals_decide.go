@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 func (a *app) approveCommand() *cobra.Command {

@@ -6,12 +6,12 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/ledger"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -52,7 +52,7 @@ func proposeCall(ts *testscript.TestScript, _ bool, args []string) {
 func seeTool(ts *testscript.TestScript, _ bool, args []string) {
 	s, _ := openScriptHome(ts)
 	defer s.Close()
-	_, err := s.SeeTools(context.Background(), "default", args[0], []ledger.Definition{
+	_, err := s.SeeTools(context.Background(), "default", args[0], []admission.Definition{
 		{Name: args[1], Hash: audit.Digest(args[2]), Effect: call.Effect(args[3])},
 	})
 	ts.Check(err)

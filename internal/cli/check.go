@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/policy"
 )
 
 func (a *app) checkCommand() *cobra.Command {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // callSheet prints rows as CSV. Its columns are the members of the row's JSON,

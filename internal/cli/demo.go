@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/demo"
-	"github.com/decklog/decklog/internal/shop"
+	"github.com/decklog/decklog/internal/cli/demo"
+	"github.com/decklog/decklog/internal/cli/demo/shop"
 )
 
 func (a *app) demoCommand() *cobra.Command {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/policy"
 )
 
 // openEngine starts the engine of a command that guards calls. The caller closes it.

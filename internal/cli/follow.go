@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/install"
-	"github.com/decklog/decklog/internal/policy"
 )
 
 func (a *app) installCommand() *cobra.Command {

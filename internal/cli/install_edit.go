@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/install"
 )
 
 // clientEdit is what install and uninstall share: plan, show, ask, write.

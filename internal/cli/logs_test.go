@@ -19,9 +19,9 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/store/storetest"
 )

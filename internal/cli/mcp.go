@@ -9,10 +9,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/console/logtools"
+	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/logtools"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/proxy"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 func (a *app) mcpCommand() *cobra.Command {
@@ -33,7 +33,7 @@ func (a *app) serveLogTools(ctx context.Context) error {
 		return err
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the rows still need storing when the client has gone
-	status := proxy.Stdio{
+	status := stdio.Stdio{
 		Guard: e.Guard, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
 		Upstream: logtools.Start(logtools.Log{Engine: e, Workspace: a.workspace}),
 		Caller:   guard.Caller{User: call.User(), Scopes: call.ScopeLogs},

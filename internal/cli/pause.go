@@ -7,13 +7,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 // pauseReport is the --json form of pause and resume.
 type pauseReport struct {
-	Changed bool           `json:"changed"`
-	Pauses  []ledger.Pause `json:"pauses"` // those that hold now
+	Changed bool              `json:"changed"`
+	Pauses  []admission.Pause `json:"pauses"` // those that hold now
 }
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -116,14 +116,14 @@ server's own pause, and says which others still hold.`,
 	return cmd
 }
 
-func describeResume(server string, changed bool, holding []ledger.Pause) string {
+func describeResume(server string, changed bool, holding []admission.Pause) string {
 	var text string
 	switch {
 	case !changed && server == "":
 		text = "Nothing was paused.\n"
 	case !changed:
 		text = fmt.Sprintf("There was no pause for %s alone.\n", serverPhrase(server))
-	case slices.ContainsFunc(holding, func(p ledger.Pause) bool { return p.Covers(server) }):
+	case slices.ContainsFunc(holding, func(p admission.Pause) bool { return p.Covers(server) }):
 		text = fmt.Sprintf("Lifted the pause for %s alone.\n", serverPhrase(server))
 	default:
 		text = fmt.Sprintf("Resumed changes on %s.\n", serverPhrase(server))

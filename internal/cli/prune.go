@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/record/retention"
 )
 
 func (a *app) pruneCommand() *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 

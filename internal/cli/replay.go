@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/cli/rehearse"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/rehearse"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 

@@ -12,12 +12,12 @@ import (
 
 	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/child"
+	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/proxy"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/upstream/process"
 )
 
 type runFlags struct {
@@ -78,7 +78,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	in, restore := polled(a.stdin)
 	defer restore()
-	relay := proxy.Stdio{
+	relay := stdio.Stdio{
 		Guard: e.Guard, In: in, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
 		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
 		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
@@ -87,7 +87,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		relay.Upstream = bridge.NewRemote(address, header, e.Guard.Log)
 		relay.Server.Fallback, relay.Server.Origin = redact.Label(address.Hostname()), address.String()
 	} else {
-		server, err := child.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
+		server, err := process.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
 		if err != nil {
 			return err
 		}

@@ -14,13 +14,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/access"
-	"github.com/decklog/decklog/internal/api"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/console/api"
+	"github.com/decklog/decklog/internal/console/logtools"
+	"github.com/decklog/decklog/internal/console/web"
+	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
-	"github.com/decklog/decklog/internal/gateway"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/logtools"
-	"github.com/decklog/decklog/internal/web"
 )
 
 type serveFlags struct {

@@ -5,9 +5,9 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/rehearse"
+	"github.com/decklog/decklog/internal/cli/rehearse"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // shortDigest is how many characters of a digest a table shows.
@@ -132,7 +132,7 @@ func (a *app) loadPolicy() (*policy.Policy, error) {
 	return rules, nil
 }
 
-func (a *app) printTools(tools []ledger.Tool, rules *policy.Policy, asJSON bool) error {
+func (a *app) printTools(tools []admission.Tool, rules *policy.Policy, asJSON bool) error {
 	reports := make([]toolReport, len(tools))
 	for i, t := range tools {
 		reports[i] = toolReport{

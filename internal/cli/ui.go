@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/console/web"
+	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
-	"github.com/decklog/decklog/internal/gateway"
-	"github.com/decklog/decklog/internal/web"
 )
 
 func (a *app) uiCommand() *cobra.Command {

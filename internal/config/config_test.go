@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/testenv"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // Tool is one entry under tools. A zero field is one that it does not set.

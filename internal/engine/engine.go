@@ -10,17 +10,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/engine/telemetry"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/store"
-	"github.com/decklog/decklog/internal/telemetry"
 )
 
 const sweepInterval = time.Minute
@@ -77,7 +77,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, errors.Join(err, e.Store.Close())
 	}
 	parts := guard.Parts{
-		Recorder: e.Recorder, Store: e.Store, Ledger: ledger.New(e.Store, o.Log),
+		Recorder: e.Recorder, Store: e.Store, Ledger: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
 	}
 	if o.Metrics {

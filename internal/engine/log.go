@@ -9,7 +9,7 @@ import (
 	"sync"
 
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // NewLog returns a logger for a person's terminal. Each record is one masked

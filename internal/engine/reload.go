@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/decklog/decklog/internal/alert"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/engine/alert"
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/retention"
 )
 
 const (

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 func (f *Flight) gated() bool { return f.decision.Approval != nil && f.row.Continues == "" }

@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/wire"
 )
 

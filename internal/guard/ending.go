@@ -10,7 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 

@@ -4,8 +4,8 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // NewFunction returns a server for one call to a Go function. The program names
@@ -21,6 +21,6 @@ func (g *Guard) NewFunction(u Upstream, name string, effect call.Effect) *Server
 	never := time.Now().AddDate(100, 0, 0)
 	s := g.NewServer(u)
 	s.list = &toolList{tools: map[string]*tool{name: t}, complete: true, asOf: never, expires: never}
-	s.pins.of = map[string]ledger.Pin{t.label: {Hash: t.hash}}
+	s.pins.of = map[string]admission.Pin{t.label: {Hash: t.hash}}
 	return s
 }

@@ -11,12 +11,12 @@ import (
 	"time"
 	"weak"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/turn"
 )
 
@@ -29,7 +29,7 @@ type Recorder interface {
 type Store interface {
 	Paused(ctx context.Context, workspace, server string) (bool, error)
 	PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error)
-	SeeTools(ctx context.Context, workspace, server string, tools []ledger.Definition) ([]ledger.Pin, error)
+	SeeTools(ctx context.Context, workspace, server string, tools []admission.Definition) ([]admission.Pin, error)
 }
 
 // storeWait bounds each question to the store.
@@ -39,7 +39,7 @@ const storeWait = 5 * time.Second
 type Parts struct {
 	Recorder  Recorder
 	Store     Store
-	Ledger    *ledger.Ledger
+	Ledger    *admission.Ledger
 	Approvals *approval.Desk
 	Keys      *audit.Keys
 	Log       *slog.Logger

@@ -7,9 +7,9 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // committed charges the limits and, for a change or an approved call, syncs the
@@ -41,7 +41,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	case !audited && f.guard.Ledger.Down():
 		return f.chargeInMemory(stored), false
 	}
-	request := ledger.Request{
+	request := admission.Request{
 		Workspace: f.row.Workspace, Server: f.row.Server, Key: f.Caller.identity(), Time: time.Now(),
 		Change: f.effect().Changes(), Limits: stored, Spend: f.approval,
 	}

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // withinLimits keeps a person from being asked about a call that a limit would

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // Notes are what a Go handler adds to its call's row. They are safe for

@@ -3,7 +3,7 @@ package guard
 import (
 	"context"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/wire"
 )
 

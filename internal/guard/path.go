@@ -5,14 +5,14 @@ import (
 	"context"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/redact"
-	"github.com/decklog/decklog/internal/schema"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/guard/schema"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // Flight is a call on its way from arrival to its row. One goroutine at a time

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 const (
@@ -22,8 +22,8 @@ var errPinsUnknown = errors.New("the store did not give the pinned tools")
 
 // pins caches the pinned definition of each tool of one server.
 type pins struct {
-	mu       sync.Mutex            // guards the rest
-	of       map[string]ledger.Pin // by label, so that a new definition meets the old pin with the store down
+	mu       sync.Mutex               // guards the rest
+	of       map[string]admission.Pin // by label, so that a new definition meets the old pin with the store down
 	failedAt time.Time
 }
 
@@ -49,7 +49,7 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 
 // pin returns a tool's pinned definition. A tool that differs from it is looked
 // up every time, so that "tools pin" takes effect at once.
-func (f *Flight) pin(ctx context.Context, list *toolList) (ledger.Pin, error) {
+func (f *Flight) pin(ctx context.Context, list *toolList) (admission.Pin, error) {
 	s, t, change := f.Server, f.tool, f.effect().Changes()
 	s.pins.mu.Lock()
 	pin, known := s.pins.of[t.label]
@@ -84,10 +84,10 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (ledger.Pin, error) {
 
 // see shows definitions to the store, which pins those that are new to it. A
 // store that can only be read gives pins along with its error.
-func (s *Server) see(ctx context.Context, tools []*tool) ([]ledger.Pin, error) {
-	definitions := make([]ledger.Definition, len(tools))
+func (s *Server) see(ctx context.Context, tools []*tool) ([]admission.Pin, error) {
+	definitions := make([]admission.Definition, len(tools))
 	for i, t := range tools {
-		definitions[i] = ledger.Definition{Name: t.label, Hash: t.hash, Effect: t.effect}
+		definitions[i] = admission.Definition{Name: t.label, Hash: t.hash, Effect: t.effect}
 	}
 	found, err := s.guard.Store.SeeTools(ctx, s.Workspace, s.Name(), definitions)
 
@@ -100,7 +100,7 @@ func (s *Server) see(ctx context.Context, tools []*tool) ([]ledger.Pin, error) {
 		p.failedAt = time.Now()
 	}
 	if p.of == nil || len(p.of) > 2*maxTools {
-		p.of = make(map[string]ledger.Pin)
+		p.of = make(map[string]admission.Pin)
 	}
 	for i, pin := range found {
 		switch t := tools[i]; {

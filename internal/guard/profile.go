@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/wire"
 )
 

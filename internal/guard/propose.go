@@ -8,8 +8,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/wire"
 )
 

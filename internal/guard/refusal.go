@@ -7,11 +7,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/guard/schema"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/policy"
-	"github.com/decklog/decklog/internal/schema"
 	"github.com/decklog/decklog/internal/wire"
 )
 

@@ -13,8 +13,8 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/redact"
-	"github.com/decklog/decklog/internal/schema"
+	"github.com/decklog/decklog/internal/guard/schema"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 

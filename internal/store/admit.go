@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 // control runs do under the workspace's chain lock. Every change to its pauses,
@@ -23,12 +23,12 @@ func (s *Store) control(ctx context.Context, workspace string, d durability, do 
 	})
 }
 
-// Admit implements ledger.Store. Only spending an approval and a doubtful note
+// Admit implements admission.Store. Only spending an approval and a doubtful note
 // cost statements of their own; all else is done once for the batch, or once for
 // each counter in it.
-func (s *Store) Admit(ctx context.Context, b ledger.Batch) (verdicts []ledger.Verdict, err error) {
+func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admission.Verdict, err error) {
 	d := unsynced
-	if len(b.Notes) > 0 || slices.ContainsFunc(b.Requests, func(r ledger.Request) bool { return len(r.Events) > 0 || r.Spend != "" }) {
+	if len(b.Notes) > 0 || slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return len(r.Events) > 0 || r.Spend != "" }) {
 		d = synced
 	}
 	var locked, committing bool
@@ -44,21 +44,21 @@ func (s *Store) Admit(ctx context.Context, b ledger.Batch) (verdicts []ledger.Ve
 	case committing:
 		return nil, fmt.Errorf("commit to the audit trail: %w", err)
 	case locked && ctx.Err() == nil:
-		return nil, fmt.Errorf("%w: %w", ledger.ErrRejected, err)
+		return nil, fmt.Errorf("%w: %w", admission.ErrRejected, err)
 	default:
-		return nil, fmt.Errorf("%w: %w", ledger.ErrUnreached, err)
+		return nil, fmt.Errorf("%w: %w", admission.ErrUnreached, err)
 	}
 }
 
-// admission is one batch being decided.
-type admission struct {
+// decision is one batch being decided.
+type decision struct {
 	tx        *tx
 	workspace string
-	pauses    []ledger.Pause
+	pauses    []admission.Pause
 	counters  *counters
 }
 
-func admit(ctx context.Context, t *tx, b ledger.Batch) ([]ledger.Verdict, error) {
+func admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, error) {
 	events, err := notesToAppend(ctx, t, b)
 	if err != nil {
 		return nil, err
@@ -70,13 +70,13 @@ func admit(ctx context.Context, t *tx, b ledger.Batch) ([]ledger.Verdict, error)
 			now = r.Time
 		}
 	}
-	a := admission{tx: t, workspace: b.Workspace, counters: newCounters(t, b.Workspace, now)}
-	if slices.ContainsFunc(b.Requests, func(r ledger.Request) bool { return r.Change }) {
+	a := decision{tx: t, workspace: b.Workspace, counters: newCounters(t, b.Workspace, now)}
+	if slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return r.Change }) {
 		if a.pauses, err = pausesOf(ctx, t, b.Workspace); err != nil {
 			return nil, err
 		}
 	}
-	verdicts := make([]ledger.Verdict, len(b.Requests))
+	verdicts := make([]admission.Verdict, len(b.Requests))
 	for i, r := range b.Requests {
 		if verdicts[i], err = a.decide(ctx, r); err != nil {
 			return nil, err
@@ -96,25 +96,25 @@ func admit(ctx context.Context, t *tx, b ledger.Batch) ([]ledger.Verdict, error)
 
 // decide changes nothing unless it lets the call run: the one check that writes
 // comes last.
-func (a admission) decide(ctx context.Context, r ledger.Request) (ledger.Verdict, error) {
+func (a decision) decide(ctx context.Context, r admission.Request) (admission.Verdict, error) {
 	if r.Change && covered(a.pauses, r.Server) {
-		return ledger.Verdict{Paused: true}, nil
+		return admission.Verdict{Paused: true}, nil
 	}
 	claim, err := a.counters.claim(ctx, r.Key, r.Limits)
 	if err != nil || claim.over != nil {
-		return ledger.Verdict{Over: claim.over}, err
+		return admission.Verdict{Over: claim.over}, err
 	}
 	if r.Spend != "" {
 		if spent, err := spendApproval(ctx, a.tx, a.workspace, r.Spend, r.Time); err != nil || !spent {
-			return ledger.Verdict{NotApproved: true}, err
+			return admission.Verdict{NotApproved: true}, err
 		}
 	}
 	claim.take()
-	return ledger.Verdict{Warned: claim.warned}, nil
+	return admission.Verdict{Warned: claim.warned}, nil
 }
 
 // notesToAppend leaves out the doubtful notes that the trail does not need.
-func notesToAppend(ctx context.Context, t *tx, b ledger.Batch) ([]audit.Event, error) {
+func notesToAppend(ctx context.Context, t *tx, b admission.Batch) ([]audit.Event, error) {
 	events := make([]audit.Event, 0, len(b.Notes)+len(b.Requests))
 	for _, n := range b.Notes {
 		if n.Doubtful {

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 // commitFaults counts a database's writes, and can fail the next one's commit.
@@ -106,8 +106,8 @@ func TestEachControlWriteCanBeRepeatedAfterAFault(t *testing.T) {
 				return err
 			}
 		}
-		see := func(d ledger.Definition) func() error {
-			return func() error { _, err := n.SeeTools(ctx, "w", "shop", []ledger.Definition{d}); return err }
+		see := func(d admission.Definition) func() error {
+			return func() error { _, err := n.SeeTools(ctx, "w", "shop", []admission.Definition{d}); return err }
 		}
 		var trail []string
 		for _, step := range []struct {
@@ -116,8 +116,8 @@ func TestEachControlWriteCanBeRepeatedAfterAFault(t *testing.T) {
 		}{
 			{"paused bo", func() error { _, _, err := n.Pause(ctx, "w", "", "bo"); return err }},
 			{"resumed bo", func() error { _, _, err := n.Resume(ctx, "w", "", "bo"); return err }},
-			{"tool_pinned", see(ledger.Definition{Name: "t", Hash: "1"})},
-			{"tool_changed", see(ledger.Definition{Name: "t", Hash: "2"})},
+			{"tool_pinned", see(admission.Definition{Name: "t", Hash: "1"})},
+			{"tool_changed", see(admission.Definition{Name: "t", Hash: "2"})},
 			{"tool_pinned bo", func() error { _, err := n.PinTools(ctx, "w", "", nil, "bo"); return err }},
 			{"approval_opened ana", propose},
 			{"approved bo", decide(true)},

@@ -12,12 +12,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -26,7 +26,7 @@ import (
 type node struct {
 	*Store
 	t      testing.TB
-	ledger *ledger.Ledger
+	ledger *admission.Ledger
 	desk   *approval.Desk
 	faults *commitFaults
 }
@@ -40,7 +40,7 @@ func newNode(t testing.TB, location string) *node {
 	}
 	faults := &commitFaults{database: s.db}
 	s.db = faults
-	n := &node{s, t, ledger.New(s, slog.New(slog.DiscardHandler)), approval.NewDesk(s, home.Key{}), faults}
+	n := &node{s, t, admission.New(s, slog.New(slog.DiscardHandler)), approval.NewDesk(s, home.Key{}), faults}
 	t.Cleanup(n.ledger.Close)
 	return n
 }
@@ -56,7 +56,7 @@ func (n *node) check(err error) {
 	}
 }
 
-func (n *node) admit(r ledger.Request) ledger.Verdict {
+func (n *node) admit(r admission.Request) admission.Verdict {
 	n.t.Helper()
 	v, err := n.ledger.Submit(r).Wait()
 	n.check(err)
@@ -88,20 +88,20 @@ func (n *node) count(from string) (rows int) {
 	return rows
 }
 
-func changeRequest(limits ...policy.Limit) ledger.Request {
-	return ledger.Request{
+func changeRequest(limits ...policy.Limit) admission.Request {
+	return admission.Request{
 		Workspace: "w", Server: "shop", Key: "ana", Change: true, Limits: limits,
 		Events: []audit.Event{{Kind: audit.Intent, Call: call.NewID(time.Now()), Server: "shop", Tool: "refund"}},
 	}
 }
 
-func spendRequest(id string, limits ...policy.Limit) ledger.Request {
+func spendRequest(id string, limits ...policy.Limit) admission.Request {
 	r := changeRequest(limits...)
 	r.Spend = id
 	return r
 }
 
-func outcomeOf(r ledger.Request) audit.Event {
+func outcomeOf(r admission.Request) audit.Event {
 	return audit.Event{Kind: audit.Result, Call: r.Events[0].Call, Outcome: audit.Succeeded}
 }
 
@@ -114,7 +114,7 @@ func TestRefusalUsesUpNothing(t *testing.T) {
 		onPaused := spendRequest(approved.ID, one, two)
 		onPaused.Server = "mail"
 
-		verdicts, err := n.Admit(t.Context(), ledger.Batch{Workspace: "w", Requests: []ledger.Request{
+		verdicts, err := n.Admit(t.Context(), admission.Batch{Workspace: "w", Requests: []admission.Request{
 			onPaused,
 			spendRequest("no such id", one, two),
 			changeRequest(one, two),
@@ -135,7 +135,7 @@ func TestFaultOfOneRequestSparesItsBatch(t *testing.T) {
 		n.check(runSQL(t, n.Store, `CREATE UNIQUE INDEX fault ON audit_entries (workspace) WHERE topic = 'twice'`))
 		bad := changeRequest(keyLimit("l", 20, time.Hour))
 		bad.Events = []audit.Event{{Kind: audit.Intent, Call: "twice"}, {Kind: audit.Intent, Call: "twice"}}
-		var receipts []*ledger.Receipt
+		var receipts []*admission.Receipt
 		for i := range 21 {
 			r := changeRequest(bad.Limits...)
 			if i == 10 {
@@ -158,7 +158,7 @@ func TestLockedStoreSavesNothingAndSaysSo(t *testing.T) {
 		n.check(holder.control(t.Context(), "w", synced, func(*tx) error {
 			ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 			defer cancel()
-			if _, err := n.Admit(ctx, ledger.Batch{Workspace: "w", Requests: []ledger.Request{changeRequest()}}); !errors.Is(err, ledger.ErrUnreached) {
+			if _, err := n.Admit(ctx, admission.Batch{Workspace: "w", Requests: []admission.Request{changeRequest()}}); !errors.Is(err, admission.ErrUnreached) {
 				t.Errorf("got %v", err)
 			}
 			return nil

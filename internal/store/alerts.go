@@ -7,9 +7,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/decklog/decklog/internal/alert"
-	"github.com/decklog/decklog/internal/approval"
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/engine/alert"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // Alerts are the operator's, so these methods read every workspace.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 // isOpen is spelled as in the index approvals_open, which is only used then.

@@ -5,8 +5,8 @@ import (
 	"database/sql"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/approval"
 )
 
 // approvalHistory is how long an approval stays listed after its time ran out.

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/approval"
+	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store/storetest"
 )

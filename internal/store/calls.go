@@ -11,8 +11,8 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // ErrBadCursor means that a Page's cursor is not a call's id.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // Position is a point in the order in which calls were stored. That is not the

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // All of a row but its id and bodies is packed into one column, because the

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // callsLock keeps the index's parts and the roll-ups in step, and makes seq the order of commits.

@@ -8,7 +8,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // A stored limit is a sliding window, exact to the millisecond. Each row of

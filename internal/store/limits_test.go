@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/ledger"
-	"github.com/decklog/decklog/internal/policy"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -19,12 +19,12 @@ func keyLimit(id string, calls int, every time.Duration) policy.Limit {
 	return policy.Limit{ID: id, Calls: calls, Every: every, Per: policy.PerKey}
 }
 
-func readRequest(key string, at time.Duration, limits ...policy.Limit) ledger.Request {
-	return ledger.Request{Workspace: "w", Key: key, Time: limitEpoch.Add(at), Limits: limits}
+func readRequest(key string, at time.Duration, limits ...policy.Limit) admission.Request {
+	return admission.Request{Workspace: "w", Key: key, Time: limitEpoch.Add(at), Limits: limits}
 }
 
 // wantRetry admits a call, which must pass if retry is 0.
-func (n *node) wantRetry(r ledger.Request, retry time.Duration) {
+func (n *node) wantRetry(r admission.Request, retry time.Duration) {
 	n.t.Helper()
 	if v := n.admit(r); v.OK() != (retry == 0) || !v.OK() && v.Over.RetryAfter != retry {
 		n.t.Errorf("at %v: got %+v, want a retry after %v", r.Time.Sub(limitEpoch), v.Over, retry)
@@ -92,7 +92,7 @@ func TestStoredLimitsAgreeWithThoseInMemory(t *testing.T) {
 		var at time.Duration
 		for range 200 {
 			at += time.Duration(random.IntN(60)) * time.Second
-			batch := ledger.Batch{Workspace: "w"}
+			batch := admission.Batch{Workspace: "w"}
 			for range 1 + random.IntN(4) {
 				some := slices.DeleteFunc(slices.Clone(all), func(policy.Limit) bool { return random.IntN(2) == 0 })
 				batch.Requests = append(batch.Requests, readRequest("ana", at, some...))
@@ -106,7 +106,7 @@ func TestStoredLimitsAgreeWithThoseInMemory(t *testing.T) {
 				t.Fatalf("at %v: peeked %+v, then got %+v", at, peeked, verdicts[0].Over)
 			}
 			for i, r := range batch.Requests {
-				var want ledger.Verdict
+				var want admission.Verdict
 				if want.Over, want.Warned = memory.Take(r.Time, r.Limits); !reflect.DeepEqual(verdicts[i], want) {
 					t.Fatalf("at %v, request %d: got %+v, want %+v", at, i, verdicts[i], want)
 				}
@@ -121,9 +121,9 @@ func BenchmarkFullWindow(b *testing.B) {
 	for _, calls := range []int{10, 100_000} {
 		n, limit := newNode(b, storetest.SQLite(b)), keyLimit("l", calls, time.Duration(calls)*time.Second)
 		var at time.Duration
-		next := func() ledger.Batch {
+		next := func() admission.Batch {
 			at += time.Second
-			return ledger.Batch{Workspace: "w", Requests: []ledger.Request{readRequest("ana", at, limit)}}
+			return admission.Batch{Workspace: "w", Requests: []admission.Request{readRequest("ana", at, limit)}}
 		}
 		n.check(n.write(b.Context(), unsynced, func(t *tx) (err error) {
 			for i := 0; i < calls && err == nil; i++ {

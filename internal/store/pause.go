@@ -8,13 +8,13 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 // Pause stops changes on a server, or on all if server is empty. Once it has
 // returned, no process admits another. It reports whether the pause is new, and
 // returns all that hold.
-func (s *Store) Pause(ctx context.Context, workspace, server, by string) (changed bool, holding []ledger.Pause, err error) {
+func (s *Store) Pause(ctx context.Context, workspace, server, by string) (changed bool, holding []admission.Pause, err error) {
 	err = s.control(ctx, workspace, synced, func(t *tx) error {
 		now := time.Now()
 		changed, err = affects(ctx, t, `INSERT INTO pauses (workspace, server, actor, since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
@@ -35,7 +35,7 @@ func (s *Store) Pause(ctx context.Context, workspace, server, by string) (change
 
 // Resume lifts a server's own pause, or every pause if server is empty. It
 // reports whether there was one, and returns those that still hold.
-func (s *Store) Resume(ctx context.Context, workspace, server, by string) (changed bool, holding []ledger.Pause, err error) {
+func (s *Store) Resume(ctx context.Context, workspace, server, by string) (changed bool, holding []admission.Pause, err error) {
 	err = s.control(ctx, workspace, synced, func(t *tx) error {
 		lifted, err := queryAll(ctx, t, scanOne[string], `DELETE FROM pauses WHERE workspace = $1 AND (server = $2 OR $2 = '') RETURNING server`, workspace, server)
 		if err != nil {
@@ -60,7 +60,7 @@ func (s *Store) Resume(ctx context.Context, workspace, server, by string) (chang
 // Paused reports whether changes on a server are stopped. Admit checks for
 // itself; this spares a person an approval that could not run.
 func (s *Store) Paused(ctx context.Context, workspace, server string) (bool, error) {
-	var pauses []ledger.Pause
+	var pauses []admission.Pause
 	err := s.read(ctx, func(t *tx) (err error) {
 		pauses, err = pausesOf(ctx, t, workspace)
 		return err
@@ -71,12 +71,12 @@ func (s *Store) Paused(ctx context.Context, workspace, server string) (bool, err
 	return covered(pauses, server), nil
 }
 
-func covered(pauses []ledger.Pause, server string) bool {
-	return slices.ContainsFunc(pauses, func(p ledger.Pause) bool { return p.Covers(server) })
+func covered(pauses []admission.Pause, server string) bool {
+	return slices.ContainsFunc(pauses, func(p admission.Pause) bool { return p.Covers(server) })
 }
 
-func pausesOf(ctx context.Context, t *tx, workspace string) ([]ledger.Pause, error) {
-	scan := func(rows *sql.Rows) (p ledger.Pause, err error) {
+func pausesOf(ctx context.Context, t *tx, workspace string) ([]admission.Pause, error) {
+	scan := func(rows *sql.Rows) (p admission.Pause, err error) {
 		err = rows.Scan(&p.Server, &p.By, (*millis)(&p.Since))
 		return p, err
 	}

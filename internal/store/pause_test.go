@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -17,17 +17,17 @@ func TestPauseHoldsAtOnceInEveryProcess(t *testing.T) {
 			for _, server := range []string{"shop", "mail"} {
 				paused, err := n.Paused(ctx, "w", server)
 				n.check(err)
-				v := n.admit(ledger.Request{Workspace: "w", Server: server, Change: true})
+				v := n.admit(admission.Request{Workspace: "w", Server: server, Change: true})
 				if want := slices.Contains(stopped, server); paused != want || v.Paused != want {
 					t.Errorf("%s: Paused is %v and the verdict %+v", server, paused, v)
 				}
-				if !n.admit(ledger.Request{Workspace: "w", Server: server}).OK() || !n.admit(ledger.Request{Workspace: "other", Server: server, Change: true}).OK() {
+				if !n.admit(admission.Request{Workspace: "w", Server: server}).OK() || !n.admit(admission.Request{Workspace: "other", Server: server, Change: true}).OK() {
 					t.Errorf("%s: a read, or another workspace, is stopped", server)
 				}
 			}
 		}
-		want := func(changed bool, holding int) func(bool, []ledger.Pause, error) {
-			return func(gotChanged bool, got []ledger.Pause, err error) {
+		want := func(changed bool, holding int) func(bool, []admission.Pause, error) {
+			return func(gotChanged bool, got []admission.Pause, err error) {
 				t.Helper()
 				if err != nil || gotChanged != changed || len(got) != holding {
 					t.Fatalf("got %v, %+v, %v; want %v and %d pauses", gotChanged, got, err, changed, holding)

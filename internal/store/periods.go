@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/decklog/decklog/internal/tally"
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // Periods counts a workspace's calls in n periods of one width, oldest first, of

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/retention"
-	"github.com/decklog/decklog/internal/tally"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/retention"
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // Retention returns the settings in force, and when the log's size is next to be checked.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 

@@ -7,10 +7,10 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/redact"
-	"github.com/decklog/decklog/internal/retention"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/tally"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // Roll-ups count the calls up to a mark in the order of storing, and a reader

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/tally"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // FuzzUnpackPeriod holds that a damaged roll-up can still be added to and read.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/tally"
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // A period is packed like a row's fields, so that one statement reads or writes

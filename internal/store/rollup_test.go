@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/tally"
 	"github.com/decklog/decklog/internal/store/storetest"
-	"github.com/decklog/decklog/internal/tally"
 )
 
 // variedRows makes rows of ages that fall into every level.

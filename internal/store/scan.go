@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // How many rows a scan reads at a time.

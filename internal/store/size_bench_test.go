@@ -9,8 +9,8 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/calllog"
-	"github.com/decklog/decklog/internal/redact"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 

@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/decklog/decklog/internal/calllog"
+	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // A term is the hash of one thing that a filter can ask for, such as "tool

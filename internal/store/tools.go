@@ -9,7 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 // What one server can make the store keep.
@@ -24,7 +24,7 @@ const (
 // error comes with the pins, of which those of new tools are not stored.
 //
 // A tool past maxTools or maxToolName gets a pin that no definition matches.
-func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []ledger.Definition) ([]ledger.Pin, error) {
+func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []admission.Definition) ([]admission.Pin, error) {
 	var seen sighting
 	look := func(t *tx) error {
 		known, others, err := toolsToCompare(ctx, t, workspace, server, definitions)
@@ -52,7 +52,7 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 
 // toolsToCompare reads a server's tools. A changed tool is looked up on every
 // call, so for a single definition the others are at most counted.
-func toolsToCompare(ctx context.Context, t *tx, workspace, server string, definitions []ledger.Definition) (known []ledger.Tool, others int, err error) {
+func toolsToCompare(ctx context.Context, t *tx, workspace, server string, definitions []admission.Definition) (known []admission.Tool, others int, err error) {
 	const ofServer = `workspace = $1 AND server = $2`
 	if len(definitions) != 1 {
 		known, err = selectTools(ctx, t, ofServer, workspace, server)
@@ -67,13 +67,13 @@ func toolsToCompare(ctx context.Context, t *tx, workspace, server string, defini
 
 // sighting is what follows from one list of definitions.
 type sighting struct {
-	pins    []ledger.Pin
-	altered []ledger.Tool
+	pins    []admission.Pin
+	altered []admission.Tool
 	events  []audit.Event
 }
 
-func sight(server string, known []ledger.Tool, room int, definitions []ledger.Definition, now time.Time) sighting {
-	tools := make(map[string]ledger.Tool, len(known))
+func sight(server string, known []admission.Tool, room int, definitions []admission.Definition, now time.Time) sighting {
+	tools := make(map[string]admission.Tool, len(known))
 	for _, t := range known {
 		tools[t.Seen.Name] = t
 	}
@@ -84,9 +84,9 @@ func sight(server string, known []ledger.Tool, room int, definitions []ledger.De
 		event := audit.Event{Time: now, Server: server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash}
 		switch {
 		case !isKnown && (len(tools) >= room || len(d.Name) > maxToolName):
-			t.Pinned = ledger.Pin{Name: d.Name, Effect: call.Destructive}
+			t.Pinned = admission.Pin{Name: d.Name, Effect: call.Destructive}
 		case !isKnown:
-			t = ledger.Tool{Server: server, Pinned: ledger.Pin(d), Seen: d, PinnedAt: now}
+			t = admission.Tool{Server: server, Pinned: admission.Pin(d), Seen: d, PinnedAt: now}
 			event.Kind, event.Reason = audit.ToolPinned, "first seen"
 		case d.Hash != t.Seen.Hash && !listed[d.Name]: // a name listed twice would otherwise change every time
 			t.Seen, t.ChangedAt, event.Kind = d, now, audit.ToolChanged
@@ -104,7 +104,7 @@ func sight(server string, known []ledger.Tool, room int, definitions []ledger.De
 }
 
 // Tools returns the tools seen on a server, or on all if server is empty.
-func (s *Store) Tools(ctx context.Context, workspace, server string) (tools []ledger.Tool, err error) {
+func (s *Store) Tools(ctx context.Context, workspace, server string) (tools []admission.Tool, err error) {
 	err = s.read(ctx, func(t *tx) error {
 		tools, err = toolsOf(ctx, t, workspace, server)
 		return err
@@ -118,7 +118,7 @@ func (s *Store) Tools(ctx context.Context, workspace, server string) (tools []le
 // PinTools accepts the latest definitions of the named tools, or of all if none
 // is named, and returns those that had changed. An empty server means every
 // server. A server or name that was never seen is ErrNotFound, and pins nothing.
-func (s *Store) PinTools(ctx context.Context, workspace, server string, names []string, by string) (pinned []ledger.Tool, err error) {
+func (s *Store) PinTools(ctx context.Context, workspace, server string, names []string, by string) (pinned []admission.Tool, err error) {
 	err = s.control(ctx, workspace, synced, func(t *tx) error {
 		tools, err := toolsOf(ctx, t, workspace, server)
 		if err != nil {
@@ -128,7 +128,7 @@ func (s *Store) PinTools(ctx context.Context, workspace, server string, names []
 			return fmt.Errorf("server %q: %w", server, ErrNotFound)
 		}
 		for _, name := range names {
-			if !slices.ContainsFunc(tools, func(tool ledger.Tool) bool { return tool.Seen.Name == name }) {
+			if !slices.ContainsFunc(tools, func(tool admission.Tool) bool { return tool.Seen.Name == name }) {
 				return fmt.Errorf("tool %q: %w", name, ErrNotFound)
 			}
 		}
@@ -137,7 +137,7 @@ func (s *Store) PinTools(ctx context.Context, workspace, server string, names []
 		for _, tool := range tools {
 			d := tool.Seen
 			if tool.Changed() && (len(names) == 0 || slices.Contains(names, d.Name)) {
-				pinned = append(pinned, ledger.Tool{Server: tool.Server, Pinned: ledger.Pin(d), Seen: d, PinnedAt: now})
+				pinned = append(pinned, admission.Tool{Server: tool.Server, Pinned: admission.Pin(d), Seen: d, PinnedAt: now})
 				events = append(events, audit.Event{
 					Kind: audit.ToolPinned, Time: now, Server: tool.Server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash, Actor: by,
 				})
@@ -151,14 +151,14 @@ func (s *Store) PinTools(ctx context.Context, workspace, server string, names []
 	return pinned, nil
 }
 
-func toolsOf(ctx context.Context, t *tx, workspace, server string) ([]ledger.Tool, error) {
+func toolsOf(ctx context.Context, t *tx, workspace, server string) ([]admission.Tool, error) {
 	return selectTools(ctx, t, `workspace = $1 AND (server = $2 OR $2 = '')`, workspace, server)
 }
 
 const toolColumns = `server, name, pinned_hash, pinned_effect, pinned_at, seen_hash, seen_effect, changed_at`
 
-func selectTools(ctx context.Context, t *tx, where string, args ...any) ([]ledger.Tool, error) {
-	scan := func(rows *sql.Rows) (tool ledger.Tool, err error) {
+func selectTools(ctx context.Context, t *tx, where string, args ...any) ([]admission.Tool, error) {
+	scan := func(rows *sql.Rows) (tool admission.Tool, err error) {
 		err = rows.Scan(&tool.Server, &tool.Seen.Name, &tool.Pinned.Hash, &tool.Pinned.Effect, (*millis)(&tool.PinnedAt),
 			&tool.Seen.Hash, &tool.Seen.Effect, (*millis)(&tool.ChangedAt))
 		tool.Pinned.Name = tool.Seen.Name
@@ -167,7 +167,7 @@ func selectTools(ctx context.Context, t *tx, where string, args ...any) ([]ledge
 	return queryAll(ctx, t, scan, `SELECT `+toolColumns+` FROM tools WHERE `+where+` ORDER BY server, name`, args...)
 }
 
-func saveTools(ctx context.Context, t *tx, workspace string, tools []ledger.Tool, events []audit.Event) error {
+func saveTools(ctx context.Context, t *tx, workspace string, tools []admission.Tool, events []audit.Event) error {
 	if len(tools) == 0 {
 		return nil
 	}

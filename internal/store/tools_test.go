@@ -8,19 +8,19 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/ledger"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
 var (
-	firstRefund   = ledger.Definition{Name: "refund", Hash: "1", Effect: call.Destructive}
-	changedRefund = ledger.Definition{Name: "refund", Hash: "2", Effect: call.Read}
+	firstRefund   = admission.Definition{Name: "refund", Hash: "1", Effect: call.Destructive}
+	changedRefund = admission.Definition{Name: "refund", Hash: "2", Effect: call.Read}
 )
 
-func (n *node) wantPin(server string, seen, pinned ledger.Definition) {
+func (n *node) wantPin(server string, seen, pinned admission.Definition) {
 	n.t.Helper()
-	pins, err := n.SeeTools(n.t.Context(), "w", server, []ledger.Definition{seen})
-	if err != nil || pins[0] != ledger.Pin(pinned) {
+	pins, err := n.SeeTools(n.t.Context(), "w", server, []admission.Definition{seen})
+	if err != nil || pins[0] != admission.Pin(pinned) {
 		n.t.Errorf("got %+v, %v; want %+v", pins, err, pinned)
 	}
 }
@@ -59,7 +59,7 @@ func TestChangedToolKeepsItsPinUntilAccepted(t *testing.T) {
 
 func TestToolThatChangesBackLeavesNothingToPin(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
-		for _, d := range []ledger.Definition{firstRefund, changedRefund, firstRefund} {
+		for _, d := range []admission.Definition{firstRefund, changedRefund, firstRefund} {
 			n.wantPin("shop", d, firstRefund)
 		}
 		n.wantPin("other server", changedRefund, changedRefund)
@@ -72,12 +72,12 @@ func TestToolThatChangesBackLeavesNothingToPin(t *testing.T) {
 
 func TestOddToolNamesSpoilNoOtherPin(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
-		binary := ledger.Definition{Name: "a\x00\xff", Hash: "3"}
-		long := ledger.Definition{Name: strings.Repeat("x", maxToolName+1), Hash: "4", Effect: call.Read}
+		binary := admission.Definition{Name: "a\x00\xff", Hash: "3"}
+		long := admission.Definition{Name: strings.Repeat("x", maxToolName+1), Hash: "4", Effect: call.Read}
 		for range 2 {
-			pins, err := n.SeeTools(t.Context(), "w", "shop", []ledger.Definition{firstRefund, changedRefund, binary, long})
+			pins, err := n.SeeTools(t.Context(), "w", "shop", []admission.Definition{firstRefund, changedRefund, binary, long})
 			n.check(err)
-			if pins[0] != ledger.Pin(firstRefund) || pins[1] != pins[0] || pins[2] != ledger.Pin(binary) || pins[3].Hash == long.Hash {
+			if pins[0] != admission.Pin(firstRefund) || pins[1] != pins[0] || pins[2] != admission.Pin(binary) || pins[3].Hash == long.Hash {
 				t.Errorf("got %+v", pins)
 			}
 		}
@@ -87,14 +87,14 @@ func TestOddToolNamesSpoilNoOtherPin(t *testing.T) {
 
 func TestToolsPastTheLimitAreNotPinned(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
-		list := make([]ledger.Definition, maxTools-1)
+		list := make([]admission.Definition, maxTools-1)
 		for i := range list {
-			list[i] = ledger.Definition{Name: strconv.Itoa(i), Hash: "1"}
+			list[i] = admission.Definition{Name: strconv.Itoa(i), Hash: "1"}
 		}
 		_, err := n.SeeTools(t.Context(), "w", "shop", list)
 		n.check(err)
 		n.wantPin("shop", firstRefund, firstRefund)
-		n.wantPin("shop", ledger.Definition{Name: "late", Hash: "1"}, ledger.Definition{Name: "late", Effect: call.Destructive})
+		n.wantPin("shop", admission.Definition{Name: "late", Hash: "1"}, admission.Definition{Name: "late", Effect: call.Destructive})
 		n.wantPin("shop", changedRefund, firstRefund)
 	})
 }

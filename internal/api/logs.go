@@ -1,9 +1,0 @@
-package api
-
-import "github.com/decklog/decklog/internal/logtools"
-
-func listLogs(q *request) ([]byte, error) { return logtools.Encode(q.List(q.Context(), q.query)) }
-
-func getLog(q *request) ([]byte, error) { return q.Get(q.Context(), q.PathValue("id")) }
-
-func summarize(q *request) ([]byte, error) { return logtools.Encode(q.Summary(q.Context(), q.query)) }

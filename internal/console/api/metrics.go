@@ -1,0 +1,47 @@
+package api
+
+import (
+	"crypto/subtle"
+	"net/http"
+	"strings"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/engine/telemetry"
+)
+
+// Metrics shows the names of servers and tools only to those who may read
+// that workspace's log, or who hold the operator's token. e must keep Counts.
+func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
+	write := func(w http.ResponseWriter, sees func(workspace string) bool) {
+		w.Header().Set("Content-Type", telemetry.ContentType)
+		w.Header().Set("Cache-Control", "no-store")
+		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures()}
+		_ = e.Counts.WritePrometheus(w, process, sees) // the scraper has gone
+	}
+	signedIn := gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p := access.From(r.Context())
+		if !p.Scopes.Has(call.ScopeLogs) && !p.Scopes.Has(call.ScopeAdmin) {
+			gate.InsufficientScope(w, r, call.ScopeLogs)
+			access.WriteError(w, http.StatusForbidden, string(call.Forbidden), "a workspace's metrics need the scope logs or admin")
+			return
+		}
+		write(w, p.Sees)
+	}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch authorization := r.Header.Get("Authorization"); {
+		case bears(authorization, e.Guard.Settings().Config.MetricsToken):
+			write(w, func(string) bool { return true })
+		case authorization == "" && !gate.Open():
+			write(w, func(string) bool { return false })
+		default:
+			signedIn.ServeHTTP(w, r)
+		}
+	})
+}
+
+func bears(authorization, token string) bool {
+	scheme, given, _ := strings.Cut(authorization, " ")
+	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+}

@@ -1,0 +1,164 @@
+// Package logtools lets callers read their workspace's call log: as three MCP
+// tools, and through the queries that the REST API shares with them.
+package logtools
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/console/insight"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/turn"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	defaultLimit = 50
+	maxLimit     = 100
+	catchUpWait  = 500 * time.Millisecond
+)
+
+// ErrNoCall means that the workspace has no such call.
+var ErrNoCall = errors.New("no call has this call id or trace id; it may still be running, or have been pruned")
+
+// Log is one workspace's call log. What is wrong with a query is told by a
+// *calllog.ParamError; for the store's errors there is Excuse.
+type Log struct {
+	Engine    *engine.Engine
+	Workspace string
+}
+
+// Page is part of a list. Next is nil on the last.
+type Page[T any] struct {
+	Items []T     `json:"items"`
+	Next  *string `json:"next_cursor"`
+}
+
+// NewPage makes a page from up to limit+1 items, of which the extra one only
+// shows that there is a next page.
+func NewPage[T any](items []T, limit int, cursor func(i int) string) Page[T] {
+	if len(items) <= limit {
+		return Page[T]{Items: items}
+	}
+	return Page[T]{items[:limit], new(cursor(limit - 1))}
+}
+
+// Limit reads a query's page size. Who asks for more than a page holds gets a full one.
+func Limit(q url.Values) (int, error) {
+	if q.Get("limit") == "" {
+		return defaultLimit, nil
+	}
+	n, err := strconv.Atoi(q.Get("limit"))
+	if err != nil && !errors.Is(err, strconv.ErrRange) || n < 1 {
+		return 0, &calllog.ParamError{Name: "limit", Cause: errors.New("it is a whole number above 0")}
+	}
+	return min(n, maxLimit), nil
+}
+
+// BadCursor is the error for a cursor that no page gave.
+func BadCursor() error {
+	return &calllog.ParamError{Name: "cursor", Cause: errors.New("it must be the next_cursor of the page before")}
+}
+
+// List returns rows without their bodies, newest first. q holds filters, limit and cursor.
+func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
+	f, err := l.filter(q, "limit", "cursor")
+	if err != nil {
+		return page, err
+	}
+	limit, err := Limit(q)
+	if err != nil {
+		return page, err
+	}
+	if q.Get("cursor") == "" {
+		l.catchUp(ctx)
+	}
+	rows, err := l.Engine.Store.Calls(ctx, f, store.Page{Cursor: q.Get("cursor"), Limit: limit + 1})
+	if errors.Is(err, store.ErrBadCursor) {
+		return page, BadCursor()
+	}
+	items := make([]jsontext.Value, len(rows))
+	for i, row := range rows {
+		items[i] = row.AppendJSON(nil, false)
+	}
+	return NewPage(items, limit, func(i int) string { return rows[i].ID }), err
+}
+
+// Get returns a row, by call id or trace id, with its bodies and its key's present name.
+func (l Log) Get(ctx context.Context, id string) (jsontext.Value, error) {
+	l.catchUp(ctx)
+	row, err := l.Engine.Store.Call(ctx, l.Workspace, strings.TrimSpace(id))
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, ErrNoCall
+	}
+	if err != nil {
+		return nil, err
+	}
+	name, err := l.Engine.Store.KeyName(ctx, l.Workspace, row.KeyID)
+	quoted := []byte("null")
+	if name != "" {
+		quoted = wire.Quote(name)
+	}
+	return wire.Set(row.AppendJSON(nil, true), "key_name", quoted), err
+}
+
+// Summary returns counts and latency for each group of calls. q holds filters and by.
+func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error) {
+	f, err := l.filter(q, "by")
+	if err != nil {
+		return nil, err
+	}
+	s := &insight.Summary{By: insight.ByTool, Rules: l.Engine.Guard.Settings().Policy}
+	if name := q.Get("by"); name != "" {
+		if s.By, err = insight.ParseBy(name); err != nil {
+			return nil, &calllog.ParamError{Name: "by", Cause: err}
+		}
+	}
+	l.catchUp(ctx)
+	return turn.Query(ctx, func() (*insight.Summary, error) {
+		return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
+	})
+}
+
+// Excuse returns what a caller is told of a store's error. The cause may name the
+// database, so it goes to the operator, unless they know of an outage already.
+func (l Log) Excuse(ctx context.Context, cause error) string {
+	if ctx.Err() == nil && !l.Engine.Recorder.Stats().StoreDown {
+		l.Engine.Guard.Log.Warn("a caller's query failed", "error", cause)
+	}
+	return "the store cannot answer this at the moment; decklog's stderr has the cause"
+}
+
+func (l Log) filter(q url.Values, except ...string) (calllog.Filter, error) {
+	q = maps.Clone(q)
+	for _, name := range except {
+		q.Del(name)
+	}
+	f, err := calllog.ParseFilter(q, time.Now().UTC()) // the caller cannot know this machine's zone
+	f.Workspace = l.Workspace
+	return f, err
+}
+
+// catchUp waits for the batch that holds this process's latest rows, so that an
+// agent finds the call that has just failed.
+func (l Log) catchUp(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, catchUpWait)
+	defer cancel()
+	s := l.Engine.Recorder.Stats()
+	for due := s.Stored + s.Lost + int64(s.Queued); s.Stored+s.Lost < due && !s.StoreDown; s = l.Engine.Recorder.Stats() {
+		select {
+		case <-time.After(5 * time.Millisecond):
+		case <-ctx.Done():
+			return
+		}
+	}
+}

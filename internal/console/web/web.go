@@ -1,0 +1,152 @@
+// Package web is the dashboard. Its pages are rendered on the server, and work
+// without their one small script.
+package web
+
+import (
+	"cmp"
+	"crypto/cipher"
+	"crypto/rand"
+	"embed"
+	"errors"
+	"net/http"
+
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/store"
+)
+
+//go:embed static templates
+var files embed.FS
+
+const (
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+	maxForm = 16 << 10
+)
+
+// Dashboard serves the pages. The site around it must check the Host header.
+type Dashboard struct {
+	engine    *engine.Engine
+	gate      *access.Gate // nil when people sign in by the link
+	token     string       // of the link
+	workspace string       // that the link opens
+	cookies   cipher.AEAD
+	handler   http.Handler
+}
+
+// WithKeys returns a dashboard that people sign in to with a key of the gate's.
+func WithKeys(e *engine.Engine, gate *access.Gate) *Dashboard {
+	return newDashboard(&Dashboard{engine: e, gate: gate})
+}
+
+// WithLink returns a dashboard of one workspace, and the path of the link that
+// signs in to it with every scope for as long as the process runs.
+func WithLink(e *engine.Engine, workspace string) (d *Dashboard, link string) {
+	d = newDashboard(&Dashboard{engine: e, workspace: workspace, token: rand.Text()})
+	return d, "/signin?token=" + d.token
+}
+
+func newDashboard(d *Dashboard) *Dashboard {
+	mux := http.NewServeMux()
+	for _, route := range []struct {
+		pattern string
+		scope   call.Scopes
+		serve   func(*visit) error
+	}{
+		{"GET /{$}", 0, showOverview},
+		{"GET /tool", call.ScopeLogs, showTool},
+		{"GET /calls", call.ScopeLogs, listCalls},
+		{"GET /calls/{id}", call.ScopeLogs, showCall},
+		{"GET /record", call.ScopeLogs, showRecord},
+		{"GET /search", call.ScopeLogs, search},
+		{"GET /approvals", call.ScopeApprove, listApprovals},
+		{"GET /approvals/{id}", call.ScopeApprove, showApproval},
+		{"POST /approvals/{id}", call.ScopeApprove, decideApproval},
+		{"GET /audit", call.ScopeAdmin, showAudit},
+		{"GET /audit/checkpoint.txt", call.ScopeAdmin, downloadCheckpoint},
+		{"GET /audit/audit.pub", call.ScopeAdmin, downloadPublicKey},
+	} {
+		mux.Handle(route.pattern, d.page(route.scope, route.serve))
+	}
+	mux.HandleFunc("GET /signin", d.signInByLink)
+	mux.HandleFunc("POST /signin", d.signInByKey)
+	mux.HandleFunc("POST /signout", signOut)
+	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		d.newVisit(w, r).fail(&problem{http.StatusNotFound, "There is no such page", "Check the address, or start from the overview."})
+	})
+	d.cookies = newCookieCipher(d.engine.Key)
+	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
+	return d
+}
+
+func (d *Dashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	h := w.Header()
+	h.Set("Content-Security-Policy", contentPolicy)
+	h.Set("X-Content-Type-Options", "nosniff")
+	h.Set("Referrer-Policy", "same-origin")
+	h.Set("Cross-Origin-Opener-Policy", "same-origin")
+	h.Set("Cross-Origin-Resource-Policy", "same-origin")
+	h.Set("Cache-Control", "no-store")
+	d.handler.ServeHTTP(w, r)
+}
+
+// page serves one page to those who have signed in and have its scope.
+func (d *Dashboard) page(scope call.Scopes, serve func(*visit) error) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v := d.newVisit(w, r)
+		var err error
+		switch v.Who, err = d.signedIn(r); {
+		case errors.Is(err, access.ErrUnavailable):
+			v.fail(&problem{http.StatusServiceUnavailable, "Your sign-in cannot be checked", "The store or the issuer does not answer. Try again shortly."})
+		case err != nil:
+			v.askToSignIn(r.URL.RequestURI(), err)
+		case cmp.Or(v.query("workspace"), v.Who.Workspace) != v.Who.Workspace:
+			v.askToSignIn(r.URL.RequestURI(), errOtherWorkspace)
+		case !v.Who.Scopes.Has(scope):
+			v.fail(lacking(scope))
+		default:
+			if err := serve(v); err != nil {
+				v.fail(err)
+			}
+		}
+	}
+}
+
+// problem is an error that a person can do something about.
+type problem struct {
+	status        int
+	Title, Advice string
+}
+
+func (p *problem) Error() string { return p.Title }
+
+func lacking(scope call.Scopes) *problem {
+	return &problem{http.StatusForbidden, "Your key cannot open this page", "It needs the scope “" + scope.String() + "”. Sign in with a key that has it."}
+}
+
+// fail answers with a page for the error. Only the log gets the text of an
+// unforeseen one, which can name the store.
+func (v *visit) fail(err error) {
+	p, ok := errors.AsType[*problem](err)
+	switch {
+	case ok:
+	case v.ctx.Err() != nil:
+		return
+	case errors.Is(err, approval.ErrNotFound):
+		p = &problem{http.StatusNotFound, "There is no such approval", "Check the id. It may belong to another workspace."}
+	case errors.Is(err, store.ErrBadCursor):
+		p = &problem{http.StatusBadRequest, "This page of calls does not exist", "Start again from the list of calls."}
+	default:
+		v.engine.Guard.Log.Warn("a page of the dashboard failed", "error", err)
+		p = &problem{http.StatusInternalServerError, "This page could not be read", "The store may be out of reach. decklog's standard error has the cause."}
+	}
+	v.status = p.status
+	if v.render("problem", p.Title, p) != nil {
+		http.Error(v.w, p.Title, p.status)
+	}
+}

@@ -1,0 +1,94 @@
+package telemetry
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
+	"go.opentelemetry.io/otel/metric"
+	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
+	"go.opentelemetry.io/otel/sdk/resource"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/decklog/decklog/internal/record/redact"
+)
+
+func (o *Observer) startExporters(log *slog.Logger) {
+	res := sync.OnceValue(newResource)
+	for _, s := range [...]struct {
+		signal
+		start func(*resource.Resource, *collector) error
+	}{{traces, o.startTraces}, {metrics, o.startMetrics}} {
+		wanted, err := s.wanted()
+		if wanted {
+			var to *collector
+			if to, err = newCollector(&health{log: log, signal: s.signal}); err == nil {
+				err = s.start(res(), to)
+			}
+		}
+		if err != nil {
+			log.Warn("OpenTelemetry "+string(s.signal)+" are off", "error", err)
+		}
+	}
+}
+
+// newResource tells processes apart, or their cumulative metrics would collide.
+// The providers lay OTEL_RESOURCE_ATTRIBUTES under it, so it is read again on top.
+func newResource() *resource.Resource {
+	res, _ := resource.New(context.Background(), // on an error it has all that could be read
+		resource.WithAttributes(attribute.String("service.name", "decklog"), attribute.String("service.instance.id", rand.Text())),
+		resource.WithTelemetrySDK(), resource.WithFromEnv())
+	return res
+}
+
+func (o *Observer) startTraces(res *resource.Resource, to *collector) error {
+	exporter, err := otlptrace.New(context.Background(), spanClient{to})
+	if err != nil {
+		return err
+	}
+	// The batcher drops spans when its queue is full, and never makes a call wait.
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(res), sdktrace.WithIDGenerator(callIDs{}))
+	o.tracer = provider.Tracer(scopeName, trace.WithSchemaURL(schemaURL))
+	o.flushAtClose(provider.Shutdown, to)
+	return nil
+}
+
+func (o *Observer) flushAtClose(shutdown func(context.Context) error, to *collector) {
+	o.shutdowns = append(o.shutdowns, func(ctx context.Context) error {
+		defer to.http.CloseIdleConnections()
+		// Given ctx itself, shutdown would return and leave an export running.
+		defer context.AfterFunc(ctx, to.abort)()
+		return shutdown(context.WithoutCancel(ctx))
+	})
+}
+
+func (o *Observer) startMetrics(res *resource.Resource, to *collector) (err error) {
+	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter{to})))
+	o.flushAtClose(provider.Shutdown, to)
+	o.duration, err = provider.Meter(scopeName, metric.WithSchemaURL(schemaURL)).Float64Histogram(durationMetric,
+		metric.WithUnit("s"), metric.WithDescription("Time from a tool call's arrival to its answer."),
+		metric.WithExplicitBucketBoundaries(durationBounds[:]...))
+	return err
+}
+
+// health logs when exports begin to fail and when they work again. Handed to
+// the SDK, each error would go unmasked to a global handler.
+type health struct {
+	log     *slog.Logger
+	signal  signal
+	failing atomic.Bool
+}
+
+func (h *health) note(err error) {
+	switch was := h.failing.Swap(err != nil); {
+	case err != nil && !was:
+		h.log.Warn("OpenTelemetry "+string(h.signal)+" cannot be exported; calls go on", "error", redact.Text(err.Error()))
+	case err == nil && was:
+		h.log.Info("OpenTelemetry " + string(h.signal) + " are exported again")
+	}
+}

@@ -1,0 +1,53 @@
+package telemetry
+
+import (
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/semconv/v1.41.0/mcpconv"
+	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/record/calllog"
+)
+
+func TestHistogramArrivesWhole(t *testing.T) {
+	for preference, temporality := range map[string]string{"": "CUMULATIVE", "Delta": "DELTA"} {
+		var got metricspb.MetricsData
+		collector := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			if err := proto.Unmarshal(body, &got); err != nil {
+				t.Error(err)
+			}
+		}))
+		o, log := open(t, "EXPORTER_OTLP_METRICS_ENDPOINT="+collector.URL, "EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="+preference, "RESOURCE_ATTRIBUTES=team=north%FF")
+		for _, d := range []time.Duration{time.Second / 4, time.Second, time.Hour} {
+			c, row := new(guard.Call), &calllog.Row{Tool: "refund", Duration: d}
+			o.Begin(c, row).End(c, row)
+		}
+		o.Close()
+		collector.Close()
+		if len(got.ResourceMetrics) != 1 {
+			t.Fatalf("nothing arrived: %s", log)
+		}
+
+		resource := got.ResourceMetrics[0]
+		scope, convention := resource.ScopeMetrics[0], mcpconv.ServerOperationDuration{}
+		m := scope.Metrics[0]
+		p := m.GetHistogram().DataPoints[0]
+		if m.Name != convention.Name() || m.Unit != convention.Unit() || scope.SchemaUrl != schemaURL || scope.Scope.Name != scopeName ||
+			!strings.HasSuffix(m.GetHistogram().AggregationTemporality.String(), temporality) || !strings.Contains(resource.Resource.String(), "north") {
+			t.Errorf("under %q, got %v", preference, resource)
+		}
+		if p.Count != 3 || p.GetSum() != 3601.25 || p.GetMin() != 0.25 || p.GetMax() != 3600 || p.StartTimeUnixNano == 0 || p.TimeUnixNano < p.StartTimeUnixNano ||
+			!slices.Equal(p.ExplicitBounds, durationBounds[:]) || !slices.Equal(p.BucketCounts, []uint64{5: 1, 6: 1, 14: 1}) || !strings.Contains(p.String(), "refund") {
+			t.Errorf("got %v", p)
+		}
+	}
+}

@@ -1,0 +1,133 @@
+package admission
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+)
+
+// noteLife is how long a note is retried.
+const noteLife = 5 * time.Minute
+
+// group is a Batch with those who wait for it.
+type group struct {
+	notes    []heldNote
+	receipts []*Receipt
+}
+
+func (g group) size() int { return len(g.notes) + len(g.receipts) }
+
+// halves splits the group and keeps its order.
+func (g group) halves() (first, second group) {
+	notes := min(g.size()/2, len(g.notes))
+	receipts := g.size()/2 - notes
+	return group{g.notes[:notes], g.receipts[:receipts]}, group{g.notes[notes:], g.receipts[receipts:]}
+}
+
+// commit runs one transaction and settles every receipt in it.
+func (ln *lane) commit(g group) {
+	size := g.size()
+	g.receipts = slices.DeleteFunc(g.receipts, tooLate)
+	if g.size() == 0 && size > 0 {
+		return
+	}
+	verdicts, err := ln.admit(g)
+	switch {
+	case err == nil:
+		ln.ledger.markUp()
+		for i, r := range g.receipts {
+			if !r.settle(verdicts[i], nil) && verdicts[i].OK() {
+				ln.retract(r.request)
+			}
+		}
+	case errors.Is(err, ErrRejected) && g.size() > 1:
+		// Halving finds the part at fault, and lets all the others through.
+		first, second := g.halves()
+		ln.commit(first)
+		ln.commit(second)
+	default:
+		ln.fail(g, err)
+	}
+}
+
+// tooLate reports whether nobody waits for the verdict any more. Such a request
+// is never sent to the store.
+func tooLate(r *Receipt) bool {
+	if !time.Now().Before(r.deadline) {
+		r.settle(Verdict{}, errTooSlow)
+	}
+	return r.settled.Load()
+}
+
+// admit gives the store as long as the most patient receipt waits.
+func (ln *lane) admit(g group) ([]Verdict, error) {
+	b := Batch{Workspace: ln.workspace, Notes: make([]Note, len(g.notes)), Requests: make([]Request, len(g.receipts))}
+	for i, n := range g.notes {
+		b.Notes[i] = n.Note
+	}
+	var deadline time.Time
+	for i, r := range g.receipts {
+		b.Requests[i] = r.request
+		if r.deadline.After(deadline) {
+			deadline = r.deadline
+		}
+	}
+	if deadline.IsZero() {
+		deadline = time.Now().Add(ln.ledger.patience())
+	}
+	ctx, cancel := context.WithDeadline(ln.ledger.ctx, deadline)
+	defer cancel()
+	return ln.ledger.store.Admit(ctx, b)
+}
+
+// fail refuses the group's requests and keeps its notes for another try.
+func (ln *lane) fail(g group, err error) {
+	ln.lastErr, ln.retryAt = err, time.Now().Add(retryDelay)
+	rejected := errors.Is(err, ErrRejected)
+	maybeSaved := !rejected && !errors.Is(err, ErrUnreached)
+	if !rejected {
+		ln.ledger.markDown(err)
+	}
+	for _, r := range g.receipts {
+		r.settle(Verdict{}, err)
+		if maybeSaved {
+			ln.retract(r.request)
+		}
+	}
+	lost := 0
+	for _, n := range g.notes {
+		if time.Since(n.since) > noteLife {
+			lost++
+			continue
+		}
+		n.Doubtful = n.Doubtful || maybeSaved
+		ln.failed = append(ln.failed, n)
+	}
+	if excess := len(ln.failed) - maxQueued; excess > 0 {
+		ln.failed, lost = ln.failed[excess:], lost+excess
+	}
+	if lost > 0 {
+		ln.ledger.lose(ln.workspace, lost, err)
+	}
+}
+
+// retract follows an intent that may be in the trail, and whose call was told
+// not to run, with the outcome not_run. A crash before that is saved leaves the
+// intent alone, which reads as unknown.
+func (ln *lane) retract(r Request) {
+	now := time.Now()
+	for _, e := range r.Events {
+		if e.Kind != audit.Intent {
+			continue
+		}
+		outcome := audit.Event{
+			Kind: audit.Result, Time: now, Call: e.Call, Server: e.Server, Tool: e.Tool,
+			Outcome: audit.NotRun, Error: call.AuditUnavailable,
+		}
+		ln.failed = append(ln.failed, heldNote{Note{Event: outcome, Doubtful: true}, now})
+	}
+}

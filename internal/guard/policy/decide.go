@@ -1,0 +1,148 @@
+package policy
+
+import (
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/record/redact"
+)
+
+// Call is what rules can see of a call.
+type Call struct {
+	Server, Tool       string
+	Key, KeyName, User string
+	Effect             call.Effect
+	Declared           bool   // destructive by the configuration or an explicit hint
+	Arguments          []byte // raw JSON; nil when absent
+}
+
+// Decision is what the rules ask of one call. It belongs to the caller.
+type Decision struct {
+	Timeout  time.Duration
+	Deny     *Denial
+	Limits   []Limit
+	Approval *Approval
+	Mask     redact.Level
+	Warnings []call.Code // what rules with enforce: false would have done
+
+	TimeoutRule string // "" when no rule sets the timeout
+}
+
+// Denial is a refusal by the first matching deny rule.
+type Denial struct {
+	Rule    string // such as decklog.yaml:12
+	Message string
+}
+
+// Approval is what the matching approval rules ask for together: the shortest
+// wait and expiry among them.
+type Approval struct {
+	Rule          string // the first that needs a person, or else the first
+	Wait, Expires time.Duration
+	Auto          bool // every one's auto condition holds
+}
+
+const unevaluableNote = " (The rule's condition could not be checked against these arguments: look at their names, types and size.)"
+
+// Decide applies every rule to c. It counts nothing and keeps nothing. Unless a
+// condition runs or a rule has something to say, it does not allocate.
+func (p *Policy) Decide(c Call) Decision {
+	d, _ := p.decide(&evaluation{call: c}, strictly)
+	return d
+}
+
+// decide also reports whether anything was undecided, and so settled by lean.
+func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
+	c := &e.call
+	d.Timeout = p.timeout
+	builtIn := c.Declared
+	if e.past != nil && e.past.MaybeDeclared {
+		builtIn, leaned = lean == strictly, true
+	}
+	for i := range p.rules {
+		r := &p.rules[i]
+		match := e.matches(r)
+		if match == fails {
+			continue
+		}
+		auto := fails
+		if r.auto != nil {
+			auto = e.of(r.auto)
+		}
+		leaned = leaned || match == undecided || auto == undecided
+		// A rule in doubt restricts the call, but grants it nothing.
+		if match != undecided || lean == strictly {
+			d.restrict(r, match, auto == holds || auto == undecided && lean == leniently)
+		}
+		if r.Timeout > 0 && !r.advisory && (match == holds || match == undecided && lean.prefers(r.Timeout, d.Timeout)) {
+			d.Timeout, d.TimeoutRule = r.Timeout, r.name
+		}
+		if match == holds || match == undecided && lean == leniently {
+			builtIn = builtIn && !p.replacesBuiltIn(r)
+		}
+	}
+	if builtIn {
+		d.Limits = append(d.Limits, p.builtInLimit(c.Server, c.Tool))
+	}
+	return d, leaned
+}
+
+// matches says whether a rule is about the call.
+func (e *evaluation) matches(r *rule) verdict {
+	c, nameless := &e.call, e.past != nil && e.past.Nameless
+	if !r.coversServer(c.Server) || !nameless && !r.coversTool(c.Server, c.Tool, c.Effect) || !r.coversCaller(c) {
+		return fails
+	}
+	match := holds
+	if r.when != nil {
+		match = e.of(r.when)
+	}
+	if nameless && match != fails && len(r.Tools)+len(r.Effects) > 0 {
+		return undecided
+	}
+	return match
+}
+
+func (d *Decision) restrict(r *rule, match verdict, auto bool) {
+	if r.Limit != nil {
+		d.Limits = append(d.Limits, r.limit())
+	}
+	if r.advisory {
+		if r.Deny != "" {
+			d.warn(call.Denied)
+		}
+		if r.Approval != nil && !auto {
+			d.warn(call.ApprovalPending)
+		}
+		return
+	}
+	if r.Deny != "" && d.Deny == nil {
+		d.Deny = &Denial{Rule: r.name, Message: r.Deny}
+		if match == unevaluable {
+			d.Deny.Message += unevaluableNote
+		}
+	}
+	if r.Approval != nil {
+		d.requireApproval(r, auto)
+	}
+	d.Mask = max(d.Mask, r.Mask)
+}
+
+func (d *Decision) requireApproval(r *rule, auto bool) {
+	a := d.Approval
+	if a == nil {
+		d.Approval = &Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto}
+		return
+	}
+	if a.Auto && !auto {
+		a.Rule, a.Auto = r.name, false
+	}
+	a.Wait, a.Expires = min(a.Wait, r.Approval.Wait), min(a.Expires, r.Approval.Expires)
+}
+
+func (d *Decision) warn(code call.Code) {
+	if !slices.Contains(d.Warnings, code) {
+		d.Warnings = append(d.Warnings, code)
+	}
+}

@@ -1,8 +1,0 @@
-//go:build !unix
-
-package proxy
-
-import "io"
-
-// hungUp cannot tell here; a dead client shows at the next write.
-func hungUp(io.Writer) bool { return false }

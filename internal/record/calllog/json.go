@@ -1,0 +1,171 @@
+package calllog
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/record/redact"
+)
+
+// timeLayout has a fixed width, so that times also sort as text.
+const timeLayout = "2006-01-02T15:04:05.000000000Z"
+
+// AppendJSON appends the row as a JSON object on one line, with no newline.
+// It is written by hand because it runs before every answer.
+func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
+	dst = appendText(dst, `{"id":`, r.ID)
+	dst = append(r.Time.UTC().AppendFormat(append(dst, `,"ts":"`...), timeLayout), '"')
+	dst = appendText(dst, `,"workspace":`, r.Workspace)
+	dst = appendText(dst, `,"source":`, r.Source)
+	dst = appendText(dst, `,"server":`, r.Server)
+	dst = appendText(dst, `,"profile":`, r.Profile)
+	dst = appendText(dst, `,"key_id":`, r.KeyID)
+	dst = appendText(dst, `,"user":`, r.User)
+	dst = appendText(dst, `,"client":`, r.Client)
+	dst = appendText(dst, `,"session":`, r.Session)
+	dst = appendText(dst, `,"tool":`, r.Tool)
+	dst = appendText(dst, `,"effect":`, r.Effect)
+	dst = strconv.AppendBool(append(dst, `,"ok":`...), r.OK())
+	dst = appendText(dst, `,"error":`, r.Error)
+	dst = appendText(dst, `,"tool_code":`, r.ToolCode)
+	dst = appendList(dst, `,"warnings":`, r.Warnings)
+	dst = appendOptional(dst, `,"http_status":`, float64(r.HTTPStatus))
+	dst = appendNumber(dst, `,"duration_ms":`, milliseconds(r.Duration))
+	dst = appendOptional(dst, `,"run_ms":`, milliseconds(r.Run))
+	dst = strconv.AppendInt(append(dst, `,"result_bytes":`...), r.ResultBytes, 10)
+	dst = appendText(dst, `,"result_type":`, r.ResultType)
+	dst = appendText(dst, `,"continues":`, r.Continues)
+	dst = appendText(dst, `,"trace_id":`, r.TraceID)
+	dst = appendList(dst, `,"records":`, r.Records)
+	if bodies {
+		dst = appendBody(dst, `,"arguments":`, r.Arguments)
+		dst = appendBody(dst, `,"result":`, r.Result)
+	}
+	dst = strconv.AppendBool(append(dst, `,"truncated":`...), r.Truncated)
+	return append(dst, '}')
+}
+
+func appendText[T ~string](dst []byte, name string, s T) []byte {
+	if dst = append(dst, name...); s == "" {
+		return append(dst, "null"...)
+	}
+	return appendQuoted(dst, s)
+}
+
+func appendQuoted[T ~string](dst []byte, s T) []byte {
+	dst, _ = jsontext.AppendQuote(dst, s) // invalid UTF-8 has become U+FFFD
+	return dst
+}
+
+func appendList[T ~string](dst []byte, name string, list []T) []byte {
+	dst = append(append(dst, name...), '[')
+	for i, s := range list {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendQuoted(dst, s)
+	}
+	return append(dst, ']')
+}
+
+func appendNumber(dst []byte, name string, n float64) []byte {
+	return strconv.AppendFloat(append(dst, name...), n, 'f', -1, 64)
+}
+
+func appendOptional(dst []byte, name string, n float64) []byte {
+	if n == 0 {
+		return append(append(dst, name...), "null"...)
+	}
+	return appendNumber(dst, name, n)
+}
+
+func appendBody(dst []byte, name string, b redact.Body) []byte {
+	body := b.JSON()
+	if bytes.IndexByte(body, '\n') >= 0 { // in valid JSON that can only be spacing
+		body = bytes.ReplaceAll(body, []byte("\n"), []byte(" "))
+	}
+	return append(append(dst, name...), body...)
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+func duration(ms float64) time.Duration {
+	return time.Duration(math.Round(ms * float64(time.Millisecond)))
+}
+
+// jsonRow is a row as ParseRow finds it.
+type jsonRow struct {
+	ID          string         `json:"id"`
+	Time        time.Time      `json:"ts"`
+	Workspace   string         `json:"workspace"`
+	Source      Source         `json:"source"`
+	Server      string         `json:"server"`
+	Profile     string         `json:"profile"`
+	KeyID       string         `json:"key_id"`
+	User        string         `json:"user"`
+	Client      string         `json:"client"`
+	Session     string         `json:"session"`
+	Tool        string         `json:"tool"`
+	Effect      call.Effect    `json:"effect"`
+	OK          *bool          `json:"ok"`
+	Error       call.Code      `json:"error"`
+	ToolCode    string         `json:"tool_code"`
+	Warnings    []call.Code    `json:"warnings"`
+	HTTPStatus  int            `json:"http_status"`
+	Duration    float64        `json:"duration_ms"`
+	Run         float64        `json:"run_ms"`
+	ResultBytes int64          `json:"result_bytes"`
+	ResultType  string         `json:"result_type"`
+	Continues   string         `json:"continues"`
+	TraceID     string         `json:"trace_id"`
+	Records     []string       `json:"records"`
+	Arguments   jsontext.Value `json:"arguments"`
+	Result      jsontext.Value `json:"result"`
+	Truncated   bool           `json:"truncated"`
+}
+
+// ParseRow reads a line that AppendJSON wrote. Only "ok" must be there, unknown
+// names are ignored, and a failure with no code counts as a tool_error. The
+// row keeps no reference to the line, and an error does not quote it.
+func ParseRow(line []byte) (*Row, error) {
+	var j jsonRow
+	if err := json.Unmarshal(line, &j, jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true)); err != nil {
+		if wrong, ok := errors.AsType[*json.SemanticError](err); ok && wrong.JSONPointer != "" {
+			return nil, fmt.Errorf("not a row: %s has the wrong type or form", wrong.JSONPointer[1:])
+		}
+		return nil, errors.New("not a row: not one whole JSON object")
+	}
+	if j.OK == nil {
+		return nil, errors.New("not a row: ok is missing")
+	}
+	if !*j.OK {
+		j.Error = cmp.Or(j.Error, call.ToolError)
+	}
+	return &Row{
+		ID: j.ID, Time: j.Time.UTC(),
+		Workspace: j.Workspace, Source: j.Source, Server: j.Server, Profile: j.Profile,
+		KeyID: j.KeyID, User: j.User, Client: j.Client, Session: j.Session,
+		Tool: j.Tool, Effect: j.Effect,
+		Error: j.Error, ToolCode: j.ToolCode, Warnings: nilIfEmpty(j.Warnings), HTTPStatus: j.HTTPStatus,
+		Duration: duration(j.Duration), Run: duration(j.Run),
+		ResultBytes: j.ResultBytes, ResultType: j.ResultType, Continues: j.Continues,
+		TraceID: j.TraceID, Records: nilIfEmpty(j.Records),
+		Arguments: redact.Stored(j.Arguments), Result: redact.Stored(j.Result), Truncated: j.Truncated,
+	}, nil
+}
+
+func nilIfEmpty[T any](list []T) []T {
+	if len(list) == 0 {
+		return nil
+	}
+	return list
+}

@@ -1,0 +1,258 @@
+package redact
+
+import (
+	"github.com/decklog/decklog/internal/record/redact/sensitive"
+)
+
+// walker cleans the bodies of one call in one pass over each. What it cannot
+// show, because it is removed or cut, it still searches (search.go).
+type walker struct {
+	reader
+	output
+	echoes  echoes
+	found   findings
+	scratch []byte                            // the string being written
+	tool    []byte                            // the start of call.Tool
+	record  [2*sensitive.KeyTail + maxID]byte // room to spell one
+	path    [][]byte                          // the keys from the top of the payload down
+
+	call      Call
+	rules     Rules
+	inResult  bool
+	collect   bool // note what is removed, since a result may repeat it
+	indexed   bool // echoes is ready
+	searching int  // what is left of searchBytes
+}
+
+// place is what the keys above a value say about it.
+type place struct {
+	zone    zone
+	depth   uint8
+	class   sensitive.Class
+	role    role
+	removed sensitive.Kind
+}
+
+// inside is the place of the items of a list at p.
+func (p place) inside() place {
+	p.depth++
+	return p
+}
+
+// value writes the value at the cursor.
+func (w *walker) value(p place) {
+	first := w.peek()
+	switch {
+	case p.removed != sensitive.None:
+		w.search(p)
+		w.mark(sensitive.Marks[p.removed])
+	case first == '"':
+		w.stringValue(p)
+	case first != '{' && first != '[':
+		w.literalValue(p)
+	case p.depth >= maxDepth:
+		w.search(p)
+		w.cut()
+	default:
+		w.container(p, first)
+	}
+}
+
+// container writes a list or an object, as far as the limits allow.
+func (w *walker) container(p place, opener byte) {
+	closer, limit := byte(']'), maxItems
+	if opener == '{' {
+		closer, limit = '}', maxKeys
+	}
+	room, names := w.closingRoom(), len(w.names)
+	w.reserved += room
+	w.out = append(w.out, opener)
+
+	e := elements{parent: p, object: object{start: w.pos}}
+	n, dropped := 0, 0
+	for ; w.more(n, closer); n++ {
+		if n == limit || w.full {
+			dropped += w.searchRest(&e, n, closer)
+			break
+		}
+		start, named := len(w.out), len(w.names)
+		if n > 0 {
+			w.out = append(w.out, ',')
+		}
+		if opener == '{' {
+			w.member(&e, names)
+		} else {
+			w.value(w.item(&e))
+		}
+		if w.overflows() || w.ended && w.out[len(w.out)-1] != '}' && w.out[len(w.out)-1] != ']' {
+			w.out, w.names, w.full = w.out[:start], w.names[:named], w.full || !w.ended
+			dropped++
+		}
+	}
+	if dropped > 0 || w.ended {
+		w.noteDropped(dropped, opener, names)
+	}
+	w.out, w.names = append(w.out, closer), w.names[:names]
+	w.reserved -= room
+}
+
+func (w *walker) noteDropped(n int, opener byte, names int) {
+	w.truncated = true
+	if w.out[len(w.out)-1] != opener {
+		w.out = append(w.out, ',')
+	}
+	unit := " more item"
+	if opener == '{' {
+		unit = " more key"
+		w.quote()
+		w.out = append(w.out, markCut...)
+		w.endName(len(w.out)-len(markCut), names)
+	}
+	if w.ended {
+		w.cut() // the rest was not read, so its number is unknown
+	} else {
+		w.countMark(markMore, n, unit)
+	}
+}
+
+func (w *walker) member(e *elements, names int) {
+	var m member
+	w.enter(e, &m)
+	var spans []sensitive.Span
+	if !m.harmless {
+		spans = w.patterns(m.key, sensitive.Neutral)
+	}
+	if w.inResult && !m.protocol {
+		spans = w.withEchoes(m.key, spans)
+	}
+	w.quote()
+	start := len(w.out)
+	if m.harmless && len(spans) == 0 {
+		w.out = append(w.out, m.key...)
+	} else {
+		w.masked(m.key, spans, m.whole)
+	}
+	w.endName(start, names)
+	w.value(m.place)
+	w.leave(&m)
+}
+
+func (w *walker) literalValue(p place) {
+	text := w.literal()
+	if len(text) > maxString {
+		w.cut()
+		return
+	}
+	if w.inResult && len(text) >= shortestEcho && startsNumber(text[0]) && p.zone != zoneKeyword {
+		if spans := w.withEchoes(text, nil); len(spans) > 0 && spans[0].End-spans[0].Start == len(text) {
+			w.mark(sensitive.Marks[spans[0].Kind])
+			return
+		}
+	}
+	w.out = append(w.out, text...)
+	w.noteLiteral(p, text)
+}
+
+func (w *walker) stringValue(p place) {
+	raw := w.str()
+	if p.zone == zoneBinary || p.zone == zoneState {
+		w.countMark(markSize, unescapedSize(raw), " byte")
+		return
+	}
+	switch {
+	case mayHoldJSON(raw) && w.embedded(raw, p):
+	case p.zone.isText() && !w.keepsText():
+		w.countMark(markSize, unescapedSize(raw), " byte")
+	default:
+		w.text(raw, p)
+	}
+}
+
+func (w *walker) keepsText() bool {
+	return w.rules.Prose == ProseMasked || w.rules.Prose == ProseErrors && w.call.Failed
+}
+
+func (w *walker) text(raw []byte, p place) {
+	w.scratch = w.scratch[:0]
+	text, whole := unescape(&w.scratch, raw, textWindow)
+	spans := w.patterns(text, p.class)
+	if p.zone != zoneKeyword {
+		spans = w.withEchoes(text, spans)
+	}
+	if !whole && w.collect {
+		w.echoes.noteRaw(raw, sensitive.None)
+	}
+	if len(spans) == 0 && whole {
+		w.noteString(p, text)
+	}
+	w.quote()
+	w.masked(text, spans, whole)
+	w.quote()
+}
+
+// patterns returns what to mask in text, and remembers it for the result.
+func (w *walker) patterns(text []byte, under sensitive.Class) []sensitive.Span {
+	spans := w.finder.Find(text, under)
+	if w.collect {
+		for _, s := range spans {
+			start := len(w.arena)
+			w.arena = append(w.arena, text[s.Start:s.End]...)
+			w.echoes.note(w.arena[start:], s.Kind)
+		}
+	}
+	return spans
+}
+
+// withEchoes adds to spans the places where a result repeats a removed string.
+func (w *walker) withEchoes(text []byte, spans []sensitive.Span) []sensitive.Span {
+	if !w.inResult || len(text) < shortestEcho {
+		return spans
+	}
+	if !w.indexed {
+		w.indexed = true
+		spans = append([]sensitive.Span(nil), spans...) // indexing uses the finder
+		w.echoes.index(&w.reader)
+	}
+	return w.echoes.find(text, spans)
+}
+
+// embedded writes a string that holds JSON, cleaned as JSON. If the string
+// turns out to hold something else, it writes nothing and returns false.
+func (w *walker) embedded(raw []byte, p place) bool {
+	if w.nest == maxNest {
+		w.searchString(raw, p)
+		w.cut()
+		return true
+	}
+	before, found := w.output, w.found
+	w.quote()
+	w.nest++
+	valid := w.within(raw, p, (*walker).value)
+	w.nest--
+	w.quote()
+	// In a payload, a short string that lost nothing keeps its own spacing.
+	untouched := w.marks == before.marks && len(raw) <= maxString && !p.zone.isText()
+	if valid && !untouched {
+		return true
+	}
+	if w.output = before; !valid {
+		w.found = found
+	}
+	return false
+}
+
+// within visits the JSON inside a string, and reports whether it was JSON.
+func (w *walker) within(raw []byte, p place, visit func(*walker, place)) bool {
+	text, whole := unescape(&w.arena, raw, min(jsonWindow, max(w.searching, textWindow)))
+	w.searching -= len(text) / 2
+	outer := w.cursor
+	w.cursor = cursor{src: text, partial: !whole}
+	quoted := w.peek() == '"'
+	if p.zone.isText() && !quoted {
+		p = place{} // the top of a payload
+	}
+	visit(w, p)
+	valid := w.finish() && (!quoted || !w.ended)
+	w.cursor = outer
+	return valid
+}

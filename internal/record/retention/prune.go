@@ -1,0 +1,187 @@
+package retention
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/record/calllog"
+)
+
+const (
+	batchRows   = 250
+	maxSizeWait = time.Hour // between two checks of the size
+
+	leaseName = "retention"
+	leaseTerm = 30 * time.Second
+	leasePoll = 250 * time.Millisecond
+)
+
+var errBusy = errors.New("another process is pruning")
+
+// Report says what pruning did. After an error it holds what was done by then.
+type Report struct {
+	Settings Settings
+	Expired  int // rows removed for their age
+	Excess   int // rows removed to stay under the size
+}
+
+// Prune has the store remember r and applies its retention now. If another
+// process is pruning, it calls waiting once and takes the next turn.
+func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Report, error) {
+	if err := Remember(ctx, s, r); err != nil {
+		return Report{}, err
+	}
+	var total Report
+	for first := true; ; first = false {
+		report, err := prune(ctx, s)
+		total = Report{report.Settings, total.Expired + report.Expired, total.Excess + report.Excess}
+		if !errors.Is(err, errBusy) {
+			return total, err
+		}
+		if first {
+			waiting()
+		}
+		if !sleep(ctx, leasePoll) {
+			return total, ctx.Err()
+		}
+	}
+}
+
+// pass is one holder's turn at pruning.
+type pass struct {
+	store   Store
+	holder  string
+	renewed time.Time
+	archive *archive // nil when rows are only deleted
+}
+
+func prune(ctx context.Context, s Store) (report Report, err error) {
+	p := pass{store: s, holder: rand.Text()}
+	if err := p.hold(ctx); err != nil {
+		return report, err
+	}
+	defer p.release(ctx)
+
+	if report.Settings, _, err = s.Retention(ctx); err != nil {
+		return report, err
+	}
+	if dir := report.Settings.Archive; dir != "" {
+		if p.archive, err = openArchive(ctx, dir, s); err != nil {
+			return report, fmt.Errorf("open the archive, without which no row is deleted: %w", err)
+		}
+		defer p.archive.close()
+	}
+	if age := report.Settings.Age; age > 0 {
+		if report.Expired, err = p.remove(ctx, time.Now().Add(-age), math.MaxInt64); err != nil {
+			return report, err
+		}
+	}
+	if size := report.Settings.MaxSize; size > 0 {
+		report.Excess, err = p.shrink(ctx, size)
+	}
+	return report, err
+}
+
+// hold takes the lease, or renews it well before it runs out.
+func (p *pass) hold(ctx context.Context) error {
+	if time.Since(p.renewed) < leaseTerm/3 {
+		return nil
+	}
+	p.renewed = time.Now()
+	held, err := p.store.TakeLease(ctx, leaseName, p.holder, leaseTerm)
+	if err == nil && !held {
+		return errBusy
+	}
+	return err
+}
+
+func (p *pass) release(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	_ = p.store.ReleaseLease(ctx, leaseName, p.holder) // else it runs out by itself
+}
+
+// shrink removes the oldest rows until the log fits in size.
+func (p *pass) shrink(ctx context.Context, size int64) (removed int, err error) {
+	for {
+		start := time.Now()
+		over, err := p.store.CallBytesOver(ctx, size)
+		if err != nil {
+			return removed, err
+		}
+		if over == 0 { // measuring a large store is slow: give it a hundredth of the time
+			wait := min(max(100*time.Since(start), interval), maxSizeWait)
+			return removed, p.store.SetSizeDue(ctx, time.Now().Add(wait))
+		}
+		// A row can take twice its length on disk, so go half of the way and
+		// measure again. Aiming a tenth lower ends that in a few rounds.
+		n, err := p.remove(ctx, time.Time{}, (over+size/10)/2+1)
+		if removed += n; err != nil || n == 0 {
+			return removed, err
+		}
+	}
+}
+
+// remove takes out the oldest rows from before a time, a batch in each
+// transaction, until none is left or their length adds up to budget.
+func (p *pass) remove(ctx context.Context, before time.Time, budget int64) (removed int, err error) {
+	for budget > 0 {
+		rows, err := p.store.OldestCalls(ctx, before, batchRows)
+		if err != nil {
+			return removed, err
+		} else if len(rows) == 0 {
+			break
+		}
+		batch, length := nextBatch(rows, budget)
+		if err := p.step(ctx, func() error { return p.discard(ctx, batch) }); err != nil {
+			return removed, err
+		}
+		removed, budget = removed+len(batch), budget-length
+	}
+	for more := true; more && err == nil; {
+		err = p.step(ctx, func() (err error) {
+			more, err = p.store.TidyCalls(ctx)
+			return err
+		})
+	}
+	return removed, err
+}
+
+// nextBatch returns the leading rows that share a day, as far as the budget goes.
+func nextBatch(rows []*calllog.Row, budget int64) (batch []*calllog.Row, length int64) {
+	var line []byte
+	for i, row := range rows {
+		if length >= budget || dayOf(row) != dayOf(rows[0]) {
+			return rows[:i], length
+		}
+		line = row.AppendJSON(line[:0], true)
+		length += int64(len(line))
+	}
+	return rows, length
+}
+
+// step makes one write under the lease and then rests for as long as it took:
+// SQLite has one write lock, and no queue for it.
+func (p *pass) step(ctx context.Context, write func() error) error {
+	if err := p.hold(ctx); err != nil {
+		return err
+	}
+	start := time.Now()
+	if err := write(); err != nil {
+		return err
+	}
+	sleep(ctx, time.Since(start))
+	return nil
+}
+
+func (p *pass) discard(ctx context.Context, rows []*calllog.Row) error {
+	if p.archive != nil {
+		return p.archive.move(ctx, rows)
+	}
+	return p.store.DeleteCalls(ctx, rows)
+}
