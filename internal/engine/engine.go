@@ -77,7 +77,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, errors.Join(err, e.Store.Close())
 	}
 	parts := guard.Parts{
-		Recorder: e.Recorder, Store: e.Store, Ledger: admission.New(e.Store, o.Log),
+		Recorder: e.Recorder, Store: e.Store, Committer: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
 	}
 	if o.Metrics {
@@ -105,7 +105,7 @@ func (e *Engine) Close() error {
 		e.chores.Go(e.observer.Close)
 	}
 	e.Guard.Close()
-	e.Guard.Ledger.Close()
+	e.Guard.Committer.Close()
 	err := e.Recorder.Close()
 	e.chores.Wait()
 	return errors.Join(err, e.Store.Close())

@@ -99,7 +99,7 @@ func (f *Flight) Late() func(response wire.Frame) {
 	return func(response wire.Frame) {
 		late.Time, late.Error = time.Now(), errorCode(response, wire.ParseToolResult(response.Result))
 		late.Outcome, late.Response = outcome(late.Error), g.responseDigest(response)
-		g.Ledger.Note(workspace, late)
+		g.Committer.Note(workspace, late)
 	}
 }
 
@@ -257,7 +257,7 @@ func (f *Flight) noteOutcome(response wire.Frame, ours *refusal) {
 	default:
 		e.Outcome, e.Response = outcome(e.Error), f.guard.responseDigest(response)
 	}
-	f.guard.Ledger.Note(f.row.Workspace, e)
+	f.guard.Committer.Note(f.row.Workspace, e)
 }
 
 func outcome(code call.Code) audit.Outcome {

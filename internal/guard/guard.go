@@ -39,7 +39,7 @@ const storeWait = 5 * time.Second
 type Parts struct {
 	Recorder  Recorder
 	Store     Store
-	Ledger    *admission.Ledger
+	Committer *admission.Committer
 	Approvals *approval.Desk
 	Keys      *audit.Keys
 	Log       *slog.Logger

@@ -38,7 +38,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	switch {
 	case !audited && len(stored) == 0:
 		return nil, false
-	case !audited && f.guard.Ledger.Down():
+	case !audited && f.guard.Committer.Down():
 		return f.chargeInMemory(stored), false
 	}
 	request := admission.Request{
@@ -48,7 +48,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	if audited {
 		request.Events = f.intent()
 	}
-	receipt := f.guard.Ledger.Submit(request)
+	receipt := f.guard.Committer.Submit(request)
 	f.aside(ForCommit)
 	verdict, err := receipt.Wait()
 	switch {

@@ -58,7 +58,7 @@ func TestFailedIntentRunsNothingAndMisleadsNobody(t *testing.T) {
 	bothWays(t, func(t *testing.T, n *node, saved bool) {
 		a, limit := n.approved(proposal(`{}`)), keyLimit("l", 1, time.Hour)
 		n.faults.failNext(saved)
-		if _, err := n.ledger.Submit(spendRequest(a.ID, limit)).Wait(); err == nil {
+		if _, err := n.committer.Submit(spendRequest(a.ID, limit)).Wait(); err == nil {
 			t.Fatal("the call may run")
 		}
 		// The approval and the count went with the intent, whichever way that was.
@@ -68,7 +68,7 @@ func TestFailedIntentRunsNothingAndMisleadsNobody(t *testing.T) {
 		if over, err := n.PeekLimits(t.Context(), "w", "ana", time.Now(), changeRequest(limit).Limits); err != nil || (over != nil) != saved {
 			t.Errorf("the limit gives %+v, %v", over, err)
 		}
-		n.ledger.Close()
+		n.committer.Close()
 		want := []string{"approval_opened ana", "approved bo", "intent"}
 		if saved {
 			want = append(want, "outcome not_run")
@@ -82,11 +82,11 @@ func TestRetriedOutcomeIsEnteredOnce(t *testing.T) {
 		r := changeRequest()
 		n.admit(r)
 		struck := n.faults.failNext(saved)
-		n.ledger.Note("w", outcomeOf(r))
+		n.committer.Note("w", outcomeOf(r))
 		<-struck
-		n.ledger.Close()
+		n.committer.Close()
 		n.wantTrail("intent", "outcome succeeded")
-		if lost := n.ledger.Lost(); lost != 0 {
+		if lost := n.committer.Lost(); lost != 0 {
 			t.Errorf("%d notes are counted as lost", lost)
 		}
 	})

@@ -21,14 +21,14 @@ import (
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
-// node is what one process has: a store, a ledger and a desk. It works in the
+// node is what one process has: a store, a committer and a desk. It works in the
 // workspace "w".
 type node struct {
 	*Store
-	t      testing.TB
-	ledger *admission.Ledger
-	desk   *approval.Desk
-	faults *commitFaults
+	t         testing.TB
+	committer *admission.Committer
+	desk      *approval.Desk
+	faults    *commitFaults
 }
 
 // newNode gives every node the same key, the empty one.
@@ -41,7 +41,7 @@ func newNode(t testing.TB, location string) *node {
 	faults := &commitFaults{database: s.db}
 	s.db = faults
 	n := &node{s, t, admission.New(s, slog.New(slog.DiscardHandler)), approval.NewDesk(s, home.Key{}), faults}
-	t.Cleanup(n.ledger.Close)
+	t.Cleanup(n.committer.Close)
 	return n
 }
 
@@ -58,7 +58,7 @@ func (n *node) check(err error) {
 
 func (n *node) admit(r admission.Request) admission.Verdict {
 	n.t.Helper()
-	v, err := n.ledger.Submit(r).Wait()
+	v, err := n.committer.Submit(r).Wait()
 	n.check(err)
 	return v
 }
@@ -141,7 +141,7 @@ func TestFaultOfOneRequestSparesItsBatch(t *testing.T) {
 			if i == 10 {
 				r = bad
 			}
-			receipts = append(receipts, n.ledger.Submit(r))
+			receipts = append(receipts, n.committer.Submit(r))
 		}
 		for i, r := range receipts {
 			if v, err := r.Wait(); (err == nil && v.OK()) != (i != 10) {
@@ -168,17 +168,17 @@ func TestLockedStoreSavesNothingAndSaysSo(t *testing.T) {
 	})
 }
 
-func TestLedgerRecoversFromPostgresOutage(t *testing.T) {
+func TestCommitterRecoversFromPostgresOutage(t *testing.T) {
 	n := newNode(t, storetest.Postgres(t))
 	before := changeRequest()
 	n.admit(before)
 	start := storetest.StopPostgres(t)
-	n.ledger.Note("w", outcomeOf(before))
-	if _, err := n.ledger.Submit(changeRequest()).Wait(); err == nil || !n.ledger.Down() {
-		t.Fatalf("with the server stopped: error %v, Down %v", err, n.ledger.Down())
+	n.committer.Note("w", outcomeOf(before))
+	if _, err := n.committer.Submit(changeRequest()).Wait(); err == nil || !n.committer.Down() {
+		t.Fatalf("with the server stopped: error %v, Down %v", err, n.committer.Down())
 	}
 	start()
-	for n.ledger.Down() {
+	for n.committer.Down() {
 		time.Sleep(10 * time.Millisecond)
 	}
 	n.admit(changeRequest())
@@ -207,17 +207,17 @@ func BenchmarkChanges(b *testing.B) {
 						for started.Add(1) <= int64(b.N) {
 							r := changeRequest(c.limits...)
 							r.Events[0].Input, r.Events[0].Definition = digest, digest
-							if v, err := n.ledger.Submit(r).Wait(); err != nil || !v.OK() {
+							if v, err := n.committer.Submit(r).Wait(); err != nil || !v.OK() {
 								b.Errorf("got %+v, %v", v, err)
 							}
 							outcome := outcomeOf(r)
 							outcome.Response = digest
-							n.ledger.Note("w", outcome)
+							n.committer.Note("w", outcome)
 						}
 					})
 				}
 				wg.Wait()
-				n.ledger.Close()
+				n.committer.Close()
 				b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "changes/s")
 				b.ReportMetric(float64(b.N)/float64(n.faults.writes.Load()), "changes/commit")
 			})

@@ -29,28 +29,28 @@ func (g group) halves() (first, second group) {
 }
 
 // commit runs one transaction and settles every receipt in it.
-func (ln *lane) commit(g group) {
+func (q *queue) commit(g group) {
 	size := g.size()
 	g.receipts = slices.DeleteFunc(g.receipts, tooLate)
 	if g.size() == 0 && size > 0 {
 		return
 	}
-	verdicts, err := ln.admit(g)
+	verdicts, err := q.admit(g)
 	switch {
 	case err == nil:
-		ln.ledger.markUp()
+		q.committer.markUp()
 		for i, r := range g.receipts {
 			if !r.settle(verdicts[i], nil) && verdicts[i].OK() {
-				ln.retract(r.request)
+				q.retract(r.request)
 			}
 		}
 	case errors.Is(err, ErrRejected) && g.size() > 1:
 		// Halving finds the part at fault, and lets all the others through.
 		first, second := g.halves()
-		ln.commit(first)
-		ln.commit(second)
+		q.commit(first)
+		q.commit(second)
 	default:
-		ln.fail(g, err)
+		q.fail(g, err)
 	}
 }
 
@@ -63,9 +63,9 @@ func tooLate(r *Receipt) bool {
 	return r.settled.Load()
 }
 
-// admit gives the store as long as the most patient receipt waits.
-func (ln *lane) admit(g group) ([]Verdict, error) {
-	b := Batch{Workspace: ln.workspace, Notes: make([]Note, len(g.notes)), Requests: make([]Request, len(g.receipts))}
+// admit gives the store until the last deadline among the receipts.
+func (q *queue) admit(g group) ([]Verdict, error) {
+	b := Batch{Workspace: q.workspace, Notes: make([]Note, len(g.notes)), Requests: make([]Request, len(g.receipts))}
 	for i, n := range g.notes {
 		b.Notes[i] = n.Note
 	}
@@ -77,25 +77,25 @@ func (ln *lane) admit(g group) ([]Verdict, error) {
 		}
 	}
 	if deadline.IsZero() {
-		deadline = time.Now().Add(ln.ledger.patience())
+		deadline = time.Now().Add(q.committer.timeout())
 	}
-	ctx, cancel := context.WithDeadline(ln.ledger.ctx, deadline)
+	ctx, cancel := context.WithDeadline(q.committer.ctx, deadline)
 	defer cancel()
-	return ln.ledger.store.Admit(ctx, b)
+	return q.committer.store.Admit(ctx, b)
 }
 
 // fail refuses the group's requests and keeps its notes for another try.
-func (ln *lane) fail(g group, err error) {
-	ln.lastErr, ln.retryAt = err, time.Now().Add(retryDelay)
+func (q *queue) fail(g group, err error) {
+	q.lastErr, q.retryAt = err, time.Now().Add(retryDelay)
 	rejected := errors.Is(err, ErrRejected)
 	maybeSaved := !rejected && !errors.Is(err, ErrUnreached)
 	if !rejected {
-		ln.ledger.markDown(err)
+		q.committer.markDown(err)
 	}
 	for _, r := range g.receipts {
 		r.settle(Verdict{}, err)
 		if maybeSaved {
-			ln.retract(r.request)
+			q.retract(r.request)
 		}
 	}
 	lost := 0
@@ -105,20 +105,20 @@ func (ln *lane) fail(g group, err error) {
 			continue
 		}
 		n.Doubtful = n.Doubtful || maybeSaved
-		ln.failed = append(ln.failed, n)
+		q.failed = append(q.failed, n)
 	}
-	if excess := len(ln.failed) - maxQueued; excess > 0 {
-		ln.failed, lost = ln.failed[excess:], lost+excess
+	if excess := len(q.failed) - maxQueued; excess > 0 {
+		q.failed, lost = q.failed[excess:], lost+excess
 	}
 	if lost > 0 {
-		ln.ledger.lose(ln.workspace, lost, err)
+		q.committer.lose(q.workspace, lost, err)
 	}
 }
 
 // retract follows an intent that may be in the trail, and whose call was told
 // not to run, with the outcome not_run. A crash before that is saved leaves the
 // intent alone, which reads as unknown.
-func (ln *lane) retract(r Request) {
+func (q *queue) retract(r Request) {
 	now := time.Now()
 	for _, e := range r.Events {
 		if e.Kind != audit.Intent {
@@ -128,6 +128,6 @@ func (ln *lane) retract(r Request) {
 			Kind: audit.Result, Time: now, Call: e.Call, Server: e.Server, Tool: e.Tool,
 			Outcome: audit.NotRun, Error: call.AuditUnavailable,
 		}
-		ln.failed = append(ln.failed, heldNote{Note{Event: outcome, Doubtful: true}, now})
+		q.failed = append(q.failed, heldNote{Note{Event: outcome, Doubtful: true}, now})
 	}
 }

@@ -7,9 +7,9 @@ import (
 
 // Receipt stands for a submitted request.
 type Receipt struct {
-	ledger   *Ledger
-	request  Request
-	deadline time.Time
+	committer *Committer
+	request   Request
+	deadline  time.Time
 
 	settled atomic.Bool // whoever sets it fills verdict and err, and closes done
 	done    chan struct{}
@@ -19,7 +19,7 @@ type Receipt struct {
 
 // Wait returns the verdict once it is committed, or an error five seconds after
 // Submit at the latest. After an error the call must not run, and the caller
-// notes nothing: should the intent reach the trail all the same, the ledger
+// notes nothing: should the intent reach the trail all the same, the committer
 // follows it with the outcome not_run.
 func (r *Receipt) Wait() (Verdict, error) {
 	timer := time.NewTimer(time.Until(r.deadline))
@@ -35,17 +35,17 @@ func (r *Receipt) Wait() (Verdict, error) {
 
 // giveUp ends the wait, unless the answer has just come.
 func (r *Receipt) giveUp() {
-	l := r.ledger
+	c := r.committer
 	if r.settled.Load() {
 		return
 	}
-	l.markDown(errTooSlow)
+	c.markDown(errTooSlow)
 	r.settle(Verdict{}, errTooSlow)
 
-	// The lane may have just gone idle, and only it can mark the store up again.
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.lanes[r.request.Workspace].wake()
+	// The queue may have just gone idle, and only it can mark the store up again.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.queues[r.request.Workspace].wake()
 }
 
 // settle gives the receipt its answer, and reports whether it had none before.

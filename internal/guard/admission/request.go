@@ -50,7 +50,7 @@ type Note struct {
 	Doubtful bool
 }
 
-// Store is what a Ledger needs of the database.
+// Store is what a Committer needs of the database.
 type Store interface {
 	// Admit commits a batch and returns a verdict for each request, decided in
 	// order. The commit is synced if it appends to the trail. An empty batch

@@ -42,7 +42,7 @@ type Store interface {
 	SweepApprovals(ctx context.Context, now time.Time) error
 }
 
-// Desk opens, shows and decides approvals. The ledger spends them. A Desk is
+// Desk opens, shows and decides approvals. The committer spends them. A Desk is
 // safe for concurrent use and starts no goroutine.
 type Desk struct {
 	store  Store

@@ -16,7 +16,7 @@ import (
 )
 
 // These tests are about queueing and time, so they use a scripted store and a
-// fake clock. Package store tests the ledger on the real databases.
+// fake clock. Package store tests the committer on the real databases.
 
 type scriptedStore struct {
 	mu        sync.Mutex
@@ -90,12 +90,12 @@ func outcome(id string) audit.Event {
 	return audit.Event{Kind: audit.Result, Call: id, Outcome: audit.Succeeded}
 }
 
-func inBubble(t *testing.T, test func(*testing.T, *Ledger, *scriptedStore)) {
+func inBubble(t *testing.T, test func(*testing.T, *Committer, *scriptedStore)) {
 	synctest.Test(t, func(t *testing.T) {
 		s := &scriptedStore{}
-		l := New(s, slog.New(slog.DiscardHandler))
-		defer l.Close()
-		test(t, l, s)
+		c := New(s, slog.New(slog.DiscardHandler))
+		defer c.Close()
+		test(t, c, s)
 	})
 }
 
@@ -118,35 +118,35 @@ func wantError(t *testing.T, receipts ...*Receipt) {
 }
 
 func TestCallsDuringACommitShareTheNextInOrder(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(taking(time.Millisecond))
-		first := l.Submit(change("a"))
+		first := c.Submit(change("a"))
 		synctest.Wait()
-		wantAdmitted(t, first, l.Submit(change("b")), l.Submit(change("c")), l.Submit(change("d")))
+		wantAdmitted(t, first, c.Submit(change("b")), c.Submit(change("c")), c.Submit(change("d")))
 		s.want(t, "a", "b c d")
 	})
 }
 
 func TestNoteRidesWithAnIntentOrGoesAloneWithin50ms(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
-		l.Note("w", outcome("a"))
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
+		c.Note("w", outcome("a"))
 		time.Sleep(5 * time.Millisecond)
-		wantAdmitted(t, l.Submit(Request{Workspace: "w", Key: "read"})) // has no sync to share
-		wantAdmitted(t, l.Submit(change("b")))
-		l.Note("w", outcome("b"))
+		wantAdmitted(t, c.Submit(Request{Workspace: "w", Key: "read"})) // has no sync to share
+		wantAdmitted(t, c.Submit(change("b")))
+		c.Note("w", outcome("b"))
 		time.Sleep(50 * time.Millisecond)
 		s.want(t, "read", "a:succeeded b", "b:succeeded")
 	})
 }
 
 func TestWaitsOnALockedStoreDoNotStackUp(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(locked)
 		var wg sync.WaitGroup
 		for i := range 20 {
 			wg.Go(func() {
 				start := time.Now()
-				wantError(t, l.Submit(change(fmt.Sprint(i))))
+				wantError(t, c.Submit(change(fmt.Sprint(i))))
 				if waited := time.Since(start); waited > 5*time.Second {
 					t.Errorf("call %d waited %v", i, waited)
 				}
@@ -155,14 +155,14 @@ func TestWaitsOnALockedStoreDoNotStackUp(t *testing.T) {
 		}
 		wg.Wait()
 		start := time.Now()
-		wantError(t, l.Submit(change("next")))
-		if waited := time.Since(start); !l.Down() || waited > time.Second {
-			t.Errorf("Down is %v, and the next call waited %v", l.Down(), waited)
+		wantError(t, c.Submit(change("next")))
+		if waited := time.Since(start); !c.Down() || waited > time.Second {
+			t.Errorf("Down is %v, and the next call waited %v", c.Down(), waited)
 		}
 
 		s.behave(nil)
 		time.Sleep(10 * time.Second)
-		if l.Down() {
+		if c.Down() {
 			t.Error("still down, with the store back and no request to find out")
 		}
 		s.want(t) // none of those that gave up
@@ -170,13 +170,13 @@ func TestWaitsOnALockedStoreDoNotStackUp(t *testing.T) {
 }
 
 func TestCommitThatOutlastsItsWaitIsMarkedNotRun(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(taking(time.Minute)) // deaf to its context, as a stuck disk is
-		inCommit := l.Submit(change("a"))
+		inCommit := c.Submit(change("a"))
 		synctest.Wait()
 		s.behave(nil)
-		wantError(t, inCommit, l.Submit(change("queued")))
-		if !l.Down() {
+		wantError(t, inCommit, c.Submit(change("queued")))
+		if !c.Down() {
 			t.Error("a stuck store does not count as down")
 		}
 		time.Sleep(time.Minute)
@@ -185,7 +185,7 @@ func TestCommitThatOutlastsItsWaitIsMarkedNotRun(t *testing.T) {
 }
 
 func TestOneBadRequestOrNoteHarmsNoOther(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(func(_ context.Context, b Batch) error {
 			time.Sleep(time.Millisecond)
 			if strings.Contains(describe(b), "bad") {
@@ -193,33 +193,33 @@ func TestOneBadRequestOrNoteHarmsNoOther(t *testing.T) {
 			}
 			return nil
 		})
-		first := l.Submit(change("a"))
+		first := c.Submit(change("a"))
 		synctest.Wait()
-		l.Note("w", outcome("bad"))
-		l.Note("w", outcome("z"))
-		b, bad, c := l.Submit(change("b")), l.Submit(change("bad")), l.Submit(change("c"))
-		wantAdmitted(t, first, b, c)
+		c.Note("w", outcome("bad"))
+		c.Note("w", outcome("z"))
+		before, bad, after := c.Submit(change("b")), c.Submit(change("bad")), c.Submit(change("c"))
+		wantAdmitted(t, first, before, after)
 		wantError(t, bad)
 		time.Sleep(noteLife + time.Second)
 		s.want(t, "a", "z:succeeded", "b", "c")
-		if l.Down() || l.Lost() != 1 {
-			t.Errorf("Down is %v and %d notes are lost; want false and 1", l.Down(), l.Lost())
+		if c.Down() || c.Lost() != 1 {
+			t.Errorf("Down is %v and %d notes are lost; want false and 1", c.Down(), c.Lost())
 		}
 	})
 }
 
 func TestStuckWorkspaceHoldsUpNoOther(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(func(ctx context.Context, b Batch) error {
 			if b.Workspace == "stuck" {
 				return locked(ctx, b)
 			}
 			return nil
 		})
-		l.Submit(Request{Workspace: "stuck"})
+		c.Submit(Request{Workspace: "stuck"})
 		synctest.Wait()
 		start := time.Now()
-		wantAdmitted(t, l.Submit(change("a")))
+		wantAdmitted(t, c.Submit(change("a")))
 		if waited := time.Since(start); waited != 0 {
 			t.Errorf("waited %v", waited)
 		}
@@ -228,9 +228,9 @@ func TestStuckWorkspaceHoldsUpNoOther(t *testing.T) {
 
 func TestNotesOutlastAnOutage(t *testing.T) {
 	for cause, want := range map[error]string{ErrUnreached: "a:succeeded", errors.New("no reply to COMMIT"): "a:succeeded?"} {
-		inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+		inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 			s.behave(failing(cause))
-			l.Note("w", outcome("a"))
+			c.Note("w", outcome("a"))
 			time.Sleep(time.Minute)
 			s.behave(nil)
 			time.Sleep(time.Second)
@@ -240,27 +240,27 @@ func TestNotesOutlastAnOutage(t *testing.T) {
 }
 
 func TestCloseDrains(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
-		queued := l.Submit(change("a"))
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
+		queued := c.Submit(change("a"))
 		synctest.Wait()
-		l.Note("w", outcome("a"))
-		l.Close()
+		c.Note("w", outcome("a"))
+		c.Close()
 		wantAdmitted(t, queued)
-		wantError(t, l.Submit(change("late")))
+		wantError(t, c.Submit(change("late")))
 		s.want(t, "a", "a:succeeded")
 	})
 }
 
 func TestCloseOnALockedStoreIsBoundedAndCountsItsLosses(t *testing.T) {
-	inBubble(t, func(t *testing.T, l *Ledger, s *scriptedStore) {
+	inBubble(t, func(t *testing.T, c *Committer, s *scriptedStore) {
 		s.behave(locked)
 		for i := range 3 * maxBatch {
-			l.Note("w", outcome(fmt.Sprint(i)))
+			c.Note("w", outcome(fmt.Sprint(i)))
 		}
 		start := time.Now()
-		l.Close()
-		if waited := time.Since(start); waited > 5*time.Second || l.Lost() != 3*maxBatch {
-			t.Errorf("Close took %v and counted %d lost notes", waited, l.Lost())
+		c.Close()
+		if waited := time.Since(start); waited > 5*time.Second || c.Lost() != 3*maxBatch {
+			t.Errorf("Close took %v and counted %d lost notes", waited, c.Lost())
 		}
 	})
 }
