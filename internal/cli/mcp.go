@@ -23,7 +23,7 @@ func (a *app) mcpCommand() *cobra.Command {
 logs_list, logs_get and logs_summary. Their calls leave rows too, without results.`,
 		Example: `  claude mcp add decklog -- decklog mcp`,
 		Args:    cobra.NoArgs,
-		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveLogTools(cmd.Context()) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveLogTools(withLauncher(cmd.Context())) },
 	}
 }
 

@@ -41,7 +41,7 @@ URL or a header is read from the environment, which keeps it off the command lin
 		Example: `  decklog run -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   decklog run --name shop --timeout 30s --read-only -- ./shop
   decklog run --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'`,
-		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(cmd.Context(), flags, argv) },
+		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(withLauncher(cmd.Context()), flags, argv) },
 	}
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own, also without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the name that it declares)")
