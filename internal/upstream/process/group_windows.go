@@ -3,6 +3,8 @@ package process
 import (
 	"os"
 	"os/exec"
+	"path/filepath"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -13,6 +15,9 @@ import (
 type group windows.Handle
 
 func startGroup(cmd *exec.Cmd) (group, error) {
+	if err := throughShell(cmd); err != nil {
+		return 0, err
+	}
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return 0, err
@@ -32,6 +37,22 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 		return 0, err
 	}
 	return group(job), nil
+}
+
+// throughShell has cmd.exe run a batch file. Windows would do that by itself,
+// but on a line that is quoted for another parser.
+func throughShell(cmd *exec.Cmd) error {
+	script, err := filepath.Abs(cmd.Path)
+	if ext := strings.ToLower(filepath.Ext(script)); err != nil || ext != ".cmd" && ext != ".bat" {
+		return err
+	}
+	line, err := batchLine(script, cmd.Args[1:])
+	if err != nil {
+		return err
+	}
+	system, err := windows.GetSystemDirectory()
+	cmd.Path, cmd.SysProcAttr = filepath.Join(system, "cmd.exe"), &windows.SysProcAttr{CmdLine: line}
+	return err
 }
 
 func join(job windows.Handle, cmd *exec.Cmd) error {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"syscall"
 	"time"
 )
 
@@ -31,8 +32,26 @@ type Process struct {
 	exited chan struct{}
 }
 
-// Start runs a command in a process group of its own.
-func Start(argv, env []string, stderr io.Writer) (*Process, error) {
+// Start runs a command in a process group of its own. Like Node, which most
+// clients use, it looks in the PATH of env, and gives a script with no "#!" to sh.
+func Start(argv, env []string, stderr io.Writer) (p *Process, err error) {
+	if env == nil {
+		env = os.Environ()
+	}
+	path, err := lookPath(argv[0], env)
+	if err == nil {
+		p, err = start(&exec.Cmd{Path: path, Args: argv, Env: env, Stderr: stderr})
+	}
+	if errors.Is(err, syscall.ENOEXEC) {
+		p, err = start(&exec.Cmd{Path: "/bin/sh", Args: append([]string{"sh", path}, argv[1:]...), Env: env, Stderr: stderr})
+	}
+	if err != nil {
+		return nil, fmt.Errorf("start the server: %w", err)
+	}
+	return p, nil
+}
+
+func start(cmd *exec.Cmd) (*Process, error) {
 	stdinRead, stdin, err := os.Pipe()
 	if err != nil {
 		return nil, err
@@ -45,16 +64,14 @@ func Start(argv, env []string, stderr io.Writer) (*Process, error) {
 	}
 	defer stdoutWrite.Close()
 
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = env, stdinRead, stdoutWrite, stderr
-	cmd.WaitDelay = lastOutput
+	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = stdinRead, stdoutWrite, lastOutput
 	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
 	started := make(chan error)
 	go p.supervise(started)
 	if err := <-started; err != nil {
 		stdin.Close()
 		stdout.Close()
-		return nil, fmt.Errorf("start the server: %w", err)
+		return nil, err
 	}
 	return p, nil
 }
