@@ -13,7 +13,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 const (
@@ -35,7 +34,6 @@ var (
 // out RFC 8785, which rounds big numbers and cannot write a lone surrogate or
 // invalid UTF-8; here all three are kept as they are.
 func Canonical(dst, json []byte) ([]byte, error) {
-	defer turn.Examine(json)()
 	c := canonicalizers.Get().(*canonicalizer)
 	defer c.release()
 	c.source = *bytes.NewBuffer(json)

@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine/telemetry"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
@@ -44,6 +45,9 @@ type Engine struct {
 	Recorder *calllog.Recorder
 	Key      home.Key
 	Counts   *telemetry.Counts // nil without Options.Metrics
+	// Scans is held to read a whole log or trail, so that cores and the store's
+	// connections are left for tool calls.
+	Scans *fair.Semaphore
 
 	options    Options
 	observer   *telemetry.Observer // nil when there is nothing to report to
@@ -62,7 +66,7 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	e := &Engine{options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
+	e := &Engine{Scans: fair.NewCPUSemaphore(), options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
 	if e.Key, err = o.Home.Key(o.Config.KeyFile); err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package fair
 
 import (
 	"context"
+	"runtime"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
@@ -27,6 +28,14 @@ type quota struct {
 // NewSemaphore returns a semaphore of weight total, of which one caller may hold perCaller.
 func NewSemaphore(total, perCaller int64) *Semaphore {
 	return &Semaphore{total: semaphore.NewWeighted(total), perCaller: min(perCaller, total), callers: make(map[string]*quota)}
+}
+
+// NewCPUSemaphore returns a semaphore for work that keeps a core busy, each of
+// weight 1. It admits half as many as there are cores, and at least two. One
+// caller may hold all but one.
+func NewCPUSemaphore() *Semaphore {
+	n := int64(max(2, runtime.GOMAXPROCS(0)/2))
+	return NewSemaphore(n, n-1)
 }
 
 // Acquire waits for weight n, or for the caller's whole cap if n is larger.

@@ -43,7 +43,7 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 
 // ask opens or finds the call's approval, and waits for the decision.
 func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
-	f.aside(ForLong)
+	f.waiting(ForLong)
 	a, r := f.propose(ctx)
 	if r != nil {
 		return a, r

@@ -30,18 +30,18 @@ type Call struct {
 	// Header is the HTTP request's, if there is one. It may name a trace.
 	Header http.Header
 
-	// Aside, if set, is called when Admit is about to wait and the next call
-	// may be decided meanwhile. It may be called more than once.
-	Aside func(Wait)
+	// Waiting, if set, is called when Admit is about to block, so that the next
+	// call can be decided meanwhile. It may be called more than once.
+	Waiting func(Wait)
 }
 
-// Wait is what a call stands aside for.
+// Wait says why Admit is about to block.
 type Wait int
 
 // The things that a call waits for.
 const (
-	ForCommit Wait = iota // briefly; the call should keep its place
-	ForLong               // for a person, or a store in trouble; later calls should pass it
+	ForCommit Wait = iota // briefly; later calls should still be sent after it
+	ForLong               // for a person, or a store in trouble; later calls should overtake it
 )
 
 // Caller is who makes a call. Client has been through redact.Label.

@@ -2,7 +2,6 @@ package guard
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"slices"
 	"time"
@@ -118,8 +117,7 @@ func (f *Flight) checkResult(structured []byte) {
 		return
 	}
 	s, err := f.tool.output()
-	done, _ := f.guard.resultChecks.Take(context.Background(), f.Caller.identity(), structured) // only an ended context fails
-	defer done()
+	defer f.guard.throttle(resultChecks, f.Caller, structured)()
 	switch {
 	case err != nil:
 		f.warn(call.SchemaUnusable)

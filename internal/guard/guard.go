@@ -13,11 +13,11 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/calllog"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 // Recorder keeps rows. Record returns once the row would survive kill -9.
@@ -60,9 +60,7 @@ type Guard struct {
 	definitions *definitions
 	standIn     policy.Counter // counts reads under stored limits while the store is down
 	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
-
-	// Apart, so that a result never waits behind its caller's next calls.
-	argumentChecks, resultChecks turn.Shares
+	largeJSON   *fair.Semaphore
 
 	background context.Context
 	stop       context.CancelFunc
@@ -71,7 +69,7 @@ type Guard struct {
 
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
-	g := &Guard{Parts: parts, definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
+	g := &Guard{Parts: parts, largeJSON: fair.NewCPUSemaphore(), definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

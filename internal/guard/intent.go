@@ -49,7 +49,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 		request.Events = f.intent()
 	}
 	receipt := f.guard.Committer.Submit(request)
-	f.aside(ForCommit)
+	f.waiting(ForCommit)
 	verdict, err := receipt.Wait()
 	switch {
 	case err != nil && !audited:
@@ -87,6 +87,7 @@ func (f *Flight) event(kind audit.Kind) audit.Event {
 
 func (f *Flight) inputDigest() audit.Digest {
 	if f.input == "" {
+		defer f.guard.Throttle(f.Caller, f.Arguments)()
 		f.input = f.guard.Keys.Input(f.Arguments)
 	}
 	return f.input

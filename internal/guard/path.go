@@ -231,13 +231,13 @@ func (f *Flight) reconsider(ctx context.Context) *refusal {
 	return f.allowed(ctx)
 }
 
-// examine runs a check of the arguments within the caller's share of turns.
+// examine runs a check of the arguments under the semaphore for large JSON.
 func (f *Flight) examine(ctx context.Context, check func()) *refusal {
-	done, err := f.guard.argumentChecks.Take(ctx, f.Caller.identity(), f.Object())
+	release, err := f.guard.acquire(ctx, argumentChecks, f.Caller, f.Object())
 	if err != nil {
 		return interrupted(ctx)
 	}
-	defer done()
+	defer release()
 	check()
 	return nil
 }
@@ -257,8 +257,8 @@ func (f *Flight) checkArguments() []schema.Problem {
 	return s.Check(f.Object())
 }
 
-func (f *Flight) aside(w Wait) {
-	if f.Aside != nil {
-		f.Aside(w)
+func (f *Flight) waiting(w Wait) {
+	if f.Waiting != nil {
+		f.Waiting(w)
 	}
 }

@@ -61,7 +61,7 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (admission.Pin, error)
 	case resting && !change:
 		return pin, errPinsUnknown
 	case resting:
-		f.aside(ForLong)
+		f.waiting(ForLong)
 	}
 	wait, tools := readPinWait, []*tool{t}
 	if change {

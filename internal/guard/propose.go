@@ -101,7 +101,7 @@ func (f *Flight) applied(ctx context.Context) *refusal {
 	f.noteProposal()
 	a := *f.proposal
 	if a.State == approval.Pending {
-		f.aside(ForLong)
+		f.waiting(ForLong)
 		a = f.decided(ctx, a)
 		// The rules and the tool may have changed while the call waited.
 		if r := f.reconsider(ctx); r != nil {

@@ -259,7 +259,7 @@ func (s *Server) readPages(meta wire.Meta) (all wire.ToolPage, err error) {
 func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 	listed := make([]*tool, len(page.Tools))
 	for i, def := range page.Tools {
-		listed[i] = s.guard.toolOf(def) // outside the lock, since it may wait for a turn
+		listed[i] = s.guard.toolOf(def) // outside the lock, since it may wait for the semaphore
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

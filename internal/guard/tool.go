@@ -39,6 +39,7 @@ func (g *Guard) toolOf(def wire.Tool) *tool {
 	if t := g.definitions.find(key); t != nil {
 		return t
 	}
+	defer g.throttle(toolLists, Caller{}, def.Raw)()
 	canonical, err := audit.Canonical(nil, def.Raw)
 	if err != nil {
 		canonical = def.Raw // a duplicate key; the bytes still identify it

@@ -8,7 +8,6 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 // Limits on one frame.
@@ -127,7 +126,7 @@ func ParseClient(raw []byte) (Frame, *Fault) {
 	switch {
 	case len(raw) > 2*MaxDepth && bytes.Count(raw, []byte("{"))+bytes.Count(raw, []byte("[")) > MaxDepth && Depth(raw) > MaxDepth:
 		return f, &Fault{Code: CodeInvalidRequest, TooLarge: true, Reason: fmt.Sprintf("the message nests deeper than %d levels", MaxDepth)}
-	case !unambiguous(raw):
+	case !jsontext.Value(raw).IsValid(strict):
 		if jsontext.Value(raw).IsValid(strict, lenient) {
 			return f, invalid("an object has the same key twice")
 		}
@@ -144,12 +143,6 @@ func ParseClient(raw []byte) (Frame, *Fault) {
 		return f, invalid("an error must be an object with an integer code and a message")
 	}
 	return f, nil
-}
-
-// unambiguous reports whether raw is JSON with no repeated key.
-func unambiguous(raw []byte) bool {
-	defer turn.Examine(raw)()
-	return jsontext.Value(raw).IsValid(strict)
 }
 
 func isErrorObject(raw []byte) bool {

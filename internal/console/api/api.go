@@ -126,7 +126,7 @@ func fromAnotherSite(r *http.Request) bool {
 // serve answers a request, and has its row in the journal before the answer ends.
 func (a *api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	arrived, p := time.Now(), access.From(r.Context())
-	q := &request{Request: r, Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace}, principal: p,
+	q := &request{Request: r, Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace, Caller: p.KeyID}, principal: p,
 		arguments: map[string]string{}, out: &response{ResponseWriter: w}}
 	defer a.open.Add(-1)
 	var body []byte

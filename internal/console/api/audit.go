@@ -10,7 +10,6 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/record/calllog"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 func (q *request) trail() audit.Trail {
@@ -48,7 +47,12 @@ func listEntries(q *request) ([]byte, error) {
 func exportTrail(q *request) ([]byte, error) { return nil, q.trail().Export(q.Context(), q.out) }
 
 func checkpoint(q *request) ([]byte, error) {
-	return turn.Query(q.Context(), func() ([]byte, error) { return q.trail().Checkpoint(q.Context(), q.Engine.Key) })
+	release, err := q.Engine.Scans.Acquire(q.Context(), q.Log.Caller, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return q.trail().Checkpoint(q.Context(), q.Engine.Key)
 }
 
 func publicKey(q *request) ([]byte, error) {

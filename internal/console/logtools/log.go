@@ -17,7 +17,6 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
-	"github.com/decklog/decklog/internal/turn"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -35,6 +34,7 @@ var ErrNoCall = errors.New("no call has this call id or trace id; it may still b
 type Log struct {
 	Engine    *engine.Engine
 	Workspace string
+	Caller    string // whose cap on Engine.Scans applies
 }
 
 // Page is part of a list. Next is nil on the last.
@@ -124,9 +124,12 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 		}
 	}
 	l.catchUp(ctx)
-	return turn.Query(ctx, func() (*insight.Summary, error) {
-		return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
-	})
+	release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
 }
 
 // Excuse returns what a caller is told of a store's error. The cause may name the

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -22,7 +22,6 @@ import (
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 type signedIn struct {
@@ -45,7 +44,7 @@ func overStdio(t *testing.T, e *engine.Engine, workspace string) mcp.Transport {
 	go func() {
 		defer out.Close()
 		status <- stdio.Stdio{
-			Guard: e.Guard, In: in, Out: out, Stderr: io.Discard, Log: e.Guard.Log, Upstream: Start(Log{e, workspace}),
+			Guard: e.Guard, In: in, Out: out, Stderr: io.Discard, Log: e.Guard.Log, Upstream: Start(Log{Engine: e, Workspace: workspace}),
 			Caller: guard.Caller{Scopes: call.ScopeLogs}, Server: guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: Aliases},
 		}.Run(t.Context())
 	}()
@@ -151,23 +150,15 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 	}
 }
 
-func TestSummaryWaitsForItsTurn(t *testing.T) {
-	l := Log{accesstest.Engine(t, "", io.Discard), "acme"}
-	var running sync.WaitGroup
-	started, finish := make(chan struct{}), make(chan struct{})
-	for range turn.Width {
-		running.Go(func() {
-			_, _ = turn.Query(t.Context(), func() (struct{}, error) { started <- struct{}{}; return <-finish, nil })
-		})
-		<-started
-	}
+func TestSummaryWaitsBehindItsCallersOtherScans(t *testing.T) {
+	l := Log{Engine: accesstest.Engine(t, "", io.Discard), Workspace: "acme", Caller: "busy"}
+	defer accesstest.Must(l.Engine.Scans.Acquire(t.Context(), "busy", math.MaxInt64))(t)()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if _, err := l.Summary(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {
-		t.Errorf("with no turn free: %v", err)
+		t.Errorf("at the caller's cap: %v", err)
 	}
-	close(finish)
-	running.Wait()
+	l.Caller = "other"
 	if s := accesstest.Must(l.Summary(t.Context(), nil))(t); s.Rules != l.Engine.Guard.Settings().Policy {
 		t.Error("health is not scored under the rules in force")
 	}

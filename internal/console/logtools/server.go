@@ -78,7 +78,10 @@ func (l Log) failure(ctx context.Context, err error) *mcp.CallToolResult {
 // Transport answers like a stateless Streamable HTTP server of both eras, with
 // no network between. A call reads the workspace of access.From(req.Context()).
 func Transport(e *engine.Engine) http.RoundTripper {
-	return transport(func(ctx context.Context) Log { return Log{e, access.From(ctx).Workspace} })
+	return transport(func(ctx context.Context) Log {
+		p := access.From(ctx)
+		return Log{Engine: e, Workspace: p.Workspace, Caller: p.KeyID}
+	})
 }
 
 // Start serves the tools as a stdio server would, until Stop.

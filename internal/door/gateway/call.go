@@ -83,7 +83,7 @@ func (x *exchange) describe(tool wire.ToolCall) guard.Call {
 
 func (x *exchange) admit(q *request, c guard.Call) *guard.Flight {
 	var unwatch func() bool
-	c.Aside = func(reason guard.Wait) {
+	c.Waiting = func(reason guard.Wait) {
 		if reason != guard.ForLong || q.held.Swap(true) {
 			return
 		}

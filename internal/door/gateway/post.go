@@ -14,7 +14,9 @@ func (x *exchange) post() {
 	if !ok {
 		return
 	}
+	release := g.Guard.Throttle(x.caller.Caller(), body)
 	f, fault := wire.ParseClient(body)
+	release()
 	// A subscription never ends by itself, so nobody waits for it.
 	if f.Method != wire.MethodListen {
 		g.owed.Add(1)

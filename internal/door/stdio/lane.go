@@ -97,7 +97,7 @@ func (t *turn) wait() {
 func (r *relay) passCall(m *message, t *turn) {
 	r.peer.awaitHandshake(m.ctx)
 	call := r.describe(m)
-	call.Aside = t.standAside
+	call.Waiting = t.standAside
 	m.flight = r.Guard.Admit(m.ctx, call)
 	t.wait()
 	if answer, refused := m.flight.Refused(); refused {

@@ -15,7 +15,6 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 // maxCost bounds one run of one condition, in CEL's units: about one for each
@@ -118,7 +117,6 @@ func (e *evaluation) of(c *condition) verdict {
 	if gaps != nil && gaps.met { // read afresh, to learn whether this condition meets one too
 		gaps.met, e.variables.args = false, nil
 	}
-	defer turn.Examine(e.call.Arguments)()
 	result, _, err := c.program.Eval(e.variables)
 	switch truth, ok := result.(types.Bool); {
 	case err == nil && ok && bool(truth):

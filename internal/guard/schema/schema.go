@@ -11,7 +11,6 @@ import (
 	"fmt"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
-	"github.com/decklog/decklog/internal/turn"
 )
 
 // maxIdle is how many validators a Schema keeps between checks.
@@ -56,7 +55,6 @@ func (s *Schema) Check(arguments []byte) []Problem {
 
 // validate gives the library's verdict.
 func (s *Schema) validate(value []byte) []Problem {
-	defer turn.Examine(value)()
 	var v *validator
 	select {
 	case v = <-s.idle:
