@@ -198,3 +198,21 @@ func FuzzCanonical(f *testing.F) {
 		}
 	})
 }
+
+func BenchmarkCanonical(b *testing.B) {
+	arguments := []byte(`{"order_id":7,"amount":12.5,"reason":"arrived \"broken\"","items":[{"sku":"A-1","quantity":2}]}`)
+	form := make(jsontext.Value, 0, len(arguments))
+	b.Run("ours", func(b *testing.B) {
+		for b.Loop() {
+			must(Canonical(form, arguments))
+		}
+	})
+	b.Run("RFC 8785", func(b *testing.B) {
+		for b.Loop() {
+			value := append(form, arguments...)
+			if err := value.Canonicalize(); err != nil {
+				b.Fatal(err)
+			}
+		}
+	})
+}

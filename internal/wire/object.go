@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/jsonscan"
 )
 
 // The functions here read and edit JSON in place, so that every byte which is
@@ -52,18 +54,18 @@ func appendTo(container, item []byte) []byte {
 // Members yields an object's unquoted names and raw values.
 func Members(object []byte) iter.Seq2[[]byte, []byte] {
 	return func(yield func(name, value []byte) bool) {
-		for i := enter(object, '{'); i < len(object) && object[i] == '"'; {
-			end := skipString(object, i)
-			name := unquote(object[i:end])
-			start := after(object, end, ':')
-			if start == len(object) {
+		c := jsonscan.Cursor{Src: object}
+		if c.Peek() != '{' {
+			return
+		}
+		for n := 0; c.More(n, '}'); n++ {
+			name, value := c.Key(), c.Raw()
+			if bytes.IndexByte(name, '\\') >= 0 {
+				name = unquote(c.Quoted(name))
+			}
+			if len(value) == 0 || !yield(name, value) {
 				return
 			}
-			end, _ = skipValue(object, start)
-			if end == start || !yield(name, object[start:end]) {
-				return
-			}
-			i = after(object, end, ',')
 		}
 	}
 }
@@ -71,19 +73,26 @@ func Members(object []byte) iter.Seq2[[]byte, []byte] {
 // Items yields an array's raw values.
 func Items(array []byte) iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
-		for i := enter(array, '['); i < len(array); {
-			end, _ := skipValue(array, i)
-			if end == i || !yield(array[i:end]) {
+		c := jsonscan.Cursor{Src: array}
+		if c.Peek() != '[' {
+			return
+		}
+		for n := 0; c.More(n, ']'); n++ {
+			if value := c.Raw(); len(value) == 0 || !yield(value) {
 				return
 			}
-			i = after(array, end, ',')
 		}
 	}
 }
 
 // Depth returns how many objects and arrays a value nests.
 func Depth(value []byte) int {
-	_, depth := skipValue(value, skipSpace(value, 0))
+	c := jsonscan.Cursor{Src: value}
+	if first := c.Peek(); first != '{' && first != '[' {
+		return 0
+	}
+	c.Pos++
+	_, depth := c.SkipRest()
 	return depth
 }
 
@@ -107,10 +116,8 @@ func Quote(s string) []byte {
 func absent(value []byte) bool { return value == nil || string(value) == "null" }
 
 func kind(value []byte) byte {
-	if i := skipSpace(value, 0); i < len(value) {
-		return value[i]
-	}
-	return 0
+	c := jsonscan.Cursor{Src: value}
+	return c.Peek()
 }
 
 func unquote(quoted []byte) []byte {
@@ -124,78 +131,7 @@ func unquote(quoted []byte) []byte {
 const space = " \t\r\n"
 
 func skipSpace(b []byte, i int) int {
-	for i < len(b) && (b[i] == ' ' || b[i] == '\t' || b[i] == '\r' || b[i] == '\n') {
-		i++
-	}
-	return i
-}
-
-func enter(b []byte, open byte) int { return after(b, 0, open) }
-
-// after returns where the token that follows the mark starts, or len(b) if the
-// next token is not the mark.
-func after(b []byte, i int, mark byte) int {
-	if i = skipSpace(b, i); i == len(b) || b[i] != mark {
-		return len(b)
-	}
-	return skipSpace(b, i+1)
-}
-
-// skipString returns the end of the string that starts at i.
-func skipString(b []byte, i int) int {
-	// Short strings and those dense with escapes are quickest a byte at a time.
-	for i++; i < len(b); {
-		for stop := min(i+24, len(b)); i < stop; i++ {
-			switch b[i] {
-			case '"':
-				return i + 1
-			case '\\':
-				i++
-				stop = min(i+24, len(b))
-			}
-		}
-		if i >= len(b) {
-			break
-		}
-		n := bytes.IndexByte(b[i:], '"')
-		if n < 0 {
-			break
-		}
-		// Resume at the run of backslashes that may escape this quote.
-		for n > 0 && b[i+n-1] == '\\' {
-			n--
-		}
-		i += n
-	}
-	return len(b)
-}
-
-// skipValue returns the end of the value that starts at i, and its depth.
-func skipValue(b []byte, i int) (end, deepest int) {
-	depth := 0
-	for i < len(b) {
-		switch b[i] {
-		case '"':
-			if i = skipString(b, i); depth == 0 {
-				return i, deepest
-			}
-			continue
-		case '{', '[':
-			depth++
-			deepest = max(deepest, depth)
-		case '}', ']':
-			if depth == 0 {
-				return i, deepest
-			}
-			if depth--; depth == 0 {
-				return i + 1, deepest
-			}
-		case ',', ' ', '\t', '\r', '\n':
-			if depth == 0 {
-				return i, deepest
-			}
-		}
-		i++
-	}
-	return len(b), deepest
+	c := jsonscan.Cursor{Src: b, Pos: i}
+	c.Peek()
+	return c.Pos
 }

@@ -1,16 +1,21 @@
 package schema
 
 import (
+	"bytes"
 	"strconv"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/jsonscan"
 )
 
 const (
-	// A scan may do this much work, in bytes read, before it leaves the value to
+	// A scan may do this much work, in bytes read again, before it leaves the value to
 	// the library and its budget.
 	scanAllowance = 1 << 20
-	scanPasses    = 8
+	scanPasses    = 7
 	// visitCost is the work of applying a plan, apart from the bytes.
 	visitCost = 4
 	// maxScanMatching bounds RE2's worst case in one scan, in instructions times bytes.
@@ -27,8 +32,11 @@ const (
 // tree. It can only accept. False from any of its methods means "ask the
 // library", so a doubt is always safe, and only the library words a refusal.
 type scanner struct {
-	cursor
-	matching int // the work given to RE2 so far
+	jsonscan.Cursor
+	depth    int
+	work     int    // what is left, in bytes
+	matching int    // the work given to RE2 so far
+	text     []byte // the last string that had escapes, without them
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
@@ -37,9 +45,10 @@ var scanners = sync.Pool{New: func() any { return new(scanner) }}
 // surely valid.
 func (p *plan) accepts(value []byte) bool {
 	s := scanners.Get().(*scanner)
-	*s = scanner{cursor: cursor{data: value, work: scanAllowance + scanPasses*len(value), text: s.text}}
-	ok := s.value(p) && s.peek() == 0 && s.pos == len(value)
-	if s.data = nil; cap(s.text) <= maxKeptText {
+	*s = scanner{Cursor: jsonscan.Cursor{Src: value}, work: scanAllowance + scanPasses*len(value), text: s.text}
+	ok := s.value(p) && s.Finish()
+	s.Src = nil
+	if cap(s.text) <= maxKeptText {
 		scanners.Put(s)
 	}
 	return ok
@@ -47,14 +56,15 @@ func (p *plan) accepts(value []byte) bool {
 
 // value reads one value, from the same place for each plan that applies to it.
 func (s *scanner) value(p *plan) bool {
-	if !s.spend(visitCost) {
+	s.work -= visitCost
+	if s.work < 0 {
 		return false
 	}
 	if p == nil {
 		p = &anything
 	}
-	first := s.peek()
-	start := s.pos
+	first := s.Peek()
+	start := s.Pos
 	if first == 'n' && p.nullable {
 		return s.literal(&anything, typeNull)
 	}
@@ -62,7 +72,8 @@ func (s *scanner) value(p *plan) bool {
 		return false
 	}
 	for _, sub := range p.allOf {
-		if s.pos = start; !s.value(sub) {
+		s.rewind(start)
+		if !s.value(sub) {
 			return false
 		}
 	}
@@ -74,12 +85,20 @@ func (s *scanner) value(p *plan) bool {
 	return true
 }
 
+// rewind goes back, and pays for what will be read again.
+func (s *scanner) rewind(to int) {
+	s.work -= s.Pos - to
+	s.Pos = to
+}
+
 var anything = plan{types: typeAny, length: anyCount, itemCount: anyCount, propertyCount: anyCount}
 
 func (s *scanner) anyOf(branches []*plan, start int) bool {
 	depth := s.depth
 	for _, branch := range branches {
-		if s.pos, s.depth = start, depth; s.value(branch) {
+		s.rewind(start)
+		s.depth = depth
+		if s.value(branch) {
 			return true
 		}
 	}
@@ -105,16 +124,14 @@ func (s *scanner) own(p *plan, first byte) bool {
 }
 
 func (s *scanner) object(p *plan) bool {
-	if !s.enter() {
+	s.depth++
+	if s.depth > maxDepth {
 		return false
 	}
 	count, required := 0, 0
-	for ; !s.take('}'); count++ {
-		if count > 0 && !s.take(',') || s.peek() != '"' {
-			return false
-		}
-		name, ok := s.content()
-		if !ok || !s.take(':') {
+	for ; s.More(count, '}'); count++ {
+		name, ok := s.unescape(s.Key())
+		if !ok {
 			return false
 		}
 		known, ok := p.properties[string(name)]
@@ -133,12 +150,13 @@ func (s *scanner) object(p *plan) bool {
 }
 
 func (s *scanner) array(p *plan) bool {
-	if !s.enter() {
+	s.depth++
+	if s.depth > maxDepth {
 		return false
 	}
 	count := 0
-	for ; !s.take(']'); count++ {
-		if count > 0 && !s.take(',') || !s.value(p.items) {
+	for ; s.More(count, ']'); count++ {
+		if !s.value(p.items) {
 			return false
 		}
 	}
@@ -147,11 +165,11 @@ func (s *scanner) array(p *plan) bool {
 }
 
 func (s *scanner) string(p *plan) bool {
+	raw := s.Str()
 	if p.choices == nil && p.pattern == nil && p.length == anyCount {
-		_, ok := s.quoted()
-		return ok
+		return true
 	}
-	text, ok := s.content()
+	text, ok := s.unescape(raw)
 	if !ok || p.length != anyCount && !p.length.holds(utf8.RuneCount(text)) {
 		return false
 	}
@@ -167,13 +185,24 @@ func (s *scanner) string(p *plan) bool {
 	return s.matching <= maxScanMatching && p.pattern.re.Match(text)
 }
 
+// unescape returns the text of a string's inside, which is good until the next
+// call. It declines text that is not Unicode.
+func (s *scanner) unescape(raw []byte) ([]byte, bool) {
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw, utf8.Valid(raw)
+	}
+	var err error
+	s.text, err = jsontext.AppendUnquote(s.text[:0], s.Quoted(raw))
+	return s.text, err == nil
+}
+
 func (s *scanner) literal(p *plan, t typeSet) bool {
-	text := s.word()
+	text := s.Raw()
 	return p.types&t != 0 && p.lists(text)
 }
 
 func (s *scanner) number(p *plan) bool {
-	text := s.word()
+	text := s.Raw()
 	digits, ok := numberSize(text)
 	if !ok || len(text) == 0 || !p.lists(text) {
 		return false

@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/decklog/decklog/internal/jsonscan"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -60,7 +61,7 @@ func (w *walker) body(src []byte, z zone) Body {
 	if len(src) == 0 {
 		return Body{}
 	}
-	w.cursor, w.searching = cursor{src: src}, searchBytes
+	w.Cursor, w.searching = jsonscan.Cursor{Src: src}, searchBytes
 	found := w.found
 	switch w.rules.Bodies {
 	case BodiesCleaned:
@@ -73,7 +74,7 @@ func (w *walker) body(src []byte, z zone) Body {
 		w.mark(sensitive.Marks[sensitive.Private])
 	}
 	switch {
-	case !w.finish():
+	case !w.Finish():
 		w.out, w.found, w.truncated = w.out[:0], found, false
 		w.countMark(markMalformed, len(src), " byte")
 		if w.collect {
@@ -94,7 +95,7 @@ func (w *walker) release() {
 	}
 	w.echoes.reset()
 	clear(w.path[:cap(w.path)])
-	w.cursor, w.call, w.rules, w.found = cursor{}, Call{}, Rules{}, findings{}
+	w.Cursor, w.call, w.rules, w.found = jsonscan.Cursor{}, Call{}, Rules{}, findings{}
 	w.arena, w.inResult, w.indexed = w.arena[:0], false, false
 	walkers.Put(w)
 }

@@ -32,7 +32,7 @@ func (w *walker) item(e *elements) place {
 // enter reads a key into m and applies the rules to it. Call leave after its value.
 func (w *walker) enter(e *elements, m *member) {
 	m.depth, m.removed = e.parent.depth+1, e.parent.removed
-	m.key, m.whole = unescape(&w.arena, w.key(), textWindow)
+	m.key, m.whole = unescape(&w.arena, w.Key(), textWindow)
 	if m.zone, m.protocol = e.parent.zone.member(m.key); m.protocol {
 		if m.harmless = true; m.zone == zonePayload || m.zone == zoneDetail {
 			m.depth = 0 // levels are counted from the top of the payload
@@ -46,7 +46,7 @@ func (w *walker) enter(e *elements, m *member) {
 		m.class = sensitive.Digest // "hashes": {"a.txt": …}
 	}
 
-	byKey := facts.removal(w.peek())
+	byKey := facts.removal(w.Peek())
 	switch {
 	case m.removed != sensitive.None:
 	case !m.whole, listed(w.rules.Redact, m.key, true):

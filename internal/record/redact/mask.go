@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/decklog/decklog/internal/jsonscan"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -64,20 +65,20 @@ func (m *masker) release() {
 }
 
 func (m *masker) document(src []byte, s spot) (masked []byte, changed, valid bool) {
-	outer, out, copied := m.cursor, m.out, m.copied
-	m.cursor, m.out, m.copied = cursor{src: src}, nil, 0
+	outer, out, copied := m.Cursor, m.out, m.copied
+	m.Cursor, m.out, m.copied = jsonscan.Cursor{Src: src}, nil, 0
 	m.value(s)
-	if valid, changed = m.finish(), m.copied > 0; valid && changed {
+	if valid, changed = m.Finish(), m.copied > 0; valid && changed {
 		m.replace(len(src), len(src))
 		masked = m.out
 	}
-	m.cursor, m.out, m.copied = outer, out, copied
+	m.Cursor, m.out, m.copied = outer, out, copied
 	return masked, changed, valid
 }
 
 // replace drops src[start:end]; what is appended to m.out takes its place.
 func (m *masker) replace(start, end int) {
-	m.out, m.copied = append(m.out, m.src[m.copied:start]...), end
+	m.out, m.copied = append(m.out, m.Src[m.copied:start]...), end
 }
 
 func (m *masker) replaceString(start, size int, text []byte) {
@@ -86,28 +87,28 @@ func (m *masker) replaceString(start, size int, text []byte) {
 }
 
 func (m *masker) value(s spot) {
-	first := m.peek()
-	start := m.pos
+	first := m.Peek()
+	start := m.Pos
 	s.depth++
 	switch {
 	case first == '"':
-		raw := m.str()
+		raw := m.Str()
 		if text, changed := m.stringValue(raw, s); changed {
 			m.replaceString(start, len(raw), text)
 		}
 	case first != '{' && first != '[':
-		if m.literal(); s.removed != sensitive.None && startsNumber(first) {
-			m.replace(start, m.pos)
+		if m.Literal(); s.removed != sensitive.None && startsNumber(first) {
+			m.replace(start, m.Pos)
 			m.out = append(m.out, '0')
 		}
 	case s.depth > maskDepth:
-		if m.skip(); !m.bad {
-			m.replace(start+1, m.pos-1)
+		if m.Skip(); !m.Bad {
+			m.replace(start+1, m.Pos-1)
 		}
 	case first == '{':
 		m.object(s)
 	default:
-		for n, announced := 0, false; m.more(n, ']'); n++ {
+		for n, announced := 0, false; m.More(n, ']'); n++ {
 			item := s
 			if announced {
 				item.removed = sensitive.Secret
@@ -119,11 +120,11 @@ func (m *masker) value(s spot) {
 }
 
 func (m *masker) object(s spot) {
-	o, renamed := object{start: m.pos}, 0
-	for n := 0; m.more(n, '}'); n++ {
-		m.peek()
-		start := m.pos
-		raw := m.key()
+	o, renamed := object{start: m.Pos}, 0
+	for n := 0; m.More(n, '}'); n++ {
+		m.Peek()
+		start := m.Pos
+		raw := m.Key()
 		var buf []byte
 		key, _ := unescape(&buf, raw, math.MaxInt)
 		inner, protocol := s, false
@@ -131,7 +132,7 @@ func (m *masker) object(s spot) {
 			facts := m.explain(&o, key)
 			inner.class = facts.class
 			// A request's keys name the fields of a form, not their values.
-			if kind := facts.removal(m.peek()); m.masks(kind) && facts.class != sensitive.Prose && inner.zone != zoneRequest {
+			if kind := facts.removal(m.Peek()); m.masks(kind) && facts.class != sensitive.Prose && inner.zone != zoneRequest {
 				inner.removed = kind
 			}
 			if !facts.harmless {

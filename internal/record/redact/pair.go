@@ -4,12 +4,13 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/decklog/decklog/internal/jsonscan"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
 // reader is a cursor that knows what keys mean.
 type reader struct {
-	cursor
+	jsonscan.Cursor
 	finder sensitive.Finder
 	keys   keyCache
 	arena  []byte // decoded text that must last until the call is done
@@ -29,17 +30,17 @@ type object struct {
 func (r *reader) explain(o *object, key []byte) keyFacts {
 	facts := r.keys.facts(key, &r.finder)
 	switch {
-	case facts.card && isDigit(r.peek()):
-		if ahead := r.cursor; sensitive.IsCard(ahead.literal()) {
+	case facts.card && isDigit(r.Peek()):
+		if ahead := r.Cursor; sensitive.IsCard(ahead.Literal()) {
 			facts.class = sensitive.Personal
 		}
 	case facts.role == roleValue:
 		if r.examine(o); o.label != sensitive.Neutral {
 			facts.class = o.label
 		}
-	case facts.role == roleLabel && facts.class == sensitive.Personal && r.peek() == '"':
-		ahead := r.cursor
-		if isFieldName(ahead.str()) {
+	case facts.role == roleLabel && facts.class == sensitive.Personal && r.Peek() == '"':
+		ahead := r.Cursor
+		if isFieldName(ahead.Str()) {
 			if r.examine(o); o.hasValue {
 				facts.class = sensitive.Neutral
 			}
@@ -54,16 +55,16 @@ func (r *reader) examine(o *object) {
 		return
 	}
 	o.examined = true
-	c := cursor{src: r.src[:min(len(r.src), o.start+pairWindow)], pos: o.start}
-	for n := 0; n < maxKeys && c.more(n, '}'); n++ {
-		key, _ := unescape(&r.arena, c.key(), sensitive.KeyTail)
+	c := jsonscan.Cursor{Src: r.Src[:min(len(r.Src), o.start+pairWindow)], Pos: o.start}
+	for n := 0; n < maxKeys && c.More(n, '}'); n++ {
+		key, _ := unescape(&r.arena, c.Key(), sensitive.KeyTail)
 		role := r.keys.facts(key, &r.finder).role
 		o.hasValue = o.hasValue || role == roleValue
-		if role != roleLabel || c.peek() != '"' {
-			c.skip()
+		if role != roleLabel || c.Peek() != '"' {
+			c.Skip()
 			continue
 		}
-		label, _ := unescape(&r.arena, c.str(), textMargin)
+		label, _ := unescape(&r.arena, c.Str(), textMargin)
 		o.label = max(o.label, sensitive.Classify(label))
 	}
 }
@@ -85,22 +86,22 @@ func isFieldName(name []byte) bool {
 // announcesSecret reports whether the list's item at the cursor makes a secret
 // of the next: a flag such as --token, or the name in [["X-Api-Key", …], …].
 func (r *reader) announcesSecret() bool {
-	if r.peek() != '"' {
+	if r.Peek() != '"' {
 		return false
 	}
-	ahead := r.cursor
-	if bytes.HasPrefix(r.src[r.pos:], []byte(`"-`)) {
-		return sensitive.IsSecretFlag(ahead.str())
+	ahead := r.Cursor
+	if bytes.HasPrefix(r.Src[r.Pos:], []byte(`"-`)) {
+		return sensitive.IsSecretFlag(ahead.Str())
 	}
-	if !opensInnerList(r.src[:r.pos]) {
+	if !opensInnerList(r.Src[:r.Pos]) {
 		return false
 	}
-	name := ahead.str()
-	if len(name) > sensitive.KeyTail || bytes.IndexByte(name, ' ') >= 0 || !ahead.more(1, ']') || ahead.peek() != '"' {
+	name := ahead.Str()
+	if len(name) > sensitive.KeyTail || bytes.IndexByte(name, ' ') >= 0 || !ahead.More(1, ']') || ahead.Peek() != '"' {
 		return false
 	}
-	ahead.str()
-	return ahead.peek() == ']' && sensitive.Classify(name) == sensitive.Credential
+	ahead.Str()
+	return ahead.Peek() == ']' && sensitive.Classify(name) == sensitive.Credential
 }
 
 // opensInnerList reports whether JSON ends in the bracket of a list inside a list.

@@ -157,3 +157,7 @@ func isCode(text []byte) bool {
 	return len(text) > 0 && len(text) <= maxCode && text[0] >= 'a' &&
 		!bytes.ContainsFunc(text, func(r rune) bool { return r != '_' && (r < 'a' || r > 'z') && (r < '0' || r > '9') })
 }
+
+func isDigit(c byte) bool { return c >= '0' && c <= '9' }
+
+func startsNumber(c byte) bool { return c == '-' || isDigit(c) }

@@ -14,19 +14,19 @@ func (w *walker) wantsMore(p place) bool {
 // search reads the value at the cursor and writes nothing.
 func (w *walker) search(p place) {
 	if !w.wantsMore(p) {
-		w.skip()
+		w.Skip()
 		return
 	}
-	switch first := w.peek(); first {
+	switch first := w.Peek(); first {
 	case '"':
-		w.searchString(w.str(), p)
+		w.searchString(w.Str(), p)
 	case '{', '[':
 		closer := first + '}' - '{'
-		if e := (elements{parent: p, object: object{start: w.pos}}); w.more(0, closer) {
+		if e := (elements{parent: p, object: object{start: w.Pos}}); w.More(0, closer) {
 			w.searchRest(&e, 0, closer)
 		}
 	default:
-		text := w.literal()
+		text := w.Literal()
 		w.searching -= len(text) + 1
 		switch {
 		case p.removed == sensitive.None:
@@ -44,7 +44,8 @@ func (w *walker) search(p place) {
 func (w *walker) searchRest(e *elements, n int, closer byte) int {
 	for count := 1; ; count++ {
 		if !w.wantsMore(e.parent) {
-			return count + w.skipRest()
+			commas, _ := w.SkipRest()
+			return count + commas
 		}
 		w.searching -= 2
 		if closer == ']' {
@@ -59,7 +60,7 @@ func (w *walker) searchRest(e *elements, n int, closer byte) int {
 			w.search(m.place)
 			w.leave(&m)
 		}
-		if !w.more(n+count, closer) {
+		if !w.More(n+count, closer) {
 			return count
 		}
 	}

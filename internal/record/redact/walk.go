@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"github.com/decklog/decklog/internal/jsonscan"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -41,7 +42,7 @@ func (p place) inside() place {
 
 // value writes the value at the cursor.
 func (w *walker) value(p place) {
-	first := w.peek()
+	first := w.Peek()
 	switch {
 	case p.removed != sensitive.None:
 		w.search(p)
@@ -68,9 +69,9 @@ func (w *walker) container(p place, opener byte) {
 	w.reserved += room
 	w.out = append(w.out, opener)
 
-	e := elements{parent: p, object: object{start: w.pos}}
+	e := elements{parent: p, object: object{start: w.Pos}}
 	n, dropped := 0, 0
-	for ; w.more(n, closer); n++ {
+	for ; w.More(n, closer); n++ {
 		if n == limit || w.full {
 			dropped += w.searchRest(&e, n, closer)
 			break
@@ -84,12 +85,12 @@ func (w *walker) container(p place, opener byte) {
 		} else {
 			w.value(w.item(&e))
 		}
-		if w.overflows() || w.ended && w.out[len(w.out)-1] != '}' && w.out[len(w.out)-1] != ']' {
-			w.out, w.names, w.full = w.out[:start], w.names[:named], w.full || !w.ended
+		if w.overflows() || w.Ended && w.out[len(w.out)-1] != '}' && w.out[len(w.out)-1] != ']' {
+			w.out, w.names, w.full = w.out[:start], w.names[:named], w.full || !w.Ended
 			dropped++
 		}
 	}
-	if dropped > 0 || w.ended {
+	if dropped > 0 || w.Ended {
 		w.noteDropped(dropped, opener, names)
 	}
 	w.out, w.names = append(w.out, closer), w.names[:names]
@@ -108,7 +109,7 @@ func (w *walker) noteDropped(n int, opener byte, names int) {
 		w.out = append(w.out, markCut...)
 		w.endName(len(w.out)-len(markCut), names)
 	}
-	if w.ended {
+	if w.Ended {
 		w.cut() // the rest was not read, so its number is unknown
 	} else {
 		w.countMark(markMore, n, unit)
@@ -138,7 +139,7 @@ func (w *walker) member(e *elements, names int) {
 }
 
 func (w *walker) literalValue(p place) {
-	text := w.literal()
+	text := w.Literal()
 	if len(text) > maxString {
 		w.cut()
 		return
@@ -154,7 +155,7 @@ func (w *walker) literalValue(p place) {
 }
 
 func (w *walker) stringValue(p place) {
-	raw := w.str()
+	raw := w.Str()
 	if p.zone == zoneBinary || p.zone == zoneState {
 		w.countMark(markSize, unescapedSize(raw), " byte")
 		return
@@ -245,14 +246,14 @@ func (w *walker) embedded(raw []byte, p place) bool {
 func (w *walker) within(raw []byte, p place, visit func(*walker, place)) bool {
 	text, whole := unescape(&w.arena, raw, min(jsonWindow, max(w.searching, textWindow)))
 	w.searching -= len(text) / 2
-	outer := w.cursor
-	w.cursor = cursor{src: text, partial: !whole}
-	quoted := w.peek() == '"'
+	outer := w.Cursor
+	w.Cursor = jsonscan.Cursor{Src: text, Partial: !whole}
+	quoted := w.Peek() == '"'
 	if p.zone.isText() && !quoted {
 		p = place{} // the top of a payload
 	}
 	visit(w, p)
-	valid := w.finish() && (!quoted || !w.ended)
-	w.cursor = outer
+	valid := w.Finish() && (!quoted || !w.Ended)
+	w.Cursor = outer
 	return valid
 }
