@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/console/api"
+	"github.com/decklog/decklog/internal/console/httpserver"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/console/web"
 	"github.com/decklog/decklog/internal/door/gateway"
@@ -24,7 +25,7 @@ import (
 )
 
 type serveFlags struct {
-	address                  gateway.Address
+	address                  httpserver.Address
 	maxSessions, maxChildren int
 	sessionIdle, drain       string
 }
@@ -80,14 +81,16 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	if err != nil {
 		return err
 	}
-	f.address.Unguarded = cfg.Auth.None
-	site, err := gateway.Listen(f.address)
-	if errors.Is(err, gateway.ErrBadAddress) {
+	server, err := httpserver.Listen(f.address)
+	if errors.Is(err, httpserver.ErrBadAddress) {
 		return usageErrorf("%w", err)
 	} else if err != nil {
 		return err
 	}
-	defer site.Close()
+	defer server.Close()
+	if err := checkAuth(cfg, server); err != nil {
+		return usageErrorf("%w", err)
+	}
 
 	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true})
 	if err != nil {
@@ -104,24 +107,31 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	gate.Mount(mux)
 	api.Mount(mux, e, gate)
 	mux.Handle("GET /metrics", api.Metrics(e, gate))
-	mux.Handle("/", a.dashboard(e, gate, site))
+	mux.Handle("/", a.dashboard(e, gate, server))
 	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.Transport(e), a.stderr
 	g := gateway.New(options)
 	g.Mount(mux)
 
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	fmt.Fprintln(a.stdout, "listening on", site.URL())
-	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: reachable(e)})
+	fmt.Fprintln(a.stdout, "listening on", server.URL())
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: reachable(e)})
+}
+
+func checkAuth(cfg *config.Config, server *httpserver.Server) error {
+	if cfg.Auth.None && !server.Loopback() {
+		return errors.New(`"auth: none" lets anyone call, so it works only on loopback; listen on 127.0.0.1, or use "auth: keys"`)
+	}
+	return nil
 }
 
 // dashboard asks for a sign-in even where the gateway asks for none.
-func (a *app) dashboard(e *engine.Engine, gate *access.Gate, site *gateway.Site) http.Handler {
+func (a *app) dashboard(e *engine.Engine, gate *access.Gate, server *httpserver.Server) http.Handler {
 	if !gate.Open() {
 		return web.WithKeys(e, gate)
 	}
 	dashboard, link := web.WithLink(e, a.workspace)
-	a.notef("To sign in to the dashboard, open %s", site.URL()+link)
+	a.notef("To sign in to the dashboard, open %s", server.URL()+link)
 	return dashboard
 }
 

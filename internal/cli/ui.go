@@ -8,13 +8,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/console/httpserver"
 	"github.com/decklog/decklog/internal/console/web"
-	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
 )
 
 func (a *app) uiCommand() *cobra.Command {
-	var address gateway.Address
+	var address httpserver.Address
 	cmd := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve the dashboard",
@@ -31,18 +31,18 @@ and approve calls, until this process ends.`,
 	return cmd
 }
 
-func (a *app) ui(ctx context.Context, address gateway.Address) (err error) {
+func (a *app) ui(ctx context.Context, address httpserver.Address) (err error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
 	}
-	site, err := gateway.Listen(address)
-	if errors.Is(err, gateway.ErrBadAddress) {
+	server, err := httpserver.Listen(address)
+	if errors.Is(err, httpserver.ErrBadAddress) {
 		return usageErrorf("%w", err)
 	} else if err != nil {
 		return fmt.Errorf("%w; --listen 127.0.0.1:0 takes a free port", err)
 	}
-	defer site.Close()
+	defer server.Close()
 	// With no workspaces it notes no policy: this process enforces none.
 	e, err := a.startEngine(engine.Options{Config: cfg})
 	if err != nil {
@@ -56,10 +56,10 @@ func (a *app) ui(ctx context.Context, address gateway.Address) (err error) {
 	dashboard, link := web.WithLink(e, a.workspace)
 	mux := http.NewServeMux()
 	mux.Handle("/", dashboard)
-	if !site.Loopback() {
+	if !server.Loopback() {
 		a.notef("decklog: this address is not loopback, and the dashboard is not encrypted; 'decklog serve' has keys and TLS")
 	}
 	a.notef("Open this link to sign in. Ctrl-C stops the dashboard.")
-	fmt.Fprintln(a.stdout, site.URL()+link)
-	return site.Serve(ctx, gateway.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: reachable(e)})
+	fmt.Fprintln(a.stdout, server.URL()+link)
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: reachable(e)})
 }

@@ -26,7 +26,7 @@ const (
 	maxForm = 16 << 10
 )
 
-// Dashboard serves the pages. The site around it must check the Host header.
+// Dashboard serves the pages. The server around it must check the Host header.
 type Dashboard struct {
 	engine    *engine.Engine
 	gate      *access.Gate // nil when people sign in by the link

@@ -16,7 +16,8 @@ const (
 	// Bodies past smallBody share largeBodies, which they take as their bytes come.
 	smallBody   = 32 << 10
 	largeBodies = 128 << 20
-	minBodyRate = 128 << 10 // bytes a second, beyond readWait
+	readWait    = 10 * time.Second // for a small body, as httpserver allows
+	minBodyRate = 128 << 10        // bytes a second, beyond readWait
 )
 
 var (
@@ -79,7 +80,7 @@ type meteredBody struct {
 func (b *meteredBody) Read(p []byte) (int, error) {
 	if b.size > smallBody {
 		allowed := readWait + time.Duration(b.size)*time.Second/minBodyRate
-		_ = http.NewResponseController(b.reply.w).SetReadDeadline(b.arrived.Add(allowed)) // or the site's holds
+		_ = http.NewResponseController(b.reply.w).SetReadDeadline(b.arrived.Add(allowed)) // or the server's holds
 	}
 	n, err := b.r.Body.Read(p)
 	if b.size += int64(n); b.size > maxBody {

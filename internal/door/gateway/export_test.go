@@ -1,13 +1,6 @@
 package gateway
 
-import (
-	"cmp"
-	"time"
-)
-
 const MaxSessionsPerKey, MaxOpen, MaxRequests = maxSessionsPerKey, maxOpen, maxRequests
-
-func (s *Site) ShortenReadWait(to time.Duration) { s.readWait = cmp.Or(to, s.readWait) }
 
 // Requests stands in for this many more open connections.
 func (g *Gateway) Requests(more int64) { g.requests.Add(more) }

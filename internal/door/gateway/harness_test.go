@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/console/httpserver"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
@@ -28,7 +29,7 @@ import (
 // patience is how long a test waits for something that should happen at once.
 const patience = 30 * time.Second
 
-// rig is a site with a gateway on a real engine.
+// rig is an HTTP server with a gateway on a real engine.
 type rig struct {
 	t       testing.TB
 	url     string
@@ -44,7 +45,6 @@ type setup struct {
 	server   string // more of its keys, in flow style
 	config   string
 	auth     string // none unless set
-	address  gateway.Address
 	options  gateway.Options
 	drain    time.Duration
 	readWait time.Duration
@@ -63,21 +63,22 @@ func start(t testing.TB, s setup) *rig {
 	r.engine, err = engine.Open(engine.Options{Home: r.home, Config: cfg, Log: engine.NewLog(&r.stderr), Metrics: true})
 	must(t, err)
 	must(t, r.engine.Store.Ready(t.Context()))
-	s.address.Listen = "127.0.0.1:0"
-	site, err := gateway.Listen(s.address)
+	server, err := httpserver.Listen(httpserver.Address{Listen: "127.0.0.1:0"})
 	must(t, err)
-	r.url = site.URL()
-	site.ShortenReadWait(s.readWait)
+	r.url = server.URL()
 
 	o := s.options
 	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.Transport(r.engine)
 	g, mux := gateway.New(o), http.NewServeMux()
 	g.Mount(mux)
+	if s.readWait > 0 {
+		mux = withReadWait(s.readWait, mux)
+	}
 	r.gateway = g
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() {
-		served <- site.Serve(ctx, gateway.Service{Mux: mux, Ready: r.engine.Store.Ready, Drain: func() { g.Drain(s.drain) }, Log: o.Guard.Log})
+		served <- server.Serve(ctx, httpserver.Service{Mux: mux, Ready: r.engine.Store.Ready, Drain: func() { g.Drain(s.drain) }, Log: o.Guard.Log})
 	}()
 	r.stop = sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()
@@ -90,6 +91,16 @@ func start(t testing.TB, s setup) *rig {
 	})
 	t.Cleanup(r.stop)
 	return r
+}
+
+// withReadWait stands in for a server with a shorter read timeout.
+func withReadWait(wait time.Duration, next http.Handler) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(wait))
+		next.ServeHTTP(w, r)
+	})
+	return mux
 }
 
 func must(t testing.TB, err error) {

@@ -71,7 +71,7 @@ func newUpstream(server config.Server, cfg *config.Config, o Options, results *b
 	transport := &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectWait}).DialContext, TLSHandshakeTimeout: connectWait,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: maxIdleConns, IdleConnTimeout: upstreamIdleWait,
-		MaxResponseHeaderBytes: maxHeaderBytes, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
+		MaxResponseHeaderBytes: 64 << 10, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
 	}
 	u.Origin, u.local, u.transport, u.close = server.URL, false, transport, transport.CloseIdleConnections
 	u.results = results

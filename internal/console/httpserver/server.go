@@ -1,4 +1,6 @@
-package gateway
+// Package httpserver listens for "decklog serve" and "decklog ui". It holds what
+// all routes have in common: TLS, the checks of Host and Origin, health and shutdown.
+package httpserver
 
 import (
 	"context"
@@ -9,7 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
+	"runtime/debug"
 	"sync/atomic"
 	"time"
 )
@@ -24,44 +26,43 @@ const (
 	lastWritesWait = 2 * time.Second
 )
 
-// Address says where a Site listens, and under which names.
+// ErrBadAddress marks an Address that is wrong in itself.
+var ErrBadAddress = errors.New("bad address")
+
+// Address says where a Server listens, and under which names.
 type Address struct {
 	Listen            string
-	Unguarded         bool     // nobody signs in, so only loopback will do
 	CertFile, KeyFile string   // both or neither
 	Hosts             []string // names besides localhost, IP addresses and the certificate's
-	Origins           []string // as scheme://host[:port], besides the site's own
+	Origins           []string // as scheme://host[:port], besides the server's own
 }
 
-// Site is the HTTP server around the gateway and decklog's other routes.
-type Site struct {
+// Server is a bound address, ready to serve.
+type Server struct {
 	listener net.Listener
 	tls      *tls.Config
-	names    names
+	allowed  allowList
 	readWait time.Duration
 	draining atomic.Bool
 }
 
 // Listen checks the address and binds it.
-func Listen(a Address) (*Site, error) {
-	names, err := newNames(a)
+func Listen(a Address) (*Server, error) {
+	allowed, err := newAllowList(a)
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{names: names, readWait: readWait}
+	s := &Server{allowed: allowed, readWait: readWait}
 	if a.CertFile != "" {
 		cert, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
 		if err != nil {
 			return nil, fmt.Errorf("load the TLS certificate: %w", err)
 		}
-		s.tls, s.names.certificate = &tls.Config{Certificates: []tls.Certificate{cert}}, cert.Leaf
+		s.tls, s.allowed.certificate = &tls.Config{Certificates: []tls.Certificate{cert}}, cert.Leaf
 	}
 	addr, err := net.ResolveTCPAddr("tcp", a.Listen)
-	switch {
-	case err != nil:
+	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadAddress, err)
-	case a.Unguarded && !addr.IP.IsLoopback():
-		return nil, fmt.Errorf(`%w: "auth: none" lets anyone call, so it works only on loopback; listen on 127.0.0.1, or use "auth: keys"`, ErrBadAddress)
 	}
 	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
 		return nil, err
@@ -70,37 +71,37 @@ func Listen(a Address) (*Site, error) {
 }
 
 // Loopback reports whether only this machine can connect.
-func (s *Site) Loopback() bool { return s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
+func (s *Server) Loopback() bool { return s.listener.Addr().(*net.TCPAddr).IP.IsLoopback() }
 
 // URL is the address that was bound.
-func (s *Site) URL() string {
+func (s *Server) URL() string {
 	if s.tls != nil {
 		return "https://" + s.listener.Addr().String()
 	}
 	return "http://" + s.listener.Addr().String()
 }
 
-// Close frees the address of a site that may not have served.
-func (s *Site) Close() { _ = s.listener.Close() }
+// Close frees the address of a server that may not have served.
+func (s *Server) Close() { _ = s.listener.Close() }
 
-// Service is what a Site serves.
+// Service is what a Server serves.
 type Service struct {
 	Mux   *http.ServeMux
 	Ready func(context.Context) error // for /readyz
-	Drain func()                      // returns once the calls have ended; the site still answers meanwhile
+	Drain func()                      // returns once the calls have ended; the server still answers meanwhile
 	Log   *slog.Logger
 }
 
 // Serve answers requests until ctx ends, and then drains.
-func (s *Site) Serve(ctx context.Context, service Service) error {
+func (s *Server) Serve(ctx context.Context, service Service) error {
 	service.Mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	service.Mux.Handle("GET /readyz", s.readiness(service.Ready))
 	server := &http.Server{
-		Handler: s.names.protect(service.Mux), TLSConfig: s.tls,
+		Handler: logPanics(service.Log, s.allowed.protect(service.Mux)), TLSConfig: s.tls,
 		// There is no write timeout, since a tool may take as long as its rule says.
 		ReadTimeout: s.readWait, IdleTimeout: idleConnWait, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone can fail a handshake, and must not fill the log by it.
-		ErrorLog: slog.NewLogLogger(panicsOnly{service.Log.Handler()}, slog.LevelError),
+		ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError),
 	}
 	stopped := make(chan error, 1)
 	go func() {
@@ -127,7 +128,7 @@ func (s *Site) Serve(ctx context.Context, service Service) error {
 	return err
 }
 
-func (s *Site) readiness(ready func(context.Context) error) http.HandlerFunc {
+func (s *Server) readiness(ready func(context.Context) error) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyWait)
 		defer cancel()
@@ -142,12 +143,20 @@ func (s *Site) readiness(ready func(context.Context) error) http.HandlerFunc {
 	}
 }
 
-// panicsOnly keeps the one kind of net/http's messages that is about decklog.
-type panicsOnly struct{ slog.Handler }
-
-func (h panicsOnly) Handle(ctx context.Context, r slog.Record) error {
-	if !strings.Contains(r.Message, "panic serving") {
-		return nil
-	}
-	return h.Handler.Handle(ctx, r)
+// logPanics reports a handler's panic, and has net/http break off the response
+// so that it does not pass for a whole one.
+func logPanics(log *slog.Logger, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			cause := recover()
+			if cause == nil {
+				return
+			}
+			if cause != http.ErrAbortHandler { //nolint:errorlint // net/http compares it so too
+				log.Error("a handler panicked", "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+			}
+			panic(http.ErrAbortHandler)
+		}()
+		next.ServeHTTP(w, r)
+	})
 }

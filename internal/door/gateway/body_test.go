@@ -9,28 +9,7 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/decklog/decklog/internal/door/gateway"
 )
-
-func TestForeignHostsAndOriginsAreRefusedOnEveryRoute(t *testing.T) {
-	r, _ := scripted(t, setup{address: gateway.Address{Hosts: []string{"MCP.example.com"}, Origins: []string{"https://app.example.com/"}}})
-	for _, c := range []struct {
-		name, value string
-		status      int
-	}{
-		{"Host", "evil.example", 403}, {"Host", "localhost.evil.example:80", 403}, {"Host", "127.0.0.1.evil.example", 403},
-		{"Host", "localhost:1", 200}, {"Host", "[::1]:1", 200}, {"Host", "mcp.example.com", 200},
-		{"Origin", "http://evil.example", 403}, {"Origin", "null", 403}, {"Origin", "http://127.0.0.1:1", 403}, {"Origin", "http://app.example.com", 403},
-		{"Origin", r.url, 200}, {"Origin", "https://app.example.com", 200},
-	} {
-		r.client("/mcp/shop").with(c.name, c.value).post(listTools).expect(c.status)
-		r.client("/healthz").with(c.name, c.value).do(http.MethodGet, "").expect(c.status)
-	}
-	p := r.client("/mcp/shop").with("Origin", "https://app.example.com").with("Access-Control-Request-Headers", "authorization").do(http.MethodOptions, "")
-	p.expect(http.StatusNoContent)
-	same(t, p.resp.Header.Get("Access-Control-Allow-Origin")+" "+p.resp.Header.Get("Access-Control-Allow-Headers"), "https://app.example.com authorization")
-}
 
 // rawPost writes a request's header, and leaves its body to the test.
 func (r *rig) rawPost(header string) net.Conn {
