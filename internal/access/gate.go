@@ -27,36 +27,113 @@ const noticeInterval = time.Minute
 // Gate checks credentials against copies that it keeps of the store's keys and
 // the issuer's. While either is down, the last copy holds.
 type Gate struct {
-	open   bool
-	keys   *mirror[keyring]
-	issuer *issuer // nil without OAuth
-	log    *slog.Logger
+	mode atomic.Pointer[mode]
+	keys *mirror[keyring]
+	log  *slog.Logger
 
 	failures   atomic.Uint64
 	nextNotice atomic.Int64 // when a failure may be logged again, in Unix nanoseconds
 
-	stop    context.CancelFunc
-	mirrors sync.WaitGroup
+	mu       sync.Mutex // guards requests and changes of mode, so that no request misses one
+	requests map[*request]bool
+
+	running    context.Context
+	stop       context.CancelFunc
+	followKeys func() // starts the mirror, once
+	mirrors    sync.WaitGroup
+}
+
+// mode is one value of "auth:". It never changes.
+type mode struct {
+	open   bool
+	issuer *issuer // nil without OAuth
+}
+
+// request is one that Require has let in, and that has not ended.
+type request struct {
+	who    Principal
+	path   string
+	hangUp context.CancelFunc
 }
 
 // NewGate returns at once, whether or not the store and the issuer answer.
 // Close the gate before the engine.
 func NewGate(auth config.Auth, e *engine.Engine) *Gate {
-	ctx, stop := context.WithCancel(context.Background())
-	g := &Gate{open: auth.None, log: e.Guard.Log, stop: stop}
-	if g.open {
-		return g
-	}
+	g := &Gate{log: e.Guard.Log, requests: make(map[*request]bool)}
+	g.running, g.stop = context.WithCancel(context.Background())
 	g.keys = &mirror[keyring]{
 		fetch:    func(ctx context.Context, old keyring) (keyring, error) { return fetchKeys(ctx, e.Store, old) },
 		interval: keyInterval, gap: keyGap, retry: keyInterval, changed: g.reporter("the store's API keys"),
 	}
-	g.mirrors.Go(g.keys.start(ctx))
-	if auth.OIDC != nil {
-		g.issuer = newIssuer(*auth.OIDC, g.reporter("the OAuth issuer's keys"))
-		g.mirrors.Go(g.issuer.signers.start(ctx))
-	}
+	g.followKeys = sync.OnceFunc(func() { g.mirrors.Go(g.keys.start(g.running)) })
+	g.mode.Store(&mode{})
+	g.Configure(auth)
 	return g
+}
+
+// Configure checks every request from now on by auth, and ends the open requests
+// of callers whom it would not let in. It must not be called after Close.
+func (g *Gate) Configure(auth config.Auth) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !auth.None {
+		g.followKeys()
+	}
+	next := &mode{open: auth.None, issuer: g.replaceIssuer(g.mode.Load().issuer, auth.OIDC)}
+	g.mode.Store(next)
+	for r := range g.requests {
+		if !next.admits(r) {
+			r.hangUp()
+		}
+	}
+}
+
+// replaceIssuer keeps the signing keys at hand unless more than the audience changes.
+func (g *Gate) replaceIssuer(old *issuer, c *config.OIDC) *issuer {
+	if old != nil && c != nil && old.source == sourceOf(*c) {
+		kept := *old
+		kept.audience = canonical(c.Audience)
+		return &kept
+	}
+	if old != nil {
+		old.stop()
+	}
+	if c == nil {
+		return nil
+	}
+	ctx, stop := context.WithCancel(g.running)
+	i := &issuer{source: sourceOf(*c), audience: canonical(c.Audience), stop: stop}
+	i.signers = &mirror[*signers]{
+		fetch: i.fetchSigners, interval: signerInterval, gap: signerGap, retry: signerGap, changed: g.reporter("the OAuth issuer's keys"),
+	}
+	g.mirrors.Go(i.signers.start(ctx))
+	return i
+}
+
+// admits reports whether a request that an earlier mode let in may go on.
+func (m *mode) admits(r *request) bool {
+	switch t := r.who.token; {
+	case m.open:
+		return true
+	case t != nil:
+		return m.issuer != nil && m.issuer.source == t.source && m.issuer.isAudience(t, r.path)
+	}
+	return !r.who.Anonymous()
+}
+
+// track lets Configure end r, until untrack.
+func (g *Gate) track(r *request) (untrack func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.requests[r] = true
+	if !g.mode.Load().admits(r) { // the mode has changed since the check
+		r.hangUp()
+	}
+	return func() {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		delete(g.requests, r)
+	}
 }
 
 // Close stops following the store and the issuer. No request may be in progress.
@@ -76,7 +153,7 @@ func (g *Gate) reporter(what string) func(error) {
 }
 
 // Open reports whether anyone may call, as under "auth: none".
-func (g *Gate) Open() bool { return g.open }
+func (g *Gate) Open() bool { return g.mode.Load().open }
 
 // Check returns whom a key or token stands for. It is cheap enough for every
 // request. Its errors are fit to show the caller, and all but ErrUnavailable
@@ -87,15 +164,16 @@ func (g *Gate) Check(ctx context.Context, secret string) (Principal, error) {
 
 // check also accepts a token that was issued for this path alone.
 func (g *Gate) check(ctx context.Context, secret, path string) (p Principal, err error) {
-	switch secret = strings.TrimSpace(secret); {
-	case g.open:
+	m, secret := g.mode.Load(), strings.TrimSpace(secret)
+	switch {
+	case m.open:
 		return Anyone(), nil
 	case secret == "":
 		err = errNoCredential
-	case g.issuer == nil || strings.HasPrefix(secret, keyPrefix):
+	case m.issuer == nil || strings.HasPrefix(secret, keyPrefix):
 		p, err = g.checkKey(ctx, secret)
 	default:
-		p, err = g.issuer.check(ctx, secret, path)
+		p, err = m.issuer.check(ctx, secret, path)
 	}
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		g.countFailure(err)

@@ -18,7 +18,8 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 
 // Require passes on the requests of callers who have signed in, with the
 // Principal in the context. Others get 401, or 503 if nobody can tell. Revoking
-// a key ends that context, so that an open stream does not outlive it.
+// a key ends that context, as does a Configure that shuts the caller out, so
+// that an open stream does not outlive its credential.
 func (g *Gate) Require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := g.check(r.Context(), bearer(r), r.URL.Path)
@@ -26,6 +27,7 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 		case err == nil:
 			ctx, hangUp := context.WithCancel(With(r.Context(), p))
 			defer hangUp()
+			defer g.track(&request{p, r.URL.Path, hangUp})()
 			if p.life != nil {
 				defer context.AfterFunc(p.life, hangUp)()
 			}
@@ -63,7 +65,7 @@ func scopeParam(scopes call.Scopes) string {
 }
 
 func (g *Gate) scopeHint(r *http.Request) []string {
-	if g.issuer == nil {
+	if g.mode.Load().issuer == nil {
 		return nil
 	}
 	return []string{scopeParam(scopesAt(r.URL.Path))}
@@ -83,8 +85,8 @@ func scopesAt(path string) call.Scopes {
 
 func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...string) {
 	params = append([]string{`realm="decklog"`}, params...)
-	if g.issuer != nil {
-		params = append(params, `resource_metadata="`+g.issuer.publicURL(r, metadataPath+r.URL.Path)+`"`)
+	if i := g.mode.Load().issuer; i != nil {
+		params = append(params, `resource_metadata="`+i.publicURL(r, metadataPath+r.URL.Path)+`"`)
 	}
 	w.Header().Set("WWW-Authenticate", "Bearer "+strings.Join(params, ", "))
 }
@@ -105,13 +107,16 @@ func ErrorBody(code, message string) []byte {
 // Without OAuth, as for any other well-known name, the answer is 404.
 func (g *Gate) Mount(mux *http.ServeMux) {
 	mux.Handle("/.well-known/", http.NotFoundHandler())
-	if g.issuer != nil {
-		mux.HandleFunc("GET "+metadataPath, g.issuer.serveMetadata)
-		mux.HandleFunc("GET "+metadataPath+"/", g.issuer.serveMetadata)
-	}
+	mux.HandleFunc("GET "+metadataPath, g.serveMetadata)
+	mux.HandleFunc("GET "+metadataPath+"/", g.serveMetadata)
 }
 
-func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
+func (g *Gate) serveMetadata(w http.ResponseWriter, r *http.Request) {
+	i := g.mode.Load().issuer
+	if i == nil {
+		http.NotFound(w, r)
+		return
+	}
 	path := strings.TrimPrefix(r.URL.Path, metadataPath)
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.MarshalWrite(w, struct { // it fails only when the caller has gone
@@ -120,13 +125,13 @@ func (i *issuer) serveMetadata(w http.ResponseWriter, r *http.Request) {
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{i.publicURL(r, path), "decklog", []string{i.Issuer}, scopesAt(path).Names(), []string{"header"}})
+	}{i.publicURL(r, path), "decklog", []string{i.url}, scopesAt(path).Names(), []string{"header"}})
 }
 
 // publicURL is a path as the client addresses it, perhaps through a proxy that ends TLS.
 func (i *issuer) publicURL(r *http.Request, path string) string {
 	u := url.URL{Scheme: "http", Host: r.Host, Path: path}
-	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(i.Audience+"/", "https://"+r.Host+"/") {
+	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(i.audience+"/", "https://"+r.Host+"/") {
 		u.Scheme = "https"
 	}
 	return u.String()

@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,36 +28,38 @@ const (
 
 // issuer is the OIDC provider whose tokens are accepted.
 type issuer struct {
-	config.OIDC
-	signers *mirror[*signers]
+	source
+	audience string // canonical
+	signers  *mirror[*signers]
+	stop     context.CancelFunc // of the mirror
+}
+
+// source is the settings that decide whom a token stands for.
+type source struct{ url, workspace, workspaceClaim string }
+
+func sourceOf(c config.OIDC) source {
+	return source{c.Issuer, cmp.Or(c.Workspace, "default"), c.WorkspaceClaim}
 }
 
 // signers is the issuer's public keys, and the tokens that they have verified.
 type signers struct {
 	keys []jose.JSONWebKey
 
-	mu       sync.Mutex       // guards verified
-	verified map[string]token // by hash
-}
-
-func newIssuer(c config.OIDC, changed func(error)) *issuer {
-	c.Audience = canonical(c.Audience)
-	i := &issuer{OIDC: c}
-	i.signers = &mirror[*signers]{fetch: i.fetchSigners, interval: signerInterval, gap: signerGap, retry: signerGap, changed: changed}
-	return i
+	mu       sync.Mutex        // guards verified
+	verified map[string]*token // by hash
 }
 
 func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error) {
 	found, err := getJSON[struct {
 		Issuer string `json:"issuer"`
 		Keys   string `json:"jwks_uri"`
-	}](ctx, strings.TrimSuffix(i.Issuer, "/")+"/.well-known/openid-configuration")
+	}](ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration")
 	switch {
 	case err != nil:
 		return nil, err
-	case found.Issuer != i.Issuer:
+	case found.Issuer != i.url:
 		return nil, fmt.Errorf("the issuer calls itself %.200q, and the configuration must spell it the same", found.Issuer)
-	case strings.HasPrefix(i.Issuer, "https:") && !strings.HasPrefix(found.Keys, "https:"):
+	case strings.HasPrefix(i.url, "https:") && !strings.HasPrefix(found.Keys, "https:"):
 		return nil, errors.New("the issuer's jwks_uri is not an https URL")
 	}
 	set, err := getJSON[struct {
@@ -65,7 +68,7 @@ func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &signers{verified: make(map[string]token)}
+	s := &signers{verified: make(map[string]*token)}
 	for _, raw := range set.Keys {
 		var k jose.JSONWebKey // RFC 7517 has us pass over kinds that we do not know
 		if k.UnmarshalJSON(raw) == nil && k.IsPublic() && k.Use != "enc" {
@@ -105,9 +108,9 @@ func (s *signers) named(id string) []jose.JSONWebKey {
 	return slices.DeleteFunc(slices.Clone(s.keys), func(k jose.JSONWebKey) bool { return id != "" && k.KeyID != id })
 }
 
-func (s *signers) recall(hash string) (t token, found bool) {
+func (s *signers) recall(hash string) (t *token, found bool) {
 	if s == nil {
-		return t, false
+		return nil, false
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -115,7 +118,7 @@ func (s *signers) recall(hash string) (t token, found bool) {
 	return t, found
 }
 
-func (s *signers) remember(hash string, t token) {
+func (s *signers) remember(hash string, t *token) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.verified) >= maxRemembered {

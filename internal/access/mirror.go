@@ -17,8 +17,9 @@ type mirror[T any] struct {
 	retry    time.Duration // after a failed one
 	changed  func(error)   // hears when fetches start to fail, and nil when they work again
 
-	latest atomic.Pointer[reflection[T]]
-	wake   chan struct{}
+	latest  atomic.Pointer[reflection[T]]
+	wake    chan struct{}
+	stopped <-chan struct{}
 }
 
 // reflection is the outcome of one fetch. After a failure it has the last good value.
@@ -31,7 +32,7 @@ type reflection[T any] struct {
 
 // start returns the loop that keeps the copy fresh until ctx ends.
 func (m *mirror[T]) start(ctx context.Context) (loop func()) {
-	m.wake = make(chan struct{}, 1)
+	m.wake, m.stopped = make(chan struct{}, 1), ctx.Done()
 	m.latest.Store(&reflection[T]{replaced: make(chan struct{})})
 	return func() {
 		for ctx.Err() == nil {
@@ -89,6 +90,8 @@ func (m *mirror[T]) fresh(ctx context.Context) (T, error) {
 		}
 		select {
 		case <-r.replaced:
+		case <-m.stopped:
+			return r.value, ErrUnavailable
 		case <-ctx.Done():
 			return r.value, ErrUnavailable
 		}

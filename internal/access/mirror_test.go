@@ -69,3 +69,16 @@ func TestAHungSourceLeavesTheLastCopy(t *testing.T) {
 		}
 	})
 }
+
+func TestNobodyWaitsForAMirrorThatHasStopped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		m := &mirror[int]{fetch: func(context.Context, int) (int, error) { return 1, nil }, interval: time.Hour, gap: time.Minute}
+		ctx, stop := context.WithCancel(t.Context())
+		go m.start(ctx)()
+		time.Sleep(time.Second) // into the gap
+		time.AfterFunc(time.Second, stop)
+		if _, err := m.fresh(t.Context()); !errors.Is(err, ErrUnavailable) {
+			t.Errorf("got %v, want ErrUnavailable", err)
+		}
+	})
+}

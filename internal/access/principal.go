@@ -22,12 +22,16 @@ type Principal struct {
 
 	everywhere bool
 	life       context.Context // ends when the key is revoked; nil for other callers
+	token      *token          // nil without OAuth
 }
 
 // Anyone is every caller under "auth: none".
 func Anyone() Principal {
 	return Principal{Workspace: "default", Scopes: call.AllScopes, everywhere: true}
 }
+
+// Anonymous reports whether the principal is Anyone.
+func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
 func (p Principal) Caller() guard.Caller {

@@ -1,7 +1,6 @@
 package access
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/url"
@@ -37,7 +36,8 @@ var (
 
 // token is a JWT whose signature and issuer have been checked.
 type token struct {
-	Principal
+	who         Principal
+	source      source
 	audience    jwt.Audience // canonical
 	from, until time.Time
 }
@@ -50,18 +50,24 @@ func (i *issuer) check(ctx context.Context, raw, path string) (Principal, error)
 	switch now := time.Now(); {
 	case err != nil:
 		return Principal{}, err
-	// An issuer that follows RFC 8707 names the very URL that the client asked for.
-	case !t.audience.Contains(i.Audience) && !t.audience.Contains(i.Audience+strings.TrimSuffix(path, "/")):
+	case !i.isAudience(t, path):
 		return Principal{}, errAudience
 	case !now.Before(t.until):
 		return Principal{}, errExpired
 	case now.Add(clockSkew).Before(t.from):
 		return Principal{}, errEarly
 	}
-	return t.Principal, nil
+	p := t.who
+	p.token = t
+	return p, nil
 }
 
-func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
+// isAudience also takes the very URL that the client asked for, which an issuer that follows RFC 8707 names.
+func (i *issuer) isAudience(t *token, path string) bool {
+	return t.audience.Contains(i.audience) || t.audience.Contains(i.audience+strings.TrimSuffix(path, "/"))
+}
+
+func (i *issuer) verify(ctx context.Context, raw string) (*token, error) {
 	signers, sum := i.signers.current(), hash(raw)
 	if t, found := signers.recall(sum); found {
 		return t, nil
@@ -70,12 +76,12 @@ func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
 	if err != nil {
-		return token{}, errNotJWT
+		return nil, errNotJWT
 	}
 	id := parsed.Headers[0].KeyID
 	if len(signers.named(id)) == 0 { // the issuer may have a new key
 		if signers, err = i.signers.fresh(ctx); err != nil {
-			return token{}, err
+			return nil, err
 		}
 	}
 	for _, key := range signers.named(id) {
@@ -85,7 +91,7 @@ func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
 			continue
 		}
 		if !isAccessToken(parsed.Headers[0], all) {
-			return token{}, errNotAccess
+			return nil, errNotAccess
 		}
 		t, err := i.read(standard, all)
 		if err == nil {
@@ -93,26 +99,26 @@ func (i *issuer) verify(ctx context.Context, raw string) (token, error) {
 		}
 		return t, err
 	}
-	return token{}, errSignature
+	return nil, errSignature
 }
 
-func (i *issuer) read(standard jwt.Claims, all map[string]any) (token, error) {
-	p := Principal{KeyID: standard.Subject, Workspace: cmp.Or(i.Workspace, "default"), Scopes: scopesIn(all["scope"]) | scopesIn(all["scp"]), OAuth: true}
-	if i.WorkspaceClaim != "" {
-		p.Workspace, _ = all[i.WorkspaceClaim].(string)
+func (i *issuer) read(standard jwt.Claims, all map[string]any) (*token, error) {
+	p := Principal{KeyID: standard.Subject, Workspace: i.workspace, Scopes: scopesIn(all["scope"]) | scopesIn(all["scp"]), OAuth: true}
+	if i.workspaceClaim != "" {
+		p.Workspace, _ = all[i.workspaceClaim].(string)
 	}
 	switch {
-	case standard.Issuer != i.Issuer:
-		return token{}, errIssuer
+	case standard.Issuer != i.url:
+		return nil, errIssuer
 	case !storable(p.KeyID):
-		return token{}, errSubject
+		return nil, errSubject
 	case !storable(p.Workspace):
-		return token{}, errWorkspace
+		return nil, errWorkspace
 	}
 	for n, audience := range standard.Audience {
 		standard.Audience[n] = canonical(audience)
 	}
-	return token{p, standard.Audience, standard.NotBefore.Time(), standard.Expiry.Time()}, nil
+	return &token{p, i.source, standard.Audience, standard.NotBefore.Time(), standard.Expiry.Time()}, nil
 }
 
 // isAccessToken tells one from the other things that an issuer signs. RFC 9068

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -88,11 +89,17 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return err
 	}
 	defer server.Close()
-	if err := checkAuth(cfg, server); err != nil {
+	checkAuth := func(cfg *config.Config) error {
+		if cfg.Auth.None && !server.Loopback() {
+			return errors.New(`"auth: none" lets anyone call, so it works only on loopback; listen on 127.0.0.1, or use "auth: keys"`)
+		}
+		return nil
+	}
+	if err := checkAuth(cfg); err != nil {
 		return usageErrorf("%w", err)
 	}
 
-	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true})
+	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true, CheckReload: checkAuth})
 	if err != nil {
 		return err
 	}
@@ -107,32 +114,60 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	gate.Mount(mux)
 	api.Mount(mux, e, gate)
 	mux.Handle("GET /metrics", api.Metrics(e, gate))
-	mux.Handle("/", a.dashboard(e, gate, server))
+	dashboard := a.dashboard(e, gate, server.URL())
+	mux.Handle("/", dashboard)
 	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.Transport(e), a.stderr
 	g := gateway.New(options)
 	g.Mount(mux)
 
+	configureAuth := func(cfg *config.Config) {
+		gate.Configure(cfg.Auth)
+		dashboard.configure(cfg.Auth)
+	}
+	e.OnReload(func(cfg *config.Config) {
+		configureAuth(cfg) // first, so that a new server is never open under the old setting
+		g.Configure(cfg)
+		e.NotePolicy(servedWorkspaces(cfg)...)
+	})
+	defer e.OnReload(nil)
+	drainCalls := func() {
+		e.OnReload(configureAuth) // a gateway that is stopping takes no new servers
+		g.Drain(drain)
+	}
+
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", server.URL())
-	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: func() { g.Drain(drain) }, Log: e.Guard.Log, Ready: reachable(e)})
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: drainCalls, Log: e.Guard.Log, Ready: reachable(e)})
 }
 
-func checkAuth(cfg *config.Config, server *httpserver.Server) error {
-	if cfg.Auth.None && !server.Loopback() {
-		return errors.New(`"auth: none" lets anyone call, so it works only on loopback; listen on 127.0.0.1, or use "auth: keys"`)
-	}
-	return nil
+// servedDashboard asks for a sign-in even where the gateway asks for none: by a link.
+type servedDashboard struct {
+	withKeys *web.Dashboard
+	newLink  func() *web.Dashboard
+	current  atomic.Pointer[web.Dashboard]
 }
 
-// dashboard asks for a sign-in even where the gateway asks for none.
-func (a *app) dashboard(e *engine.Engine, gate *access.Gate, server *httpserver.Server) http.Handler {
-	if !gate.Open() {
-		return web.WithKeys(e, gate)
+func (a *app) dashboard(e *engine.Engine, gate *access.Gate, url string) *servedDashboard {
+	return &servedDashboard{withKeys: web.WithKeys(e, gate), newLink: func() *web.Dashboard {
+		d, link := web.WithLink(e, a.workspace)
+		a.notef("To sign in to the dashboard, open %s", url+link)
+		return d
+	}}
+}
+
+// configure makes a new link each time that auth goes off, so an old one never works again.
+func (d *servedDashboard) configure(auth config.Auth) {
+	switch current := d.current.Load(); {
+	case !auth.None:
+		d.current.Store(d.withKeys)
+	case current == nil, current == d.withKeys:
+		d.current.Store(d.newLink())
 	}
-	dashboard, link := web.WithLink(e, a.workspace)
-	a.notef("To sign in to the dashboard, open %s", server.URL()+link)
-	return dashboard
+}
+
+func (d *servedDashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	d.current.Load().ServeHTTP(w, r)
 }
 
 // reachable answers /readyz with any question that reaches the database.

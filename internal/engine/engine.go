@@ -36,6 +36,8 @@ type Options struct {
 	Log        *slog.Logger
 	// Metrics makes the engine count calls for Prometheus.
 	Metrics bool
+	// CheckReload, if set, can refuse a changed configuration before any of it is applied.
+	CheckReload func(*config.Config) error
 }
 
 // Engine is a guard and everything behind it.
@@ -54,6 +56,9 @@ type Engine struct {
 	newPolicy  chan struct{}       // signals that unnoted has grown
 	stopChores context.CancelFunc
 	chores     sync.WaitGroup
+
+	reloading sync.Mutex // guards onReload, and is held while a configuration is applied
+	onReload  func(*config.Config)
 
 	mu      sync.Mutex      // guards unnoted
 	unnoted map[string]bool // workspaces whose trails may lack the policy in force

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -27,11 +28,9 @@ func (e *Engine) followConfig(ctx context.Context) {
 	defer alerts.Close()
 	alerts.Configure(e.options.Config)
 	config.Watch(ctx, e.options.Config, func(cfg *config.Config) error {
-		rules, err := policy.New(cfg, e.options.Overrides)
-		if err != nil {
+		if err := e.reload(cfg); err != nil {
 			return err
 		}
-		e.Guard.Configure(guard.Settings{Config: cfg, Policy: rules})
 		alerts.Configure(cfg)
 		log.Info("the changed configuration is in force", "file", cfg.Path)
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
@@ -40,6 +39,38 @@ func (e *Engine) followConfig(ctx context.Context) {
 		e.NotePolicy(e.options.Workspaces...)
 		return nil
 	}, func(err error) { log.Warn(err.Error()) })
+}
+
+// reload changes nothing if it fails.
+func (e *Engine) reload(cfg *config.Config) error {
+	rules, err := policy.New(cfg, e.options.Overrides)
+	if err != nil {
+		return err
+	}
+	if e.options.CheckReload != nil {
+		if err := e.options.CheckReload(cfg); err != nil {
+			return fmt.Errorf("%s: %w", cfg.Path, err)
+		}
+	}
+	e.reloading.Lock()
+	defer e.reloading.Unlock()
+	e.Guard.Configure(guard.Settings{Config: cfg, Policy: rules})
+	if e.onReload != nil {
+		e.onReload(cfg)
+	}
+	return nil
+}
+
+// OnReload calls apply with the configuration in force: now, so that it misses
+// none, and after each reload, one call at a time. Once OnReload returns, the
+// function that it replaces is not running and is not called again. apply may be nil.
+func (e *Engine) OnReload(apply func(*config.Config)) {
+	e.reloading.Lock()
+	defer e.reloading.Unlock()
+	e.onReload = apply
+	if apply != nil {
+		apply(e.Guard.Settings().Config)
+	}
 }
 
 // NotePolicy has the trails of these workspaces note the configuration in force,

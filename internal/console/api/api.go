@@ -105,14 +105,16 @@ func Mount(mux *http.ServeMux, e *engine.Engine, gate *access.Gate) {
 }
 
 func (a *api) handler(rt route) http.Handler {
-	signedIn := a.gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { a.serve(rt, w, r) }))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Cache-Control", "no-store")
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		if a.gate.Open() && fromAnotherSite(r) {
+	signedIn := a.gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if access.From(r.Context()).Anonymous() && fromAnotherSite(r) {
 			access.WriteError(w, http.StatusForbidden, "forbidden", "another site's page may not use this API")
 			return
 		}
+		a.serve(rt, w, r)
+	}))
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
 		signedIn.ServeHTTP(w, r)
 	})
 }

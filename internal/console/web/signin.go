@@ -70,7 +70,11 @@ func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
 
 func (d *Dashboard) check(r *http.Request, secret string) (access.Principal, error) {
 	if d.gate != nil {
-		return d.gate.Check(r.Context(), secret)
+		who, err := d.gate.Check(r.Context(), secret)
+		if who.Anonymous() { // a reload has just opened the gate, which then takes any secret
+			return access.Principal{}, errSignedOut
+		}
+		return who, err
 	}
 	if subtle.ConstantTimeCompare([]byte(secret), []byte(d.token)) != 1 {
 		return access.Principal{}, errOldLink

@@ -42,7 +42,7 @@ func WithKeys(e *engine.Engine, gate *access.Gate) *Dashboard {
 }
 
 // WithLink returns a dashboard of one workspace, and the path of the link that
-// signs in to it with every scope for as long as the process runs.
+// signs in to it with every scope for as long as it is served.
 func WithLink(e *engine.Engine, workspace string) (d *Dashboard, link string) {
 	d = newDashboard(&Dashboard{engine: e, workspace: workspace, token: rand.Text()})
 	return d, "/signin?token=" + d.token

@@ -47,6 +47,7 @@ type Gateway struct {
 	Options
 	upstreams map[string]*upstream // by name; the log tools have none
 	sessions  *sessions
+	first     *config.Config // that the upstreams were made from
 
 	requests    atomic.Int64 // handlers that are running
 	bodyBytes   atomic.Int64 // of large bodies that they hold
@@ -71,7 +72,7 @@ func New(o Options) *Gateway {
 	for _, server := range cfg.Servers {
 		g.upstreams[server.Name] = newUpstream(server, cfg, o, bridge.NewRoom(&g.resultBytes))
 	}
-	g.workers.Go(func() { g.followConfig(cfg) })
+	g.first = cfg
 	g.workers.Go(g.expireSessions)
 	return g
 }

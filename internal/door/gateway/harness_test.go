@@ -71,6 +71,7 @@ func start(t testing.TB, s setup) *rig {
 	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.Transport(r.engine)
 	g, mux := gateway.New(o), http.NewServeMux()
 	g.Mount(mux)
+	r.engine.OnReload(g.Configure)
 	if s.readWait > 0 {
 		mux = withReadWait(s.readWait, mux)
 	}

@@ -52,11 +52,9 @@ func TestProfileHidesAndRefuses(t *testing.T) {
 func TestChangedProfilesApplyAndOtherChangesAskForARestart(t *testing.T) {
 	r, server := scripted(t, setup{server: "profiles: {p: {}}"})
 	c := r.client("/mcp/shop/p").session()
-	next := setup{auth: "keys", upstream: server.URL + "/v2", server: "profiles: {p: {tools: [get]}}"}
+	next := setup{upstream: server.URL + "/v2", server: "profiles: {p: {tools: [get]}}"}
 	must(t, os.WriteFile(r.home.Config(), next.yaml(), 0o600))
-	for _, key := range []string{"auth", "servers"} {
-		testenv.Eventually(t, "word of "+key, func() bool { return strings.Contains(r.stderr.String(), "a change to "+key+" needs a restart") })
-	}
+	testenv.Eventually(t, "word of the servers", func() bool { return strings.Contains(r.stderr.String(), "a change to servers needs a restart") })
 	holds(t, c.post(listTools).expect(http.StatusOK), "delete", false)
 }
 

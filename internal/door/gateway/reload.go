@@ -6,28 +6,17 @@ import (
 	"github.com/decklog/decklog/internal/config"
 )
 
-// followConfig applies changed profiles, and says when more than that has
+// Configure applies changed profiles, and says when more of the servers has
 // changed since the start: sessions and children belong to the servers as they were.
-func (g *Gateway) followConfig(start *config.Config) {
-	seen := start
-	g.every(choreInterval, func() {
-		cfg := g.Guard.Settings().Config
-		if cfg == seen {
-			return
+func (g *Gateway) Configure(cfg *config.Config) {
+	for _, server := range cfg.Servers {
+		if u := g.upstreams[server.Name]; u != nil {
+			u.profiles.Store(&server.Profiles)
 		}
-		seen = cfg
-		for _, server := range cfg.Servers {
-			if u := g.upstreams[server.Name]; u != nil {
-				u.profiles.Store(&server.Profiles)
-			}
-		}
-		if !reflect.DeepEqual(cfg.Auth, start.Auth) {
-			g.Guard.Log.Warn("a change to auth needs a restart; the rest is in force", "file", cfg.Path)
-		}
-		if !reflect.DeepEqual(withoutProfiles(cfg), withoutProfiles(start)) {
-			g.Guard.Log.Warn("a change to servers needs a restart; their profiles and the rest are in force", "file", cfg.Path)
-		}
-	})
+	}
+	if !reflect.DeepEqual(withoutProfiles(cfg), withoutProfiles(g.first)) {
+		g.Guard.Log.Warn("a change to servers needs a restart; their profiles and the rest are in force", "file", cfg.Path)
+	}
 }
 
 func withoutProfiles(cfg *config.Config) map[string]config.Server {
