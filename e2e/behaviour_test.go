@@ -15,12 +15,11 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/e2e/rig"
-	"github.com/decklog/decklog/internal/testenv"
 )
 
 const behaviourConfig = `
 auth: none
-servers: {orders: {command: [%q]}}
+servers: {orders: %s}
 rules:
   - {tool: hang, timeout: 50ms}
   - {tool: delete_order, limit: {calls: 1, per: session}}
@@ -122,7 +121,7 @@ func TestEveryFrontDoorGivesTheSameRows(t *testing.T) {
 
 // behave takes the table through one door, and checks each answer and row.
 func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour) behaviourRecord {
-	home := rig.NewHome(t, fmt.Sprintf(behaviourConfig, testenv.Build(t, "./e2e/testdata/behaviour")))
+	home := rig.NewHome(t, fmt.Sprintf(behaviourConfig, door.startUpstream(t)))
 	ctx, cancel := context.WithTimeout(t.Context(), interopPatience)
 	defer cancel()
 	transport, stop := door.open(t, home)

@@ -33,14 +33,8 @@ func (a *app) serveLogTools(ctx context.Context) error {
 		return err
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the rows still need storing when the client has gone
-	status := stdio.Stdio{
-		Guard: e.Guard, In: a.stdin, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
-		Upstream: logtools.Start(logtools.Log{Engine: e, Workspace: a.workspace}),
-		Caller:   guard.Caller{User: call.User(), Scopes: call.ScopeLogs},
-		Server:   guard.Upstream{Workspace: a.workspace, Name: logtools.Name, Own: true, Aliases: logtools.Aliases},
-	}.Run(ctx)
-	if err := e.Close(); err != nil || status == 0 {
-		return err
-	}
-	return &exitError{status: status}
+	door := stdio.Stdio{Guard: e.Guard, In: a.stdin, Out: a.stdout, Log: e.Guard.Log, Caller: guard.Caller{User: call.User(), Scopes: call.ScopeLogs}}
+	door.Server, door.Dial = logtools.For(e)(a.workspace, "")
+	door.Run(ctx)
+	return e.Close()
 }

@@ -10,13 +10,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/upstream/process"
 )
 
@@ -36,8 +36,9 @@ func (a *app) runCommand() *cobra.Command {
 stdout. Each tool call is checked, timed, limited and recorded; everything else
 passes through unchanged. The exit status is the server's.
 
-With --url the server is a remote one that speaks Streamable HTTP. ${VAR} in the
-URL or a header is read from the environment, which keeps it off the command line.`,
+With --url the server is a remote one that speaks Streamable HTTP or the older
+HTTP+SSE. ${VAR} in the URL or a header is read from the environment, which keeps
+it off the command line.`,
 		Example: `  decklog run -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   decklog run --name shop --timeout 30s --read-only -- ./shop
   decklog run --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'`,
@@ -46,7 +47,7 @@ URL or a header is read from the environment, which keeps it off the command lin
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own, also without "--"
 	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the name that it declares)")
 	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
-	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a Streamable HTTP server, in place of a command")
+	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a remote server, in place of a command")
 	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
 	cmd.Flags().StringArrayVar(&flags.headerVariables, "header-env", nil, "a header for --url whose value is in a variable, as `NAME=VARIABLE`; may be repeated")
 	cmd.Flags().Bool("keep-args", false, "tells uninstall that the client's entry had an empty list of args")
@@ -78,24 +79,31 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	in, restore := polled(a.stdin)
 	defer restore()
-	relay := stdio.Stdio{
-		Guard: e.Guard, In: in, Out: a.stdout, Stderr: a.stderr, Log: e.Guard.Log,
+	door := stdio.Stdio{
+		Guard: e.Guard, In: in, Out: a.stdout, Log: e.Guard.Log,
 		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
 		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
 	}
 	if address != nil {
-		relay.Upstream = bridge.NewRemote(address, header, e.Guard.Log)
-		relay.Server.Fallback, relay.Server.Origin = redact.Label(address.Hostname()), address.String()
-	} else {
-		server, err := process.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
-		if err != nil {
-			return err
-		}
-		defer server.Close()
-		relay.Upstream = server
-		relay.Server.Fallback, relay.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
+		remote := upstream.NewRemote(address, header, e.Guard.Log)
+		defer remote.Close()
+		door.Server.Fallback, door.Server.Origin = redact.Label(address.Hostname()), address.String()
+		door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, upstream.RemoteOptions{}) }
+		door.Run(ctx)
+		return nil
 	}
-	if status := relay.Run(ctx); status != 0 {
+	server, err := process.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
+	if err != nil {
+		return err
+	}
+	var pipe *upstream.Pipe
+	door.Server.Fallback, door.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
+	door.Dial = func(to upstream.Receiver) upstream.Conn {
+		pipe = upstream.Stdio{Stderr: a.stderr, Log: e.Guard.Log}.Connect(server, to)
+		return pipe
+	}
+	door.Run(ctx)
+	if status := pipe.Status(); status != 0 {
 		return &exitError{status: status}
 	}
 	return nil

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -29,7 +29,7 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 	if err != nil {
 		return nil, nil, usageErrorf("--url: %w", err)
 	}
-	address, err := bridge.ParseURL(strings.TrimSpace(text))
+	address, err := upstream.ParseURL(strings.TrimSpace(text))
 	if err != nil {
 		return nil, nil, usageErrorf("--url: %w", err)
 	}

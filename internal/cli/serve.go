@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,27 +53,27 @@ recorded. The log itself is at /mcp, at /api/v1 and, for people, at /.`,
 	flags.IntVar(&f.maxSessions, "max-sessions", gateway.DefaultMaxSessions, "at most `N` MCP sessions at once")
 	flags.IntVar(&f.maxChildren, "max-children", gateway.DefaultMaxChildren, "at most `N` MCP sessions, each a process, for one stdio server")
 	flags.StringVar(&f.sessionIdle, "session-idle", human.Duration(gateway.DefaultSessionIdle), "end an MCP session that has been idle for this `DURATION`")
-	flags.StringVar(&f.drain, "drain", "25s", "on SIGTERM, give running calls this `DURATION` to finish")
+	flags.StringVar(&f.drain, "drain", "25s", "on SIGTERM, or when their server is removed, give running calls this `DURATION` to finish")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }
 
-func (f serveFlags) limits() (o gateway.Options, drain time.Duration, err error) {
+func (f serveFlags) limits() (o gateway.Options, err error) {
 	o.MaxSessions, o.MaxChildren = f.maxSessions, f.maxChildren
 	if o.SessionIdle, err = human.ParseDuration(f.sessionIdle); err != nil {
-		return o, 0, usageErrorf("--session-idle: %w", err)
+		return o, usageErrorf("--session-idle: %w", err)
 	}
-	if drain, err = human.ParseDuration(f.drain); err != nil {
-		return o, 0, usageErrorf("--drain: %w", err)
+	if o.Drain, err = human.ParseDuration(f.drain); err != nil {
+		return o, usageErrorf("--drain: %w", err)
 	}
 	if o.MaxSessions <= 0 || o.MaxChildren <= 0 || o.SessionIdle <= 0 {
-		return o, 0, usageErrorf("--max-sessions, --max-children and --session-idle must be above zero")
+		return o, usageErrorf("--max-sessions, --max-children and --session-idle must be above zero")
 	}
-	return o, drain, nil
+	return o, nil
 }
 
 func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
-	options, drain, err := f.limits()
+	options, err := f.limits()
 	if err != nil {
 		return err
 	}
@@ -116,29 +115,22 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	mux.Handle("GET /metrics", api.Metrics(e, gate))
 	dashboard := a.dashboard(e, gate, server.URL())
 	mux.Handle("/", dashboard)
-	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.Transport(e), a.stderr
+	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.For(e), a.stderr
 	g := gateway.New(options)
 	g.Mount(mux)
 
-	configureAuth := func(cfg *config.Config) {
-		gate.Configure(cfg.Auth)
-		dashboard.configure(cfg.Auth)
-	}
 	e.OnReload(func(cfg *config.Config) {
-		configureAuth(cfg) // first, so that a new server is never open under the old setting
+		gate.Configure(cfg.Auth) // first, so that a new server is never open under the old setting
+		dashboard.configure(cfg.Auth)
 		g.Configure(cfg)
 		e.NotePolicy(servedWorkspaces(cfg)...)
 	})
 	defer e.OnReload(nil)
-	drainCalls := func() {
-		e.OnReload(configureAuth) // a gateway that is stopping takes no new servers
-		g.Drain(drain)
-	}
 
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", server.URL())
-	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: drainCalls, Log: e.Guard.Log, Ready: reachable(e)})
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: g.Close, Log: e.Guard.Log, Ready: reachable(e)})
 }
 
 // servedDashboard asks for a sign-in even where the gateway asks for none: by a link.

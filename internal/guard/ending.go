@@ -81,6 +81,14 @@ func (f *Flight) Reply(response wire.Frame) Answer {
 // Audited reports whether the audit trail would note a late answer.
 func (f *Flight) Audited() bool { return f.intended }
 
+// HeaderParams returns the arguments that the tool wants repeated in headers.
+func (f *Flight) HeaderParams() []wire.HeaderParam {
+	if f.tool == nil {
+		return nil
+	}
+	return f.tool.headers
+}
+
 // Again returns what the client may see of a response that the server sends
 // once more, on a resumed stream.
 func (f *Flight) Again() func(response wire.Frame) wire.Frame {
@@ -127,15 +135,16 @@ func (f *Flight) checkResult(structured []byte) {
 }
 
 func (f *Flight) refuse(r *refusal) Answer {
-	f.row.Error = r.code
+	f.row.Error, f.Status = r.code, cmp.Or(r.status, f.Status)
 	if f.forwarded.IsZero() {
 		f.refund()
 	}
 	if r.result != nil {
 		return f.end(wire.Result(f.ID, r.result), r)
 	}
-	if r.rpcCode != 0 {
-		return f.end(wire.Error(f.ID, r.rpcCode, r.text), r)
+	// A client that awaits a task takes any other result for a fault in the schema, and loses our text.
+	if r.rpcCode != 0 || f.Task {
+		return f.end(wire.Error(f.ID, cmp.Or(r.rpcCode, wire.CodeInternalError), r.text), r)
 	}
 	return f.end(wire.ToolError(f.ID, f.Revision, r.text), r)
 }

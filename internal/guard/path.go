@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -118,9 +119,11 @@ func (f *Flight) wellFormed(ctx context.Context) *refusal {
 
 func (f *Flight) known(ctx context.Context) *refusal {
 	list := f.Server.current(ctx, f.Meta)
-	if list == nil && ctx.Err() == nil && f.Server.unreached() {
-		f.identify(nil)
-		return failure(ErrUnreached, false, 0)
+	if list == nil && ctx.Err() == nil {
+		if err := f.Server.lastFailure(); errors.Is(err, ErrUnreached) {
+			f.identify(nil)
+			return failure(err, false, 0)
+		}
 	}
 	if list.find(f.Name) == nil {
 		list = f.Server.since(ctx, f.Meta, f.Arrived)

@@ -22,6 +22,7 @@ type refusal struct {
 	text       string
 	rpcCode    int // makes it a JSON-RPC error in place of a result with isError
 	retryAfter time.Duration
+	status     int // the server's HTTP status, if that is the cause
 	approval   string
 	result     []byte // with no code, what decklog answers in the tool's place
 }
@@ -82,11 +83,15 @@ func rateLimited(over *policy.Exceeded) *refusal {
 	}
 	next := "It does not reset, so do not retry; tell the user."
 	if over.RetryAfter > 0 {
-		next = "Retry in " + human.Duration(max(time.Second, (over.RetryAfter+time.Second-1).Truncate(time.Second))) + "."
+		next = retryIn(over.RetryAfter)
 	}
 	r := refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. %s", over.Limit, next)
 	r.retryAfter = over.RetryAfter
 	return r
+}
+
+func retryIn(wait time.Duration) string {
+	return "Retry in " + human.Duration((wait + time.Second - 1).Truncate(time.Second)) + "."
 }
 
 func overloaded(limit string) *refusal {
@@ -152,12 +157,41 @@ var (
 	ErrBadReply   = errors.New("the server's reply is not valid JSON-RPC")
 )
 
+// Unreached is ErrUnreached with its reason. Only Detail may name an address.
+type Unreached struct {
+	Reason     string // a clause about the server, which is "it"
+	Remedy     string // what a person must do, where a retry will not help
+	Status     int    // the server's HTTP status, if that is the reason
+	RetryAfter time.Duration
+	Detail     error // for the operator
+}
+
+func (u *Unreached) Error() string {
+	return fmt.Sprintf("%v: %s. %s", ErrServerGone, u.Reason, u.advice())
+}
+func (u *Unreached) Unwrap() error { return ErrUnreached }
+
+func (u *Unreached) advice() string {
+	switch {
+	case u.Remedy != "":
+		return "A retry will not help. " + u.Remedy
+	case u.RetryAfter > 0:
+		return retryIn(u.RetryAfter)
+	}
+	return "Retry later."
+}
+
 func interrupted(ctx context.Context) *refusal { return failure(context.Cause(ctx), false, 0) }
 
 // failure words the ending for a cause. Any cause that is not ours is the
 // client's cancellation.
 func failure(cause error, forwarded bool, timeout time.Duration) *refusal {
 	const check = "It may still have taken effect, so check before you repeat a change."
+	if u, ok := errors.AsType[*Unreached](cause); ok {
+		r := refusef(call.UpstreamUnavailable, "The server is unavailable, so the tool did not run: %s. %s", u.Reason, u.advice())
+		r.retryAfter, r.status = u.RetryAfter, u.Status
+		return r
+	}
 	switch {
 	case errors.Is(cause, ErrTimeout):
 		return refusef(call.Timeout, "The tool did not answer within its timeout of %s, and was told to stop. %s", human.Duration(timeout), check)

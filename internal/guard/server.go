@@ -139,11 +139,11 @@ func (s *Server) current(ctx context.Context, meta wire.Meta) *toolList {
 	return s.await(ctx, meta, need, s.failure != nil && (list != nil || !errors.Is(s.failure, ErrUnreached)))
 }
 
-// unreached reports whether the last fetch found nobody to ask.
-func (s *Server) unreached() bool {
+// lastFailure returns the error of the last fetch.
+func (s *Server) lastFailure() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return errors.Is(s.failure, ErrUnreached)
+	return s.failure
 }
 
 // HeaderParams returns the arguments that a listed tool wants repeated in headers.

@@ -10,6 +10,7 @@ import (
 const (
 	CodeParseError     = -32700
 	CodeInvalidRequest = -32600
+	CodeNoMethod       = -32601
 	CodeInvalidParams  = -32602
 	CodeInternalError  = -32603
 )
@@ -43,15 +44,16 @@ func response(id ID, member string, value []byte) Frame {
 
 // ToolError returns a result with isError and one block of text.
 func ToolError(id ID, revision Revision, text string) Frame {
-	return Result(id, complete(revision, fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textBlock(text))))
+	return Result(id, Complete(revision, fmt.Appendf(nil, `{"content":[%s],"isError":true}`, textBlock(text))))
 }
 
 // StructuredResult returns a tool's result with one block of text and the same in JSON.
 func StructuredResult(revision Revision, text string, structured []byte) []byte {
-	return complete(revision, fmt.Appendf(nil, `{"content":[%s],"structuredContent":%s}`, textBlock(text), structured))
+	return Complete(revision, fmt.Appendf(nil, `{"content":[%s],"structuredContent":%s}`, textBlock(text), structured))
 }
 
-func complete(revision Revision, result []byte) []byte {
+// Complete marks a result as finished, as the modern era requires.
+func Complete(revision Revision, result []byte) []byte {
 	if revision.Modern() {
 		return Set(result, "resultType", Quote(resultComplete))
 	}

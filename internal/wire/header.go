@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // The headers of Streamable HTTP, in Go's canonical spelling.
@@ -20,8 +21,20 @@ const (
 	HeaderLastEvent   = "Last-Event-Id"
 )
 
-// CodeHeaderMismatch goes with status 400.
-const CodeHeaderMismatch = -32020
+// The media types of Streamable HTTP.
+const TypeJSON, TypeEvents = "application/json", "text/event-stream"
+
+// AcceptsEvents reports whether a client asks for SSE by name. A plain script
+// that sends "*/*", or nothing, expects JSON.
+func AcceptsEvents(h http.Header) bool {
+	return slices.ContainsFunc(h["Accept"], func(accepted string) bool { return strings.Contains(accepted, TypeEvents) })
+}
+
+// RetryAfter says in an error response, and in its header, when to try again.
+func RetryAfter(f Frame, wait time.Duration) (Frame, http.Header) {
+	data := Set(nil, "retry_after_ms", strconv.AppendInt(nil, wait.Milliseconds(), 10))
+	return f.With("error", Set(f.Error, "data", data)), http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}}
+}
 
 // RequestRevision returns the revision in a message's _meta, which is empty on a legacy one.
 func RequestRevision(f Frame) Revision { return Revision(String(Get(f.Params, "_meta", metaVersion))) }

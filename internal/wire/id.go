@@ -50,6 +50,15 @@ func (id ID) Confusable(inUse ...iter.Seq[string]) bool {
 	return false
 }
 
+// Unquoted returns the number that a string spells, since some servers echo 7 as
+// "7". Any other id comes back as it is.
+func (id ID) Unquoted() ID {
+	if number := ID(String(id)); number.isNumber() {
+		return number
+	}
+	return id
+}
+
 // Near reports whether two numeric ids are one float64, which is all that many
 // servers keep of an id before they echo it.
 func (id ID) Near(other ID) bool {

@@ -1,8 +1,17 @@
 package wire
 
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+)
+
 // Revision is an MCP protocol version. Its dates sort as text. The zero value
 // is a legacy connection whose handshake has not been seen.
 type Revision string
+
+// Revisions are those that decklog knows, newest first.
+var Revisions = []Revision{"2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
 
 // Modern reports whether each request stands alone, with no handshake.
 func (r Revision) Modern() bool { return r >= "2026-07-28" }
@@ -16,7 +25,8 @@ const (
 	metaVersion      = "io.modelcontextprotocol/protocolVersion"
 	metaCapabilities = "io.modelcontextprotocol/clientCapabilities"
 	metaClientInfo   = "io.modelcontextprotocol/clientInfo"
-	metaServerInfo   = "io.modelcontextprotocol/serverInfo"
+	MetaSubscription = "io.modelcontextprotocol/subscriptionId"
+	MetaServerInfo   = "io.modelcontextprotocol/serverInfo"
 	metaLogLevel     = "io.modelcontextprotocol/logLevel"
 )
 
@@ -51,6 +61,11 @@ func ParseMeta(raw []byte) Meta {
 	return m
 }
 
+// SetMeta returns a copy of params or a result in which one key of _meta is set.
+func SetMeta(object []byte, key string, value []byte) []byte {
+	return Set(object, "_meta", Set(Get(object, "_meta"), key, value))
+}
+
 // ClientName returns the name that the params of initialize declare.
 func ClientName(params []byte) string { return String(Get(params, "clientInfo", "name")) }
 
@@ -62,15 +77,46 @@ func ServerName(result []byte) string {
 	if name := String(Get(result, "serverInfo", "name")); name != "" {
 		return name
 	}
-	return String(Get(result, "_meta", metaServerInfo, "name"))
+	return String(Get(result, "_meta", MetaServerInfo, "name"))
 }
 
-// negotiates reports whether an error is one from which a client learns the
-// server's era: a header mismatch, a missing capability or a wrong version.
-func negotiates(errorObject []byte) bool {
-	switch string(Get(errorObject, "code")) {
-	case "-32020", "-32021", "-32022":
-		return true
+// The errors from which a client learns the server's era.
+const (
+	CodeHeaderMismatch = -32020
+	CodeNoCapability   = -32021
+	CodeWrongVersion   = -32022
+)
+
+// ErrorCode returns the code of an error response, or zero.
+func (f Frame) ErrorCode() int {
+	code, _ := strconv.Atoi(string(Get(f.Error, "code")))
+	return code
+}
+
+func (f Frame) negotiates() bool {
+	code := f.ErrorCode()
+	return code == CodeHeaderMismatch || code == CodeNoCapability || code == CodeWrongVersion
+}
+
+// HTTPStatus is the status with which a Streamable HTTP server sends a response.
+func (f Frame) HTTPStatus(modern bool) int {
+	switch {
+	case f.Error == nil:
+	case f.negotiates(), modern && f.ErrorCode() == CodeInvalidParams:
+		return http.StatusBadRequest
+	case modern && f.ErrorCode() == CodeNoMethod:
+		return http.StatusNotFound
 	}
-	return false
+	return http.StatusOK
+}
+
+// Discover returns a request that asks a server whether it is modern.
+func Discover(id ID) Frame {
+	return Request(id, MethodDiscover, fmt.Appendf(nil, `{"_meta":{%q:%q,%q:{},%q:{"name":"decklog","version":"1"}}}`,
+		metaVersion, Revisions[0], metaCapabilities, metaClientInfo))
+}
+
+// ShowsModern reports whether only a modern server would answer so.
+func ShowsModern(answer Frame) bool {
+	return Get(answer.Result, "supportedVersions") != nil || answer.negotiates()
 }

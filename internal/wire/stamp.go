@@ -19,7 +19,7 @@ func Stamp(f Frame, d Details, ours bool) Frame {
 	text := "decklog call id: " + d.ID
 
 	if f.Error != nil {
-		if !IsObject(f.Error) || negotiates(f.Error) {
+		if !IsObject(f.Error) || f.negotiates() {
 			return f
 		}
 		stamped := Set(f.Error, "message", Quote(String(Get(f.Error, "message"))+" ("+text+")"))
@@ -41,6 +41,6 @@ func Stamp(f Frame, d Details, ours bool) Frame {
 		content = []byte("[]")
 	}
 	result := Set(f.Result, "content", appendTo(content, textBlock(text)))
-	result = Set(result, "_meta", Set(Get(result, "_meta"), "decklog/call", details))
+	result = SetMeta(result, "decklog/call", details)
 	return f.With("result", result)
 }

@@ -7,6 +7,8 @@ type ToolCall struct {
 	Arguments []byte // nil when absent
 	Meta      Meta
 
+	Task bool // the client awaits a task in place of a result
+
 	// RequestState and HasInput mark a later round of a call.
 	RequestState string
 	HasInput     bool
@@ -33,6 +35,8 @@ func ParseToolCall(f Frame, fault *Fault) ToolCall {
 			c.RequestState = String(value)
 		case "inputResponses":
 			c.HasInput = !absent(value)
+		case "task":
+			c.Task = IsObject(value)
 		default:
 			if misspelt == nil {
 				misspelt = checkCase(name, callNames)

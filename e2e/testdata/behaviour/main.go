@@ -56,6 +56,7 @@ func echo(arguments []byte, _ string) (string, error) {
 func main() {
 	sdk, guarded := flag.String("sdk", "mcpsdk", "mcpsdk or mcpgo"), flag.Bool("guard", false, "install the middleware")
 	web, stateless := flag.Bool("http", false, "serve HTTP on a free port"), flag.Bool("stateless", false, "keep no sessions")
+	older := flag.Bool("sse", false, "serve the older HTTP+SSE on a free port")
 	flag.Parse()
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	defer stop()
@@ -71,6 +72,8 @@ func main() {
 		mcpgo.Install(other, guard)
 	}
 	switch {
+	case *older:
+		serve(ctx, mcp.NewSSEHandler(func(*http.Request) *mcp.Server { return official }, nil))
 	case *web && *sdk == "mcpgo":
 		serve(ctx, server.NewStreamableHTTPServer(other))
 	case *web:

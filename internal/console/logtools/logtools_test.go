@@ -7,8 +7,10 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"net/http/httptest"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +19,8 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/access/accesstest"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
@@ -24,36 +28,34 @@ import (
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
-type signedIn struct {
-	http.RoundTripper
-	access.Principal
+// serve returns the address of a gateway's log tools, and a client with a key of the workspace.
+func serve(t *testing.T, e *engine.Engine, workspace string) (string, *http.Client) {
+	_, secret := accesstest.Key(t, e, workspace, call.ScopeLogs)
+	gate, mux := access.NewGate(config.Auth{}, e), http.NewServeMux()
+	g := gateway.New(gateway.Options{Guard: e.Guard, Gate: gate, LogTools: For(e)})
+	g.Mount(mux)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Header.Set("Authorization", "Bearer "+secret)
+		mux.ServeHTTP(w, r)
+	}))
+	t.Cleanup(func() { g.Close(); server.Close(); gate.Close() })
+	return server.URL + "/mcp", server.Client()
 }
 
-func (s signedIn) RoundTrip(r *http.Request) (*http.Response, error) {
-	return s.RoundTripper.RoundTrip(r.WithContext(access.With(r.Context(), s.Principal)))
-}
-
-func overHTTP(_ *testing.T, e *engine.Engine, workspace string) mcp.Transport {
-	return &mcp.StreamableClientTransport{Endpoint: "http://in.process/mcp", HTTPClient: &http.Client{Transport: signedIn{Transport(e), access.Principal{Workspace: workspace}}}}
+func overHTTP(t *testing.T, e *engine.Engine, workspace string) mcp.Transport {
+	url, client := serve(t, e, workspace)
+	return &mcp.StreamableClientTransport{Endpoint: url, HTTPClient: client}
 }
 
 func overStdio(t *testing.T, e *engine.Engine, workspace string) mcp.Transport {
-	in, toProxy := io.Pipe()
-	fromProxy, out := io.Pipe()
-	status := make(chan int)
-	go func() {
-		defer out.Close()
-		status <- stdio.Stdio{
-			Guard: e.Guard, In: in, Out: out, Stderr: io.Discard, Log: e.Guard.Log, Upstream: Start(Log{Engine: e, Workspace: workspace}),
-			Caller: guard.Caller{Scopes: call.ScopeLogs}, Server: guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: Aliases},
-		}.Run(t.Context())
-	}()
-	t.Cleanup(func() {
-		if got := <-status; got != 0 {
-			t.Errorf("the server ended with status %d", got)
-		}
-	})
-	return &mcp.IOTransport{Reader: fromProxy, Writer: toProxy}
+	in, toDoor := io.Pipe()
+	fromDoor, out := io.Pipe()
+	door := stdio.Stdio{Guard: e.Guard, In: in, Out: out, Log: e.Guard.Log, Caller: guard.Caller{Scopes: call.ScopeLogs}}
+	door.Server, door.Dial = For(e)(workspace, "")
+	var running sync.WaitGroup
+	running.Go(func() { door.Run(t.Context()); out.Close() })
+	t.Cleanup(running.Wait)
+	return &mcp.IOTransport{Reader: fromDoor, Writer: toDoor}
 }
 
 type client struct {
@@ -131,13 +133,13 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 	}
 	var page Page[struct{ ID string }]
 	for _, limit := range []string{"101", "1e30"} {
-		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"limit":`+limit+`}`, true, "")), &page))(t)
+		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"server":"shop","limit":`+limit+`}`, true, "")), &page))(t)
 		if len(page.Items) != maxLimit || page.Next == nil {
 			t.Fatalf("a limit of %s gave %d items and the cursor %v", limit, len(page.Items), page.Next)
 		}
 	}
 	for page.Next = new(""); page.Next != nil; record(e, "", "") {
-		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"cursor":"`+*page.Next+`"}`, true, "")), &page))(t)
+		accesstest.Must(0, json.Unmarshal([]byte(c.expect("logs_list", `{"server":"shop","cursor":"`+*page.Next+`"}`, true, "")), &page))(t)
 		if len(page.Items) != min(defaultLimit, len(want)-len(got)) {
 			t.Fatalf("a page of %d", len(page.Items))
 		}
@@ -165,13 +167,14 @@ func TestSummaryWaitsBehindItsCallersOtherScans(t *testing.T) {
 }
 
 func TestWhatIsNotServedGetsAJSONRPCAnswer(t *testing.T) {
-	script := http.Client{Transport: Transport(accesstest.Engine(t, "", io.Discard))}
+	url, script := serve(t, accesstest.Engine(t, "", io.Discard), "acme")
 	for frame, want := range map[string]string{
 		`{"jsonrpc":"2.0","id":3,"method":"nope"}`:      `200 {"jsonrpc":"2.0","id":3,"error":{"code":-32601`,
 		`{"id":4,"method":"tools/list"}`:                `400 {"jsonrpc":"2.0","id":4,"error":{"code":-32600`,
 		`{"jsonrpc":"2.0","method":"notifications/no"}`: `202 `,
 	} {
-		response := accesstest.Must(script.Post("http://in.process/mcp", "application/json", strings.NewReader(frame)))(t) //nolint:bodyclose // it is in memory
+		response := accesstest.Must(script.Post(url, "application/json", strings.NewReader(frame)))(t)
+		defer response.Body.Close()
 		if got := response.Status[:4] + string(accesstest.Must(io.ReadAll(response.Body))(t)); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s", frame, got)
 		}

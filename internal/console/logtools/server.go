@@ -1,55 +1,89 @@
 package logtools
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"net/http"
+	"fmt"
 	"net/url"
 	"runtime/debug"
+	"slices"
 	"strconv"
 
-	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
-	"github.com/decklog/decklog/internal/access"
-	"github.com/decklog/decklog/internal/bridge"
-	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// newServer returns a plain MCP server. The guard in front of it checks scopes
-// and writes the rows. Its calls end when life does.
-func newServer(life context.Context, l Log) *mcp.Server {
-	self := &mcp.Implementation{Name: Name}
-	if info, ok := debug.ReadBuildInfo(); ok {
-		self.Version = info.Main.Version
+// For returns the tools as each caller has them: a stateless MCP server of both
+// eras, and its description for the guard, which checks scopes and writes the rows.
+func For(e *engine.Engine) func(workspace, caller string) (guard.Upstream, upstream.Dial) {
+	return func(workspace, caller string) (guard.Upstream, upstream.Dial) {
+		l := Log{Engine: e, Workspace: workspace, Caller: caller}
+		return guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: Aliases},
+			func(upstream.Receiver) upstream.Conn { return upstream.Local(l.answer) }
 	}
-	s := mcp.NewServer(self, &mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{Tools: &mcp.ToolCapabilities{}}})
-	for _, t := range tools() {
-		s.AddTool(t.definition(), func(ctx context.Context, request *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			ctx, cancel := context.WithCancel(ctx)
-			defer cancel()
-			defer context.AfterFunc(life, cancel)()
-			answer, err := t.run(ctx, l, asQuery(request.Params.Arguments))
-			if err != nil {
-				return l.failure(ctx, err), nil
-			}
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(answer)}}, StructuredContent: jsontext.Value(answer)}, nil
-		})
-	}
-	s.AddReceivingMiddleware(resolveAliases)
-	return s
 }
 
-func resolveAliases(next mcp.MethodHandler) mcp.MethodHandler {
-	return func(ctx context.Context, method string, request mcp.Request) (mcp.Result, error) {
-		if c, ok := request.(*mcp.CallToolRequest); ok && c.Params != nil && Aliases[c.Params.Name] != "" {
-			c.Params.Name = Aliases[c.Params.Name]
-		}
-		return next(ctx, method, request)
+func (l Log) answer(ctx context.Context, f wire.Frame) wire.Frame {
+	revision := wire.RequestRevision(f)
+	versions, _ := Encode(wire.Revisions, nil) // only strings
+	if revision != "" && !slices.Contains(wire.Revisions, revision) {
+		refusal := wire.Error(f.ID, wire.CodeWrongVersion, "unsupported protocol version")
+		return refusal.With("error", wire.Set(refusal.Error, "data", fmt.Appendf(nil, `{"supported":%s,"requested":%s}`, versions, wire.Quote(string(revision)))))
 	}
+	const capabilities, uncached = `"capabilities":{"tools":{}}`, `"ttlMs":0,"cacheScope":"public"`
+	var result []byte
+	switch modern := revision.Modern(); {
+	case f.Method == wire.MethodCall:
+		result = l.call(ctx, wire.ParseToolCall(f, nil))
+	case f.Method == wire.MethodList:
+		var definitions [][]byte
+		for _, t := range tools() {
+			definitions = append(definitions, t.definition())
+		}
+		result = fmt.Appendf(nil, `{"tools":%s,%s}`, wire.Batch(definitions), uncached)
+	case f.Method == wire.MethodDiscover && modern:
+		result = fmt.Appendf(nil, `{"supportedVersions":%s,%s,%s}`, versions, capabilities, uncached)
+	case f.Method == wire.MethodInitialize && !modern:
+		asked, legacy := wire.AgreedRevision(f.Params), slices.DeleteFunc(slices.Clone(wire.Revisions), wire.Revision.Modern)
+		result = fmt.Appendf(nil, `{"protocolVersion":%q,%s,"serverInfo":%s}`, legacy[max(0, slices.Index(legacy, asked))], capabilities, serverInfo())
+	case f.Method == wire.MethodPing && !modern:
+		result = []byte("{}")
+	default:
+		return wire.Error(f.ID, wire.CodeNoMethod, "there is no such method")
+	}
+	if revision.Modern() {
+		result = wire.SetMeta(wire.Complete(revision, result), wire.MetaServerInfo, serverInfo())
+	}
+	return wire.Result(f.ID, result)
+}
+
+func serverInfo() []byte {
+	version := ""
+	if info, ok := debug.ReadBuildInfo(); ok {
+		version = info.Main.Version
+	}
+	return fmt.Appendf(nil, `{"name":%q,"version":%q}`, Name, version)
+}
+
+func (l Log) call(ctx context.Context, c wire.ToolCall) (result []byte) {
+	all := tools()
+	i := slices.IndexFunc(all, func(t tool) bool { return t.name == cmp.Or(Aliases[c.Name], c.Name) })
+	if i < 0 {
+		return wire.ToolError(c.ID, "", "there is no such tool").Result
+	}
+	answer, err := all[i].run(ctx, l, asQuery(c.Arguments))
+	if err == nil {
+		return wire.StructuredResult("", string(answer), answer)
+	}
+	text := err.Error()
+	if _, ours := errors.AsType[*calllog.ParamError](err); !ours && !errors.Is(err, ErrNoCall) {
+		text = l.Excuse(ctx, err)
+	}
+	return wire.ToolError(c.ID, "", text).Result
 }
 
 // asQuery spells arguments as a URL's query would.
@@ -65,32 +99,4 @@ func asQuery(arguments []byte) url.Values {
 		q.Add(string(name), text)
 	}
 	return q
-}
-
-func (l Log) failure(ctx context.Context, err error) *mcp.CallToolResult {
-	text := err.Error()
-	if _, ours := errors.AsType[*calllog.ParamError](err); !ours && !errors.Is(err, ErrNoCall) {
-		text = l.Excuse(ctx, err)
-	}
-	return &mcp.CallToolResult{IsError: true, Content: []mcp.Content{&mcp.TextContent{Text: text}}}
-}
-
-// Transport answers like a stateless Streamable HTTP server of both eras, with
-// no network between. A call reads the workspace of access.From(req.Context()).
-func Transport(e *engine.Engine) http.RoundTripper {
-	return transport(func(ctx context.Context) Log {
-		p := access.From(ctx)
-		return Log{Engine: e, Workspace: p.Workspace, Caller: p.KeyID}
-	})
-}
-
-// Start serves the tools as a stdio server would, until Stop.
-func Start(l Log) stdio.Upstream {
-	return bridge.NewLocal(transport(func(context.Context) Log { return l }), l.Engine.Guard.Log)
-}
-
-func transport(log func(context.Context) Log) http.RoundTripper {
-	return inProcess{mcp.NewStreamableHTTPHandler(func(r *http.Request) *mcp.Server {
-		return newServer(r.Context(), log(r.Context()))
-	}, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true, DisableLocalhostProtection: true})} // the gateway has checked the Host
 }

@@ -2,15 +2,16 @@ package logtools
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 // Name is the server's name, in its handshake and on its rows.
@@ -89,11 +90,10 @@ func withFilters(properties map[string]property) inputSchema {
 	return inputSchema{Type: "object", Properties: properties}
 }
 
-func (t tool) definition() *mcp.Tool {
-	return &mcp.Tool{
-		Name: t.name, Description: t.description, InputSchema: t.input,
-		Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true, OpenWorldHint: new(false)},
-	}
+func (t tool) definition() []byte {
+	input, _ := Encode(t.input, nil) // only strings and numbers
+	return fmt.Appendf(nil, `{"name":%q,"description":%s,"inputSchema":%s,"annotations":{"readOnlyHint":true,"openWorldHint":false}}`,
+		t.name, wire.Quote(t.description), input)
 }
 
 // Encode returns a query's answer as JSON, with what was stored left as it is.

@@ -9,6 +9,8 @@ import (
 	"net/http"
 	"os"
 	"time"
+
+	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
@@ -21,66 +23,66 @@ const (
 )
 
 var (
-	errBodyTooLarge = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
-	errNoRoom       = errors.New("too many large requests are open")
+	errBodyTooLarge  = fmt.Errorf("the request is larger than %d MiB", maxBody>>20)
+	errTooManyBodies = errors.New("too many large requests are open")
 )
 
 // readBody returns the whole of a POST's body, or answers it. Streaming it on
 // instead would let a server's early reply cut it off.
-func (x *exchange) readBody() (body []byte, ok bool) {
+func (q *request) readBody() (body []byte, ok bool) {
 	var err error
-	switch n := x.r.ContentLength; {
-	case !isJSON(x.r.Header):
-		x.refuseBody(http.StatusUnsupportedMediaType, "the request must be application/json, and not compressed")
+	switch n := q.r.ContentLength; {
+	case !isJSON(q.r.Header):
+		q.refuseBody(http.StatusUnsupportedMediaType, "the request must be application/json, and not compressed")
 		return nil, false
 	case n > maxBody:
 		err = errBodyTooLarge
 	case n >= 0 && n <= smallBody:
 		body = make([]byte, n)
-		_, err = io.ReadFull(x.r.Body, body)
+		_, err = io.ReadFull(q.r.Body, body)
 	default:
-		body, err = io.ReadAll(&meteredBody{exchange: x})
+		body, err = io.ReadAll(&meteredBody{request: q})
 	}
 	switch {
 	case err == nil:
 		return bytes.TrimPrefix(body, []byte("\xef\xbb\xbf")), true
 	case errors.Is(err, errBodyTooLarge):
-		x.refuseBody(http.StatusRequestEntityTooLarge, err.Error())
-	case errors.Is(err, errNoRoom):
-		x.refuseBody(http.StatusServiceUnavailable, err.Error())
+		q.refuseBody(http.StatusRequestEntityTooLarge, err.Error())
+	case errors.Is(err, errTooManyBodies):
+		q.refuseBody(http.StatusServiceUnavailable, err.Error())
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		x.refuseBody(http.StatusRequestTimeout, "the request came too slowly")
+		q.refuseBody(http.StatusRequestTimeout, "the request came too slowly")
 	default:
-		x.refuseBody(http.StatusBadRequest, "the request was cut short")
+		q.refuseBody(http.StatusBadRequest, "the request was cut short")
 	}
 	return nil, false
 }
 
 // refuseBody does not wait for the rest, as net/http would to keep the connection.
-func (x *exchange) refuseBody(status int, reason string) {
-	x.reply.w.Header().Set("Connection", "close")
-	x.reply.refuse(status, nil, reason)
+func (q *request) refuseBody(status int, reason string) {
+	q.w.Header().Set("Connection", "close")
+	q.refuse(status, nil, reason)
 }
 
 func isJSON(h http.Header) bool {
 	kind := h.Get("Content-Type")
-	if kind != jsonType[0] {
+	if kind != wire.TypeJSON {
 		kind, _, _ = mime.ParseMediaType(kind)
 	}
 	encoding := h.Get("Content-Encoding")
-	return kind == jsonType[0] && (encoding == "" || encoding == "identity")
+	return kind == wire.TypeJSON && (encoding == "" || encoding == "identity")
 }
 
 // meteredBody reads a body that may be large, within the limits on size and time.
 type meteredBody struct {
-	*exchange
+	*request
 	size int64
 }
 
 func (b *meteredBody) Read(p []byte) (int, error) {
 	if b.size > smallBody {
 		allowed := readWait + time.Duration(b.size)*time.Second/minBodyRate
-		_ = http.NewResponseController(b.reply.w).SetReadDeadline(b.arrived.Add(allowed)) // or the server's holds
+		_ = http.NewResponseController(b.w).SetReadDeadline(b.exchange.Arrived.Add(allowed)) // or the server's holds
 	}
 	n, err := b.r.Body.Read(p)
 	if b.size += int64(n); b.size > maxBody {
@@ -88,7 +90,7 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	}
 	if more := b.size - smallBody - b.charged; more > 0 {
 		if b.charged += more; b.gateway.bodyBytes.Add(more) > largeBodies {
-			return n, errNoRoom
+			return n, errTooManyBodies
 		}
 	}
 	return n, err

@@ -4,11 +4,10 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/gateway"
+	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -21,7 +20,7 @@ func TestOneKeyCannotTakeAllSessions(t *testing.T) {
 	}
 	greedy.post(initialize).expect(http.StatusTooManyRequests, "DELETE")
 	greedy.as(r.key("default", call.ScopeRead)).session()
-	last.do(http.MethodDelete, "").expect(http.StatusAccepted)
+	last.do(http.MethodDelete, "").expect(http.StatusNoContent)
 	greedy.session()
 }
 
@@ -31,7 +30,7 @@ func TestOpenRequestsAreCappedInASessionAndInAll(t *testing.T) {
 	const wait = `{"jsonrpc":"2.0","id":1,"method":"resources/list"}`
 	var batch *response
 	for range 8 {
-		batch = c.post("[" + strings.Repeat(wait+",", gateway.MaxOpen/8-1) + wait + "]")
+		batch = c.post("[" + strings.Repeat(wait+",", relay.MaxOpen/8-1) + wait + "]")
 		server.next()
 	}
 	c.post(legacyCall(2, "get", "{}")).expect(http.StatusOK, "rate_limited")
@@ -46,31 +45,36 @@ func TestOpenRequestsAreCappedInASessionAndInAll(t *testing.T) {
 	testenv.Eventually(t, "room in the session", func() bool { return c.post(listTools).head().StatusCode == http.StatusOK }) //nolint:bodyclose // it ends with the test's context
 }
 
-func TestLargeResultsWaitForRoomAndSmallOnesDoNot(t *testing.T) {
-	r, server := scripted(t, setup{})
-	c, large := r.client("/mcp/shop"), result(1, strings.Repeat("x", 1<<20))
-	r.gateway.Results("shop", bridge.RoomSize)
-
-	first := c.post(modernCall(1, "get", "{}"))
-	halfSent := server.next().stream("data: " + large)
-	testenv.Eventually(t, "the overdraft", func() bool { _, overdrawn := r.gateway.Results("shop", 0); return overdrawn })
-	second := c.post(modernCall(1, "get", "{}"))
-	go server.next().reply(http.StatusOK, large)
-	small := c.post(modernCall(1, "get", "{}"))
-	server.next().reply(http.StatusOK, result(1, "x"))
-	small.expect(http.StatusOK)
-	select {
-	case <-second.headed:
-		t.Fatal("a large result passed with no room for it")
-	case <-time.After(200 * time.Millisecond):
+func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T) {
+	r, server := scripted(t, setup{auth: "keys"})
+	full, large := r.client("/mcp/shop").as(r.key("default", call.ScopeRead)), result(1, strings.Repeat("x", 1<<20))
+	keys, err := r.engine.Store.Keys(t.Context(), "default")
+	must(t, err)
+	release := r.gateway.FillUnread(keys[0].ID)
+	ask := func(c client, answer string) *response {
+		p := c.post(modernCall(1, "get", "{}"))
+		go server.next().reply(http.StatusOK, answer)
+		return p
 	}
+	waiting := ask(full, large)
+	r.awaitRows(1)
+	ask(full, result(1, "small")).expect(http.StatusOK, "small")
+	same(t, ask(full.as(r.key("default", call.ScopeRead)), large).expect(http.StatusOK), large)
+	select {
+	case <-waiting.headed:
+		t.Fatal("a large result passed its caller's limit")
+	default:
+	}
+	release()
+	same(t, waiting.expect(http.StatusOK), large)
+}
 
-	halfSent.stream("\n\n") // the stream stays open, and must not keep its share
-	same(t, first.event(), "data: "+large+"\n\n")
-	same(t, second.expect(http.StatusOK), large)
-	r.gateway.Results("shop", -bridge.RoomSize)
-	third := c.post(modernCall(1, "get", "{}"))
-	go server.next().reply(http.StatusOK, large)
-	same(t, third.expect(http.StatusOK), large)
-	testenv.Eventually(t, "all room is free", func() bool { held, overdrawn := r.gateway.Results("shop", 0); return held == 0 && !overdrawn })
+func TestSharedProcessWaitsForNoCaller(t *testing.T) {
+	r, c := withChild(t, "sdk", setup{}, modern)
+	release := r.gateway.FillUnread("")
+	large := strings.Repeat("x", 1<<20)
+	c.open("echo", large).expect(http.StatusOK, "still unread")
+	same(t, c.call("echo", "small"), "small")
+	release()
+	same(t, c.call("echo", large), large)
 }

@@ -1,11 +1,23 @@
 package gateway
 
-const MaxSessionsPerKey, MaxOpen, MaxRequests = maxSessionsPerKey, maxOpen, maxRequests
+import "time"
+
+const MaxSessionsPerKey, MaxRequests = maxSessionsPerKey, maxRequests
 
 // Requests stands in for this many more open connections.
 func (g *Gateway) Requests(more int64) { g.requests.Add(more) }
 
-// Results stands in for this many more bytes of results, and returns how a server's room stands.
-func (g *Gateway) Results(server string, more int64) (held int64, overdrawn bool) {
-	return g.upstreams[server].results.Use(more)
+// Age makes every session seem to have been idle for this long.
+func (g *Gateway) Age(by time.Duration) {
+	g.sessions.mu.Lock()
+	defer g.sessions.mu.Unlock()
+	for s := range g.sessions.all {
+		s.lastUsed = time.Now().Add(-by)
+	}
+}
+
+// FillUnread stands in for replies that a key of the default workspace has not read.
+func (g *Gateway) FillUnread(key string) (release func()) {
+	release, _ = g.unread.TryAcquire(owner{workspace: "default", key: key}.String(), maxUnreadPerCaller)
+	return release
 }

@@ -1,5 +1,5 @@
-// Package gateway serves MCP over Streamable HTTP in front of other servers,
-// and takes every tool call through the guard on the way.
+// Package gateway is the door for clients that speak Streamable HTTP. It finds
+// each request's server and session, and writes what the relay delivers.
 package gateway
 
 import (
@@ -7,14 +7,17 @@ import (
 	"context"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
-	"github.com/decklog/decklog/internal/bridge"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 // The defaults of Options.
@@ -24,56 +27,51 @@ const (
 	DefaultSessionIdle = 30 * time.Minute
 )
 
-const (
-	maxRequests   = 20_000 // open streams count
-	choreInterval = 250 * time.Millisecond
-)
+const maxRequests = 20_000 // open streams count
 
-// Options say what a gateway serves. The servers are those in the guard's settings.
+// Options say how a gateway serves.
 type Options struct {
 	Guard  *guard.Guard
 	Gate   *access.Gate
 	Stderr io.Writer // for what stdio servers print
 
-	LogTools http.RoundTripper // answers at /mcp
+	LogTools func(workspace, key string) (guard.Upstream, upstream.Dial) // at /mcp
 
 	MaxSessions int // legacy sessions in all
 	MaxChildren int // legacy sessions of each stdio server
 	SessionIdle time.Duration
+	Drain       time.Duration // how long running calls get when their server is to go
 }
 
 // Gateway is the handler of /mcp and everything under it.
 type Gateway struct {
 	Options
-	upstreams map[string]*upstream // by name; the log tools have none
-	sessions  *sessions
-	first     *config.Config // that the upstreams were made from
+	sessions *sessions
+	unread   *fair.Semaphore // bytes of replies that wait for their clients
 
-	requests    atomic.Int64 // handlers that are running
-	bodyBytes   atomic.Int64 // of large bodies that they hold
-	resultBytes atomic.Int64 // of large results on their way
-	owed        atomic.Int64 // what Drain waits for
-	draining    atomic.Bool
+	requests  atomic.Int64 // handlers that are running
+	bodyBytes atomic.Int64 // of large bodies that are held
 
-	running context.Context // ends when the drain does, and every stream with it
+	running context.Context
 	stop    context.CancelFunc
 	workers sync.WaitGroup
+
+	mu      sync.RWMutex       // guards the rest
+	servers map[string]*server // by name; the log tools have none
+	leaving []*server          // they have been removed or replaced, and are draining
 }
 
-// New returns a gateway, which must be drained in the end. It reaches for no
-// server until a client does.
+// New returns a gateway for the servers in the guard's settings, which must be
+// closed. It reaches for no server until a client does.
 func New(o Options) *Gateway {
 	o.MaxSessions, o.SessionIdle = cmp.Or(o.MaxSessions, DefaultMaxSessions), cmp.Or(o.SessionIdle, DefaultSessionIdle)
 	o.MaxChildren = cmp.Or(o.MaxChildren, DefaultMaxChildren)
-	g := &Gateway{Options: o, upstreams: map[string]*upstream{"": logUpstream(o)}}
+	g := &Gateway{Options: o, unread: fair.NewSemaphore(maxUnread, maxUnreadPerCaller)}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.sessions = newSessions(g)
-	cfg := o.Guard.Settings().Config
-	for _, server := range cfg.Servers {
-		g.upstreams[server.Name] = newUpstream(server, cfg, o, bridge.NewRoom(&g.resultBytes))
-	}
-	g.first = cfg
-	g.workers.Go(g.expireSessions)
+	g.servers = map[string]*server{"": g.newServer(config.Server{}, nil)}
+	g.Configure(o.Guard.Settings().Config)
+	g.workers.Go(g.sessions.expire)
 	return g
 }
 
@@ -86,86 +84,51 @@ func (g *Gateway) Mount(mux *http.ServeMux) {
 }
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{gateway: g, r: r, arrived: time.Now(), caller: access.From(r.Context())}
-	x.reply.init(w, r)
-	defer x.reply.close()
+	q := newRequest(g, w, r)
 	defer g.requests.Add(-1)
-	if g.requests.Add(1) > maxRequests {
-		x.reply.refuse(http.StatusServiceUnavailable, nil, "too many requests are open")
-		return
-	}
-	var found bool
-	if x.upstream, x.profile, found = g.route(r, x.caller); !found {
-		x.reply.refuse(http.StatusNotFound, nil, "there is no such server or profile")
-		return
-	}
-	switch r.Method {
-	case http.MethodPost:
-		x.post()
-	case http.MethodGet:
-		x.get()
-	case http.MethodDelete:
-		x.delete()
+	switch {
+	case g.requests.Add(1) > maxRequests:
+		q.refuse(http.StatusServiceUnavailable, nil, "too many requests are open")
+	case !g.route(q):
+		q.refuse(http.StatusNotFound, nil, "there is no such server or profile")
+	case r.Method == http.MethodPost:
+		q.post()
+	case r.Method == http.MethodGet:
+		q.get()
+	case r.Method == http.MethodDelete:
+		q.delete()
 	default:
 		w.Header().Set("Allow", "GET, POST, DELETE")
-		x.reply.refuse(http.StatusMethodNotAllowed, nil, "MCP uses POST, GET and DELETE")
+		q.refuse(http.StatusMethodNotAllowed, nil, "MCP uses POST, GET and DELETE")
 	}
 }
 
-// route does not tell another workspace's server from one that does not exist.
-func (g *Gateway) route(r *http.Request, caller access.Principal) (*upstream, config.Profile, bool) {
-	u := g.upstreams[r.PathValue("server")]
-	if u == nil || u.Own && r.URL.Path != "/mcp" && r.URL.Path != "/mcp/" || !u.Own && !caller.Sees(u.Workspace) {
-		return nil, config.Profile{}, false
-	}
-	profile, found := u.profile(r.PathValue("profile"))
-	return u, profile, found
-}
-
-// every calls chore at a steady beat until the gateway stops.
-func (g *Gateway) every(interval time.Duration, chore func()) {
-	tick := time.NewTicker(interval)
-	defer tick.Stop()
-	for {
-		select {
-		case <-g.running.Done():
-			return
-		case <-tick.C:
-			chore()
+// route finds a request's server and profile. It does not tell another workspace's
+// server from one that does not exist.
+func (g *Gateway) route(q *request) bool {
+	name := q.r.PathValue("server")
+	q.owner = owner{key: q.caller.KeyID, oauth: q.caller.OAuth}
+	q.profile, q.id = strings.TrimSuffix(q.r.PathValue("profile"), "/"), q.r.Header.Get(wire.HeaderSession)
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	// A call that is draining may need its client's answer or cancellation.
+	for _, old := range g.leaving {
+		if old.name == name && q.id != "" && q.aim(old) && g.sessions.has(q.address) {
+			return true
 		}
 	}
+	s := g.servers[name]
+	return s != nil && q.aim(s)
 }
 
-// Drain refuses new requests, and gives those that are at a server this long
-// to be answered. When it returns every call has its row and every child is gone.
-func (g *Gateway) Drain(wait time.Duration) {
-	g.draining.Store(true)
-	g.abortAll(func(q *request) bool { return q.held.Load() && !q.sent })
-	deadline := time.Now().Add(wait)
-	for g.owed.Load() > 0 && time.Now().Before(deadline) {
-		time.Sleep(10 * time.Millisecond)
+// Close refuses new requests, and drains every server. When it returns every call
+// has its row and every process is gone.
+func (g *Gateway) Close() {
+	g.mu.Lock()
+	g.stop()
+	for _, s := range g.servers {
+		g.retire(s)
 	}
-	for g.stop(); g.owed.Load() > 0; time.Sleep(10 * time.Millisecond) {
-		g.abortAll(func(*request) bool { return true })
-	}
+	g.mu.Unlock()
 	g.workers.Wait()
-
-	ctx, cancel := context.WithTimeout(context.Background(), tellWait)
-	defer cancel()
-	for _, s := range g.sessions.all() {
-		if !s.upstream.local { // a child ends with its transport
-			s.closeUpstream(ctx)
-		}
-	}
-	var closing sync.WaitGroup
-	for _, u := range g.upstreams {
-		closing.Go(u.close)
-	}
-	closing.Wait()
-}
-
-func (g *Gateway) abortAll(which func(*request) bool) {
-	for _, s := range g.sessions.all() {
-		s.abortCalls(guard.ErrServerGone, which)
-	}
 }

@@ -42,6 +42,7 @@ type rig struct {
 
 type setup struct {
 	upstream string // the URL of the server "shop"
+	child    string // or the kind of process that it is
 	server   string // more of its keys, in flow style
 	config   string
 	auth     string // none unless set
@@ -51,7 +52,11 @@ type setup struct {
 }
 
 func (s setup) yaml() []byte {
-	return fmt.Appendf(nil, "auth: %s\nservers:\n  shop: {url: %q, %s}\n%s\n", cmp.Or(s.auth, "none"), s.upstream, s.server, s.config)
+	where := fmt.Sprintf("url: %q", s.upstream)
+	if s.child != "" {
+		where = fmt.Sprintf("command: [%q], env: {GATEWAY_TEST_CHILD: %s, GORACE: atexit_sleep_ms=0}", os.Args[0], s.child)
+	}
+	return fmt.Appendf(nil, "auth: %s\nservers:\n  shop: {%s, %s}\n%s\n", cmp.Or(s.auth, "none"), where, s.server, s.config)
 }
 
 func start(t testing.TB, s setup) *rig {
@@ -68,7 +73,8 @@ func start(t testing.TB, s setup) *rig {
 	r.url = server.URL()
 
 	o := s.options
-	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.Transport(r.engine)
+	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.For(r.engine)
+	o.Drain, o.Stderr = s.drain, &r.stderr
 	g, mux := gateway.New(o), http.NewServeMux()
 	g.Mount(mux)
 	r.engine.OnReload(g.Configure)
@@ -79,7 +85,7 @@ func start(t testing.TB, s setup) *rig {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() {
-		served <- server.Serve(ctx, httpserver.Service{Mux: mux, Ready: r.engine.Store.Ready, Drain: func() { g.Drain(s.drain) }, Log: o.Guard.Log})
+		served <- server.Serve(ctx, httpserver.Service{Mux: mux, Ready: r.engine.Store.Ready, Drain: g.Close, Log: o.Guard.Log})
 	}()
 	r.stop = sync.OnceFunc(func() {
 		http.DefaultClient.CloseIdleConnections()

@@ -49,13 +49,12 @@ func TestProfileHidesAndRefuses(t *testing.T) {
 	same(t, strings.Join(got, ", "), "few (unknown) unknown_tool, few delete unknown_tool, safe (unknown) read_only, safe delete read_only")
 }
 
-func TestChangedProfilesApplyAndOtherChangesAskForARestart(t *testing.T) {
+func TestChangedProfileAppliesToOpenSessions(t *testing.T) {
 	r, server := scripted(t, setup{server: "profiles: {p: {}}"})
 	c := r.client("/mcp/shop/p").session()
-	next := setup{upstream: server.URL + "/v2", server: "profiles: {p: {tools: [get]}}"}
-	must(t, os.WriteFile(r.home.Config(), next.yaml(), 0o600))
-	testenv.Eventually(t, "word of the servers", func() bool { return strings.Contains(r.stderr.String(), "a change to servers needs a restart") })
-	holds(t, c.post(listTools).expect(http.StatusOK), "delete", false)
+	c.post(listTools).expect(http.StatusOK, "delete")
+	must(t, os.WriteFile(r.home.Config(), setup{upstream: server.URL, server: "profiles: {p: {tools: [get]}}"}.yaml(), 0o600))
+	testenv.Eventually(t, "the tool is hidden", func() bool { return !strings.Contains(c.post(listTools).expect(http.StatusOK), "delete") })
 }
 
 const careful = "profiles: {careful: {propose: true}, few: {propose: true, tools: [get]}}"

@@ -88,8 +88,8 @@ func TestEveryKindOfFailedReplyHasARow(t *testing.T) {
 		{func(v *visit) { v.reply(200, "<html>") }, 200, "not valid JSON-RPC", "upstream_error 200"},
 		{func(v *visit) { v.reply(202, "") }, 200, "not valid JSON-RPC", "upstream_error 200"},
 		{func(v *visit) { v.reply(503, "busy") }, 200, "went away", "upstream_unavailable 200"},
-		{func(v *visit) { v.reply(401, "") }, 200, "did not run", "upstream_unavailable 200"},
-		{func(v *visit) { v.w.Header().Set("Location", elsewhere.URL); v.reply(307, "") }, 200, "did not run", "upstream_unavailable 200"},
+		{func(v *visit) { v.reply(401, "") }, 200, "did not run", "upstream_unavailable 401"},
+		{func(v *visit) { v.w.Header().Set("Location", elsewhere.URL); v.reply(307, "") }, 200, "did not run", "upstream_unavailable 307"},
 		{func(v *visit) { v.stream(":\n\n").end() }, 200, "went away", "upstream_unavailable 200"},
 		{func(v *visit) { v.stream("data: {\"id\":1,\"result\":{]}\n\n") }, 200, "not valid JSON-RPC", "upstream_error 200"},
 		{func(v *visit) { v.w.Header().Set("Content-Length", "99999999"); v.reply(200, "{") }, 200, "larger than", "too_large 200"},
@@ -131,7 +131,7 @@ func TestDownServerIsUnavailableAndRecovers(t *testing.T) {
 	server.next().reply(http.StatusOK, result(1, "back"))
 	p.expect(http.StatusOK, "back")
 	r.expectRows(append(rows, "get ok 200")...)
-	if n := strings.Count(r.stderr.String(), "a server is unavailable"); n != 1 {
+	if n := strings.Count(r.stderr.String(), "the server is unavailable"); n != 1 {
 		t.Errorf("the operator was told %d times", n)
 	}
 }

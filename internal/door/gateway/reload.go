@@ -1,29 +1,80 @@
 package gateway
 
 import (
-	"reflect"
+	"context"
+	"slices"
+	"sync"
+	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard"
 )
 
-// Configure applies changed profiles, and says when more of the servers has
-// changed since the start: sessions and children belong to the servers as they were.
+const drainPoll = 20 * time.Millisecond
+
+// Configure serves the servers of a new configuration. A server keeps its sessions
+// through a change of headers or profiles. With any other it is a new server, and
+// the old one drains, as one does that is removed.
 func (g *Gateway) Configure(cfg *config.Config) {
-	for _, server := range cfg.Servers {
-		if u := g.upstreams[server.Name]; u != nil {
-			u.profiles.Store(&server.Profiles)
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running.Err() != nil {
+		return
+	}
+	next := map[string]*server{"": g.servers[""]}
+	for _, c := range cfg.Servers {
+		s := g.servers[c.Name]
+		if s == nil || !s.update(c) {
+			s = g.newServer(c, cfg.ServerEnviron())
+		}
+		next[c.Name] = s
+	}
+	for name, s := range g.servers {
+		if next[name] != s {
+			g.retire(s)
 		}
 	}
-	if !reflect.DeepEqual(withoutProfiles(cfg), withoutProfiles(g.first)) {
-		g.Guard.Log.Warn("a change to servers needs a restart; their profiles and the rest are in force", "file", cfg.Path)
-	}
+	g.servers = next
 }
 
-func withoutProfiles(cfg *config.Config) map[string]config.Server {
-	servers := make(map[string]config.Server)
-	for _, server := range cfg.Servers {
-		server.Profiles = nil
-		servers[server.Name] = server
+// retire needs the lock.
+func (g *Gateway) retire(s *server) {
+	if s.draining.Swap(true) {
+		return
 	}
-	return servers
+	g.leaving = append(g.leaving, s)
+	g.workers.Go(func() {
+		g.drain(s)
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.leaving = slices.DeleteFunc(g.leaving, func(other *server) bool { return other == s })
+	})
+}
+
+// drain gives a server's running calls time to be answered, and then ends all that
+// it has. Calls that wait for a person end at once; their approvals stay open.
+func (g *Gateway) drain(s *server) {
+	for deadline := time.Now().Add(g.Drain); time.Now().Before(deadline); time.Sleep(drainPoll) {
+		busy := s.posts.Load() > 0
+		for _, session := range g.sessions.of(s) {
+			session.Abort(guard.ErrServerGone, true)
+			busy = busy || session.busy()
+		}
+		if !busy {
+			break
+		}
+	}
+	for _, session := range g.sessions.shut(s) {
+		session.Abort(guard.ErrServerGone, false)
+		g.sessions.end(session)
+	}
+	var closing sync.WaitGroup
+	for _, shared := range s.shared {
+		closing.Go(func() { shared.Close(context.Background()) })
+	}
+	closing.Wait()
+	s.closing.Wait()
+	if s.remote != nil {
+		s.remote.Close()
+	}
 }

@@ -1,23 +1,22 @@
 package gateway
 
 import (
-	"context"
+	"cmp"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/decklog/decklog/internal/bridge"
-	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
-	// A held call's reply becomes a stream after firstKeepAlive.
-	firstKeepAlive = time.Second
-	keepAliveEvery = 5 * time.Second
+	// A silent reply becomes a stream of comments, so that nothing between us and
+	// the client takes it for a dead one.
+	keepAliveEvery         = 15 * time.Second
+	firstKeepAliveWhenHeld = time.Second
 
 	// A client may take this long over each piece of a reply.
 	writeWait  = 20 * time.Second
@@ -25,184 +24,159 @@ const (
 )
 
 // Header values are shared, and so never changed.
-var (
-	jsonType   = []string{"application/json"}
-	streamType = []string{"text/event-stream"}
-)
+var jsonType, eventsType = []string{wire.TypeJSON}, []string{wire.TypeEvents}
 
-// reply is the response to a client. Any goroutine may write to it, and after
-// close nothing that is written goes anywhere.
+// reply is the response to a client. Any goroutine may deliver to it, and send writes it out.
 type reply struct {
-	client  context.Context
-	streams bool         // the client accepts SSE
-	status  atomic.Int32 // zero until the header has gone
+	w         http.ResponseWriter
+	r         *http.Request
+	batch     bool // the request is one
+	sessionID string
+	open      func() (sessionID string) // set for an initialize, and called if that succeeds
+	budget    budget
+	wake      chan struct{}
+	once      sync.Once
 
 	mu        sync.Mutex // guards the rest
-	w         http.ResponseWriter
-	streaming bool
+	queue     []queued
+	size      int  // of what has not been written
+	streaming bool // it is SSE, or will be
+	sending   bool // send has the ResponseWriter
 	closed    bool
-	onClose   chan struct{}
-	keeper    *time.Timer
 }
 
-func (r *reply) init(w http.ResponseWriter, from *http.Request) {
-	r.w, r.client, r.streams = w, from.Context(), bridge.AcceptsEvents(from)
-}
-
-// statusOr returns the status that the client has had, or else this one.
-func (r *reply) statusOr(status int) int {
-	if sent := r.status.Load(); sent != 0 {
-		return int(sent)
-	}
-	return status
-}
-
-// answer sends a message in whichever form the reply has or needs, and reports
-// whether the client could still get it. from is the server's header, if any.
-func (r *reply) answer(status int, from http.Header, a guard.Answer) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	switch body := a.Response.Raw; {
-	case r.closed:
-		return false
-	case r.streaming || status == http.StatusOK && r.streams && (a.Notification != nil || body == nil):
-		r.startStream(from)
-		var events []byte
-		for _, message := range [...][]byte{a.Notification, body} {
-			if message != nil {
-				events = wire.AppendEvent(events, message)
+// send returns once the reply has been written or the client has gone, also if
+// another goroutine was first to call it.
+func (r *reply) send(firstKeepAlive time.Duration) {
+	r.once.Do(func() {
+		defer r.discard()
+		keepAlive := time.NewTimer(firstKeepAlive)
+		defer keepAlive.Stop()
+		for begun := false; ; keepAlive.Reset(keepAliveEvery) {
+			queue, streaming, closed := r.take()
+			if !streaming && closed {
+				r.writeWhole(queue)
+				return
 			}
-		}
-		return r.write(events)
-	default:
-		return r.whole(status, from, jsonType, body)
-	}
-}
-
-// relay sends a server's reply that is not JSON-RPC as it came.
-func (r *reply) relay(resp *http.Response, body []byte) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.closed {
-		r.w.Header().Set("X-Content-Type-Options", "nosniff")
-		r.w.Header().Set("Content-Security-Policy", "sandbox") // it shares an origin with the dashboard
-		r.whole(resp.StatusCode, resp.Header, resp.Header["Content-Type"], body)
-	}
-}
-
-func (r *reply) whole(status int, from http.Header, contentType []string, body []byte) bool {
-	if r.status.Load() != 0 {
-		return false
-	}
-	h := r.w.Header()
-	if copyReplyHeader(h, from); len(body) > 0 {
-		h["Content-Type"] = contentType
-	}
-	h["Content-Length"] = []string{strconv.Itoa(len(body))}
-	r.begin(status)
-	return r.write(body)
-}
-
-func (r *reply) begin(status int) {
-	r.status.Store(int32(status))
-	r.w.WriteHeader(status)
-}
-
-// copyReplyHeader passes on what MCP gives a meaning to. A server's cookies,
-// challenges and CORS are about its own address, not ours.
-func copyReplyHeader(to, from http.Header) {
-	for name, values := range from {
-		if strings.HasPrefix(name, "Mcp-") || name == "Retry-After" || name == "Allow" {
-			to[name] = values
-		}
-	}
-}
-
-func (r *reply) startStream(from http.Header) {
-	if r.streaming || r.status.Load() != 0 {
-		return
-	}
-	h := r.w.Header()
-	copyReplyHeader(h, from)
-	h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = streamType, []string{"no-cache, no-transform"}, []string{"no"}
-	r.streaming = true
-	r.begin(http.StatusOK)
-}
-
-// stream sends whole events at once, after the header if that has not gone.
-func (r *reply) stream(from http.Header, events []byte) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return false
-	}
-	r.startStream(from)
-	return r.streaming && r.write(events)
-}
-
-// write does not let a client that has stopped reading hold a reply for ever.
-func (r *reply) write(data []byte) bool {
-	control := http.NewResponseController(r.w)
-	// Deadlines fail only on a connection that is gone, and then so does the write.
-	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	for {
-		piece := data[:min(len(data), writePiece)]
-		_ = control.SetWriteDeadline(time.Now().Add(writeWait))
-		if _, err := r.w.Write(piece); err != nil {
-			return false
-		}
-		if data = data[len(piece):]; len(data) == 0 {
-			return control.Flush() == nil && r.client.Err() == nil
-		}
-	}
-}
-
-// keepAlive sends comments until the reply is closed, so that nothing between
-// us and the client takes a held call for a dead one.
-func (r *reply) keepAlive() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if !r.streams || r.keeper != nil {
-		return
-	}
-	r.keeper = time.AfterFunc(firstKeepAlive, func() {
-		if r.stream(nil, []byte(wire.KeepAlive)) {
-			r.keeper.Reset(keepAliveEvery)
+			if len(queue) > 0 && !r.writeEvents(queue, !begun) || closed {
+				return
+			}
+			begun = begun || len(queue) > 0
+			select {
+			case <-r.wake:
+			case <-keepAlive.C:
+				// The reply to an initialize cannot begin before it is known to open a session.
+				if begun || r.open == nil {
+					r.Deliver(relay.Delivery{})
+				}
+			case <-r.r.Context().Done():
+				return
+			}
 		}
 	})
 }
 
-// closing returns a channel that close closes.
-func (r *reply) closing() <-chan struct{} {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.onClose = make(chan struct{}); r.closed {
-		close(r.onClose)
+// writeWhole writes a reply that is answers alone, or nothing.
+func (r *reply) writeWhole(queue []queued) {
+	defer r.written(queue)
+	var first relay.Delivery
+	var answers [][]byte
+	for i, d := range queue {
+		if i == 0 {
+			first = d.Delivery
+		}
+		if d.Raw != nil {
+			answers = append(answers, d.Raw)
+		}
 	}
-	return r.onClose
+	h, body := r.w.Header(), first.Raw
+	switch {
+	case first.Rejection != nil:
+		body, h["Content-Type"] = first.Rejection.Body, first.Header["Content-Type"]
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Content-Security-Policy", "sandbox") // it shares an origin with the dashboard
+	case len(answers) > 0:
+		if h["Content-Type"] = jsonType; r.batch && !first.IsBatch() && first.ID.Valid() {
+			body = wire.Batch(answers)
+		}
+	case first.Status == http.StatusOK && wire.AcceptsEvents(r.r.Header): // a cancelled call gets a stream with nothing in it
+		h["Content-Type"] = eventsType
+	}
+	h["Content-Length"] = []string{strconv.Itoa(len(body))}
+	r.writeHeader(cmp.Or(first.Status, http.StatusAccepted), first.Header, first.Result != nil)
+	r.write(body)
 }
 
-func (r *reply) close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return
+// writeEvents passes on the server's events byte for byte, unless the guard has edited them.
+func (r *reply) writeEvents(queue []queued, begin bool) bool {
+	defer r.written(queue)
+	if begin {
+		h := r.w.Header()
+		h["Content-Type"], h["Cache-Control"], h["X-Accel-Buffering"] = eventsType, []string{"no-cache, no-transform"}, []string{"no"}
+		r.writeHeader(http.StatusOK, queue[0].Header, true)
 	}
-	if r.closed = true; r.keeper != nil {
-		r.keeper.Stop()
+	for _, d := range queue {
+		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d.Delivery)) {
+			return false
+		}
 	}
-	if r.onClose != nil {
-		close(r.onClose)
-	}
+	control := http.NewResponseController(r.w)
+	return control.Flush() == nil && control.SetWriteDeadline(time.Time{}) == nil
 }
 
-// refuse answers a request that no server will see.
+func event(d relay.Delivery) []byte {
+	switch e := d.Event; {
+	case e != nil && (!e.IsMessage() || len(d.Raw) == len(e.Data) && &d.Raw[0] == &e.Data[0]):
+		return e.Raw
+	case e != nil:
+		return e.WithData(d.Raw)
+	case d.Raw != nil:
+		return wire.AppendEvent(nil, d.Raw)
+	case d.Status == 0:
+		return []byte(wire.KeepAlive)
+	}
+	return nil
+}
+
+// writeHeader passes on of the server's what MCP gives a meaning to. Its cookies,
+// challenges and CORS are about its own address, not ours.
+func (r *reply) writeHeader(status int, from http.Header, succeeded bool) {
+	h := r.w.Header()
+	for name, values := range from {
+		if name != wire.HeaderSession && strings.HasPrefix(name, "Mcp-") || name == "Retry-After" || name == "Allow" {
+			h[name] = values
+		}
+	}
+	if r.open != nil && succeeded {
+		r.sessionID = r.open()
+	}
+	if r.sessionID != "" && (r.open != nil || from[wire.HeaderSession] != nil) {
+		h[wire.HeaderSession] = []string{r.sessionID}
+	}
+	r.w.WriteHeader(status)
+}
+
+// write does not let a client that has stopped reading hold a reply for ever.
+func (r *reply) write(data []byte) bool {
+	for len(data) > 0 {
+		piece := data[:min(len(data), writePiece)]
+		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeWait)) // if it fails, so does the write
+		if _, err := r.w.Write(piece); err != nil {
+			return false
+		}
+		data = data[len(piece):]
+	}
+	return true
+}
+
+// refuse answers a request that the relay will not see.
 func (r *reply) refuse(status int, id wire.ID, reason string) {
 	code := wire.CodeInvalidRequest
-	header := http.Header{}
 	if status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
 		code = wire.CodeInternalError
-		header.Set("Retry-After", "1")
+		r.w.Header().Set("Retry-After", "1")
 	}
-	r.answer(status, header, guard.Answer{Response: wire.Error(id, code, "decklog: "+reason)})
+	r.w.Header()["Content-Type"] = jsonType
+	r.w.WriteHeader(status)
+	r.write(wire.Error(id, code, "decklog: "+reason).Raw)
 }

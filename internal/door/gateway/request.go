@@ -1,240 +1,197 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"slices"
-	"sync"
-	"sync/atomic"
 	"time"
 
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/wire"
 )
 
-const (
-	maxOpen = 4096 // requests in one session
-	// How long a server's stream is read after its answer, and after we have given
-	// up on a change, whose late answer belongs in the audit trail.
-	answeredWait = time.Second
-	lateWait     = time.Minute
-)
+// deleteWait is how long the reply to a DELETE waits for the session to end at its server.
+const deleteWait = time.Second
 
-// request is a client's request from its arrival until it has had its one answer.
+// request is one HTTP request of a client's, and the relay's way back to it.
 type request struct {
-	wire.Frame
-	exchange *exchange
-	held     atomic.Bool // it has waited for a person
-	charged  int64       // of the gateway's bodyBytes
-	settled  sync.WaitGroup
-
-	// The session's lock guards these.
-	flight *guard.Flight // for a tools/call, once it is sent
-	sent   bool
-	sentID wire.ID // the id that the server knows it by
-	timer  *time.Timer
-	after  afterwards
+	reply
+	address
+	gateway  *Gateway
+	caller   access.Principal
+	session  *session
+	exchange relay.Exchange
+	charged  int64 // of the gateway's bodyBytes
 }
 
-// afterwards takes a response to a request that has ended, and returns what a
-// resumed stream may show of it.
-type afterwards func(wire.Frame) wire.Frame
-
-func (q *request) isCall() bool { return q.Method == wire.MethodCall }
-
-// accept opens a request, unless the session is full. It must later be settled.
-func (s *session) accept(x *exchange, f wire.Frame) *request {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.open) >= maxOpen {
-		return nil
-	}
-	q := &request{Frame: f, exchange: x}
-	s.open[q] = struct{}{}
-	if q.settled.Add(1); q.isCall() {
-		s.gateway.owed.Add(1)
-		q.charged, x.charged = x.charged, 0 // a call may outlive its handler, and keeps its body
-	}
+func newRequest(g *Gateway, w http.ResponseWriter, r *http.Request) *request {
+	q := &request{gateway: g, caller: access.From(r.Context())}
+	q.w, q.r = w, r
+	x := &q.exchange
+	x.Client, x.Arrived, x.Caller, x.Header, x.Connection = q, time.Now(), q.caller.Caller(), r.Header, r.Context()
 	return q
 }
 
-// settle follows the one answer to a request.
-func (q *request) settle() {
-	if q.settled.Done(); q.isCall() {
-		q.exchange.gateway.bodyBytes.Add(-q.charged)
-		q.exchange.gateway.owed.Add(-1)
+// aim points the request at a server, and reports whether the caller may use that and the profile.
+func (q *request) aim(s *server) bool {
+	c := s.config.Load()
+	q.server, q.owner.workspace = s, c.Workspace
+	if s.name == "" {
+		q.owner.workspace = q.caller.Workspace
+		return q.r.URL.Path == "/mcp" || q.r.URL.Path == "/mcp/"
 	}
+	q.exchange.Profile = config.Profile{}
+	if i := slices.IndexFunc(c.Profiles, func(p config.Profile) bool { return p.Name == q.profile }); i >= 0 {
+		q.exchange.Profile = c.Profiles[i]
+	}
+	return q.caller.Sees(c.Workspace) && q.exchange.Profile.Name == q.profile
 }
 
-// withdraw forgets a request that was never sent.
-func (s *session) withdraw(q *request) {
-	s.mu.Lock()
-	delete(s.open, q)
-	s.mu.Unlock()
-	q.settle()
-}
-
-// send puts a request in the server's hands, and returns its frame. After an
-// error the request is still the caller's to end.
-func (s *session) send(q *request, flight *guard.Flight) ([]byte, error) {
-	frame := q.Raw
-	if flight != nil {
-		frame = flight.Outgoing(frame)
+// enter finds the request's session, or answers it. f is its message, if it has one.
+func (q *request) enter(f wire.Frame) bool {
+	revision, version := wire.RequestRevision(f), wire.Revision(q.r.Header.Get(wire.HeaderVersion))
+	// Only a modern request has its revision in its body, be that one that nobody speaks.
+	if q.modern = version.Modern() || revision.Modern() || revision != "" && q.id == ""; q.modern {
+		q.id = ""
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if flight != nil {
-		if err := context.Cause(q.exchange.ctx); err != nil {
-			return nil, err
-		}
-		q.flight, q.timer = flight, time.AfterFunc(flight.Forward(), q.timeOut)
-	}
-	q.sent, q.sentID = true, q.ID
-	if s.id != "" && s.track(q) {
-		frame = wire.Set(frame, "id", q.sentID)
-	}
-	return frame, nil
-}
-
-// take removes a sent request, and reports whether it was still there to end.
-// The lock must be held.
-func (s *session) take(q *request) bool {
-	if _, open := s.open[q]; !open || !q.sent {
+	opening := f.Method == wire.MethodInitialize && f.IsRequest() && q.id == "" && !(revision.Modern() && q.server.command != nil)
+	q.modern = q.modern && !opening // whatever its header says, what it opens is legacy
+	if q.id != "" && q.server.command != nil && version != "" && !slices.Contains(wire.Revisions, version) {
+		q.refuse(http.StatusBadRequest, f.ID, "the session does not speak that "+wire.HeaderVersion)
 		return false
 	}
-	if delete(s.open, q); s.id != "" {
-		delete(s.bySentID, q.sentID.Key())
+	var err error
+	switch q.session, err = q.gateway.sessions.enter(q.address, opening); {
+	case errors.Is(err, errNoSession):
+		q.refuse(http.StatusNotFound, f.ID, err.Error())
+	case errors.Is(err, errKeyHasTooMany):
+		q.refuse(http.StatusTooManyRequests, f.ID, err.Error())
+	case err != nil:
+		q.refuse(http.StatusServiceUnavailable, f.ID, err.Error())
+	default:
+		q.wake, q.sessionID = make(chan struct{}, 1), q.id
+		q.budget = budget{q.gateway.unread, q.owner, q.session.relay.Sharing != relay.Multiplexed}
+		if opening {
+			q.open = func() string { return q.gateway.sessions.name(q.session) }
+		}
+	}
+	return err == nil
+}
+
+func (q *request) post() {
+	g, x := q.gateway, &q.exchange
+	defer func() { g.bodyBytes.Add(-q.charged) }()
+	body, ok := q.readBody()
+	if !ok {
+		return
+	}
+	release := g.Guard.Throttle(x.Caller, body)
+	f, fault := wire.ParseClient(body)
+	release()
+	if f.Method != wire.MethodListen { // a subscription never ends by itself, so nobody waits for it
+		q.server.posts.Add(1)
+		defer q.server.posts.Add(-1)
+	}
+	// Responses and cancellations still pass, since a draining call may be waiting for one.
+	if (f.IsRequest() || f.IsBatch() || f.Method == wire.MethodCall) && q.draining(f.ID) || !q.enter(f) {
+		return
+	}
+	defer g.sessions.leave(q.session)
+	q.batch, x.Waiting = f.IsBatch(), q.waiting
+	if f.Method == wire.MethodCall {
+		x.Check = func(params []wire.HeaderParam) *wire.Fault { return q.checkMirror(f, params) }
+	} else if fault == nil {
+		fault = q.checkMirror(f, nil)
+	}
+	if q.session.Open(x, f, fault) {
+		x.Run()
+	}
+	if charged := q.charged; charged > 0 { // a call may outlive its handler, and keeps its body
+		q.charged = 0
+		context.AfterFunc(x.Done(), func() { g.bodyBytes.Add(-charged) })
+	}
+	q.send(keepAliveEvery)
+}
+
+// draining answers a request for a server that takes no more.
+func (q *request) draining(id wire.ID) bool {
+	switch {
+	case !q.server.draining.Load():
+		return false
+	case q.id != "" && q.gateway.running.Err() == nil:
+		q.refuse(http.StatusNotFound, id, errNoSession.Error())
+	default:
+		q.refuseBody(http.StatusServiceUnavailable, errStopping.Error())
 	}
 	return true
 }
 
-// claim takes the request that a response answers. If that has ended, it
-// returns what is to be done with the response instead, which may be nil.
-func (s *session) claim(q *request, id wire.ID, replayable bool) (*request, afterwards) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if q == nil {
-		if q = s.bySentID[id.Key()]; q == nil {
-			return nil, s.past[id.Key()]
-		}
+// checkMirror refuses headers that disagree with the body. Whether a plain script,
+// which names no revision in its header, may leave them out is a remote server's to say.
+func (q *request) checkMirror(f wire.Frame, params []wire.HeaderParam) *wire.Fault {
+	h := q.r.Header
+	if q.modern && h[wire.HeaderVersion] == nil && q.server.remote != nil {
+		h = http.Header{}
+		wire.Mirror(h, f, params)
+		maps.Copy(h, q.r.Header)
 	}
-	if !s.take(q) {
-		return nil, q.after
-	}
-	if replayable {
-		s.remember(q, q.again())
-	}
-	return q, nil
+	return wire.CheckMirror(h, f, params)
 }
 
-// restore gives a response the id that the client sent.
-func restore(f wire.Frame, id wire.ID) wire.Frame {
-	if bytes.Equal(f.ID, id) || !f.ID.Valid() || f.ID.Key() == id.Key() {
-		return f
-	}
-	return f.With("id", id)
-}
-
-// finish ends a claimed request with the server's response.
-func (q *request) finish(f wire.Frame, status int) guard.Answer {
-	x := q.exchange
-	f = restore(f, q.ID)
-	if q.flight != nil {
-		q.timer.Reset(answeredWait)
-		q.flight.Status = status
-		return q.flight.Reply(f)
-	}
-	if q.Method == wire.MethodList {
-		x.session.server.Observe(q.Params, f.Result, x.arrived)
-	}
-	return guard.Answer{Response: x.session.overhear(q.Method, x.profile, f)}
-}
-
-func (q *request) timeOut() {
-	if !q.abort(guard.ErrTimeout, true) {
-		q.exchange.hangUp(nil) // the wait for the end of its stream is over
+// waiting keeps a held call's connection alive, while the handler is inside the guard.
+func (q *request) waiting(reason guard.Wait) {
+	if reason == guard.ForLong {
+		go q.send(firstKeepAliveWhenHeld)
 	}
 }
 
-// abort ends a call without its server's answer, and reports whether it was at
-// the server, which is told if it may not know. Any goroutine may call it.
-func (q *request) abort(cause error, tell bool) bool {
-	x, s := q.exchange, q.exchange.session
-	s.mu.Lock()
-	if !q.sent {
-		x.hangUp(cause) // its own goroutine ends it
+// Status allows for what the relay does not know: how the caller signed in, and whether the reply has begun.
+func (q *request) Status(f *guard.Flight, proposed int) int {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case q.streaming:
+		return http.StatusOK
+	case proposed != http.StatusOK:
+	case f.Refusal() == call.Forbidden && q.caller.OAuth && !q.sending:
+		q.gateway.Gate.InsufficientScope(q.w, q.r, f.Scope())
+		return http.StatusForbidden
+	case f.Refusal() == call.UpstreamUnavailable && q.id != "" && q.session.relay.Life().Err() != nil:
+		return http.StatusNotFound // so that the client starts again
 	}
-	taken := s.take(q)
-	if taken {
-		s.abandon(q)
-	}
-	s.mu.Unlock()
-	if !taken {
-		return false
-	}
-	defer q.settle()
-	q.flight.Status = x.ourStatus()
-	if answer := q.flight.Fail(cause); !x.reply.answer(q.flight.Status, nil, answer) && x.resumable.Load() {
-		s.owe(answer)
-	}
-	x.reply.close()
-	if x.lingers(q.flight) {
-		q.timer.Reset(lateWait)
-	} else {
-		q.timer.Stop()
-		x.hangUp(cause) // which is how a modern server is told
-	}
-	if tell && !s.modern && !s.ended.Load() {
-		reason := "cancelled"
-		if errors.Is(cause, guard.ErrTimeout) {
-			reason = "timeout"
-		}
-		cancellation := wire.Cancellation(q.sentID, reason)
-		s.gateway.workers.Go(func() { s.tell(context.Background(), http.MethodPost, cancellation) })
-	}
-	return true
+	return proposed
 }
 
-// find returns the open requests that match, and calls match under the lock.
-func (s *session) find(match func(*request) bool) (found []*request) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for q := range s.open {
-		if match(q) {
-			found = append(found, q)
-		}
-	}
-	return found
-}
-
-func (s *session) abortCalls(cause error, which func(*request) bool) {
-	for _, q := range s.find(func(q *request) bool { return q.isCall() && which(q) }) {
-		q.abort(cause, true)
+// get relays a stream that the client opens for the server's own messages, or to resume another.
+func (q *request) get() {
+	if q.enter(wire.Frame{}) {
+		defer q.gateway.sessions.leave(q.session)
+		q.session.Listen(&q.exchange)
+		q.send(keepAliveEvery)
 	}
 }
 
-// cancel applies a client's notifications/cancelled, and returns it as the server
-// should get it. It is nil if it names nothing of this client's at the server.
-func (s *session) cancel(f wire.Frame) []byte {
-	key := wire.ID(wire.Get(f.Params, "requestId")).Key()
-	found := s.find(func(q *request) bool { return q.ID.Key() == key })
-	if len(found) == 0 && s.id != "" {
-		return f.Raw
+func (q *request) delete() {
+	if !q.enter(wire.Frame{}) {
+		return
 	}
-	// Outside a session, two that share an id are from two clients, and either may be meant.
-	if len(found) == 0 || len(found) > 1 && s.id == "" {
-		return nil
+	defer q.gateway.sessions.leave(q.session)
+	if q.id == "" {
+		q.w.Header().Set("Allow", http.MethodPost)
+		q.refuse(http.StatusMethodNotAllowed, nil, "a DELETE needs an "+wire.HeaderSession)
+		return
 	}
-	q := slices.MinFunc(found, func(a, b *request) int { return a.exchange.arrived.Compare(b.exchange.arrived) })
-	if q.isCall() && !q.abort(context.Canceled, false) {
-		return nil
+	q.session.Abort(context.Canceled, false)
+	q.gateway.sessions.end(q.session)
+	select {
+	case <-q.session.closed:
+	case <-time.After(deleteWait):
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !q.sent || q.sentID.Key() == key {
-		return f.Raw
-	}
-	return wire.Set(f.Raw, "params", wire.Set(f.Params, "requestId", q.sentID))
+	q.w.WriteHeader(http.StatusNoContent)
 }

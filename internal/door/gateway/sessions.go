@@ -1,23 +1,29 @@
 package gateway
 
 import (
+	"context"
+	"crypto/rand"
 	"errors"
-	"maps"
-	"net/http"
-	"slices"
+	"fmt"
 	"sync"
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/relay"
 )
 
 const (
 	maxSessionsPerKey = 1000
 	maxSessionless    = 10_000  // idle ones give way, at the cost of a new tool list
 	maxCounters       = 100_000 // any one gives way
+	// Many clients leave without a DELETE. At a stdio server's limit, a session
+	// that has been idle for this long gives way to a new one.
+	evictAfter = time.Minute
 )
 
 var (
+	errNoSession       = errors.New("there is no such MCP session; initialize again")
+	errStopping        = errors.New("the gateway is stopping")
 	errTooManySessions = errors.New("too many MCP sessions are open")
 	errKeyHasTooMany   = errors.New("this key has too many MCP sessions open; end some with DELETE")
 )
@@ -28,21 +34,47 @@ type owner struct {
 	oauth          bool
 }
 
+func (o owner) String() string { return fmt.Sprintf("%q %q %t", o.workspace, o.key, o.oauth) }
+
 // address finds a session. A session id is not authentication: with another
 // key, server or profile it finds nothing.
 type address struct {
-	owner
-	upstream *upstream
-	profile  string
-	id       string // the server's Mcp-Session-Id; empty for a key's calls outside any session
-	modern   bool
+	owner   owner
+	server  *server
+	profile string
+	id      string // the Mcp-Session-Id; empty for a key's calls outside any session
+	modern  bool
+}
+
+// session is a legacy MCP session, or all that one key sends to one server outside any.
+type session struct {
+	*relay.Session
+	relay   *relay.Relay
+	private bool          // it began with an initialize
+	closed  chan struct{} // once it has ended at its server
+
+	// The table of sessions guards these.
+	address
+	users    int
+	lastUsed time.Time
+}
+
+func (s *session) busy() bool {
+	calls, others := s.Owed()
+	return calls+others > 0
+}
+
+// idleSince needs the table's lock.
+func (s *session) idleSince(t time.Time) bool {
+	return s.users == 0 && s.lastUsed.Before(t) && !s.busy()
 }
 
 // sessions is every session of a gateway.
 type sessions struct {
 	gateway *Gateway
 
-	mu          sync.Mutex // guards the rest, and each session's users and lastUsed
+	mu          sync.Mutex // guards the rest; taken before a relay's
+	all         map[*session]struct{}
 	byAddress   map[address]*session
 	open        int // legacy sessions, and those being opened
 	openByOwner map[owner]int
@@ -51,36 +83,100 @@ type sessions struct {
 }
 
 func newSessions(g *Gateway) *sessions {
-	return &sessions{gateway: g, byAddress: map[address]*session{}, openByOwner: map[owner]int{}, counters: map[owner]*guard.Session{}}
+	return &sessions{
+		gateway: g, all: map[*session]struct{}{}, byAddress: map[address]*session{},
+		openByOwner: map[owner]int{}, counters: map[owner]*guard.Session{},
+	}
 }
 
-// enter returns the session at an address, or nil. The caller must leave it.
-func (t *sessions) enter(a address, x *exchange) *session {
+func (t *sessions) has(a address) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.byAddress[a] != nil
+}
+
+// enter returns the session at an address, or for an initialize a new one, which
+// is kept only if it is given a name. The caller must leave it.
+func (t *sessions) enter(a address, initialize bool) (*session, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.byAddress[a]
-	if s == nil {
-		if a.id != "" {
-			return nil
+	switch {
+	case a.id != "" && (s == nil || s.relay.Life().Err() != nil):
+		return nil, errNoSession
+	case a.server.shut:
+		return nil, errStopping
+	case initialize:
+		if err := t.reserve(a); err != nil {
+			return nil, err
 		}
-		t.makeRoom()
+		s = t.add(a, nil)
+	case s == nil:
+		t.trim()
 		if t.counters[a.owner] == nil {
 			t.counters[a.owner] = guard.NewSession()
 		}
-		s = newSession(a, x, t.counters[a.owner])
+		s = t.add(a, t.counters[a.owner])
 		t.byAddress[a] = s
 	}
 	s.users++
+	return s, nil
+}
+
+// add makes a legacy session unless it is given the key's counter.
+func (t *sessions) add(a address, counter *guard.Session) *session {
+	s := &session{address: a, private: counter == nil, closed: make(chan struct{})}
+	var described guard.Upstream
+	s.relay, described = t.gateway.connect(a, s.private)
+	s.Session = s.relay.NewSession(relay.SessionOptions{Server: described, Counter: counter, OurLogging: &a.server.ourLogging})
+	t.all[s] = struct{}{}
+	if s.private {
+		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
+	}
 	return s
 }
 
-func (t *sessions) makeRoom() {
-	for a, s := range t.byAddress {
-		if len(t.byAddress)-t.open < maxSessionless {
+// reserve counts a legacy session against the limits.
+func (t *sessions) reserve(a address) error {
+	server, maxChildren := a.server, t.gateway.MaxChildren
+	switch {
+	case t.open >= t.gateway.MaxSessions:
+		return errTooManySessions
+	case a.owner.key != "" && t.openByOwner[a.owner] >= maxSessionsPerKey:
+		return errKeyHasTooMany
+	// Processes that are slow to stop are bounded too.
+	case server.command != nil && (server.stopping > maxChildren || server.open >= maxChildren && !t.evict(server)):
+		return fmt.Errorf("the server has its limit of %d sessions; retry later", maxChildren)
+	}
+	t.open++
+	t.openByOwner[a.owner]++
+	server.open++
+	return nil
+}
+
+// evict ends a server's idlest session, and reports whether it had one that could give way.
+func (t *sessions) evict(server *server) bool {
+	var idlest *session
+	since := time.Now().Add(-evictAfter)
+	for s := range t.all {
+		if s.server == server && s.private && s.idleSince(since) {
+			idlest, since = s, s.lastUsed
+		}
+	}
+	if idlest != nil {
+		t.remove(idlest)
+	}
+	return idlest != nil
+}
+
+// trim bounds what is kept for callers who have no session.
+func (t *sessions) trim() {
+	for s := range t.all {
+		if len(t.all)-t.open < maxSessionless {
 			break
 		}
-		if a.id == "" && s.users == 0 {
-			delete(t.byAddress, a)
+		if !s.private && s.idleSince(time.Now()) {
+			t.remove(s)
 		}
 	}
 	for o := range t.counters {
@@ -91,99 +187,105 @@ func (t *sessions) makeRoom() {
 	}
 }
 
-// reserve returns a session for an initialize. It is kept only if the server
-// names it before the caller leaves.
-func (t *sessions) reserve(a address, x *exchange) (*session, error) {
+// name gives a new session the id of the server's, if there is one.
+func (t *sessions) name(s *session) (id string) {
+	id = s.relay.SessionID()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case t.open >= t.gateway.MaxSessions:
-		return nil, errTooManySessions
-	case a.key != "" && t.openByOwner[a.owner] >= maxSessionsPerKey:
-		return nil, errKeyHasTooMany
+	if _, alive := t.all[s]; id == "" || !alive {
+		return id
 	}
-	s := newSession(a, x, guard.NewSession())
-	t.open++
-	t.openByOwner[a.owner]++
-	s.users, s.counted = 1, true
-	return s, nil
-}
-
-func (t *sessions) name(s *session, id string) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	s.id = id
-	if old := t.byAddress[s.address]; old != nil { // the server has started over, and uses its ids again
-		t.forget(old)
+	if t.byAddress[s.address] != nil { // the server has started over, and uses its ids again
+		s.id = rand.Text()
 	}
 	t.byAddress[s.address] = s
+	return s.id
 }
 
 func (t *sessions) leave(s *session) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s.users--
-	if s.lastUsed = time.Now(); s.counted && s.id == "" {
-		t.forget(s)
+	s.lastUsed = time.Now()
+	if s.private && s.id == "" {
+		t.remove(s)
 	}
 }
 
-func (t *sessions) forget(s *session) {
+func (t *sessions) end(s *session) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(s)
+}
+
+// remove forgets a session at once, and ends it at its server in the background.
+func (t *sessions) remove(s *session) {
+	if _, alive := t.all[s]; !alive {
+		return
+	}
+	delete(t.all, s)
 	if t.byAddress[s.address] == s {
 		delete(t.byAddress, s.address)
 	}
-	if !s.counted {
+	server := s.server
+	if s.private {
+		t.open--
+		server.open--
+		t.openByOwner[s.owner]--
+		if t.openByOwner[s.owner] == 0 {
+			delete(t.openByOwner, s.owner)
+		}
+	}
+	if s.relay.Sharing == relay.Multiplexed {
 		return
 	}
-	s.counted = false
-	t.open--
-	if t.openByOwner[s.owner]--; t.openByOwner[s.owner] == 0 {
-		delete(t.openByOwner, s.owner)
-	}
-}
-
-func (t *sessions) all() []*session {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return slices.Collect(maps.Values(t.byAddress))
-}
-
-// takeIdle removes the sessions that have had no request, stream or call since a time.
-func (t *sessions) takeIdle(since time.Time) (idle []*session) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for _, s := range t.byAddress {
-		if s.users == 0 && s.lastUsed.Before(since) && !s.busy() {
-			t.forget(s)
-			idle = append(idle, s)
-		}
-	}
-	return idle
-}
-
-func (g *Gateway) expireSessions() {
-	g.every(min(max(g.SessionIdle/4, choreInterval), time.Minute), func() {
-		for _, s := range g.sessions.takeIdle(time.Now().Add(-g.SessionIdle)) {
-			s.closeUpstream(g.running)
-		}
+	server.stopping++
+	server.closing.Go(func() {
+		defer close(s.closed)
+		s.relay.Close(context.Background())
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		server.stopping--
 	})
 }
 
-// end forgets a session, and ends the calls that are open in it.
-func (s *session) end(cause error) {
-	t := s.gateway.sessions
+func (t *sessions) of(server *server) (found []*session) {
 	t.mu.Lock()
-	t.forget(s)
-	t.mu.Unlock()
-	s.ended.Store(true)
-	s.abortCalls(cause, func(*request) bool { return true })
+	defer t.mu.Unlock()
+	for s := range t.all {
+		if s.server == server {
+			found = append(found, s)
+		}
+	}
+	return found
 }
 
-// forgottenBy ends the session if a reply says that the server does not know it.
-func (s *session) forgottenBy(resp *http.Response) bool {
-	forgotten := s.id != "" && resp.StatusCode == http.StatusNotFound
-	if forgotten {
-		s.end(guard.ErrServerGone)
+// shut returns a server's sessions, and lets it have no more.
+func (t *sessions) shut(server *server) []*session {
+	t.mu.Lock()
+	server.shut = true
+	t.mu.Unlock()
+	return t.of(server)
+}
+
+// expire ends the sessions that have had no request, stream or call for too long.
+func (t *sessions) expire() {
+	idle := t.gateway.SessionIdle
+	tick := time.NewTicker(min(max(idle/4, 250*time.Millisecond), time.Minute))
+	defer tick.Stop()
+	for {
+		select {
+		case <-t.gateway.running.Done():
+			return
+		case now := <-tick.C:
+			t.mu.Lock()
+			for s := range t.all {
+				if s.idleSince(now.Add(-idle)) {
+					t.remove(s)
+				}
+			}
+			t.mu.Unlock()
+		}
 	}
-	return forgotten
 }

@@ -36,7 +36,7 @@ func TestSessionsAreCappedAndDeleteMakesRoom(t *testing.T) {
 	r.client("/mcp/shop").post(initialize).expect(http.StatusServiceUnavailable, "too many MCP sessions")
 	p := c.post(legacyCall(1, "get", "{}"))
 	server.next()
-	c.do(http.MethodDelete, "").expect(http.StatusAccepted)
+	c.do(http.MethodDelete, "").expect(http.StatusNoContent)
 	same(t, p.expect(http.StatusOK), "")
 	c.post(listTools).expect(http.StatusNotFound)
 	r.client("/mcp/shop").session()

@@ -23,6 +23,7 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/testenv"
+	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -82,7 +83,10 @@ func connect(t *testing.T, s setup) *wiring {
 		defer close(done)
 		defer out.Close()
 		stdio.Stdio{
-			Guard: w.engine.Guard, In: in, Out: out, Stderr: &w.stderr, Log: log, Upstream: pipes{fromServer, toServer},
+			Guard: w.engine.Guard, In: in, Out: out, Log: log,
+			Dial: func(to upstream.Receiver) upstream.Conn {
+				return upstream.Stdio{Stderr: &w.stderr, Log: log}.Connect(pipes{fromServer, toServer}, to)
+			},
 			Caller: guard.Caller{User: "tester", Scopes: call.AllScopes, ReadOnly: s.readOnly},
 			Server: guard.Upstream{Workspace: "default", Fallback: "shop", Origin: s.origin},
 		}.Run(ctx)
@@ -309,6 +313,8 @@ type pipes struct {
 	*io.PipeReader
 	*io.PipeWriter
 }
+
+func (pipes) Close() error { return nil }
 
 func (p pipes) Stop(context.Context) int {
 	p.PipeReader.Close()

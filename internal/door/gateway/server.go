@@ -1,0 +1,103 @@
+package gateway
+
+import (
+	"context"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/relay"
+	"github.com/decklog/decklog/internal/upstream"
+)
+
+// How many large messages are read from one server at once. Each server has its own
+// count, so that one which stalls in the middle of a message holds up no other.
+const maxReading, maxReadingPerCaller = 6, 2
+
+// server is one that the gateway serves: a URL, a command, or the log tools.
+type server struct {
+	name    string
+	config  atomic.Pointer[config.Server]
+	options relay.Options // without Dial and Sharing
+	reading *fair.Semaphore
+
+	remote  *upstream.Remote
+	command *upstream.Command
+	shared  map[bool]*relay.Relay // the command's, for callers with no session, by whether they are modern
+
+	ourLogging atomic.Bool
+	posts      atomic.Int64 // handlers that a drain waits for
+	draining   atomic.Bool
+	closing    sync.WaitGroup // sessions that have ended
+
+	// The table of sessions guards these.
+	open, stopping int // legacy sessions
+	shut           bool
+}
+
+func (g *Gateway) newServer(c config.Server, environ []string) *server {
+	log := g.Guard.Log.With("server", c.Name)
+	s := &server{name: c.Name, options: relay.Options{Guard: g.Guard, Log: log}, reading: fair.NewSemaphore(maxReading, maxReadingPerCaller)}
+	s.config.Store(&c)
+	switch {
+	case c.URL != "":
+		address, _ := url.Parse(c.URL) // the configuration has checked it
+		s.remote = upstream.NewRemote(address, c.Headers, log)
+	case c.Command != nil:
+		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command, Env: append(environ, c.Env...)}
+		s.shared = map[bool]*relay.Relay{}
+		for _, modern := range []bool{false, true} {
+			s.shared[modern] = s.newRelay(relay.Multiplexed, func(to upstream.Receiver) upstream.Conn { return s.command.Shared(to, modern) })
+		}
+	}
+	return s
+}
+
+// update takes a changed configuration, unless that makes it another server.
+func (s *server) update(c config.Server) bool {
+	old := s.config.Load()
+	if c.URL != old.URL || c.Workspace != old.Workspace || !slices.Equal(c.Command, old.Command) || !slices.Equal(c.Env, old.Env) {
+		return false
+	}
+	s.config.Store(&c)
+	if s.remote != nil {
+		s.remote.SetHeader(c.Headers)
+	}
+	return true
+}
+
+func (s *server) newRelay(sharing relay.Sharing, dial upstream.Dial) *relay.Relay {
+	o := s.options
+	o.Sharing, o.Dial = sharing, dial
+	return relay.New(o)
+}
+
+// connect returns the relay for a new session, and describes the server to the
+// guard. Nothing is started or contacted yet.
+func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream) {
+	s, c, sharing := a.server, a.server.config.Load(), relay.Separate
+	if private {
+		sharing = relay.Private
+	}
+	described := guard.Upstream{Workspace: c.Workspace, Name: c.Name, Origin: c.URL + strings.Join(c.Command, "\x00")}
+	throttle := func(ctx context.Context) (func(), error) { return s.reading.Acquire(ctx, a.owner.String(), 1) }
+	var dial upstream.Dial
+	switch {
+	case s.remote != nil:
+		dial = func(to upstream.Receiver) upstream.Conn {
+			return s.remote.Dial(to, upstream.RemoteOptions{PassThrough: true, Sessionless: !private, Throttle: throttle})
+		}
+	case s.command == nil:
+		described, dial = g.LogTools(a.owner.workspace, a.owner.key)
+	case private:
+		dial = func(to upstream.Receiver) upstream.Conn { return s.command.Session(to, throttle) }
+	default:
+		return s.shared[a.modern], described
+	}
+	return s.newRelay(sharing, dial), described
+}

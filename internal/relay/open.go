@@ -1,0 +1,137 @@
+package relay
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Open takes in a client's frame, and reports whether the door must then call Run.
+// It waits for neither the server nor the store: the client's next frame may be the
+// cancellation or the response that they are waiting for.
+func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) {
+	r := s.relay
+	switch {
+	case f.Method == wire.MethodCall:
+		return s.openCall(x, f, fault)
+	case fault == nil && f.IsBatch() && r.Sharing == Multiplexed:
+		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "a batch needs a legacy session"}
+	}
+	if fault != nil {
+		s.begin(x, f)
+		x.refuse(fault)
+		return false
+	}
+	x.modern = wire.RequestRevision(f).Modern()
+	for _, part := range f.Messages() {
+		if s.passes(part) {
+			x.messages = append(x.messages, message{Frame: part})
+		}
+	}
+	s.begin(x, f)
+	for i := range x.messages {
+		if m := &x.messages[i]; m.IsRequest() {
+			x.admit(m)
+		}
+	}
+	if f.IsResponse() {
+		x.send()
+	}
+	return !f.IsResponse()
+}
+
+// passes acts on a message that is about an open request, and reports whether it
+// is still to be sent. Where clients share a pipe, only their requests are.
+func (s *Session) passes(f wire.Frame) bool {
+	switch {
+	case f.IsRequest():
+		return true
+	case f.Method == wire.MethodCancelled:
+		return !s.cancel(f) && s.relay.Sharing == Private
+	case f.IsResponse():
+		s.relay.restartClocks(f.ID)
+	}
+	return s.relay.Sharing != Multiplexed
+}
+
+// admit opens a request that is not a call, or answers it with the reason why not.
+func (x *Exchange) admit(m *message) {
+	r := x.session.relay
+	r.mu.Lock()
+	err := x.session.admit(m)
+	r.mu.Unlock()
+	if err != nil {
+		m.answer(ours(http.StatusTooManyRequests, wire.Error(m.ID, wire.CodeInvalidRequest, "decklog refused the request: "+err.Error())))
+	}
+}
+
+// openCall takes in a malformed call too, since each gets a row.
+func (s *Session) openCall(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) {
+	call := wire.ParseToolCall(f, fault)
+	x.messages, x.modern = []message{{Frame: f, call: &call}}, call.Meta.Revision.Modern()
+	s.begin(x, f)
+	if !f.ID.Valid() {
+		return true
+	}
+	m := &x.messages[0]
+	s.relay.mu.Lock()
+	err := s.admit(m)
+	s.relay.mu.Unlock()
+	switch {
+	case errors.Is(err, errFull):
+		answer := s.relay.Guard.TurnAway(x.describe(call), err.Error())
+		m.answer(answered(http.StatusOK, answer))
+		x.release()
+		return false
+	case err != nil:
+		call.Fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: err.Error()}
+	}
+	return true
+}
+
+// refuse answers a frame that is not passed on. Each call in a batch gets its row.
+func (x *Exchange) refuse(fault *wire.Fault) {
+	defer x.release()
+	defer x.Client.Close()
+	x.hangUp(guard.ErrServerGone) // so that no call waits for a tool list
+	r, f := x.session.relay, x.frame
+	var refusals [][]byte
+	for _, part := range f.Messages() {
+		if part.Method == wire.MethodCall {
+			flight := r.Guard.Admit(x.ctx, x.describe(wire.ParseToolCall(part, fault)))
+			flight.Status = x.Client.Status(flight, http.StatusBadRequest)
+			answer, _ := flight.Refused()
+			refusals = append(refusals, answer.Response.Raw)
+		} else if part.IsRequest() {
+			refusals = append(refusals, wire.Refusal(part.ID, fault).Raw)
+		}
+	}
+	refusal := wire.Refusal(f.ID, fault)
+	switch {
+	case f.IsBatch() && len(refusals) > 0:
+		refusal = wire.Frame{Raw: wire.Batch(refusals)}
+	case f.IsResponse():
+		// The id is one of the server's, which must not be left waiting.
+		if f.ID.Valid() && r.Sharing == Private {
+			r.tell(x.session, refusal, nil)
+		}
+		refusal = wire.Refusal(nil, fault)
+	}
+	x.Client.Deliver(ours(http.StatusBadRequest, refusal))
+}
+
+// Listen opens a stream for the server's own messages, or resumes another.
+func (s *Session) Listen(x *Exchange) {
+	s.begin(x, wire.Frame{})
+	if x.resumes() {
+		// A server resumes no stream that is still open, so let go of those that we kept reading.
+		for _, m := range s.relay.find((*message).detached) {
+			m.exchange.hangUp(errResumed)
+		}
+	}
+	x.outgoing = upstream.Message{Listen: true, Context: x.ctx, Response: x, Header: x.Header, Modern: x.modern}
+	s.relay.conn.Send(&x.outgoing)
+}

@@ -1,0 +1,184 @@
+package relay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Run decides an exchange and sends it on. It may wait for the guard, but does not
+// wait for the server's answer.
+func (x *Exchange) Run() {
+	if len(x.messages) > 0 && !x.frame.IsBatch() {
+		switch m := &x.messages[0]; {
+		case m.call != nil:
+			x.runCall(m)
+			return
+		case m.key != "" && x.session.learn(m):
+			m.answer(ours(http.StatusOK, wire.AnswerSetLevel(m.Frame)))
+		}
+	}
+	x.inOrder()
+	x.send()
+}
+
+func (x *Exchange) inOrder() {
+	if x.Ordered != nil {
+		x.Ordered()
+	}
+}
+
+func (x *Exchange) runCall(m *message) {
+	s := x.session
+	s.awaitHandshake(x.ctx)
+	if x.modern && x.Check != nil && m.call.Fault == nil {
+		m.call.Fault = x.Check(s.server.HeaderParams(x.ctx, m.call.Meta, m.call.Name))
+	}
+	c := x.describe(*m.call)
+	c.Waiting = x.waiting
+	m.flight = s.relay.Guard.Admit(x.ctx, c)
+	x.held.Store(false)
+	x.inOrder()
+	if m.flight.Admitted() {
+		x.send()
+		return
+	}
+	m.answer(x.refusal(m))
+	x.release()
+}
+
+func (x *Exchange) describe(tool wire.ToolCall) guard.Call {
+	s := x.session
+	c := guard.Call{ToolCall: tool, Arrived: x.Arrived, Server: s.server, Session: s.counter, Caller: x.Caller, Profile: x.Profile, Header: x.Header}
+	s.relay.mu.Lock()
+	defer s.relay.mu.Unlock()
+	c.Caller.Client, c.Revision, c.LogLevel = s.client, s.revision, s.level
+	return c
+}
+
+func (x *Exchange) waiting(reason guard.Wait) {
+	if reason == guard.ForLong {
+		x.held.Store(true)
+		if x.gone() {
+			x.leave()
+		}
+	}
+	x.Waiting(reason)
+}
+
+// refusal ends the flight of a call that may not run.
+func (x *Exchange) refusal(m *message) Delivery {
+	flight, status, rejection := m.flight, http.StatusOK, x.session.rejection.Load()
+	// With no tool list the scope is a guess. What the client lacks is a session, or the server's era.
+	rejected := flight.Refusal() == call.Forbidden && rejection != nil
+	if rejected || flight.Fault != nil && flight.Fault.Code != wire.CodeInvalidParams {
+		status = http.StatusBadRequest
+	}
+	status = x.Client.Status(flight, status)
+	flight.Status = status
+	answer, _ := flight.Refused()
+	if rejected {
+		answer.Response = wire.Split(wire.Set(*rejection, "id", m.ID))
+	}
+	return answered(status, answer)
+}
+
+// send puts an exchange in the hands of the server, without the requests that have ended.
+func (x *Exchange) send() {
+	r := x.session.relay
+	x.sending.Lock()
+	defer x.sending.Unlock()
+	out := &x.outgoing
+	out.Frame, out.Context, out.Response, out.Header, out.Modern = x.frame, x.ctx, x, x.Header, x.modern
+	var only [1][]byte
+	frames := only[:0]
+	for i := range x.messages {
+		m := &x.messages[i]
+		if m.flight != nil {
+			out.HeaderParams, out.Traceparent, out.Rewritten = m.flight.HeaderParams(), m.flight.Traceparent(), m.flight.Applies()
+		}
+		frame, err := r.track(m)
+		if err != nil {
+			m.fail(err)
+		} else if frame != nil {
+			frames = append(frames, frame)
+		}
+	}
+	if len(frames) == 0 {
+		if !x.hasRequests() {
+			x.Client.Close()
+		}
+		x.release()
+		return
+	}
+	if x.frame.IsBatch() {
+		out.Raw = x.frame.Rebatch(frames)
+	} else if &frames[0][0] != &x.frame.Raw[0] {
+		out.Frame = wire.Split(frames[0])
+	}
+	r.offerBacklog(x)
+	r.conn.Send(out)
+}
+
+// ourExchange begins one that no client will hear of.
+func (s *Session) ourExchange(m message) *Exchange {
+	m.Frame = wire.Split(wire.OneLine(m.Raw)) // it may quote an HTTP client, and go down a pipe
+	x := &Exchange{Client: nobody{}, Arrived: time.Now(), messages: []message{m}, modern: wire.RequestRevision(m.Frame).Modern()}
+	s.begin(x, m.Frame)
+	s.relay.mu.Lock()
+	defer s.relay.mu.Unlock()
+	x.outgoing.Revision = s.revision
+	return x
+}
+
+type nobody struct{}
+
+func (nobody) Deliver(Delivery) bool         { return false }
+func (nobody) Status(*guard.Flight, int) int { return 0 }
+func (nobody) Close()                        {}
+
+// tell sends a message whose loss nobody can make good. s may be nil.
+func (r *Relay) tell(s *Session, f wire.Frame, cancels *upstream.Message) {
+	if s == nil {
+		s = &Session{relay: r}
+	}
+	x := s.ourExchange(message{Frame: f})
+	x.outgoing.Cancels = cancels
+	x.send()
+}
+
+// reply is how a request of our own ended.
+type reply struct {
+	upstream.Incoming
+	err error
+}
+
+// listTools asks the server for a page of its tools, unseen by the client.
+func (s *Session) listTools(ctx context.Context, params []byte) ([]byte, error) {
+	x := s.ourExchange(message{Frame: wire.Request(wire.ID("0"), wire.MethodList, params), reply: make(chan reply, 1)})
+	m := &x.messages[0]
+	defer context.AfterFunc(ctx, func() { s.relay.abandon(m, ctx.Err(), nil) })()
+	x.send()
+	got := <-m.reply
+	s.rejection.Store(nil)
+	// An HTTP client is to hear a rejection for itself, so its call goes ahead.
+	rejection, rejected := errors.AsType[*upstream.Rejection](got.err)
+	switch {
+	case rejected && s.relay.Client == nil && rejection.Status < http.StatusInternalServerError && !rejection.EndsSession:
+		return nil, fmt.Errorf("tools/list gave status %d and no JSON-RPC response", rejection.Status)
+	case errors.Is(got.err, guard.ErrServerGone):
+		return nil, errors.Join(got.err, guard.ErrUnreached) // whatever became of the list, no call has been sent
+	case got.Error == nil:
+		return got.Result, got.err
+	case got.Status == http.StatusBadRequest && s.relay.Sharing != Private:
+		s.rejection.Store(&got.Raw)
+	}
+	return nil, fmt.Errorf("tools/list gave the JSON-RPC error %d", got.ErrorCode())
+}

@@ -1,0 +1,288 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/cookiejar"
+	"sync"
+	"time"
+
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+const (
+	// maxPosts is twice the requests that a relay keeps open, for those that were
+	// cancelled and for notifications. Past it Send waits.
+	maxPosts = 8192
+	// stepWait bounds each step of a handshake, and a server's taking of a notification.
+	stepWait = 30 * time.Second
+	// How long Close waits, first for notifications and then for the DELETE. Both
+	// fit into the two seconds that clients wait before they kill us.
+	closeWait = 800 * time.Millisecond
+)
+
+// RemoteOptions say whom a Conn to a Remote serves.
+type RemoteOptions struct {
+	// PassThrough says that the client speaks HTTP too. It then opens and resumes
+	// streams itself, and is told of a 404, so that it can open a new session.
+	PassThrough bool
+	// Sessionless says that the Conn may serve many clients, so it keeps no cookies.
+	Sessionless bool
+	Throttle    Throttle
+}
+
+// remoteConn posts each message by itself, inside the client's session.
+type remoteConn struct {
+	*Remote
+	RemoteOptions
+	to     Receiver
+	client http.Client
+
+	life    context.Context // of the server's own stream
+	stop    context.CancelFunc
+	streams sync.WaitGroup
+	posts   chan struct{} // a semaphore
+
+	renewing sync.Mutex // held while a session is opened again; taken before mu
+	mu       sync.Mutex // guards the rest, and the fields of sessions
+	session  *session
+	firstID  string        // the client knows the session by this, also after it was opened again
+	step     chan struct{} // closed when the last step of the handshake is over
+	notices  int           // posts of messages that get no answer
+
+	initialize, setLevel []byte // the client's params
+}
+
+// session is one legacy session at the server. A stateless server gives it no id.
+type session struct {
+	id       string
+	revision wire.Revision
+	lost     bool
+	events   *eventSource       // if the server speaks the older HTTP+SSE
+	hangUp   context.CancelFunc // on the server's own stream, if that is open
+}
+
+// Dial returns a Conn. It finds out at each initialize which transport the server speaks.
+func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
+	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), posts: make(chan struct{}, maxPosts)}
+	c.life, c.stop = context.WithCancel(context.Background())
+	c.client = http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
+	if !o.Sessionless {
+		c.client.Jar, _ = cookiejar.New(nil) // it never fails
+	}
+	return c
+}
+
+func (c *remoteConn) SessionID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.firstID
+}
+
+func (c *remoteConn) Send(m *Message) {
+	if m.Cancels != nil {
+		m.Cancels.cancelled.Store(true)
+		if m.Cancels.Modern { // hanging up is what tells the server
+			m.Response.End(nil)
+			return
+		}
+	}
+	c.posts <- struct{}{}
+	m.writing.Add(1)
+	before, done := c.enqueue(m)
+	go func() {
+		if before != nil && !m.IsResponse() { // the handshake itself may wait for a response
+			select {
+			case <-before:
+			case <-time.After(stepWait):
+			case <-m.Context.Done():
+			}
+		}
+		if m.Cancels != nil {
+			m.Cancels.writing.Wait()
+		}
+		err := c.conclude(m, c.deliver(m))
+		m.wrote()
+		done()
+		<-c.posts
+		m.Response.End(err)
+	}()
+}
+
+func (m *Message) wrote() {
+	if !m.written.Swap(true) {
+		m.writing.Done()
+	}
+}
+
+func (m *Message) awaitsAnswer() bool { return m.IsRequest() || m.IsBatch() }
+
+// enqueue returns the step of the handshake that a message must wait for, since a
+// stdio client may send on without waiting, and what to call when the post is over.
+func (c *remoteConn) enqueue(m *Message) (before <-chan struct{}, done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	before = c.step
+	var step chan struct{}
+	if !c.PassThrough && (m.Method == wire.MethodInitialize || m.Method == wire.MethodInitialized) {
+		step = make(chan struct{})
+		c.step = step
+	}
+	notice := !m.Listen && !m.awaitsAnswer()
+	if !notice && step == nil {
+		return before, func() {}
+	}
+	c.notices++
+	return before, func() {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.notices--
+		if step != nil {
+			close(step)
+		}
+	}
+}
+
+// deliver posts a message, and posts it once more if the server has forgotten the session.
+func (c *remoteConn) deliver(m *Message) error {
+	ctx := m.Context
+	if !m.Listen && !m.awaitsAnswer() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, stepWait)
+		defer cancel()
+	}
+	switch {
+	case m.Method == wire.MethodInitialize && (!c.PassThrough || c.SessionID() == ""):
+		return c.handshake(ctx, m, c.startOver(m))
+	case m.Modern:
+		return c.post(ctx, m, new(session))
+	}
+	// An answer, a notification or a place in a stream means nothing in another session.
+	renews := m.awaitsAnswer() || m.Listen && m.Header.Get(wire.HeaderLastEvent) == ""
+	for retried := false; ; retried = true {
+		s, err := c.current(ctx, renews)
+		if err != nil || m.cancelled.Load() {
+			return unsent(err)
+		}
+		err = c.transmit(ctx, m, s)
+		if !c.forgotten(ctx, m, s, err) {
+			c.note(m, s, err)
+			return err
+		}
+		if retried || !renews {
+			return errSessionLost
+		}
+	}
+}
+
+// transmit sends a message by the session's transport.
+func (c *remoteConn) transmit(ctx context.Context, m *Message, s *session) error {
+	if events := c.snapshot(s).events; events != nil {
+		return events.post(ctx, m)
+	}
+	return c.post(ctx, m, s)
+}
+
+// note follows up on a message that the server has taken.
+func (c *remoteConn) note(m *Message, s *session, err error) {
+	switch {
+	case err != nil && !errors.Is(err, ErrAccepted):
+	case m.Method == wire.MethodInitialized:
+		c.listen(s)
+	case m.Method == wire.MethodSetLevel && wire.RequestedLevel(m.Frame) != 0:
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.setLevel = m.Params
+	}
+}
+
+// conclude takes an HTTP error whose body is JSON-RPC for the server's answer,
+// and tells the operator how the server fares.
+func (c *remoteConn) conclude(m *Message, err error) error {
+	rejection, rejected := errors.AsType[*Rejection](err)
+	if rejected && !rejection.EndsSession && m.awaitsAnswer() {
+		in := c.frame(parse(rejection.Body, false))
+		switch {
+		case in.Fault == nil && (in.IsResponse() && !m.IsBatch() || in.IsBatch()):
+			in.Status, in.Header = rejection.Status, rejection.Header
+			m.Response.Receive(in)
+			err = nil
+		case in.Result != nil:
+			err = guard.ErrBadReply // a client might make more of it than a profile allows
+		}
+	}
+	clientsFault := rejected && c.PassThrough && rejection.Status < http.StatusInternalServerError
+	if m.Context.Err() == nil && !m.cancelled.Load() && !m.Listen && !clientsFault && m.Method != wire.MethodDiscover { // a probe may well fail
+		c.report(err)
+	}
+	return err
+}
+
+func (c *remoteConn) snapshot(s *session) session {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return *s
+}
+
+// update changes a session, and notes the first id that the client's session is given.
+func (c *remoteConn) update(s *session, change func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	change()
+	if c.firstID == "" {
+		c.firstID = s.id
+	}
+}
+
+// Close lets the last notifications arrive, and ends the session at the server.
+func (c *remoteConn) Close(context.Context) {
+	for start := time.Now(); time.Since(start) < closeWait; time.Sleep(2 * time.Millisecond) {
+		c.mu.Lock()
+		notices := c.notices
+		c.mu.Unlock()
+		if notices == 0 {
+			break
+		}
+	}
+	c.mu.Lock()
+	c.stop()
+	s := c.session
+	c.mu.Unlock()
+	c.streams.Wait()
+	c.end(s)
+}
+
+// end frees what the server keeps for a session. If that fails, its own expiry does.
+func (c *remoteConn) end(s *session) {
+	state := c.snapshot(s)
+	if state.hangUp != nil {
+		state.hangUp()
+	}
+	if state.id == "" || state.lost || state.events != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	if c.deletes.Acquire(ctx, 1) != nil {
+		return
+	}
+	defer c.deletes.Release(1)
+	response, err := c.do(ctx, &c.client, request{method: http.MethodDelete, url: c.url, header: c.headerFor(new(Message), s)})
+	if err == nil {
+		response.Body.Close()
+	}
+}
+
+// keepOpen runs a session's own stream until hangUp is called or the Conn closes.
+func (c *remoteConn) keepOpen(s *session, hangUp context.CancelFunc, read func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if s.hangUp != nil || c.life.Err() != nil {
+		hangUp()
+		return
+	}
+	s.hangUp = hangUp
+	c.streams.Go(read)
+}
