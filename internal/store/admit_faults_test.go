@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -86,8 +87,8 @@ func TestRetriedOutcomeIsEnteredOnce(t *testing.T) {
 		<-struck
 		n.committer.Close()
 		n.wantTrail("intent", "outcome succeeded")
-		if lost := n.committer.Lost(); lost != 0 {
-			t.Errorf("%d notes are counted as lost", lost)
+		if log := n.log.String(); strings.Contains(log, "gave up") {
+			t.Errorf("the note is reported as lost: %s", log)
 		}
 	})
 }

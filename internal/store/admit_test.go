@@ -19,6 +19,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // node is what one process has: a store, a committer and a desk. It works in the
@@ -29,6 +30,7 @@ type node struct {
 	committer *admission.Committer
 	desk      *approval.Desk
 	faults    *commitFaults
+	log       *testenv.Buffer // the committer's
 }
 
 // newNode gives every node the same key, the empty one.
@@ -40,7 +42,8 @@ func newNode(t testing.TB, location string) *node {
 	}
 	faults := &commitFaults{database: s.db}
 	s.db = faults
-	n := &node{s, t, admission.New(s, slog.New(slog.DiscardHandler)), approval.NewDesk(s, home.Key{}), faults}
+	log := new(testenv.Buffer)
+	n := &node{s, t, admission.New(s, slog.New(slog.NewTextHandler(log, nil))), approval.NewDesk(s, home.Key{}), faults, log}
 	t.Cleanup(n.committer.Close)
 	return n
 }

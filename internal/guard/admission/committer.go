@@ -33,7 +33,7 @@ type Committer struct {
 	store Store
 	log   *slog.Logger
 	down  atomic.Bool
-	lost  atomic.Int64
+	lost  atomic.Int64 // notes that were given up on
 
 	ctx     context.Context // bounds every commit; ends when Close times out
 	cancel  context.CancelFunc
@@ -108,9 +108,6 @@ func (c *Committer) queueNote(workspace string, n heldNote) error {
 // and has committed nothing since. The committer keeps trying the store meanwhile,
 // so Down turns false again without any request.
 func (c *Committer) Down() bool { return c.down.Load() }
-
-// Lost counts the notes that were given up on.
-func (c *Committer) Lost() int64 { return c.lost.Load() }
 
 // Close commits what is queued, for five seconds at most.
 func (c *Committer) Close() {

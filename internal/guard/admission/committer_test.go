@@ -202,8 +202,8 @@ func TestOneBadRequestOrNoteHarmsNoOther(t *testing.T) {
 		wantError(t, bad)
 		time.Sleep(noteLife + time.Second)
 		s.want(t, "a", "z:succeeded", "b", "c")
-		if c.Down() || c.Lost() != 1 {
-			t.Errorf("Down is %v and %d notes are lost; want false and 1", c.Down(), c.Lost())
+		if c.Down() || c.lost.Load() != 1 {
+			t.Errorf("Down is %v and %d notes are lost; want false and 1", c.Down(), c.lost.Load())
 		}
 	})
 }
@@ -259,8 +259,8 @@ func TestCloseOnALockedStoreIsBoundedAndCountsItsLosses(t *testing.T) {
 		}
 		start := time.Now()
 		c.Close()
-		if waited := time.Since(start); waited > 5*time.Second || c.Lost() != 3*maxBatch {
-			t.Errorf("Close took %v and counted %d lost notes", waited, c.Lost())
+		if waited := time.Since(start); waited > 5*time.Second || c.lost.Load() != 3*maxBatch {
+			t.Errorf("Close took %v and counted %d lost notes", waited, c.lost.Load())
 		}
 	})
 }
