@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog"
 	"github.com/decklog/decklog/internal/door/inproc/guardtest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // stuck ignores its context until it is released.
@@ -17,10 +18,9 @@ func stuck() (fn function, release func()) {
 	return func(context.Context) (json.RawMessage, error) { <-released; return nil, nil }, func() { close(released) }
 }
 
-func awaitHandlers(g guardtest.Guard) {
-	for g.Abandoned() > 0 {
-		time.Sleep(time.Millisecond)
-	}
+func awaitHandlers(t *testing.T, g guardtest.Guard) {
+	t.Helper()
+	testenv.Eventually(t, "the abandoned handlers return", func() bool { return g.Abandoned() == 0 })
 }
 
 func TestAbandonedHandlersAreCountedAndCapped(t *testing.T) {
@@ -37,7 +37,7 @@ func TestAbandonedHandlersAreCountedAndCapped(t *testing.T) {
 		t.Errorf("%d are abandoned", n)
 	}
 	release()
-	awaitHandlers(g)
+	awaitHandlers(t, g)
 	hang, release = stuck()
 	defer release()
 	fails(t.Context(), t, g, read("hang"), hang, "timeout")
@@ -83,7 +83,7 @@ func TestCloseEndsTheCallsInFlight(t *testing.T) {
 		t.Fatal(err)
 	}
 	release() // its late answer must leave the closed store alone
-	awaitHandlers(g)
+	awaitHandlers(t, g)
 	fails(t.Context(), t, g, read("late"), hang, "upstream_unavailable")
 	g.Expect("hang upstream_unavailable")
 }

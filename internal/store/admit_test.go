@@ -181,9 +181,7 @@ func TestCommitterRecoversFromPostgresOutage(t *testing.T) {
 		t.Fatalf("with the server stopped: error %v, Down %v", err, n.committer.Down())
 	}
 	start()
-	for n.committer.Down() {
-		time.Sleep(10 * time.Millisecond)
-	}
+	testenv.Eventually(t, "the store is up again", func() bool { return !n.committer.Down() })
 	n.admit(changeRequest())
 	n.wantTrail("intent", "outcome succeeded", "intent")
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // open returns a store that is closed when the test ends.
@@ -142,9 +143,7 @@ func TestEveryRowArrivesAfterPostgresRestarts(t *testing.T) {
 		t.Error("a stopped server is ready")
 	}
 	start()
-	for r.Stats().Queued > 0 {
-		time.Sleep(10 * time.Millisecond)
-	}
+	testenv.Eventually(t, "the queued rows are stored", func() bool { return r.Stats().Queued == 0 })
 	if got := len(storedIDs(t, late)); got != 6001 {
 		t.Errorf("got %d rows, want 6001", got)
 	}
