@@ -52,7 +52,8 @@ func (g *Guard) Do(ctx context.Context, c Call, fn func(context.Context) (json.R
 	params := inproc.Params{Name: c.Tool, Arguments: c.Arguments}
 	o := g.host().Do(ctx, c.Header, params, call.Effect(c.Effect), func(ctx context.Context) wire.Frame {
 		var result json.RawMessage
-		switch result, cause = fn(ctx); {
+		result, cause = fn(ctx)
+		switch {
 		case cause != nil:
 			return wire.ToolError(inproc.AnyID, "", cause.Error())
 		case len(result) == 0:

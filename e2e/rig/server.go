@@ -56,7 +56,8 @@ func Listen(t testing.TB, cmd *exec.Cmd) *Server {
 		return strings.TrimSpace(strings.TrimPrefix(line, "listening on"))
 	})
 	t.Cleanup(func() {
-		if s.Stop(); t.Failed() {
+		s.Stop()
+		if t.Failed() {
 			t.Logf("stderr: %.4000s", s.Stderr())
 		}
 	})

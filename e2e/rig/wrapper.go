@@ -87,7 +87,8 @@ func Start(t testing.TB, cmd *exec.Cmd) *Wrapper {
 		w.hang.Stop()
 		w.Kill()
 		out.Close()
-		if w.Wait(); t.Failed() && w.Stderr.Len() > 0 {
+		w.Wait()
+		if t.Failed() && w.Stderr.Len() > 0 {
 			t.Logf("stderr: %.2000s", &w.Stderr)
 		}
 	})

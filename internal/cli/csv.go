@@ -96,10 +96,12 @@ func defuse(cell, semicolon string) string {
 	var safe strings.Builder
 	for {
 		before, after, found := strings.Cut(cell, ";")
-		if safe.WriteString(before); !found {
+		safe.WriteString(before)
+		if !found {
 			return safe.String()
 		}
-		if cell = after; startsFormula(after, ` "`) {
+		cell = after
+		if startsFormula(after, ` "`) {
 			safe.WriteString(semicolon)
 		} else {
 			safe.WriteByte(';')

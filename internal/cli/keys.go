@@ -165,7 +165,8 @@ func (a *app) keysListCommand(asJSON *bool) *cobra.Command {
 func (a *app) printKeys(asJSON bool, keys ...store.Key) error {
 	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES")
 	for _, k := range keys {
-		if shown := showKey(k, ""); !asJSON {
+		shown := showKey(k, "")
+		if !asJSON {
 			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires))
 		} else if err := printJSON(a.stdout, shown); err != nil {
 			return err

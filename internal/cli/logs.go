@@ -52,7 +52,8 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 				if !asJSON {
 					a.notef("Following the calls of workspace %q; press Ctrl-C to stop.", f.Workspace)
 				}
-				if err := a.followCalls(ctx, s, f, limit, out); ctx.Err() == nil {
+				err := a.followCalls(ctx, s, f, limit, out)
+				if ctx.Err() == nil {
 					return err
 				}
 				return nil // an interrupt is how following ends

@@ -62,7 +62,8 @@ func (t *table) flush() error {
 func (t *table) hold(cells []string) {
 	shown := make([]string, len(cells))
 	for i, cell := range cells {
-		if shown[i] = human.Printable(cell); cell == "" {
+		shown[i] = human.Printable(cell)
+		if cell == "" {
 			shown[i] = "-"
 		}
 		if i == len(t.widths) {

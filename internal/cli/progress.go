@@ -72,7 +72,8 @@ func tracked[T any](p *progress, items iter.Seq2[T, error]) iter.Seq2[T, error] 
 	return func(yield func(T, error) bool) {
 		defer p.clear()
 		for item, err := range items {
-			if p.step(); !yield(item, err) {
+			p.step()
+			if !yield(item, err) {
 				return
 			}
 		}

@@ -102,7 +102,10 @@ func (j summaryJob) fromFiles(ctx context.Context, files []string, f calllog.Fil
 	r := insight.FileReader{Summary: &insight.Summary{By: j.by}, Filter: f, Report: func(flaw insight.Flaw) {
 		if flaw.Torn {
 			j.notef("decklog: %s:%d: the last line is torn, and was not counted", flaw.File, flaw.Line)
-		} else if bad++; bad <= flawsShown {
+			return
+		}
+		bad++
+		if bad <= flawsShown {
 			j.notef("decklog: %v", flaw)
 		}
 	}}
@@ -159,7 +162,8 @@ func printSummary(w io.Writer, s *insight.Summary) error {
 	}
 	t := newTable(w, columns(title, "CALLS", "FAILED", "P50", "P95", "SLOWEST", "HEALTH", "FAILURES")...).alignRight(1, 2, 3, 4, 5)
 	groups, total := s.Groups(), s.Total()
-	if total.Name = "(all)"; len(groups) > 1 {
+	total.Name = "(all)"
+	if len(groups) > 1 {
 		groups = append(groups, total)
 	}
 	for _, g := range groups {

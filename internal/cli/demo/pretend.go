@@ -47,7 +47,8 @@ func ServePretend(ctx context.Context, name string) error {
 			}, p.run)
 		}
 	}
-	if err := server.Run(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
+	err := server.Run(ctx, &mcp.StdioTransport{})
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

@@ -35,7 +35,8 @@ func jsonNode(v hujson.Value) *node {
 	n := &node{start: v.StartOffset, end: v.EndOffset}
 	switch value := v.Value.(type) {
 	case hujson.Literal:
-		if n.text = value.String(); value.Kind() == '"' {
+		n.text = value.String()
+		if value.Kind() == '"' {
 			n.kind = kindString
 		}
 	case *hujson.Array:

@@ -65,7 +65,8 @@ func plan(f File, decide func(entry) step) (Plan, error) {
 		s, argv := decide(e), e.argv()
 		change := Change{Server: e.key, Project: e.project, Outcome: s.outcome, Reason: s.reason}
 		if s.edits != nil {
-			if change.Before, change.After = s.before, s.after; s.before == "" {
+			change.Before, change.After = s.before, s.after
+			if s.before == "" {
 				change.Before, change.After = difference(argv, s.argv)
 			}
 			argv = s.argv

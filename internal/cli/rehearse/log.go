@@ -28,7 +28,8 @@ func readAhead(rows iter.Seq2[*calllog.Row, error]) iter.Seq2[*calllog.Row, erro
 		go func() {
 			defer close(ahead)
 			for row, err := range rows {
-				if failure = err; err != nil || stop.Load() {
+				failure = err
+				if err != nil || stop.Load() {
 					return
 				}
 				ahead <- row

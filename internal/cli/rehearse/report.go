@@ -62,7 +62,8 @@ func (r *Report) add(row *calllog.Row, f Finding) {
 		g = &Group{Finding: f}
 		r.groups[f], r.Rules = g, append(r.Rules, g)
 	}
-	if g.Calls++; len(g.Examples) < examplesKept {
+	g.Calls++
+	if len(g.Examples) < examplesKept {
 		g.Examples = append(g.Examples, row.ID)
 	}
 	if row.OK() {

@@ -54,7 +54,8 @@ func newSurvey(log Log) (*survey, error) {
 }
 
 func (s *survey) add(row *calllog.Row, tools catalogue) {
-	if s.calls++; s.calls == 1 {
+	s.calls++
+	if s.calls == 1 {
 		s.first = row.Time
 	}
 	s.last = row.Time

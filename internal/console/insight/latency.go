@@ -28,7 +28,8 @@ func (l *latencies) add(d time.Duration) {
 		l.counts[threeDigits(d)]++
 		return
 	}
-	if l.counts[d]++; len(l.counts) > exactDurations {
+	l.counts[d]++
+	if len(l.counts) > exactDurations {
 		exact := l.counts
 		l.counts, l.rounded = map[time.Duration]int64{}, true
 		for d, n := range exact {
@@ -41,7 +42,8 @@ func (l *latencies) add(d time.Duration) {
 func (l *latencies) percentile(p int64) time.Duration {
 	rank := (l.n*p + 99) / 100
 	for _, d := range slices.Sorted(maps.Keys(l.counts)) {
-		if rank -= l.counts[d]; rank <= 0 {
+		rank -= l.counts[d]
+		if rank <= 0 {
 			return min(d, l.longest)
 		}
 	}

@@ -60,7 +60,8 @@ func (t *text) UnmarshalJSONFrom(d *jsontext.Decoder) error {
 	if err != nil {
 		return err
 	}
-	if *t = text(token.String()); len(*t) > maxText {
+	*t = text(token.String())
+	if len(*t) > maxText {
 		*t = text(strings.Clone(string(*t)[:maxText]))
 	}
 	return nil

@@ -98,7 +98,8 @@ func (r *FileReader) Read(ctx context.Context, name string, in io.Reader) error 
 		row, err := parseLine(data, &r.Filter)
 		if err != nil {
 			held = &Flaw{File: name, Line: number, Cause: err}
-			if bad++; bad == hopeless && good == 0 {
+			bad++
+			if bad == hopeless && good == 0 {
 				return fmt.Errorf("%w; none of the first %d lines is a row, so the rest was not read", held, hopeless)
 			}
 			continue

@@ -171,7 +171,8 @@ func (s *Summary) MarshalJSON() ([]byte, error) {
 }
 
 func (g *Group) setHealth(h Health) {
-	if g.Grade = h.Grade; h.Scored() {
+	g.Grade = h.Grade
+	if h.Scored() {
 		g.Score = &h.Score
 	}
 	for _, reason := range h.Reasons {

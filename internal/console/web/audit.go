@@ -41,7 +41,8 @@ func showAudit(v *visit) error {
 		if err != nil {
 			e = audit.Entry{Index: record.Index, Event: audit.Event{Kind: "unreadable"}}
 		}
-		if page.Entries = append(page.Entries, e); len(page.Entries) == pageRows && e.Index > 1 {
+		page.Entries = append(page.Entries, e)
+		if len(page.Entries) == pageRows && e.Index > 1 {
 			page.Next = strconv.FormatInt(e.Index-1, 10)
 		}
 	}

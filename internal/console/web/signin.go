@@ -139,7 +139,8 @@ func (v *visit) askToSignIn(next string, cause error) {
 	if !errors.Is(cause, errSignedOut) {
 		page.Cause = cause.Error()
 	}
-	if v.status = http.StatusUnauthorized; errors.Is(cause, errOtherWorkspace) {
+	v.status = http.StatusUnauthorized
+	if errors.Is(cause, errOtherWorkspace) {
 		v.status = http.StatusForbidden
 	}
 	if err := v.render("signin", "Sign in", page); err != nil {

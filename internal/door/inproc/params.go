@@ -42,7 +42,8 @@ func (p Params) parse() wire.ToolCall {
 	case c.Fault == nil && len(c.Arguments) != len(arguments):
 		c.Fault = &wire.Fault{Code: wire.CodeParseError, Reason: "the arguments are not one JSON value"}
 	}
-	if c.ID = p.ID; c.ID == nil {
+	c.ID = p.ID
+	if c.ID == nil {
 		c.ID = AnyID
 	}
 	c.Name, c.RequestState, c.HasInput, c.Meta = p.Name, p.RequestState, p.HasInput, wire.Meta{}

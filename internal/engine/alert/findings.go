@@ -37,11 +37,14 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 	var changes []ChangedTool
 	names := map[ChangedTool][]string{}
 	for _, t := range tools {
-		if change := (ChangedTool{t.Workspace, t.Server, "", t.At}); w.covers(place{t.Workspace, t.Server, t.Name}) {
-			if names[change] = append(names[change], t.Name); len(names[change]) == 1 {
-				changes = append(changes, change)
-			}
+		if !w.covers(place{t.Workspace, t.Server, t.Name}) {
+			continue
 		}
+		change := ChangedTool{t.Workspace, t.Server, "", t.At}
+		if names[change] == nil {
+			changes = append(changes, change)
+		}
+		names[change] = append(names[change], t.Name)
 	}
 	for _, c := range changes {
 		p, all := place{c.Workspace, c.Server, ""}, names[c]

@@ -65,7 +65,8 @@ func (w *watcher) reconcile(ctx context.Context, b book, found []Finding, now ti
 	var changed []Incident
 	lastSeen := map[string]time.Time{}
 	for _, i := range incidents {
-		if due = due || i.due(); !i.firing() {
+		due = due || i.due()
+		if !i.firing() {
 			continue
 		}
 		seen, known := w.lastSeen[i.ID]
@@ -73,7 +74,8 @@ func (w *watcher) reconcile(ctx context.Context, b book, found []Finding, now ti
 		if at >= 0 || !known {
 			seen = now
 		}
-		if lastSeen[i.ID] = seen; at >= 0 {
+		lastSeen[i.ID] = seen
+		if at >= 0 {
 			found = slices.Delete(found, at, at+1)
 		} else if now.Sub(seen) >= calm {
 			i.Resolved = now

@@ -93,7 +93,8 @@ func (w *watcher) check(ctx context.Context, now time.Time) error {
 func (w *watcher) leading(ctx context.Context, now time.Time, step func(context.Context, time.Time) (bool, error)) (more bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
-	if w.leader, err = w.Store.TakeLease(ctx, "alert "+w.id, w.holder, leaseTerm); !w.leader {
+	w.leader, err = w.Store.TakeLease(ctx, "alert "+w.id, w.holder, leaseTerm)
+	if !w.leader {
 		w.window, w.lastSeen = nil, nil
 		return false, err
 	}

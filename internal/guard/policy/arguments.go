@@ -28,7 +28,8 @@ var errTooMany = errors.New("too many items")
 
 // readArguments takes gaps for stored arguments, and nil for live ones.
 func readArguments(raw []byte, g *gaps) ref.Val {
-	switch raw = bytes.TrimSpace(raw); {
+	raw = bytes.TrimSpace(raw)
+	switch {
 	case len(raw) == 0 || string(raw) == "null":
 		return readObject([]byte("{}"), g)
 	case raw[0] == '"' && g.hide(string(raw)):
@@ -65,7 +66,8 @@ func (d *decoder) release() {
 
 // readValue is where every argument that a condition looks at becomes a CEL value.
 func readValue(dec *decoder, source []byte, budget *int, g *gaps) (ref.Val, error) {
-	if *budget--; *budget < 0 {
+	*budget--
+	if *budget < 0 {
 		return nil, errTooMany
 	}
 	if dec.PeekKind() == '{' {
@@ -97,7 +99,8 @@ func readValue(dec *decoder, source []byte, budget *int, g *gaps) (ref.Val, erro
 			}
 			items = append(items, item)
 		}
-		if _, err = dec.ReadToken(); len(items) > 0 && g.cutAt(source[last:]) {
+		_, err = dec.ReadToken()
+		if len(items) > 0 && g.cutAt(source[last:]) {
 			return g.unknown(), err
 		}
 		return types.NewRefValList(types.DefaultTypeAdapter, items), err

@@ -24,7 +24,8 @@ func readDocument(raw []byte) (document any, err error) {
 		var b budget
 		b.reset(compileTime)
 		var size shape
-		if document, size, err = readTree(raw, &b); size.nodes > maxSchemaNodes {
+		document, size, err = readTree(raw, &b)
+		if size.nodes > maxSchemaNodes {
 			return fmt.Errorf("it has more than %d objects, arrays and booleans", maxSchemaNodes)
 		}
 		respell(document)

@@ -136,7 +136,8 @@ type watchedText struct {
 }
 
 func (w *watchedText) ReadRune() (r rune, size int, err error) {
-	if w.read++; w.read == w.stride {
+	w.read++
+	if w.read == w.stride {
 		w.read = 0
 		w.budget.spend(1)
 	}

@@ -52,7 +52,8 @@ func (r *treeReader) value() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.shape.depth = max(r.shape.depth, r.decoder.StackDepth()); r.shape.depth > maxDepth {
+	r.shape.depth = max(r.shape.depth, r.decoder.StackDepth())
+	if r.shape.depth > maxDepth {
 		return nil, &limitError{Problem{Expected: fmt.Sprintf("at most %d levels of nesting", maxDepth)}}
 	}
 	switch token.Kind() {

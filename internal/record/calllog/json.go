@@ -55,7 +55,8 @@ func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
 }
 
 func appendText[T ~string](dst []byte, name string, s T) []byte {
-	if dst = append(dst, name...); s == "" {
+	dst = append(dst, name...)
+	if s == "" {
 		return append(dst, "null"...)
 	}
 	return appendQuoted(dst, s)

@@ -44,7 +44,8 @@ func (j *jsonlFile) append(line []byte) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	err := j.write(line)
-	if j.failing = err != nil; j.failing {
+	j.failing = err != nil
+	if j.failing {
 		j.err = err
 		j.missed.Add(1)
 	}

@@ -107,14 +107,16 @@ func setFailed(f *Filter, value string, _ time.Time) (err error) {
 }
 
 func setStatus(f *Filter, value string, _ time.Time) error {
-	if f.Status, _ = strconv.Atoi(value); f.Status < 100 || f.Status > 599 {
+	f.Status, _ = strconv.Atoi(value)
+	if f.Status < 100 || f.Status > 599 {
 		return errors.New("an HTTP status is a number from 100 to 599; to select by outcome, use failed or error")
 	}
 	return nil
 }
 
 func setSource(f *Filter, value string, _ time.Time) error {
-	if f.Source = Source(strings.ToLower(value)); f.Source != MCP && f.Source != REST {
+	f.Source = Source(strings.ToLower(value))
+	if f.Source != MCP && f.Source != REST {
 		return errors.New("a source is mcp or rest")
 	}
 	return nil

@@ -88,7 +88,8 @@ func (q *queue) seal() {
 	if q.open == nil {
 		return
 	}
-	if q.open.seal(); q.open.count > 0 {
+	q.open.seal()
+	if q.open.count > 0 {
 		q.sealed = append(q.sealed, q.open)
 	} else {
 		os.Remove(q.open.path)

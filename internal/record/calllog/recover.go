@@ -42,7 +42,8 @@ func recoverAll(ctx context.Context, journals, storeID string, store Store) (row
 	var total tally
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		t, journalErr := recoverJournal(ctx, name, store)
-		if total.add(t); journalErr != nil {
+		total.add(t)
+		if journalErr != nil {
 			err = fmt.Errorf("rows of ended processes wait in %s: %w", journals, journalErr)
 		}
 		if outOfTime(ctx, journalErr) {
@@ -132,7 +133,8 @@ func insertSegment(ctx context.Context, store Store, path string) (total tally, 
 		}
 		if len(rows) == batchRows || !more {
 			t, err := insertRows(ctx, store, rows)
-			if total.add(t); err != nil {
+			total.add(t)
+			if err != nil {
 				return total, err
 			}
 			rows = nil

@@ -67,7 +67,8 @@ func insertRows(ctx context.Context, store Store, rows []*Row) (total tally, err
 		batches := (len(rows) + batchRows - 1) / batchRows
 		for batch := range slices.Chunk(rows, (len(rows)+batches-1)/batches) {
 			t, err := insertBatch(ctx, store, batch)
-			if total.add(t); err != nil {
+			total.add(t)
+			if err != nil {
 				return total, err
 			}
 		}
@@ -88,7 +89,8 @@ func insertBatch(ctx context.Context, store Store, rows []*Row) (total tally, er
 	}
 	for row := range slices.Chunk(rows, 1) {
 		t, err := insertBatch(ctx, store, row)
-		if total.add(t); err != nil {
+		total.add(t)
+		if err != nil {
 			return total, err
 		}
 	}

@@ -65,7 +65,8 @@ func countInText(blocks []byte) int {
 		if raw := c.Str(); mayHoldJSON(raw) {
 			text, whole := unescape(&buf, raw, searchBytes)
 			inner := jsonscan.Cursor{Src: text}
-			if inner.Skip(); whole && inner.Finish() {
+			inner.Skip()
+			if whole && inner.Finish() {
 				return countItems(text, zonePayload)
 			}
 		}

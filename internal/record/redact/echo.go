@@ -59,7 +59,8 @@ func (e *echoes) index(r *reader) {
 		if p.kind != sensitive.None {
 			e.note(text, p.kind)
 		}
-		if budget -= len(text); budget < 0 || p.kind != sensitive.None && !bytes.ContainsAny(text, " =:") {
+		budget -= len(text)
+		if budget < 0 || p.kind != sensitive.None && !bytes.ContainsAny(text, " =:") {
 			continue
 		}
 		for _, s := range r.finder.Find(text, sensitive.Neutral) {

@@ -33,8 +33,10 @@ func (w *walker) item(e *elements) place {
 func (w *walker) enter(e *elements, m *member) {
 	m.depth, m.removed = e.parent.depth+1, e.parent.removed
 	m.key, m.whole = unescape(&w.arena, w.Key(), textWindow)
-	if m.zone, m.protocol = e.parent.zone.member(m.key); m.protocol {
-		if m.harmless = true; m.zone == zonePayload || m.zone == zoneDetail {
+	m.zone, m.protocol = e.parent.zone.member(m.key)
+	if m.protocol {
+		m.harmless = true
+		if m.zone == zonePayload || m.zone == zoneDetail {
 			m.depth = 0 // levels are counted from the top of the payload
 		}
 		return
@@ -50,7 +52,8 @@ func (w *walker) enter(e *elements, m *member) {
 	switch {
 	case m.removed != sensitive.None:
 	case !m.whole, listed(w.rules.Redact, m.key, true):
-		if m.removed = byKey; byKey == sensitive.None {
+		m.removed = byKey
+		if byKey == sensitive.None {
 			m.removed = sensitive.Private
 		}
 	case byKey != sensitive.None && !listed(w.rules.Keep, m.key, false):

@@ -68,7 +68,8 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
 		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
-		if facts.role = roles[string(name)]; bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
+		facts.role = roles[string(name)]
+		if bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
 			facts.role = roleID
 		}
 	}

@@ -68,7 +68,8 @@ func (m *masker) document(src []byte, s spot) (masked []byte, changed, valid boo
 	outer, out, copied := m.Cursor, m.out, m.copied
 	m.Cursor, m.out, m.copied = jsonscan.Cursor{Src: src}, nil, 0
 	m.value(s)
-	if valid, changed = m.Finish(), m.copied > 0; valid && changed {
+	valid, changed = m.Finish(), m.copied > 0
+	if valid && changed {
 		m.replace(len(src), len(src))
 		masked = m.out
 	}
@@ -97,12 +98,14 @@ func (m *masker) value(s spot) {
 			m.replaceString(start, len(raw), text)
 		}
 	case first != '{' && first != '[':
-		if m.Literal(); s.removed != sensitive.None && startsNumber(first) {
+		m.Literal()
+		if s.removed != sensitive.None && startsNumber(first) {
 			m.replace(start, m.Pos)
 			m.out = append(m.out, '0')
 		}
 	case s.depth > maskDepth:
-		if m.Skip(); !m.Bad {
+		m.Skip()
+		if !m.Bad {
 			m.replace(start+1, m.Pos-1)
 		}
 	case first == '{':
@@ -128,7 +131,8 @@ func (m *masker) object(s spot) {
 		var buf []byte
 		key, _ := unescape(&buf, raw, math.MaxInt)
 		inner, protocol := s, false
-		if inner.zone, protocol = s.zone.member(key); !protocol {
+		inner.zone, protocol = s.zone.member(key)
+		if !protocol {
 			facts := m.explain(&o, key)
 			inner.class = facts.class
 			// A request's keys name the fields of a form, not their values.
@@ -137,7 +141,8 @@ func (m *masker) object(s spot) {
 			}
 			if !facts.harmless {
 				if name, changed := m.patterns(key, sensitive.Neutral); changed {
-					if renamed++; renamed > 1 {
+					renamed++
+					if renamed > 1 {
 						name = strconv.AppendInt(append(name, '#'), int64(renamed), 10)
 					}
 					m.replaceString(start, len(raw), name)

@@ -88,7 +88,8 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 			break
 		}
 		mark := sensitive.Marks[s.Kind]
-		if from += o.some(text[from:s.Start], &room); from < s.Start || room < len(mark) {
+		from += o.some(text[from:s.Start], &room)
+		if from < s.Start || room < len(mark) {
 			room = 0
 			break
 		}

@@ -35,13 +35,15 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 			facts.class = sensitive.Personal
 		}
 	case facts.role == roleValue:
-		if r.examine(o); o.label != sensitive.Neutral {
+		r.examine(o)
+		if o.label != sensitive.Neutral {
 			facts.class = o.label
 		}
 	case facts.role == roleLabel && facts.class == sensitive.Personal && r.Peek() == '"':
 		ahead := r.Cursor
 		if isFieldName(ahead.Str()) {
-			if r.examine(o); o.hasValue {
+			r.examine(o)
+			if o.hasValue {
 				facts.class = sensitive.Neutral
 			}
 		}

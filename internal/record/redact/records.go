@@ -137,7 +137,8 @@ func noun(tool []byte) []byte {
 		next := i + len(word) + 1
 		switch {
 		case !sawVerb && slices.Contains(verbs, string(word)):
-			if sawVerb, start = true, next; next > len(tool) {
+			sawVerb, start = true, next
+			if next > len(tool) {
 				return singular(tool[:max(0, i-1)])
 			}
 		case i > start && slices.Contains(prepositions, string(word)):

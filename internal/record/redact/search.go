@@ -22,7 +22,8 @@ func (w *walker) search(p place) {
 		w.searchString(w.Str(), p)
 	case '{', '[':
 		closer := first + '}' - '{'
-		if e := (elements{parent: p, object: object{start: w.Pos}}); w.More(0, closer) {
+		e := elements{parent: p, object: object{start: w.Pos}}
+		if w.More(0, closer) {
 			w.searchRest(&e, 0, closer)
 		}
 	default:

@@ -236,7 +236,8 @@ func (w *walker) embedded(raw []byte, p place) bool {
 	if valid && !untouched {
 		return true
 	}
-	if w.output = before; !valid {
+	w.output = before
+	if !valid {
 		w.found = found
 	}
 	return false

@@ -121,7 +121,8 @@ func (p *pass) shrink(ctx context.Context, size int64) (removed int, err error) 
 		// A row can take twice its length on disk, so go half of the way and
 		// measure again. Aiming a tenth lower ends that in a few rounds.
 		n, err := p.remove(ctx, time.Time{}, (over+size/10)/2+1)
-		if removed += n; err != nil || n == 0 {
+		removed += n
+		if err != nil || n == 0 {
 			return removed, err
 		}
 	}

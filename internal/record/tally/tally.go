@@ -55,7 +55,8 @@ func (c *Counts) AddErrors(code call.Code, n int64) {
 	if c.Errors == nil {
 		c.Errors = map[call.Code]int64{}
 	}
-	if c.Errors[code] += n; c.Errors[code] <= 0 {
+	c.Errors[code] += n
+	if c.Errors[code] <= 0 {
 		delete(c.Errors, code)
 	}
 }
@@ -94,7 +95,8 @@ func (p *Period) Add(r *calllog.Row) {
 }
 
 func (c *Counts) count(r *calllog.Row) {
-	if c.Calls++; !r.OK() {
+	c.Calls++
+	if !r.OK() {
 		c.AddErrors(r.Error, 1)
 	}
 }
@@ -152,7 +154,8 @@ func subtract[K comparable](from, taken map[K]*Counts, other K) {
 		for i, n := range t.Latency.Counts {
 			c.Latency.add(t.Latency.First+i, -n)
 		}
-		if c.Calls -= t.Calls; c.Calls <= 0 {
+		c.Calls -= t.Calls
+		if c.Calls <= 0 {
 			delete(from, key)
 		}
 	}

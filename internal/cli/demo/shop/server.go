@@ -21,7 +21,8 @@ func Serve(ctx context.Context, dbPath string) error {
 		return err
 	}
 	defer db.Close()
-	if err := NewServer(db).Run(ctx, &mcp.StdioTransport{}); ctx.Err() == nil {
+	err = NewServer(db).Run(ctx, &mcp.StdioTransport{})
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

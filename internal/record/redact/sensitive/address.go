@@ -100,7 +100,8 @@ func domain(text []byte, start int) (end int) {
 			i += size
 		}
 		if name := skip(text[:i], label, letter|foreign); label > start && name-label >= 2 {
-			if end = name; hasAt(text, label, "xn--") {
+			end = name
+			if hasAt(text, label, "xn--") {
 				end = i
 			}
 			if at(text, i) != '.' && fileExtensions.has(text[label:name]) && bytes.IndexByte(text[start:], '.') == label-start-1 {

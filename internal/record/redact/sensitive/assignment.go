@@ -53,7 +53,8 @@ type assignment struct {
 
 func keyBefore(text []byte, sign int) (assignment, bool) {
 	a := assignment{sign: sign, end: skipBack(text, sign, space, 8)}
-	if a.quoted = is(text, a.end-1, quote); a.quoted || at(text, a.end-1) == ']' {
+	a.quoted = is(text, a.end-1, quote)
+	if a.quoted || at(text, a.end-1) == ']' {
 		a.end--
 	}
 	if number := skipBack(text, a.end, digit, KeyTail); number < a.end && !is(text, number-1, letter|joiner) || isHour(text, sign) {
@@ -153,7 +154,8 @@ func valueAt(text []byte, i int) (start, end int) {
 			case '{', '[':
 				depth++
 			case '}', ']':
-				if depth--; depth == 0 {
+				depth--
+				if depth == 0 {
 					return i, skip(text, end+1, alnum)
 				}
 			}

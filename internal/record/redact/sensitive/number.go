@@ -73,7 +73,8 @@ func (n *number) read(text []byte, i int) bool {
 	}
 	if at(text, n.start-1) == '(' && at(text, skip(text, i, digit)) == ')' && skip(text, i, digit)-i <= 5 {
 		n.brackets = true
-		if n.start--; at(text, n.start-1) == '+' {
+		n.start--
+		if at(text, n.start-1) == '+' {
 			n.plus = true
 			n.start--
 		}

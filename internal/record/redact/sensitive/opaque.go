@@ -111,7 +111,8 @@ func readsAsWords(piece []byte) bool {
 				numbers++
 			}
 		}
-		if length++; length > longestWord || numbers > mostNumbers {
+		length++
+		if length > longestWord || numbers > mostNumbers {
 			return false
 		}
 		set := chars[c]
