@@ -16,7 +16,7 @@ type Error struct {
 	Message    string        // what happened and what to do next, with the call id
 	CallID     string        // for "decklog show"
 	ApprovalID string        // of the approval that is pending or was denied
-	RetryAfter time.Duration // until a limit has room, if it resets
+	RetryAfter time.Duration // until a limit allows a call, if it resets
 
 	cause error
 }

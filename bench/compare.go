@@ -42,7 +42,7 @@ func usageOf(pid int) usage {
 	}
 }
 
-// compare takes turns, so that a busy moment does not fall on one contender.
+// compare alternates, so that a busy moment does not fall on one contender.
 // The first is the floor.
 func compare(title string, contenders ...contender) {
 	samples := make([][]sample, len(contenders))

@@ -17,7 +17,7 @@ const (
 
 	// maxField bounds each text of an entry, which is kept for good.
 	maxField = 1024
-	// usualLine is room for an intent, so that most lines take one allocation.
+	// usualLine is the size of an intent, so that most lines take one allocation.
 	usualLine = 640
 )
 

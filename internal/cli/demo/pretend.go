@@ -19,7 +19,7 @@ type pretend struct {
 	effect        call.Effect
 	required      string // its one required argument, an integer
 	median        time.Duration
-	fails, stalls float64 // the shares of its calls that do
+	fails, stalls float64 // the fractions of its calls that do
 	result        string
 	failure       string
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
-// maxFileSize leaves room for Claude Code, which keeps its history in the same file.
+// maxFileSize allows for Claude Code, which keeps its history in the same file.
 const maxFileSize = 64 << 20
 
 // Outcome is what a plan does with an entry.

@@ -20,7 +20,7 @@ type charge struct {
 	*counts
 	early, late time.Time      // its arrival; when it was forwarded or refused
 	sure, maybe []policy.Limit // the limits that surely cover it; all that may
-	full        []policy.Limit // of maybe, those that may have no room
+	full        []policy.Limit // of maybe, those that may be used up
 }
 
 func (c *counts) charge(t *trial) charge {

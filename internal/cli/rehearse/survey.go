@@ -93,7 +93,7 @@ func (s *survey) add(row *calllog.Row, tools catalogue) {
 	if row.Continues != "" {
 		return
 	}
-	// Refused calls count too: let through, they would use up the room of the others.
+	// Refused calls count too: let through, they would use up the limit for the others.
 	u.calls++
 	p := s.paceOf(u, caller(row))
 	u.perMinute = max(u.perMinute, p.minute.add(row.Time, time.Minute))

@@ -160,14 +160,14 @@ func (e *Evidence) Health() Health {
 // Scored reports whether there were enough calls for a score.
 func (h Health) Scored() bool { return h.Grade != TooFew }
 
-// Percent writes a share so that a part never reads as none, or as all.
+// Percent writes a fraction so that a part never reads as none, or as all.
 func Percent(part, whole int64) string {
-	switch share := 100 * float64(part) / float64(max(whole, 1)); {
-	case part == 0 || part == whole || share >= 9.95 && share < 99.5:
-		return fmt.Sprintf("%.0f%%", share)
-	case share < 0.1:
+	switch percent := 100 * float64(part) / float64(max(whole, 1)); {
+	case part == 0 || part == whole || percent >= 9.95 && percent < 99.5:
+		return fmt.Sprintf("%.0f%%", percent)
+	case percent < 0.1:
 		return "<0.1%"
 	default:
-		return fmt.Sprintf("%.1f%%", min(share, 99.9))
+		return fmt.Sprintf("%.1f%%", min(percent, 99.9))
 	}
 }

@@ -39,7 +39,7 @@ func (w window) charts(tool *tally.Tool, total *tally.Counts) []chart {
 		}
 		return values
 	}
-	share := func(part func(*tally.Counts) int64) []float64 { // NaN, a gap, where there are no calls
+	percent := func(part func(*tally.Counts) int64) []float64 { // NaN, a gap, where there are no calls
 		return figure(func(c *tally.Counts) float64 { return 100 * float64(part(c)) / float64(c.Calls) })
 	}
 	percentile := func(p int64) []float64 {
@@ -64,9 +64,9 @@ func (w window) charts(tool *tally.Tool, total *tally.Counts) []chart {
 		Title: "Error rate", Value: insight.Percent(total.Failed(), total.Calls),
 		Note: insight.Percent(serverFaults(total), total.Calls) + " on the server's side",
 	}
-	failed := share((*tally.Counts).Failed)
+	failed := percent((*tally.Counts).Failed)
 	top = failures.scale(failed, 2, func(v float64) string { return humanize.Ftoa(v) + "%" })
-	failures.Layers = []layer{{"line warn", "all failures", line(failed, top)}, {"line bad", "the server's", line(share(serverFaults), top)}}
+	failures.Layers = []layer{{"line warn", "all failures", line(failed, top)}, {"line bad", "the server's", line(percent(serverFaults), top)}}
 	w.label(&failures, tool, "1", func(i int) string {
 		return insight.Percent(series[i].Failed(), series[i].Calls) + " failed, " + insight.Percent(serverFaults(series[i]), series[i].Calls) + " on the server's side"
 	})

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	maxIncidents = 100 // of one alert; further findings wait for room
+	maxIncidents = 100 // of one alert; further findings wait until one ends
 	lastRetry    = 5 * time.Minute
 	giveUpAfter  = 24 * time.Hour
 )

@@ -20,7 +20,7 @@ import (
 const outageCalm = 3 * checkEvery
 
 // outage is the state of an alert on rows that cannot be stored. That alert
-// cannot use the store, so the processes of one home take turns by a file lock
+// cannot use the store, so the processes of one home share a file lock
 // and keep their incidents in a file, which each one in trouble keeps touching.
 type outage struct {
 	file      fileBook
@@ -60,7 +60,7 @@ func (w *watcher) checkOutage(ctx context.Context, now time.Time) error {
 	})
 }
 
-// holdingFile runs step on the file's incidents, if this process gets its turn.
+// holdingFile runs step on the file's incidents, if this process gets the lock.
 func (w *watcher) holdingFile(ctx context.Context, step func() error) error {
 	lock := flock.New(w.outage.file.path + ".lock")
 	defer lock.Close()

@@ -77,7 +77,7 @@ func (w *watcher) release(ctx context.Context) {
 	}
 }
 
-// check evaluates the alert and delivers what is due, if it is this process's turn.
+// check evaluates the alert and delivers what is due, if this process has the lease.
 func (w *watcher) check(ctx context.Context, now time.Time) error {
 	if w.Kind == config.AlertUnstored {
 		return w.checkOutage(ctx, now)

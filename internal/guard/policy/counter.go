@@ -50,8 +50,8 @@ func (c *Counter) Take(now time.Time, limits []Limit) (over *Exceeded, warned bo
 }
 
 // Assume counts a call as made at a time from now on, whether or not it fits.
-// It reports whether the Counter still has room for new counts.
-func (c *Counter) Assume(now, at time.Time, limits []Limit) (room bool) {
+// It reports whether the Counter can still take new counts.
+func (c *Counter) Assume(now, at time.Time, limits []Limit) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.add(now, at, limits)

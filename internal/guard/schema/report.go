@@ -104,8 +104,8 @@ func (r *reporter) properties(parent string, names []string, expected string) []
 	return found
 }
 
-// alternatives words a failed anyOf or oneOf. Branches for another type are set
-// aside, so that the usual "an object or null" names the field that is wrong.
+// alternatives words a failed anyOf or oneOf. Branches for another type are
+// left out, so that the usual "an object or null" names the field that is wrong.
 func (r *reporter) alternatives(path string, branches []*jsonschema.ValidationError) []finding {
 	var others []string
 	var near [][]finding

@@ -21,8 +21,8 @@ type queue struct {
 	limits  limits
 	journal journal
 
-	mu   sync.Mutex // guards the rest
-	room sync.Cond  // signalled when held falls or the store goes down
+	mu      sync.Mutex // guards the rest
+	notFull sync.Cond  // signalled when held falls or the store goes down
 
 	open   *segment   // nil until a row needs one
 	sealed []*segment // oldest first
@@ -40,7 +40,7 @@ func (q *queue) push(row *Row, line []byte) (held int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.held >= q.limits.waiting && !q.down && !q.closed {
-		q.room.Wait()
+		q.notFull.Wait()
 	}
 	switch err := q.append(line); {
 	case err == nil:
@@ -163,7 +163,7 @@ func (q *queue) done(w work, stored int) {
 	q.stats.Stored += int64(stored)
 	q.stats.Lost += int64(count - stored)
 	q.down = false
-	q.room.Broadcast()
+	q.notFull.Broadcast()
 }
 
 // storeDown stops calls from waiting, and frees the rows that the journal has.
@@ -177,7 +177,7 @@ func (q *queue) storeDown() {
 		q.open.rows = nil
 	}
 	q.down, q.held = true, len(q.loose)
-	q.room.Broadcast()
+	q.notFull.Broadcast()
 }
 
 // close gives the journal up, after offering it the loose rows once more.
@@ -194,7 +194,7 @@ func (q *queue) close() {
 	q.seal()
 	q.journal.release()
 	q.loose, q.closed = nil, true
-	q.room.Broadcast()
+	q.notFull.Broadcast()
 }
 
 func (q *queue) snapshot() Stats {

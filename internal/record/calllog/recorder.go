@@ -61,7 +61,7 @@ func open(o Options, l limits) (*Recorder, error) {
 		arrived: make(chan struct{}, 1),
 		filled:  make(chan struct{}, 1),
 	}
-	r.queue.room.L = &r.queue.mu
+	r.queue.notFull.L = &r.queue.mu
 	if o.JSONL != "" {
 		r.jsonl = &jsonlFile{path: o.JSONL}
 		if err := r.jsonl.open(); err != nil {

@@ -31,9 +31,9 @@ type output struct {
 
 type extent struct{ start, end int }
 
-// closingRoom is enough for `,"[cut]#2":"[cut: 123456789 more keys]"}` and the
+// closingSize is enough for `,"[cut]#2":"[cut: 123456789 more keys]"}` and the
 // quote of a string around it.
-func (o *output) closingRoom() int { return 42 + 5*(1<<o.nest-1) }
+func (o *output) closingSize() int { return 42 + 5*(1<<o.nest-1) }
 
 func (o *output) overflows() bool { return len(o.out)+o.reserved > maxBody }
 
@@ -82,22 +82,22 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 			safe--
 		}
 	}
-	from, room := 0, maxString
+	from, left := 0, maxString
 	for _, s := range spans {
 		if s.Start >= safe {
 			break
 		}
 		mark := sensitive.Marks[s.Kind]
-		from += o.some(text[from:s.Start], &room)
-		if from < s.Start || room < len(mark) {
-			room = 0
+		from += o.some(text[from:s.Start], &left)
+		if from < s.Start || left < len(mark) {
+			left = 0
 			break
 		}
 		o.marks++
-		o.out, from, room = append(o.out, mark...), s.End, room-len(mark)
+		o.out, from, left = append(o.out, mark...), s.End, left-len(mark)
 	}
 	if from < safe {
-		from += o.some(text[from:safe], &room)
+		from += o.some(text[from:safe], &left)
 	}
 	if from < len(text) || !whole {
 		o.marks++
@@ -106,20 +106,18 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 	}
 }
 
-// some writes as many characters of text as there is room for, and returns
-// their size in bytes.
-func (o *output) some(text []byte, room *int) (size int) {
-	if len(text) <= *room {
-		*room -= utf8.RuneCount(text)
+// some writes up to *left characters of text, takes them from *left, and
+// returns their size in bytes.
+func (o *output) some(text []byte, left *int) (size int) {
+	if len(text) <= *left {
+		*left -= utf8.RuneCount(text)
 		o.out = appendEscaped(o.out, text, o.nest)
 		return len(text)
 	}
-	left := *room
-	for ; size < len(text) && left > 0; left-- {
+	for ; size < len(text) && *left > 0; *left-- {
 		_, n := utf8.DecodeRune(text[size:])
 		size += n
 	}
-	*room = left
 	o.out = appendEscaped(o.out, text[:size], o.nest)
 	return size
 }

@@ -14,7 +14,7 @@ type walker struct {
 	found   findings
 	scratch []byte                            // the string being written
 	tool    []byte                            // the start of call.Tool
-	record  [2*sensitive.KeyTail + maxID]byte // room to spell one
+	record  [2*sensitive.KeyTail + maxID]byte // a buffer to spell one in
 	path    [][]byte                          // the keys from the top of the payload down
 
 	call      Call
@@ -65,8 +65,8 @@ func (w *walker) container(p place, opener byte) {
 	if opener == '{' {
 		closer, limit = '}', maxKeys
 	}
-	room, names := w.closingRoom(), len(w.names)
-	w.reserved += room
+	closing, names := w.closingSize(), len(w.names)
+	w.reserved += closing
 	w.out = append(w.out, opener)
 
 	e := elements{parent: p, object: object{start: w.Pos}}
@@ -94,7 +94,7 @@ func (w *walker) container(p place, opener byte) {
 		w.noteDropped(dropped, opener, names)
 	}
 	w.out, w.names = append(w.out, closer), w.names[:names]
-	w.reserved -= room
+	w.reserved -= closing
 }
 
 func (w *walker) noteDropped(n int, opener byte, names int) {

@@ -17,8 +17,8 @@ const (
 
 // Keep has the store remember r, then prunes whenever that is due and no other
 // process is at it. It returns at most a second or two after ctx ends, and the
-// store must stay open until then: a process that ends early still takes its
-// turn, or a home with only short-lived wrappers would never be pruned.
+// store must stay open until then: a process that ends early still prunes
+// once, or a home with only short-lived wrappers would never be pruned.
 func Keep(ctx context.Context, s Store, r config.Retention, log *slog.Logger) {
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -30,7 +30,7 @@ func Keep(ctx context.Context, s Store, r config.Retention, log *slog.Logger) {
 	k := keeper{store: s, configured: r, log: log}
 	sleep(ctx, startDelay)
 	for {
-		k.report(k.turn(work))
+		k.report(k.pruneIfDue(work))
 		if !sleep(ctx, interval) {
 			return
 		}
@@ -44,12 +44,12 @@ type keeper struct {
 	complaint  string // the last error logged
 }
 
-func (k *keeper) turn(ctx context.Context) error {
+func (k *keeper) pruneIfDue(ctx context.Context) error {
 	if err := Remember(ctx, k.store, k.configured); err != nil {
 		return err
 	}
-	// Said once, so that two processes with different files do not take turns
-	// at overruling each other.
+	// Said once, so that two processes with different files do not keep
+	// overruling each other.
 	k.configured = config.Retention{}
 
 	if due, err := k.due(ctx); err != nil || !due {

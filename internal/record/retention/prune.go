@@ -31,7 +31,7 @@ type Report struct {
 }
 
 // Prune has the store remember r and applies its retention now. If another
-// process is pruning, it calls waiting once and takes the next turn.
+// process is pruning, it calls waiting once and prunes after it.
 func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Report, error) {
 	if err := Remember(ctx, s, r); err != nil {
 		return Report{}, err
@@ -52,7 +52,7 @@ func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Re
 	}
 }
 
-// pass is one holder's turn at pruning.
+// pass is one run of pruning, under the lease.
 type pass struct {
 	store   Store
 	holder  string

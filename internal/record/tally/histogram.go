@@ -35,7 +35,7 @@ func (h *Histogram) add(bin int, n int64) {
 	h.Counts[bin-h.First] = max(h.Counts[bin-h.First]+n, 0)
 }
 
-// cover makes room for the bins from first up to end.
+// cover allocates the bins from first up to end.
 func (h *Histogram) cover(first, end int) {
 	if len(h.Counts) == 0 {
 		h.First = first
