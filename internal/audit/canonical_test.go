@@ -204,13 +204,13 @@ func BenchmarkCanonical(b *testing.B) {
 	form := make(jsontext.Value, 0, len(arguments))
 	b.Run("ours", func(b *testing.B) {
 		for b.Loop() {
-			must(Canonical(form, arguments))
+			must(Canonical(form[:0], arguments))
 		}
 	})
 	b.Run("RFC 8785", func(b *testing.B) {
 		for b.Loop() {
-			value := append(form, arguments...)
-			if err := value.Canonicalize(); err != nil {
+			form = append(form[:0], arguments...)
+			if err := form.Canonicalize(); err != nil {
 				b.Fatal(err)
 			}
 		}
