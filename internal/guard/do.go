@@ -207,18 +207,8 @@ func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision
 		}
 		done <- response
 	}()
-	growStack(0)
 	response = h(ctx)
 	panicked = false
-}
-
-// growStack makes a new goroutine's stack large enough to encode JSON. Growing it
-// once while it is empty costs less than doubling it twice from deep in a handler.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [8 << 10]byte
-	return frame[i]
 }
 
 // abandon counts a handler as running on, until the function that it returns is called.
