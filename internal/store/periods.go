@@ -24,39 +24,8 @@ func (s *Store) Periods(ctx context.Context, workspace string, width time.Durati
 	for i := range periods {
 		periods[i] = tally.NewPeriod(first.Add(time.Duration(i) * width))
 	}
-	err := s.catchUp(ctx)
-	if err == nil {
-		err = s.read(ctx, func(tx *tx) error { return fillPeriods(ctx, tx, workspace, width, periods) })
-	}
+	err := s.read(ctx, func(tx *tx) error { return fillPeriods(ctx, tx, workspace, width, periods) })
 	return periods, during("count calls", err)
-}
-
-// catchUp counts the rows that were stored before there were roll-ups.
-func (s *Store) catchUp(ctx context.Context) error {
-	for {
-		var m mark
-		err := s.read(ctx, func(tx *tx) (err error) {
-			m, err = readMark(ctx, tx)
-			return err
-		})
-		if err != nil || m.stored-m.counted < rollUpChunk {
-			return err
-		}
-		start := time.Now()
-		err = s.write(ctx, unsynced, func(tx *tx) (err error) {
-			if err = tx.lock(ctx, callsLock); err == nil {
-				m, err = readMark(ctx, tx)
-			}
-			if err != nil {
-				return err
-			}
-			return rollUp(ctx, tx, m, nil)
-		})
-		if err != nil {
-			return err
-		}
-		time.Sleep(time.Since(start)) // SQLite has one write lock, and no queue for it
-	}
 }
 
 func fillPeriods(ctx context.Context, tx *tx, workspace string, width time.Duration, periods []*tally.Period) error {

@@ -115,7 +115,7 @@ func TestRollupsMatchTheRows(t *testing.T) {
 	})
 }
 
-func TestRollupsOfRacingWritersAndOfOlderRows(t *testing.T) {
+func TestRollupsOfRacingWriters(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
 		now := time.Now()
 		var writers sync.WaitGroup
@@ -130,19 +130,7 @@ func TestRollupsOfRacingWritersAndOfOlderRows(t *testing.T) {
 			})
 		}
 		writers.Wait()
-		s := open(t, location)
-		checkPeriods(t, s, "a", now)
-
-		// As the migration finds a log that was there before it.
-		for _, statement := range []string{`DELETE FROM call_rollups`, `UPDATE call_rollup_mark SET seq = 0`} {
-			if err := s.exec(t.Context(), unsynced, statement); err != nil {
-				t.Fatal(err)
-			}
-		}
-		checkPeriods(t, s, "a", now)
-		if queryNumber(t, s, `SELECT seq FROM call_rollup_mark`) == 0 {
-			t.Error("the reader did not catch up")
-		}
+		checkPeriods(t, open(t, location), "a", now)
 	})
 }
 
