@@ -54,7 +54,8 @@ func passageOf(req *mcp.CallToolRequest) *passage {
 }
 
 func (m middleware) arrived(ctx context.Context, _ any, req *mcp.CallToolRequest) {
-	if p := passageOf(req); req.Params.Task != nil && !m.regular(ctx, req.Params.Name) {
+	p := passageOf(req)
+	if req.Params.Task != nil && !m.regular(ctx, req.Params.Name) {
 		p.guarded, p.started = true, m.admitTask(ctx, req)
 	}
 }

@@ -95,7 +95,8 @@ func encode(result mcp.Result) wire.Frame {
 func encodeError(err error) wire.Frame {
 	code, data := wire.CodeInternalError, []byte(nil)
 	if e, ok := errors.AsType[*jsonrpc.Error](err); ok {
-		if code = int(e.Code); e == err { //nolint:errorlint // the SDK sends no data of a wrapped error
+		code = int(e.Code)
+		if e == err { //nolint:errorlint // the SDK sends no data of a wrapped error
 			data = e.Data
 		}
 	}

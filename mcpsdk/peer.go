@@ -14,13 +14,15 @@ func (m middleware) peer(ctx context.Context, req mcp.Request, meta mcp.Meta) (p
 	session, _ := req.GetSession().(*mcp.ServerSession)
 	extra := req.GetExtra()
 	if extra != nil {
-		if peer.Header = extra.Header; extra.TokenInfo != nil {
+		peer.Header = extra.Header
+		if extra.TokenInfo != nil {
 			peer.Subject = extra.TokenInfo.UserID
 		}
 	}
 	peer.Session = session.ID()
 	if hello := session.InitializeParams(); hello != nil {
-		if peer.Revision = wire.Revision(hello.ProtocolVersion); hello.ClientInfo != nil {
+		peer.Revision = wire.Revision(hello.ProtocolVersion)
+		if hello.ClientInfo != nil {
 			peer.Client = hello.ClientInfo.Name
 		}
 	}

@@ -47,7 +47,8 @@ func (o Outcome) Text() string {
 	}
 	var text string
 	for block := range wire.Items(wire.Get(o.Response.Result, "content")) {
-		if part := wire.String(wire.Get(block, "text")); text == "" {
+		part := wire.String(wire.Get(block, "text"))
+		if text == "" {
 			text = part
 		} else {
 			text += " (" + part + ")"
@@ -150,7 +151,8 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 		return f.outcome(f.Fail(context.Cause(ctx)))
 	}
 	notes := &Notes{id: f.row.ID}
-	if ctx = context.WithValue(ctx, notesKey{}, notes); f.span != nil {
+	ctx = context.WithValue(ctx, notesKey{}, notes)
+	if f.span != nil {
 		ctx = f.span.Context(ctx)
 	}
 	deadline := time.Now().Add(f.Forward())
@@ -230,7 +232,8 @@ func (r *Runner) abandon(name toolName, late func(wire.Frame)) func(wire.Frame) 
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.abandoned--
-		if r.abandonedOf[name]--; r.abandonedOf[name] == 0 {
+		r.abandonedOf[name]--
+		if r.abandonedOf[name] == 0 {
 			delete(r.abandonedOf, name)
 		}
 	}

@@ -94,7 +94,8 @@ func Duration(d time.Duration) string {
 	for d/step >= 1000 && step < time.Second {
 		step *= 10
 	}
-	if d = d.Round(step); d < time.Minute {
+	d = d.Round(step)
+	if d < time.Minute {
 		return d.String()
 	}
 	d = d.Round(time.Second)

@@ -81,7 +81,8 @@ func (s *Store) PositionBefore(ctx context.Context, ended time.Time) (position i
 // AllCallsAfter implements alert.Store.
 func (s *Store) AllCallsAfter(ctx context.Context, after int64) (rows []*calllog.Row, next int64, err error) {
 	last, err := s.LastPosition(ctx)
-	if next = min(int64(last), after+maxChunk); err != nil || next <= after {
+	next = min(int64(last), after+maxChunk)
+	if err != nil || next <= after {
 		return nil, after, err
 	}
 	err = s.read(ctx, func(t *tx) error {

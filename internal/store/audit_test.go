@@ -77,7 +77,8 @@ func TestAuditQueries(t *testing.T) {
 				if err != nil {
 					t.Fatal(err)
 				}
-				if got.count++; got.count == 1 {
+				got.count++
+				if got.count == 1 {
 					got.first = r.Index
 				}
 				got.last = r.Index

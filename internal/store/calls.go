@@ -78,7 +78,8 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 			found = append(found, rows...)
 			return err
 		})
-		if searched += scan.chunk; scan.wanted == 0 {
+		searched += scan.chunk
+		if scan.wanted == 0 {
 			next = found[len(found)-1].ID
 		} else if !scan.done && searched >= minSearched && time.Since(start) >= patience {
 			next = scan.cursor

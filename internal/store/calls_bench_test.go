@@ -159,7 +159,8 @@ func benchmarkCalls(b *testing.B, location string, rows int) {
 		for b.Loop() {
 			m.measure(func() {
 				for _, err := range s.EachCall(b.Context(), F{Workspace: "default"}, Page{OldestFirst: true}) {
-					if seen++; err != nil {
+					seen++
+					if err != nil {
 						b.Fatal(err)
 					}
 				}

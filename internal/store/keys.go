@@ -63,7 +63,8 @@ func (s *Store) editKey(ctx context.Context, workspace, id string, kind audit.Ki
 			return err
 		}
 		before := k
-		if edit(&k); k == before {
+		edit(&k)
+		if k == before {
 			return nil
 		}
 		_, err := t.ExecContext(ctx, `UPDATE api_keys SET name = $2, revoked = $3, edits = edits + 1 WHERE id = $1`, id, k.Name, millis(k.Revoked))

@@ -52,7 +52,8 @@ func TestOneOfManyWinsALease(t *testing.T) {
 				}
 			})
 		}
-		if rivals.Wait(); winners.Load() != 1 {
+		rivals.Wait()
+		if winners.Load() != 1 {
 			t.Errorf("%d winners", winners.Load())
 		}
 	})

@@ -107,7 +107,8 @@ func TestStoredLimitsAgreeWithThoseInMemory(t *testing.T) {
 			}
 			for i, r := range batch.Requests {
 				var want admission.Verdict
-				if want.Over, want.Warned = memory.Take(r.Time, r.Limits); !reflect.DeepEqual(verdicts[i], want) {
+				want.Over, want.Warned = memory.Take(r.Time, r.Limits)
+				if !reflect.DeepEqual(verdicts[i], want) {
 					t.Fatalf("at %v, request %d: got %+v, want %+v", at, i, verdicts[i], want)
 				}
 			}

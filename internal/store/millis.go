@@ -21,7 +21,8 @@ func (m *millis) Scan(column any) error {
 	if !ok {
 		return fmt.Errorf("a time is stored as %T", column)
 	}
-	if *m = (millis{}); ms != 0 {
+	*m = (millis{})
+	if ms != 0 {
 		*m = millis(time.UnixMilli(ms).UTC())
 	}
 	return nil

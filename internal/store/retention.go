@@ -56,7 +56,8 @@ func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) (r
 func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 	ids := make([]string, len(rows))
 	for i, row := range rows {
-		if ids[i] = row.ID; !isID(row.ID) {
+		ids[i] = row.ID
+		if !isID(row.ID) {
 			return fmt.Errorf("delete calls: %w", calllog.ErrBadRow)
 		}
 	}

@@ -173,7 +173,8 @@ func changePeriod(ctx context.Context, tx *tx, key periodKey, width time.Duratio
 		return err
 	}
 	p := unpackPeriod(key.start, packed)
-	if change(p); len(p.Tools) == 0 {
+	change(p)
+	if len(p.Tools) == 0 {
 		_, err = tx.ExecContext(ctx, `DELETE FROM call_rollups`+where, args...)
 		return err
 	}

@@ -202,7 +202,8 @@ func TestSearchGoesOnWhereItsTimeRanOut(t *testing.T) {
 			if err != nil || len(rows) == len(want) {
 				t.Fatalf("got %d rows, %v", len(rows), err)
 			}
-			if got, page.Cursor = append(got, rows...), next; next == "" {
+			got, page.Cursor = append(got, rows...), next
+			if next == "" {
 				break
 			}
 		}

@@ -77,7 +77,8 @@ func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.done = len(rows) < s.chunk; !s.done {
+	s.done = len(rows) < s.chunk
+	if !s.done {
 		s.cursor = rows[len(rows)-1].ID
 		ms, err := idTime(s.cursor)
 		if err != nil {

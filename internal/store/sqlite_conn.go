@@ -78,7 +78,8 @@ func (c *sqliteConn) disconnect() {
 func (c *sqliteConn) statement(ctx context.Context, query string) *sql.Stmt {
 	stmt := c.prepared[query]
 	if stmt == nil && len(c.prepared) < maxPrepared {
-		if stmt, _ = c.conn.PrepareContext(ctx, query); stmt != nil {
+		stmt, _ = c.conn.PrepareContext(ctx, query)
+		if stmt != nil {
 			c.prepared[query] = stmt
 		}
 	}

@@ -80,7 +80,8 @@ func TestStoreOfANewerBinaryOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 		s := open(t, location)
-		if insert(t, s, rowAt(epoch)); len(storedIDs(t, s)) != 1 {
+		insert(t, s, rowAt(epoch))
+		if len(storedIDs(t, s)) != 1 {
 			t.Error("the row is missing")
 		}
 	})
@@ -119,7 +120,8 @@ func TestFailedWriteLeavesNothing(t *testing.T) {
 			_, err := tx.ExecContext(ctx, `DELETE FROM calls`)
 			return cmp.Or(err, failure)
 		})
-		if insert(t, s, rowAt(epoch)); !errors.Is(err, failure) || len(storedIDs(t, s)) != 2 {
+		insert(t, s, rowAt(epoch))
+		if !errors.Is(err, failure) || len(storedIDs(t, s)) != 2 {
 			t.Errorf("got %v and the rows %v", err, storedIDs(t, s))
 		}
 	})

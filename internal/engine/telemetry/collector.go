@@ -78,7 +78,8 @@ func (c *collector) send(ctx context.Context, batch proto.Message) {
 	}
 	for pause := firstExportRetry; ctx.Err() == nil; pause *= 2 {
 		result := c.post(ctx, body)
-		if c.health.note(result.err); !result.retry {
+		c.health.note(result.err)
+		if !result.retry {
 			break
 		}
 		select {

@@ -30,7 +30,8 @@ func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
 // setting returns the signal's own variable if that is set, or else the shared one.
 func (s signal) setting(suffix string) (name, value string) {
-	if name = envPrefix + strings.ToUpper(string(s)) + "_" + suffix; getenv(name) == "" {
+	name = envPrefix + strings.ToUpper(string(s)) + "_" + suffix
+	if getenv(name) == "" {
 		name = envPrefix + suffix
 	}
 	return name, getenv(name)
@@ -91,7 +92,8 @@ func (s signal) tls() (*tls.Config, error) {
 	config := new(tls.Config)
 	if name, path := s.setting("CERTIFICATE"); path != "" {
 		pem, err := os.ReadFile(path)
-		if config.RootCAs = x509.NewCertPool(); err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
+		config.RootCAs = x509.NewCertPool()
+		if err != nil || !config.RootCAs.AppendCertsFromPEM(pem) {
 			return nil, fmt.Errorf("%s must name a readable file of PEM certificates", name)
 		}
 	}
