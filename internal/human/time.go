@@ -3,8 +3,10 @@ package human
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 	"unicode"
 )
@@ -15,8 +17,13 @@ var (
 		"2 Jan 2006", "2 January 2006", "2-Jan-2006",
 		"Jan 2 2006", "January 2 2006", "Jan 2, 2006", "January 2, 2006",
 	}
-	clockLayouts = []string{"15:04:05", "15:04", "3:04:05PM", "3:04:05 PM", "3:04PM", "3:04 PM", "3PM", "3 PM"}
-	zoneLayouts  = []string{"", "Z07:00", "Z0700", "Z07", " Z07:00", " Z0700"}
+	clockLayouts  = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3PM"}
+	offsetLayouts = []string{"Z07:00", "Z0700", "Z07"}
+
+	// dateAndClock splits a moment into its date, its time of day and its offset, if any.
+	dateAndClock = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(.+?)(?:T|,? )(\d+:[\d:.,]+|[\d:.,]+ ?[AP]M) ?(Z|[+-][\d:]+)?$`)
+	})
 
 	errNotTime = errors.New("not a time: write a date such as 2026-12-25 or \"2026-12-25 14:00\", or an age such as 90m or 7d")
 )
@@ -65,18 +72,28 @@ func parseDate(s string, zone *time.Location) (time.Time, bool) {
 			s, zone = rest, time.UTC
 		}
 	}
-	for _, date := range dateLayouts {
-		if t, err := time.ParseInLocation(date, s, zone); err == nil {
-			return t, true
+	date, clock, offset := s, "0:00", ""
+	if parts := dateAndClock().FindStringSubmatch(s); parts != nil {
+		date, clock, offset = parts[1], strings.ReplaceAll(parts[2], " ", ""), parts[3]
+	}
+	if offset != "" {
+		t, ok := parseAs(offsetLayouts, offset)
+		if !ok {
+			return time.Time{}, false
 		}
-		for _, between := range []string{"T", " ", ", "} {
-			for _, clock := range clockLayouts {
-				for _, offset := range zoneLayouts {
-					if t, err := time.ParseInLocation(date+between+clock+offset, s, zone); err == nil {
-						return t, true
-					}
-				}
-			}
+		zone = t.Location()
+	}
+	d, isDate := parseAs(dateLayouts, date)
+	c, isClock := parseAs(clockLayouts, clock)
+	return time.Date(d.Year(), d.Month(), d.Day(), c.Hour(), c.Minute(), c.Second(), c.Nanosecond(), zone), isDate && isClock
+}
+
+// parseAs reads s by the first layout that fits. It never takes an offset for
+// the local zone, as time.Parse may.
+func parseAs(layouts []string, s string) (time.Time, bool) {
+	for _, layout := range layouts {
+		if t, err := time.ParseInLocation(layout, s, time.UTC); err == nil {
+			return t, true
 		}
 	}
 	return time.Time{}, false
