@@ -22,7 +22,7 @@ import (
 // before or after. Tool middleware that was added earlier runs outside the guard,
 // and what is added later runs inside it. The server's own hooks stay.
 func Install(s *server.MCPServer, g *decklog.Guard) {
-	m := middleware{s, (*inproc.Host)(g).NewDoor(inproc.Declared(s, "name"))}
+	m := middleware{s, (*inproc.Host)(g).NewDoor(declaredName(s))}
 	if m.door.Notifies() {
 		server.WithLogging()(s)
 	}
@@ -35,6 +35,18 @@ func Install(s *server.MCPServer, g *decklog.Guard) {
 			return m.call(ctx, req, next)
 		}
 	})
+}
+
+// declaredName asks as a client would, since the SDK has no getter. The server's
+// own hooks are set aside meanwhile: they could refuse the request, or count it.
+func declaredName(s *server.MCPServer) string {
+	hooks := s.GetHooks()
+	server.WithHooks(new(server.Hooks))(s)
+	defer server.WithHooks(hooks)(s)
+	request := wire.Request(wire.Quote("decklog"), wire.MethodInitialize, []byte("{}"))
+	response, _ := s.HandleMessage(context.Background(), request.Raw).(mcp.JSONRPCResponse)
+	result, _ := response.Result.(mcp.InitializeResult)
+	return result.ServerInfo.Name
 }
 
 type middleware struct {

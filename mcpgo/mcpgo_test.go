@@ -79,6 +79,23 @@ func TestServerOutlivesAPanicAndKeepsItsErrorsAndHooks(t *testing.T) {
 	}
 }
 
+func TestRowNamesTheServerThoughItsHooksRefuseHandshakes(t *testing.T) {
+	hooks := new(server.Hooks)
+	hooks.AddOnRequestInitialization(func(_ context.Context, _, message any) error {
+		if strings.Contains(fmt.Sprintf("%s", message), "initialize") {
+			return fs.ErrPermission
+		}
+		return nil
+	})
+	g, s := guardtest.Open(t, "", decklog.Options{}), newServer(server.WithHooks(hooks))
+	mcpgo.Install(s, g.Guard)
+	ask(t.Context(), t, s, "initialize", `{}`, "permission denied")
+	ask(t.Context(), t, s, "tools/call", `{"name":"get"}`, "shipped")
+	if got := g.Expect("get")[0].Server; got != "orders" {
+		t.Errorf("the row names the server %q", got)
+	}
+}
+
 func TestCallsThatSkipMiddlewareGetOneRow(t *testing.T) {
 	g, s, ctx := guardtest.Open(t, "", decklog.Options{}), newServer(server.WithInputSchemaValidation()), t.Context()
 	s.AddTool(tool("needs_task", mcp.WithTaskSupport(mcp.TaskSupportRequired)), get)

@@ -37,7 +37,8 @@ func encodeError(details mcp.JSONRPCErrorDetails) wire.Frame {
 }
 
 // exposed returns the error that a handler gave to server.NewHandlerError. The
-// code and data of any other must not reach the client.
+// code and data of any other must not reach the client. Only the wrapper's type
+// tells them apart, and the SDK does not export it.
 func exposed(err error) server.JSONRPCErrorProvider {
 	wrapper := reflect.New(reflect.TypeOf(server.NewHandlerError(new(rpcError))))
 	if !errors.As(err, wrapper.Interface()) {

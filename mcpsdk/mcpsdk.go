@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"reflect"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -21,7 +22,7 @@ import (
 // before or after. Receiving middleware that is added later runs outside the
 // guard, and what was added earlier runs inside it.
 func Install(server *mcp.Server, g *decklog.Guard) {
-	door := (*inproc.Host)(g).NewDoor(inproc.Declared(server, "impl", "Name"))
+	door := (*inproc.Host)(g).NewDoor(declaredName(server))
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return middleware{door, next}.handle
 	})
@@ -33,6 +34,17 @@ func Install(server *mcp.Server, g *decklog.Guard) {
 			return next(ctx, method, req)
 		}
 	})
+}
+
+// declaredName reads a private field, or returns "" if the SDK has moved it. There
+// is no getter, and asking is not safe: a server of legacy revisions tells its name
+// only in a handshake, which its middleware may refuse, and rules match on that name.
+func declaredName(server *mcp.Server) string {
+	impl := reflect.ValueOf(server).Elem().FieldByName("impl")
+	if !impl.IsValid() || impl.Type() != reflect.TypeFor[*mcp.Implementation]() {
+		return ""
+	}
+	return impl.Elem().FieldByName("Name").String()
 }
 
 type middleware struct {

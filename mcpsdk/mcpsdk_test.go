@@ -65,6 +65,15 @@ func call(t testing.TB, session *mcp.ClientSession, tool string) *mcp.CallToolRe
 	return result
 }
 
+func TestRowNamesTheServer(t *testing.T) {
+	g, s := guardtest.Open(t, "", decklog.Options{}), newServer(nil)
+	mcpsdk.Install(s, g.Guard)
+	call(t, connect(t, s, modern, nil), "get")
+	if got := g.Expect("get")[0].Server; got != "orders" {
+		t.Errorf("the row names the server %q", got)
+	}
+}
+
 func TestServerOutlivesAPanicAndKeepsItsErrors(t *testing.T) {
 	g, s := guardtest.Open(t, "", decklog.Options{}), newServer(nil)
 	addTool(s, "crash", true, func() (*mcp.CallToolResult, error) { panic("boom") })
