@@ -13,31 +13,58 @@ import (
 // driver's price is per value, on the way in and on the way out. A number is a
 // varint; a text or a list is its length and then its content.
 //
-// A new field goes at the end. Older binaries ignore it, and in older rows it
-// reads as zero.
+// Only its place tells one field from another, so a new one goes last, whatever
+// its type. Older binaries ignore it, and in older rows it reads as zero.
 
 func packFields(b []byte, r *calllog.Row) []byte {
-	for _, s := range textFields(r) {
-		b = packText(b, *s)
-	}
 	var truncated int64
 	if r.Truncated {
 		truncated = 1
 	}
-	for _, n := range [...]int64{
-		r.Time.Unix(), int64(r.Time.Nanosecond()), int64(r.HTTPStatus),
-		int64(r.Duration), int64(r.Run), r.ResultBytes, truncated,
-	} {
-		b = binary.AppendVarint(b, n)
-	}
-	return packList(packList(b, r.Warnings), r.Records)
+	b = packText(b, r.Workspace)
+	b = packText(b, string(r.Source))
+	b = packText(b, r.Server)
+	b = packText(b, r.Profile)
+	b = packText(b, r.KeyID)
+	b = packText(b, r.User)
+	b = packText(b, r.Client)
+	b = packText(b, r.Session)
+	b = packText(b, r.Tool)
+	b = packText(b, string(r.Effect))
+	b = packText(b, string(r.Error))
+	b = packText(b, r.ToolCode)
+	b = packText(b, r.ResultType)
+	b = packText(b, r.Continues)
+	b = packText(b, r.TraceID)
+	b = binary.AppendVarint(b, r.Time.Unix())
+	b = binary.AppendVarint(b, int64(r.Time.Nanosecond()))
+	b = binary.AppendVarint(b, int64(r.HTTPStatus))
+	b = binary.AppendVarint(b, int64(r.Duration))
+	b = binary.AppendVarint(b, int64(r.Run))
+	b = binary.AppendVarint(b, r.ResultBytes)
+	b = binary.AppendVarint(b, truncated)
+	b = packList(b, r.Warnings)
+	b = packList(b, r.Records)
+	return b
 }
 
 func unpackFields(b []byte, r *calllog.Row) error {
 	u := unpacker{bytes: b, text: string(b)}
-	for _, s := range textFields(r) {
-		*s = u.nextText()
-	}
+	r.Workspace = u.nextText()
+	r.Source = calllog.Source(u.nextText())
+	r.Server = u.nextText()
+	r.Profile = u.nextText()
+	r.KeyID = u.nextText()
+	r.User = u.nextText()
+	r.Client = u.nextText()
+	r.Session = u.nextText()
+	r.Tool = u.nextText()
+	r.Effect = call.Effect(u.nextText())
+	r.Error = call.Code(u.nextText())
+	r.ToolCode = u.nextText()
+	r.ResultType = u.nextText()
+	r.Continues = u.nextText()
+	r.TraceID = u.nextText()
 	r.Time = time.Unix(u.nextNumber(), u.nextNumber()).UTC()
 	r.HTTPStatus = int(u.nextNumber())
 	r.Duration = time.Duration(u.nextNumber())
@@ -50,13 +77,6 @@ func unpackFields(b []byte, r *calllog.Row) error {
 		return errors.New("its fields are damaged")
 	}
 	return nil
-}
-
-func textFields(r *calllog.Row) [15]*string {
-	return [...]*string{
-		&r.Workspace, (*string)(&r.Source), &r.Server, &r.Profile, &r.KeyID, &r.User, &r.Client, &r.Session,
-		&r.Tool, (*string)(&r.Effect), (*string)(&r.Error), &r.ToolCode, &r.ResultType, &r.Continues, &r.TraceID,
-	}
 }
 
 func packText(b []byte, s string) []byte {
