@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/agnivade/levenshtein"
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // value is one node of the file. Its methods read it as some type, and on a

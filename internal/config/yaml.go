@@ -7,11 +7,11 @@ import (
 	"io"
 	"regexp"
 	"slices"
-	"sort"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/decklog/decklog/internal/human"
 )
@@ -45,7 +45,7 @@ func (f *file) parse(data []byte) *yaml.Node {
 	text = shieldVariables(text)
 	f.lines = strings.SplitAfter(text, "\n")
 	if i := slices.IndexFunc(f.lines, notText); i >= 0 {
-		f.failf(i+1, "this line is not UTF-8 text: save the file as UTF-8")
+		f.failf(i+1, "this line is not plain UTF-8 text: save the file as UTF-8, without control characters")
 		return nil
 	}
 	documents, err := parseDocuments(text)
@@ -56,7 +56,8 @@ func (f *file) parse(data []byte) *yaml.Node {
 		f.failf(documents[1].Line, "a second YAML document starts here: remove the --- line and join the two")
 	case len(documents) == 1:
 		budget := 16 * maxFileSize
-		if f.weigh(documents[0], 0, &budget); f.err == nil {
+		f.check(documents[0], 0, &budget)
+		if f.err == nil {
 			return documents[0].Content[0]
 		}
 	}
@@ -69,7 +70,9 @@ func decodeText(data []byte) (string, error) {
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)), err
 }
 
-func notText(line string) bool { return !utf8.ValidString(line) || strings.Contains(line, "\x00") }
+func notText(line string) bool {
+	return !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return unicode.IsControl(r) && !unicode.IsSpace(r) })
+}
 
 // parseDocuments leaves out empty documents, such as one after a final ---.
 func parseDocuments(text string) ([]*yaml.Node, error) {
@@ -89,61 +92,68 @@ func parseDocuments(text string) ([]*yaml.Node, error) {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.Tag == "!!null" }
 
+// failSyntax gives the parser's complaint, and its likely cause if the line shows one.
 func (f *file) failSyntax(err error) {
-	bad := f.firstBadLine(err)
+	e, ok := errors.AsType[*yaml.LoadError](err)
+	if !ok {
+		f.failf(0, "not valid YAML")
+		return
+	}
+	if e.Stage == yaml.ComposerStage { // its message quotes the value, which may be a secret
+		f.failf(e.Mark.Line, "%s", starMessage)
+		return
+	}
+	at, problem := e.Mark.Line, e.Message
+	if e.ContextMark.Line > 0 {
+		problem = fmt.Sprintf("%s %s from line %d", problem, e.ContextMsg, e.ContextMark.Line)
+		// The scanner stops some way past the start of a bad token, but right at a tab.
+		if e.Stage == yaml.ScannerStage && !strings.HasPrefix(strings.TrimLeft(f.line(at), " "), "\t") {
+			at = e.ContextMark.Line
+		}
+	}
+	at = min(at, len(f.lines))
 	// Text pasted from a page has no-break spaces, which often trip the parser a line late.
 	pasted := regexp.MustCompile(`^[\s-]*([\w-]+:)?\x{a0}`)
-	if i := slices.IndexFunc(f.lines[:bad], pasted.MatchString); i >= 0 {
+	if i := slices.IndexFunc(f.lines[:at], pasted.MatchString); i >= 0 {
 		f.failf(i+1, "this line has a no-break space (U+00A0) where YAML needs a plain one")
 		return
 	}
-	f.failf(bad, "%s", explainSyntax(err, f.lines[bad-1]))
-}
-
-// firstBadLine finds the shortest run of lines that fails as the whole file
-// does. The parser's own number is often the start of the enclosing block.
-func (f *file) firstBadLine(whole error) int {
-	return 1 + sort.Search(len(f.lines)-1, func(i int) bool {
-		_, err := parseDocuments(strings.Join(f.lines[:i+1], ""))
-		return err != nil && err.Error() == whole.Error()
-	})
-}
-
-// explainSyntax names the usual causes of the parser's complaints. It quotes
-// nothing of the line.
-func explainSyntax(err error, line string) string {
-	problem := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(err.Error(), "")
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t-"))]
-	about := func(words string) bool { return strings.Contains(problem, words) }
-	starts := func(mark string) bool { return regexp.MustCompile(`(^|[-:,\[{])\s*` + mark).MatchString(line) }
-	switch {
-	case strings.HasPrefix(line, "```"):
-		return "this line is a Markdown fence: remove it and the closing one"
-	case strings.Contains(indent, "\t"):
-		return "this line is indented with a tab: YAML needs spaces"
-	case about("anchor") || about("alphabetic or numeric") && starts(`\*`):
-		return `a value that starts with * is a YAML alias, and this one names no anchor: put a pattern in quotes, as in "*_order"`
-	case starts(`![^!]`):
-		return bangMessage
-	case about("mapping values are not allowed"):
-		return `unexpected ": ": check the indentation and the line above, and put a value that holds ": " in quotes`
-	case about("expected key") || about("'-' indicator") || about("block sequence entries"):
-		return "this line does not fit the ones above: check its indentation, and that a quoted value is quoted whole"
-	case about("expected ':'"):
-		return `expected "key: value", with a space after the colon`
-	case about("end of stream"):
-		return "a quote is never closed"
-	case about("escape") || about("hexdecimal"):
-		return `a backslash inside double quotes starts an escape: use single quotes, as in 'C:\logs'`
+	for _, slip := range slips {
+		if regexp.MustCompile(slip.pattern).MatchString(f.line(at)) {
+			f.failf(at, "%s (not valid YAML: %s)", slip.advice, problem)
+			return
+		}
 	}
-	return "not valid YAML: " + problem
+	f.failf(at, "not valid YAML: %s", problem)
 }
+
+// line returns line n, counted from 1, or "" if there is none.
+func (f *file) line(n int) string {
+	if n < 1 || n > len(f.lines) {
+		return ""
+	}
+	return f.lines[n-1]
+}
+
+// slips are the usual mistakes in a line that the parser refuses.
+var slips = []struct{ pattern, advice string }{
+	{"^```", "remove this Markdown fence and the closing one"},
+	{`^[ -]*\t`, "indent with spaces, not tabs"},
+	{`(^|[-:,\[{])\s*\*`, starMessage},
+	{`(^|[-:,\[{])\s*![^!]`, bangMessage},
+	{`"[^"]*\\`, `a backslash inside double quotes starts an escape: use single quotes, as in 'C:\logs'`},
+	{`[\[,]\s*-[,\]]`, `put a lone - in quotes`},
+	{`^[^{]*: [^"'{\[]*: `, `put a value that holds ": " in quotes`},
+	{`^\s`, "check the indentation here and on the line above"},
+}
+
+const starMessage = `a value that starts with * is a YAML alias, which needs an anchor: put a pattern in quotes, as in "*_order"`
 
 const bangMessage = `a value that starts with ! is a YAML tag: put it in quotes, as in "!args.confirm"`
 
-// weigh charges each node as often as aliases repeat it, so that a small file
-// cannot stand for a huge or endless one.
-func (f *file) weigh(n *yaml.Node, depth int, budget *int) {
+// check refuses what YAML allows and we do not. It charges each node as often as
+// aliases repeat it, so that a small file cannot stand for a huge or endless one.
+func (f *file) check(n *yaml.Node, depth int, budget *int) {
 	const nodeCost, maxDepth = 32, 32
 	*budget -= nodeCost + len(n.Value)
 	switch {
@@ -152,11 +162,13 @@ func (f *file) weigh(n *yaml.Node, depth int, budget *int) {
 		f.failf(n.Line, "the file is too large once its aliases are expanded")
 	case depth > maxDepth:
 		f.failf(n.Line, "values or aliases are nested more than %d deep", maxDepth)
+	case n.Tag == "!": // YAML drops the ! of "! args.ok", which would invert it
+		f.failf(n.Line, "%s", bangMessage)
 	case n.Alias != nil:
-		f.weigh(n.Alias, depth+1, budget)
+		f.check(n.Alias, depth+1, budget)
 	default:
 		for _, child := range n.Content {
-			f.weigh(child, depth+1, budget)
+			f.check(child, depth+1, budget)
 		}
 	}
 }
