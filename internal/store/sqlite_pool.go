@@ -4,28 +4,32 @@ import (
 	"context"
 	"database/sql"
 	"sync"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // sqlitePool lends out a fixed number of connections, to waiters in order.
+// With the pool and transactions of database/sql, a small read takes twice the
+// CPU time and a small write 1.3 to 1.7 times: see BenchmarkSQLitePool.
 type sqlitePool struct {
-	db    *sql.DB
-	turns turn
+	db   *sql.DB
+	free *semaphore.Weighted
 
 	mu     sync.Mutex // guards the rest
 	closed bool
 	idle   []*sqliteConn
 }
 
-func newSQLitePool(db *sql.DB, n int) *sqlitePool {
+func newSQLitePool(db *sql.DB, n int64) *sqlitePool {
 	db.SetMaxIdleConns(0)
-	return &sqlitePool{db: db, turns: make(turn, n)}
+	return &sqlitePool{db: db, free: semaphore.NewWeighted(n)}
 }
 
 func (p *sqlitePool) with(ctx context.Context, do func(*sqliteConn) error) error {
-	if err := p.turns.take(ctx); err != nil {
+	if err := p.free.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer p.turns.release()
+	defer p.free.Release(1)
 	c := p.pop()
 	defer p.push(c)
 	return do(c)

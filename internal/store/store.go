@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"strings"
 	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // ErrNotFound means that the workspace has nothing with that id.
@@ -22,7 +24,7 @@ type Store struct {
 	dialect dialect
 	id      string
 
-	preparing turn // held while the schema is checked or migrated
+	preparing *semaphore.Weighted // held while the schema is checked or migrated
 	ready     atomic.Bool
 }
 
@@ -39,7 +41,7 @@ type database interface {
 // malformed location: the database is first reached, created and migrated by
 // the first method that needs it, and by the next if that fails.
 func Open(location string) (*Store, error) {
-	s := &Store{preparing: newTurn()}
+	s := &Store{preparing: semaphore.NewWeighted(1)}
 	var err error
 	switch scheme, _, isURL := strings.Cut(location, "://"); {
 	case scheme == "postgres" && isURL, scheme == "postgresql" && isURL:
@@ -65,9 +67,9 @@ func (s *Store) Ready(ctx context.Context) error {
 	if s.ready.Load() {
 		return nil
 	}
-	err := s.preparing.take(ctx)
+	err := s.preparing.Acquire(ctx, 1)
 	if err == nil {
-		defer s.preparing.release()
+		defer s.preparing.Release(1)
 		if !s.ready.Load() {
 			err = s.migrate(ctx)
 		}
@@ -81,22 +83,3 @@ func (s *Store) Ready(ctx context.Context) error {
 
 // Close releases the connections.
 func (s *Store) Close() error { return s.db.close() }
-
-// turn is a mutex that serves waiters in order, and that they can give up on.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }
