@@ -22,7 +22,9 @@ const (
 	firstExportRetry     = 500 * time.Millisecond
 )
 
-// collector posts one signal over OTLP/HTTP.
+// collector posts one signal over OTLP/HTTP. It is no faster than otlptracehttp and
+// otlpmetrichttp, but at v1.48 those make a program that imports decklog 1.3 times
+// as large (13 MB and 7 modules more), and add 8 MB of memory and 3 ms to its start.
 type collector struct {
 	http    http.Client
 	url     string
