@@ -140,7 +140,7 @@ func (g *gateway) agent(credential string) *agent {
 	}
 	before := len(pending())
 	call := fmt.Sprintf(`{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"change","arguments":{"n":%d}}}`, before)
-	go func() { a.call <- readAll(a.send(http.MethodPost, "/mcp/shop", call)) }() //nolint:bodyclose // readAll does
+	go func() { a.call <- readAll(a.send(http.MethodPost, "/mcp/shop", call)) }()
 	testenv.Eventually(g.t, "the call is held", func() bool { return len(pending()) > before })
 	for _, p := range pending() {
 		a.approval = max(a.approval, p.ID)
