@@ -69,7 +69,7 @@ func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T
 	same(t, waiting.expect(http.StatusOK), large)
 }
 
-func TestSharedProcessWaitsForNoCaller(t *testing.T) {
+func TestSharedProcessDoesNotWaitLongForOneCaller(t *testing.T) {
 	r, c := withChild(t, "sdk", setup{}, modern)
 	release := r.gateway.FillUnread("")
 	large := strings.Repeat("x", 1<<20)

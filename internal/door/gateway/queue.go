@@ -2,7 +2,10 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"net/http"
+	"sync/atomic"
+	"time"
 
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/relay"
@@ -15,23 +18,35 @@ const (
 	maxUnread, maxUnreadPerCaller = 192 << 20, 64 << 20
 	// maxBehind is how much may wait in a reply before a pipe adds only answers to it.
 	maxBehind = 4 << 20
+	briefWait = 3 * time.Second
 
 	unreadRefusal = "decklog: the server answered, but the answer was dropped because too many earlier ones are still unread. " +
 		"It may have taken effect, so check before you repeat a change."
 )
 
-// budget is a caller's part of the memory for unread replies.
+// budget is a session's access to the memory for unread replies.
 type budget struct {
-	bytes   *fair.Semaphore
-	owner   owner
-	mayWait bool // no other caller's answers come by the same way
+	bytes  *fair.Semaphore
+	caller string
+	shared bool        // other callers' answers come by the same pipe
+	spent  atomic.Bool // the last brief wait was in vain
 }
 
-func (b budget) take(ctx context.Context, size int, wait bool) (release func(), ok bool) {
-	if !wait {
-		return b.bytes.TryAcquire(b.owner.String(), int64(size))
+// take waits for as long as the client stays if that holds up nobody else. Otherwise
+// it waits briefly, and after that not at all until the caller has read something.
+func (b *budget) take(client context.Context, size int, patient bool) (release func(), ok bool) {
+	if !patient {
+		if b.spent.Load() {
+			release, ok = b.bytes.TryAcquire(b.caller, int64(size))
+			b.spent.Store(!ok)
+			return release, ok
+		}
+		var cancel context.CancelFunc
+		client, cancel = context.WithTimeout(client, briefWait)
+		defer cancel()
 	}
-	release, err := b.bytes.Acquire(ctx, b.owner.String(), int64(size))
+	release, err := b.bytes.Acquire(client, b.caller, int64(size))
+	b.spent.Store(errors.Is(err, context.DeadlineExceeded))
 	return release, err == nil
 }
 
@@ -42,8 +57,8 @@ type queued struct {
 	release func() // of its budget, if it needed any
 }
 
-// Deliver queues a message. Once the budget is spent it waits if that holds up
-// nobody else, and otherwise drops the message, or puts an error in an answer's place.
+// Deliver queues a message. If there is no memory for it the message is dropped,
+// and an error takes an answer's place.
 func (r *reply) Deliver(d relay.Delivery) bool {
 	item := queued{Delivery: d, size: len(d.Raw)}
 	if d.Event != nil {
@@ -55,16 +70,18 @@ func (r *reply) Deliver(d relay.Delivery) bool {
 	r.mu.Lock()
 	behind, refused := r.size, r.closed || !answer && !accepts && !r.streaming
 	r.mu.Unlock()
-	switch large := behind+item.size > upstream.LargeMessage; {
-	case refused, !answer && !d.Dedicated && behind > maxBehind:
+	if refused || !answer && !d.Dedicated && behind > maxBehind {
 		return false
-	case large && (!answer || r.batch || item.size > upstream.LargeMessage):
+	}
+	// A lone small answer always fits, whatever waits before it.
+	if behind+item.size > upstream.LargeMessage && (!answer || r.batch || item.size > upstream.LargeMessage) {
 		// The answers to a batch are written together, and would wait for each other.
-		wait := (d.Dedicated || answer && r.budget.mayWait) && (d.Stream || !r.batch || behind == 0)
+		patient := (d.Dedicated || answer && !r.budget.shared) && (d.Stream || !r.batch || behind == 0)
 		var ok bool
-		if item.release, ok = r.budget.take(r.r.Context(), item.size, wait); !ok && (wait || !answer) {
-			return false
-		} else if !ok {
+		if item.release, ok = r.budget.take(r.r.Context(), item.size, patient); !ok {
+			if !answer {
+				return false
+			}
 			item.Frame, item.size = wire.Error(d.ID, wire.CodeInternalError, unreadRefusal), 0
 		}
 	}

@@ -33,7 +33,7 @@ type reply struct {
 	batch     bool // the request is one
 	sessionID string
 	open      func() (sessionID string) // set for an initialize, and called if that succeeds
-	budget    budget
+	budget    *budget
 	wake      chan struct{}
 	once      sync.Once
 

@@ -75,8 +75,7 @@ func (q *request) enter(f wire.Frame) bool {
 	case err != nil:
 		q.refuse(http.StatusServiceUnavailable, f.ID, err.Error())
 	default:
-		q.wake, q.sessionID = make(chan struct{}, 1), q.id
-		q.budget = budget{q.gateway.unread, q.owner, q.session.relay.Sharing != relay.Multiplexed}
+		q.wake, q.sessionID, q.budget = make(chan struct{}, 1), q.id, &q.session.budget
 		if opening {
 			q.open = func() string { return q.gateway.sessions.name(q.session) }
 		}

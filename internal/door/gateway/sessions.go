@@ -50,7 +50,8 @@ type address struct {
 type session struct {
 	*relay.Session
 	relay   *relay.Relay
-	private bool          // it began with an initialize
+	private bool // it began with an initialize
+	budget  budget
 	closed  chan struct{} // once it has ended at its server
 
 	// The table of sessions guards these.
@@ -129,6 +130,7 @@ func (t *sessions) add(a address, counter *guard.Session) *session {
 	var described guard.Upstream
 	s.relay, described = t.gateway.connect(a, s.private)
 	s.Session = s.relay.NewSession(relay.SessionOptions{Server: described, Counter: counter, OurLogging: &a.server.ourLogging})
+	s.budget.bytes, s.budget.caller, s.budget.shared = t.gateway.unread, a.owner.String(), s.relay.Sharing == relay.Multiplexed
 	t.all[s] = struct{}{}
 	if s.private {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
