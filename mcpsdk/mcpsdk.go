@@ -28,8 +28,11 @@ func Install(server *mcp.Server, g *decklog.Guard) {
 	})
 	server.AddSendingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
-			if method == wire.MethodListChanged {
+			switch method {
+			case wire.MethodListChanged:
 				door.ListChanged()
+			case wire.MethodElicit:
+				defer guard.NotesFrom(ctx).Clock().Pause()()
 			}
 			return next(ctx, method, req)
 		}

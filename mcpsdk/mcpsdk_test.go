@@ -248,3 +248,20 @@ func BenchmarkReadCall(b *testing.B) {
 		})
 	}
 }
+
+func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
+	const timeout = time.Second
+	g, s := guardtest.Open(t, fmt.Sprintf("rules: [{timeout: %v}]", timeout), decklog.Options{}), newServer(nil)
+	s.AddTool(&mcp.Tool{Name: "ask", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		_, err := r.Session.Elicit(ctx, &mcp.ElicitParams{Message: "Sure?"})
+		return new(mcp.CallToolResult), err
+	})
+	mcpsdk.Install(s, g.Guard)
+	thinks := &mcp.ClientOptions{ElicitationHandler: func(context.Context, *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
+		time.Sleep(2 * timeout)
+		return &mcp.ElicitResult{Action: "decline"}, nil
+	}}
+	if result := call(t, connect(t, s, legacy, thinks), "ask"); result.IsError {
+		t.Errorf("the call failed: %+v", result.Content[0])
+	}
+}

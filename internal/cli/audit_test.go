@@ -12,6 +12,7 @@ import (
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/store/storetest"
 )
 
 func init() {
@@ -40,7 +41,7 @@ func appendAuditEntry(ts *testscript.TestScript, _ bool, args []string) {
 	case audit.Result:
 		e.Outcome, e.Error = audit.Unknown, call.Timeout
 	}
-	ts.Check(s.AppendEvents(context.Background(), args[0], e))
+	ts.Check(storetest.Append(context.Background(), s, args[0], e))
 }
 
 // tamperWithAuditTrail is "audit-tamper SQL": it runs SQL with the triggers gone.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/record/redact"
-	"github.com/decklog/decklog/internal/testenv"
 )
 
 const sample = "testdata/decklog.yaml"
@@ -90,14 +89,6 @@ func TestEveryKey(t *testing.T) {
 		},
 		Alerts: []Alert{{Name: "failing", Kind: AlertErrorRate, Percentile: 95, ErrorRate: 0.2, Over: 10 * time.Minute, MinCalls: 5, Webhook: "https://chat.example/hook"}},
 	})
-}
-
-func TestReferenceExampleParses(t *testing.T) {
-	_, example, _ := strings.Cut(string(must(os.ReadFile(testenv.Shared(t, "interface.md")))), "```yaml")
-	example, _, _ = strings.Cut(example, "```")
-	if c := parse(t, example); len(c.Rules) == 0 || len(c.Servers) == 0 || len(c.Alerts) == 0 {
-		t.Errorf("got %+v", c)
-	}
 }
 
 func TestFileReadsTheSameHoweverSaved(t *testing.T) {

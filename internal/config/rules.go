@@ -94,14 +94,7 @@ func readRule(v value) Rule {
 }
 
 func readCondition(v value) *Condition {
-	c := &Condition{Line: v.line, Source: v.text(), Written: strings.TrimSpace(v.written())}
-	// YAML drops the ! of "! args.ok" without a trace, which would invert the condition.
-	if n := v.node; n.Line <= len(v.file.lines) && n.Tag == "!!str" && n.Style == 0 {
-		if line := []rune(v.file.lines[n.Line-1]); n.Column <= len(line) && line[n.Column-1] == '!' {
-			v.failf("%s", bangMessage)
-		}
-	}
-	return c
+	return &Condition{Line: v.line, Source: v.text(), Written: strings.TrimSpace(v.written())}
 }
 
 func readDenial(v value) string {

@@ -150,14 +150,16 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 	if ctx.Err() != nil {
 		return f.outcome(f.Fail(context.Cause(ctx)))
 	}
-	notes := &Notes{id: f.row.ID}
+	notes := &Notes{id: f.row.ID, clock: &f.Clock}
 	ctx = context.WithValue(ctx, notesKey{}, notes)
 	if f.span != nil {
 		ctx = f.span.Context(ctx)
 	}
-	deadline := time.Now().Add(f.Forward())
-	ctx, cancel := context.WithDeadlineCause(ctx, deadline, ErrTimeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	f.Forward(func() { cancel(ErrTimeout) })
+	defer f.Clock.Stop()
+	ctx = clockContext{ctx, &f.Clock}
 
 	returned := make(chan wire.Frame, 1)
 	go r.contain(ctx, f.ID, f.Revision, h, returned)
@@ -171,7 +173,7 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 		return o
 	case response := <-returned:
 		f.adopt(notes)
-		if !time.Now().Before(deadline) {
+		if deadline, _ := ctx.Deadline(); !time.Now().Before(deadline) {
 			<-ctx.Done() // a socket's deadline can fire ahead of the context's
 		}
 		if ctx.Err() != nil { // the handler only reports that it was stopped

@@ -43,13 +43,6 @@ func (f *Flight) Refused() (Answer, bool) {
 	return f.refuse(f.refusal), true
 }
 
-// Forward notes that the call is leaving for the server, and returns how long
-// the tool has to answer.
-func (f *Flight) Forward() (timeout time.Duration) {
-	f.forwarded = time.Now()
-	return f.decision.Timeout
-}
-
 // Fail ends the flight with no result from the tool. cause is one of this
 // package's errors, or context.Canceled.
 func (f *Flight) Fail(cause error) Answer {

@@ -11,7 +11,8 @@ import (
 // Notes are what a Go handler adds to its call's row. They are safe for
 // concurrent use, and those that come after the row are ignored.
 type Notes struct {
-	id string
+	id    string
+	clock *Clock
 
 	mu      sync.Mutex // guards the rest
 	records []string
@@ -26,11 +27,14 @@ func NotesFrom(ctx context.Context) *Notes {
 	if n, ok := ctx.Value(notesKey{}).(*Notes); ok {
 		return n
 	}
-	return new(Notes)
+	return &Notes{clock: new(Clock)}
 }
 
 // ID is the call's id.
 func (n *Notes) ID() string { return n.id }
+
+// Clock is the call's.
+func (n *Notes) Clock() *Clock { return n.clock }
 
 // AddRecord names a record, unless redaction would not keep it.
 func (n *Notes) AddRecord(kind, id string) {

@@ -24,6 +24,7 @@ type Flight struct {
 	// the HTTP status, and the size of an answer that is not the guard's Response.
 	Status      int
 	ResultBytes int64
+	Clock       Clock // any goroutine may use this
 
 	span     Span
 	guard    *Guard

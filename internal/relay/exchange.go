@@ -62,14 +62,14 @@ type message struct {
 	reply    chan reply // for a request of our own
 
 	// The relay's lock guards these.
-	owed    bool    // a request, until it has had its answer
-	key     string  // of the client's id, if the request is open in its session
-	cause   error   // why it must not be sent
-	sentID  wire.ID // the id that the server knows it by; nil until it is sent
-	sentKey string
-	serial  int
-	after   afterwards // set once it has ended
-	clock   clock
+	owed      bool    // a request, until it has had its answer
+	key       string  // of the client's id, if the request is open in its session
+	cause     error   // why it must not be sent
+	sentID    wire.ID // the id that the server knows it by; nil until it is sent
+	sentKey   string
+	serial    int
+	after     afterwards        // set once it has ended
+	questions map[string]func() // the server's open elicitations, and what restarts the clock after each
 }
 
 func bySerial(a, b *message) int { return a.serial - b.serial }

@@ -76,7 +76,7 @@ func (r *Relay) track(m *message) ([]byte, error) {
 	}
 	r.sent[m.sentKey] = m
 	if m.flight != nil {
-		m.clock.start(m.flight.Forward(), func() { r.abandon(m, guard.ErrTimeout, saying("timeout")) })
+		m.flight.Forward(func() { r.abandon(m, guard.ErrTimeout, saying("timeout")) })
 		if len(r.past) > 0 && r.Sharing == Private {
 			delete(r.past, progressKey(m.progressToken()))
 		}
@@ -179,7 +179,9 @@ func (r *Relay) take(m *message) bool {
 		return false
 	}
 	delete(r.sent, m.sentKey)
-	m.clock.stop()
+	if m.flight != nil {
+		m.flight.Clock.Stop()
+	}
 	return true
 }
 

@@ -19,12 +19,6 @@ const (
 	entriesPerRead   = 1000 // bounds a reader's memory and how long it holds a snapshot
 )
 
-// AppendEvents adds all of the events to a workspace's chain, or none, and
-// returns once they are on disk. After an error they may still have been saved.
-func (s *Store) AppendEvents(ctx context.Context, workspace string, events ...audit.Event) error {
-	return s.write(ctx, synced, func(t *tx) error { return appendEvents(ctx, t, workspace, events...) })
-}
-
 // NotePolicy appends e as a change of policy, unless the last one for its
 // Subject has the same Policy. Of processes that note it together, one appends.
 func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event) error {

@@ -33,7 +33,7 @@ func BenchmarkAuditAppend(b *testing.B) {
 		b.Run("calls="+strconv.Itoa(calls), func(b *testing.B) {
 			s := open(b, storetest.SQLite(b))
 			for b.Loop() {
-				if err := s.AppendEvents(b.Context(), "default", changeEvents(calls)...); err != nil {
+				if err := storetest.Append(b.Context(), s, "default", changeEvents(calls)...); err != nil {
 					b.Fatal(err)
 				}
 			}
@@ -56,7 +56,7 @@ func BenchmarkAuditVerify(b *testing.B) {
 	}
 	s := open(b, storetest.SQLite(b))
 	for left := entries / 2; left > 0; left -= callsPerBatch {
-		if err := s.AppendEvents(ctx, "default", changeEvents(min(left, callsPerBatch))...); err != nil {
+		if err := storetest.Append(ctx, s, "default", changeEvents(min(left, callsPerBatch))...); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -23,7 +23,7 @@ func appendIntents(t *testing.T, s *Store, workspace string, n int) {
 	for i := range events {
 		events[i] = audit.Event{Kind: audit.Intent, Call: "c" + strconv.Itoa(i+1), Actor: "opé"}
 	}
-	if err := s.AppendEvents(t.Context(), workspace, events...); err != nil {
+	if err := storetest.Append(t.Context(), s, workspace, events...); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -256,7 +256,7 @@ func appendAsChild(t *testing.T, location string, calls int) {
 	_, _ = io.ReadAll(os.Stdin)
 	for i := range calls {
 		for _, kind := range []audit.Kind{audit.Intent, audit.Result} {
-			if err := s.AppendEvents(t.Context(), "a", audit.Event{Kind: kind, Call: fmt.Sprint(os.Getpid(), "-", i)}); err != nil {
+			if err := storetest.Append(t.Context(), s, "a", audit.Event{Kind: kind, Call: fmt.Sprint(os.Getpid(), "-", i)}); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -16,7 +16,7 @@ func TestPostgresServesOneKeyFile(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, readErr := other.LiveKeys(t.Context())
-	writeErr := other.AppendEvents(t.Context(), "default")
+	writeErr := storetest.Append(t.Context(), other, "default")
 	if !errors.Is(readErr, ErrOtherKeyFile) || !errors.Is(writeErr, ErrOtherKeyFile) || told != 1 {
 		t.Errorf("a read gave %v and a write %v; told %d times", readErr, writeErr, told)
 	}

@@ -37,7 +37,7 @@ func BenchmarkSize(b *testing.B) {
 			})
 		}
 		measure("audit-entry", func(b *testing.B, s *Store, _ int) {
-			if err := s.AppendEvents(b.Context(), "default", sizedEvents()...); err != nil {
+			if err := storetest.Append(b.Context(), s, "default", sizedEvents()...); err != nil {
 				b.Fatal(err)
 			}
 		})

@@ -23,7 +23,9 @@ func BenchmarkSQLitePool(b *testing.B) {
 			_, err := s.Paused(ctx, "default", "shop")
 			return err
 		}},
-		{"audit", func(ctx context.Context, s *Store) error { return s.AppendEvents(ctx, "default", changeEvents(1)...) }},
+		{"audit", func(ctx context.Context, s *Store) error {
+			return storetest.Append(ctx, s, "default", changeEvents(1)...)
+		}},
 		{"insert", func(ctx context.Context, s *Store) error {
 			return s.InsertCalls(ctx, "default", []*calllog.Row{rowAt(epoch)})
 		}},

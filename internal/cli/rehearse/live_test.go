@@ -76,7 +76,7 @@ func record(t *testing.T, r *rand.Rand, yaml string) (log Log, asked map[string]
 		if _, refused := f.Refused(); refused {
 			return
 		}
-		timeout := f.Forward()
+		timeout := f.Forward(func() {})
 		if time.Sleep(min(run, timeout)); run >= timeout {
 			f.Fail(guard.ErrTimeout)
 		} else {

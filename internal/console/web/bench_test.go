@@ -52,7 +52,7 @@ func fill(s site, total int) (last *calllog.Row) {
 		}
 		if len(rows) == 499 || i == total-1 { // just short of a roll-up, so that readers have rows left to count
 			s.store(rows...)
-			must(s, s.engine.Store.AppendEvents(s.Context(), "a", events...))
+			must(s, storetest.Append(s.Context(), s.engine.Store, "a", events...))
 			rows, events = nil, nil
 		}
 	}

@@ -114,7 +114,7 @@ func TestAuditVerifiesAndSigns(t *testing.T) {
 	s := newSite(t, "")
 	p := s.signedInAs("a", call.ScopeAdmin) // its key is the first entry
 	grow := func(n int) {
-		must(t, s.engine.Store.AppendEvents(t.Context(), "a", slices.Repeat([]audit.Event{{Kind: audit.Paused}}, n)...))
+		must(t, storetest.Append(t.Context(), s.engine.Store, "a", slices.Repeat([]audit.Event{{Kind: audit.Paused}}, n)...))
 	}
 	grow(pageRows)
 	p.get("/audit").is(http.StatusOK, "All 51 entries link up", "/audit?from=1")

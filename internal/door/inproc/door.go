@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"net/http"
-	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -53,22 +52,6 @@ func (h *Host) NewDoor(declared string) *Door {
 	d := &Door{host: h, name: cmp.Or(h.options.Name, redact.Label(declared), h.program)}
 	d.views.limit = maxViews
 	return d
-}
-
-// Declared reads a server's name from the private fields in which its SDK keeps
-// it. Neither SDK has a getter, and a modern client sends no handshake to overhear.
-func Declared(server any, fields ...string) string {
-	v := reflect.ValueOf(server)
-	for _, name := range fields {
-		if v = reflect.Indirect(v); v.Kind() != reflect.Struct {
-			return ""
-		}
-		v = v.FieldByName(name)
-	}
-	if v.Kind() != reflect.String {
-		return ""
-	}
-	return v.String()
 }
 
 // Do guards a tool call.

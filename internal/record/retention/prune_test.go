@@ -121,7 +121,7 @@ func TestMaxSizeKeepsTheNewestAndSparesTheAuditTrail(t *testing.T) {
 	const size, body, entries = 600 << 10, 1100, 2000
 	eachStore(t, func(t *testing.T, s *store.Store) {
 		event := audit.Event{Kind: audit.Paused, Time: time.Now(), Reason: strings.Repeat("y", 500)}
-		check(t, s.AppendEvents(t.Context(), "default", slices.Repeat([]audit.Event{event}, entries)...))
+		check(t, storetest.Append(t.Context(), s, "default", slices.Repeat([]audit.Event{event}, entries)...))
 		ids := add(t, s, "default", 2, 2500, body)
 
 		report := prune(t, s, config.Retention{MaxSize: new(int64(size))})

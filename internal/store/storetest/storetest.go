@@ -3,8 +3,12 @@
 package storetest
 
 import (
+	"context"
 	"path/filepath"
 	"testing"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 // Each runs test on an empty SQLite database and an empty PostgreSQL one.
@@ -15,3 +19,9 @@ func Each(t *testing.T, test func(t *testing.T, location string)) {
 
 // SQLite returns the path of a database that does not exist yet.
 func SQLite(t testing.TB) string { return filepath.Join(t.TempDir(), "decklog.db") }
+
+// Append adds events to a workspace's audit trail in one commit.
+func Append(ctx context.Context, s admission.Store, workspace string, events ...audit.Event) error {
+	_, err := s.Admit(ctx, admission.Batch{Workspace: workspace, Requests: []admission.Request{{Events: events}}})
+	return err
+}
