@@ -3,9 +3,11 @@
 package faults
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/decklog/decklog/internal/testenv"
 )
@@ -16,81 +18,90 @@ var gatewayLimits = []limit[*gateway]{
 		try: func(r *run, g *gateway, n int) string { return r.use(g.visitor, "large", text(n)) },
 	},
 	{
-		name: "seconds for a small body", below: 8, above: 100, costly: true, want: [2]string{"2000 ok", "2000 408"},
-		try: slowBodies(2000, 0),
+		name: "seconds for a small body", above: 100, longBelow: 8, costly: true, waits: true, want: [2]string{"ok", "408"},
+		try: notBefore(10*time.Second, slowClients(2000, 0)),
 	},
 	{
-		name: "seconds for 1 MiB", below: 16, above: 180, costly: true, want: [2]string{"50 ok", "50 408"},
-		try: slowBodies(50, mib),
+		name: "seconds for 1 MiB", above: 180, longBelow: 16, costly: true, waits: true, want: [2]string{"ok", "408"},
+		try: notBefore(17*time.Second, slowClients(50, mib)),
 	},
 	{
-		name: "large bodies", below: 8, above: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies", below: 8, above: 9, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, text(15*mib)).kinds() },
 	},
 	{
-		name: "large bodies of small values", below: 8, above: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies of small values", above: 9, longBelow: 8, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string {
 			return r.hang([]visitor{g.visitor}, n, wide(1_500_000)).kinds()
 		},
 	},
 	{
-		name: "bodies for the full validator", below: 8, above: 100, costly: true, want: [2]string{"ok", "ok"},
+		name: "bodies for the full validator", above: 32, longBelow: 8, longAbove: 100, costly: true, want: [2]string{"ok", "ok"},
 		setup: setup{remote: true, pages: reading("last", `"inputSchema":`+offTheFastPath)},
 		try: func(r *run, g *gateway, n int) string {
 			var got tally
-			inParallel(n, n, func(int) { got.add(r.use(g.visitor, "last", numbers(200_000)), 1) })
+			body := numbers(ifLong(200_000, 20_000)) // a check has 2 s by the clock
+			inParallel(n, n, func(int) { got.add(r.use(g.visitor, "last", body), 1) })
 			return got.kinds()
 		},
 	},
 	{
-		name: "slow checks of one caller", below: 10, above: 1000, want: [2]string{"overtaken", "overtaken"},
+		name: "slow checks of one caller", below: 200, above: 1000, want: [2]string{"overtaken", "overtaken"},
 		setup: setup{remote: true, oauth: true, pages: reading("last", `"inputSchema":`+exponential)},
 		try:   slowChecks,
 	},
 	{
-		name: "requests in a session", below: 4096, above: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, 10904 rate_limited"},
+		name: "requests in a session", above: 4097, longBelow: 4096, longAbove: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, %d rate_limited"},
 		setup: setup{remote: true},
 		try:   func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, `{}`).String() },
 	},
 	{
-		name: "requests", below: 20_000, above: 60_000, costly: true, want: [2]string{"20000 hanging", "40000 503, 20000 hanging"},
+		name: "requests", above: 20_001, longBelow: 20_000, longAbove: 60_000, costly: true, want: [2]string{"20000 hanging", "%d 503, 20000 hanging"},
 		// They hold 600 MiB, which the collector would let double.
 		setup: setup{http2: true, env: []string{"GOMEMLIMIT=800MiB"}},
 		try:   func(r *run, g *gateway, n int) string { return r.hang(g.overHTTP2(r.t, 10, n), n, `{}`).String() },
 	},
 	{
-		name: "requests at a process", below: 4096, above: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, 10904 upstream_unavailable"},
+		name: "requests at a process", above: 4097, longBelow: 4096, longAbove: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, %d upstream_unavailable"},
 		setup: setup{oauth: true}, try: func(r *run, g *gateway, n int) string { return r.hang(r.subjects(g, 10), n, `{}`).String() },
 	},
 	{
-		name: "processes", below: 63, above: 640, costly: true, want: [2]string{"63 ok", "577 503, 63 ok"}, // the door has opened one
+		name: "processes", above: 64, longBelow: 63, longAbove: 640, want: [2]string{"63 ok", "%d 503, 63 ok"}, // the door has opened one
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
-		name: "sessions of a key", below: 999, above: 10_000, costly: true, want: [2]string{"999 ok", "9001 429, 999 ok"}, setup: setup{remote: true},
+		name: "sessions of a key", above: 1000, longBelow: 999, longAbove: 10_000, costly: true, want: [2]string{"999 ok", "%d 429, 999 ok"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
-		name: "sessions", below: 9999, above: 100_000, costly: true, want: [2]string{"9999 ok", "90001 503, 9999 ok"},
+		name: "sessions", above: 10_000, longBelow: 9999, longAbove: 100_000, costly: true, want: [2]string{"9999 ok", "%d 503, 9999 ok"},
 		setup: setup{remote: true, oauth: true, pages: describedTools(100)},
-		try:   func(r *run, g *gateway, n int) string { return r.openSessions(r.subjects(g, 100), n) },
+		try: func(r *run, g *gateway, n int) string {
+			visitors := r.subjects(g, 100)
+			if *long { // a tool list for each is most of the cost
+				return r.openSessions(visitors, n)
+			}
+			var got tally
+			inParallel(n, 8, func(i int) { _, opened := visitors[i%100].newSession(); got.add(opened.outcome(), 1) })
+			return got.String()
+		},
 	},
 	{
-		name: "result", below: 63 * mib, above: 640 * mib, costly: true, want: [2]string{"", "too_large"}, setup: setup{remote: true},
+		name: "result", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, costly: true, want: [2]string{"", "too_large"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.use(g.visitor, "large", ofBytes(n)) },
 	},
 	{
-		name: "unread results", below: 8, above: 120, costly: true, want: [2]string{"ok", "ok"}, setup: setup{remote: true}, try: unreadResults,
+		name: "unread results", above: 16, longBelow: 8, longAbove: 120, costly: true, waits: true, want: [2]string{"ok", "ok"}, setup: setup{remote: true}, try: unreadResults,
 	},
 	{
-		name: "unread results of a process", below: 8, above: 120, costly: true, want: [2]string{"ok", "ok"}, try: unreadResults,
+		name: "unread results of a process", above: 16, longBelow: 8, longAbove: 120, costly: true, waits: true, want: [2]string{"ok", "ok"}, try: unreadResults,
 	},
 	{
-		name: "unread notifications", below: 400, above: 200_000, costly: true, want: [2]string{"all, then the answer", "some, then the answer"},
+		name: "unread notifications", below: 400, above: 10_000, longAbove: 200_000, costly: true, want: [2]string{"all, then the answer", "some, then the answer"},
 		setup: setup{pages: reading("chatter", anyInput)}, try: unreadNotifications,
 	},
 	{
-		name: "notifications with no stream", below: 256, above: 1_000_000, costly: true, want: [2]string{"256", "256"},
+		name: "notifications with no stream", below: 256, above: 257, longAbove: 1_000_000, want: [2]string{"256", "256"},
 		setup: setup{pages: reading("chatter", anyInput)}, try: keptNotifications,
 	},
 	{
@@ -107,10 +118,19 @@ var gatewayLimits = []limit[*gateway]{
 		},
 	},
 	{
-		name: "approvals of a workspace", below: 1000, above: 5000, costly: true, want: [2]string{"1000 approval_pending", "1000 approval_pending, 4000 rate_limited"},
+		name: "approvals of a workspace", above: 1001, longBelow: 1000, longAbove: 5000, costly: true, want: [2]string{"1000 approval_pending", "1000 approval_pending, %d rate_limited"},
 		setup: setup{oauth: true, remote: true, rule: "{tool: fail, approval: {wait: 1ms}}"},
 		try:   func(r *run, g *gateway, n int) string { return r.askApproval(r.subjects(g, 50), n) },
 	},
+}
+
+// slowClients takes a crowd only with -long, since a slow machine cannot
+// connect one within the deadline. It gives their outcome, if they share one.
+func slowClients(crowd, size int) func(*run, *gateway, int) string {
+	return func(r *run, g *gateway, seconds int) string {
+		clients := ifLong(crowd, 2)
+		return strings.TrimPrefix(slowBodies(clients, size)(r, g, seconds), fmt.Sprint(clients, " "))
+	}
 }
 
 func TestGatewayLimits(t *testing.T) {

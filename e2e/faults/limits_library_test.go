@@ -24,15 +24,15 @@ import (
 
 var libraryLimits = []limit[*decklog.Guard]{
 	{
-		name: "abandoned handlers of a tool", below: 255, above: 100_000, want: [2]string{"timeout", "rate_limited"},
+		name: "abandoned handlers of a tool", below: 255, above: 256, longAbove: 100_000, want: [2]string{"timeout", "rate_limited"},
 		setup: setup{rule: "{tool: 't*', timeout: 1ms}"}, try: abandoning(1),
 	},
 	{
-		name: "abandoned handlers", below: 4095, above: 100_000, want: [2]string{"timeout", "rate_limited"},
+		name: "abandoned handlers", below: 4095, above: 4096, longAbove: 100_000, want: [2]string{"timeout", "rate_limited"},
 		setup: setup{rule: "{tool: 't*', timeout: 1ms}"}, try: abandoning(1000),
 	},
 	{
-		name: "sessions", below: 9999, above: 200_000, want: [2]string{"rate_limited", ""},
+		name: "sessions", below: 9999, above: 20_000, longAbove: 200_000, costly: true, want: [2]string{"rate_limited", ""}, // up to twice the limit are kept
 		setup: setup{rule: "{tool: t, limit: {calls: 1, per: session, every: 1h}}"},
 		try: func(r *run, g *decklog.Guard, n int) string {
 			for i := range n + 1 {
@@ -41,19 +41,18 @@ var libraryLimits = []limit[*decklog.Guard]{
 			return r.do(g, 0, "t", nothing)
 		},
 	},
-	{name: "tool lists", below: 255, above: 10_000, want: [2]string{"kept", "listed again"}, try: listsOfSessions},
+	{name: "tool lists", below: 255, above: 512, longAbove: 10_000, costly: true, want: [2]string{"kept", "listed again"}, try: listsOfSessions},
 }
 
 // TestLibraryLimits starts itself again, since its caps cannot be lifted.
 func TestLibraryLimits(t *testing.T) {
 	t.Parallel()
-	needLong(t)
 	if os.Getenv("FAULTS_ALONE") != "" {
 		capped(t, os.Getpid())
 		tryLimits(t, libraryLimits, meteredLibrary)
 		return
 	}
-	alone := exec.Command(os.Args[0], "-test.run=^TestLibraryLimits$", "-test.v", "-long")
+	alone := exec.Command(os.Args[0], "-test.run=^TestLibraryLimits$", "-test.v", fmt.Sprint("-long=", *long))
 	alone.Env, alone.Stdout, alone.Stderr = append(os.Environ(), "FAULTS_ALONE=1"), t.Output(), t.Output()
 	ok(t, alone.Run())
 }

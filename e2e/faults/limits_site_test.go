@@ -14,10 +14,11 @@ import (
 	"os"
 	"regexp"
 	"strings"
-	"sync/atomic"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -47,36 +48,37 @@ var siteLimits = []limit[*gateway]{
 			return fmt.Sprint(len(page.Items))
 		},
 	},
-	{name: "open requests", below: 256, above: 2560, costly: true, want: [2]string{"256 404", "256 404, 2304 503"}, try: slowDecisions(8 * time.Second)},
+	{name: "open requests", above: 257, longBelow: 256, longAbove: 2560, want: [2]string{"256 404", "256 404, %d 503"}, try: openDecisions},
 	{
-		name: "seconds for a body", below: 8, above: 100, costly: true, want: [2]string{"100 404", "100 408"},
-		try: func(r *run, g *gateway, n int) string { return slowDecisions(time.Duration(n)*time.Second)(r, g, 100) },
+		name: "seconds for a body", above: 100, longBelow: 8, costly: true, waits: true, want: [2]string{"100 404", "100 408"},
+		try: notBefore(10*time.Second, slowDecisions),
 	},
 	{
-		name: "series of a workspace", below: 500, above: 19_000, costly: true, want: [2]string{"500 named, 0 other", "500 named, 1 other"},
+		name: "series of a workspace", below: 500, above: 501, longAbove: 19_000, costly: true, want: [2]string{"500 named, 0 other", "500 named, 1 other"},
 		sized: func(n int) setup { return manyTools(1, n) }, try: func(r *run, g *gateway, n int) string { return r.series(g, 1, n) },
 	},
 	{
-		name: "series", below: 2000, above: 40_000, costly: true, want: [2]string{"2000 named, 0 other", "2000 named, 76 other"},
-		setup: manyTools(80, 500), try: func(r *run, g *gateway, n int) string { return r.series(g, n/500, 500) },
+		name: "workspaces of 500 series", above: 5, longBelow: 4, longAbove: 80, costly: true, want: [2]string{"2000 named, 0 other", "2000 named, %d other"},
+		setup: manyTools(80, 500), try: func(r *run, g *gateway, n int) string { return r.series(g, n, 500) },
 	},
 	{
-		name: "workspaces with series", below: 200, above: 2000, costly: true, want: [2]string{"200 named, 0 other", "200 named, 1 other"},
+		name: "workspaces with series", below: 200, above: 201, longAbove: 2000, costly: true, want: [2]string{"200 named, 0 other", "200 named, 1 other"},
 		setup: manyTools(2000, 1), try: func(r *run, g *gateway, n int) string { return r.series(g, n, 1) },
 	},
 	{
-		name: "callers on the dashboard", below: 200, above: 19_000, costly: true, want: [2]string{"200", "201"}, // with (other)
+		name: "callers on the dashboard", below: 200, above: 202, longAbove: 19_000, costly: true, want: [2]string{"200", "201"}, // with (other)
 		setup: manyTools(0, 1), try: overview(true),
 	},
 	{
-		name: "tools on the dashboard", below: 1000, above: 19_000, costly: true, want: [2]string{"1000", "1001"},
-		setup: manyTools(0, 19_000), try: overview(false),
+		name: "tools on the dashboard", below: 1000, above: 1002, longAbove: 19_000, costly: true, want: [2]string{"1000", "1001"},
+		sized: func(n int) setup { return manyTools(0, ifLong(19_000, n)) }, try: overview(false),
 	},
 	{
-		name: "rows in the journal", below: 120_000, above: 200_000, costly: true, want: [2]string{"all stored", "the rest counted as lost"},
+		name: "rows in the journal", below: 120_000, above: 200_000, want: [2]string{"all stored", "the rest counted as lost"},
 		setup: setup{remote: true}, try: backlog,
+		notInCI: "the limit is a fixed 1 GiB, which takes 100 s of processor time to fill twice; calllog's own tests pass a smaller one",
 	},
-	{name: "incidents", below: 99, above: 1000, costly: true, want: [2]string{"99", "100"}, setup: held, try: incidents},
+	{name: "incidents", below: 99, above: 110, longAbove: 1000, costly: true, waits: true, want: [2]string{"99", "100"}, setup: held, try: incidents},
 }
 
 func TestSiteLimits(t *testing.T) {
@@ -100,15 +102,46 @@ func denying(body func(n int) string) func(*run, *gateway, int) string {
 	}
 }
 
-// slowDecisions are about no approval, and each takes a while to send.
-func slowDecisions(delay time.Duration) func(*run, *gateway, int) string {
-	return func(r *run, g *gateway, n int) string {
-		var got tally
-		v := g.at("/api/v1/approvals/" + strings.Repeat("0", 26) + "/deny")
-		inParallel(n, n, func(int) { got.add(readReply(v.request(http.MethodPost, lateEnd(r.t, "{}", delay))).outcome(), 1) })
-		return got.String()
-	}
+const denyNothing = "/api/v1/approvals/00000000000000000000000000/deny"
+
+// slowDecisions sends 100, each of which takes some seconds.
+func slowDecisions(r *run, g *gateway, seconds int) string {
+	var got tally
+	inParallel(100, 100, func(int) {
+		body := lateEnd(r.t, "{}", time.Duration(seconds)*time.Second)
+		got.add(readReply(g.at(denyNothing).request(http.MethodPost, body)).outcome(), 1)
+	})
+	return got.String()
 }
+
+// openDecisions sends no body until each of n requests is refused or asked for its own.
+func openDecisions(_ *run, g *gateway, n int) string {
+	var got tally
+	var undecided sync.WaitGroup
+	undecided.Add(n)
+	v := g.at(denyNothing)
+	v.client = &http.Client{Transport: expecting{&http.Transport{ExpectContinueTimeout: rig.Patience}}, Timeout: rig.Patience}
+	inParallel(n, n, func(int) {
+		decided := sync.OnceFunc(undecided.Done)
+		defer decided()
+		body := io.MultiReader(onRead(func() { decided(); undecided.Wait() }), strings.NewReader("{}"))
+		got.add(readReply(v.request(http.MethodPost, body)).outcome(), 1)
+	})
+	return got.String()
+}
+
+type expecting struct{ http.RoundTripper }
+
+func (e expecting) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Expect", "100-continue")
+	return e.RoundTripper.RoundTrip(r)
+}
+
+// onRead is an empty reader that calls a function.
+type onRead func()
+
+func (f onRead) Read([]byte) (int, error) { f(); return 0, io.EOF }
 
 var metricsToken = strings.Repeat("m", 32)
 
@@ -161,23 +194,37 @@ func overview(callers bool) func(*run, *gateway, int) string {
 	}
 }
 
-// incidents has n calls held, and counts the alerts that fire for them.
+// incidents has n calls held, and counts the alerts that fire before one is
+// resolved. That takes a later check, so none that was due is still to come.
 func incidents(r *run, g *gateway, n int) string {
-	var fired atomic.Int64
+	messages := make(chan string, 2*n)
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, message *http.Request) {
-		if body, _ := io.ReadAll(message.Body); strings.Contains(string(body), "alert.firing") {
-			fired.Add(1)
-		}
+		body, _ := io.ReadAll(message.Body) // one that is cut short is not counted
+		messages <- string(body)
 	}))
-	defer webhook.Close()
+	r.t.Cleanup(webhook.Close)
+	r.askApproval(r.subjects(g, 50), n)
 	file, err := os.OpenFile(r.Path("decklog.yaml"), os.O_APPEND|os.O_WRONLY, 0)
 	ok(r.t, err)
 	_, err = fmt.Fprintf(file, "alerts: [{name: waiting, approval_pending: 1s, webhook: %q}]\n", webhook.URL)
 	ok(r.t, errors.Join(err, file.Close()))
-	r.askApproval(r.subjects(g, 50), n)
-	testenv.Eventually(r.t, "the alerts have fired", func() bool { return int(fired.Load()) >= min(n, 100) })
-	time.Sleep(7 * time.Second) // three more checks
-	return fmt.Sprint(fired.Load())
+	fired := map[string]bool{} // by approval, since a message may come twice
+	for {
+		select {
+		case message := <-messages:
+			if strings.Contains(message, "alert.resolved") {
+				return fmt.Sprint(len(fired))
+			}
+			_, id, _ := strings.Cut(message, "waiting for approval ")
+			id, _, _ = strings.Cut(id, ".")
+			fired[id] = true
+			if len(fired) == min(n, 100) {
+				g.at("/api/v1/approvals/"+id+"/deny").exchange(http.MethodPost, "{}")
+			}
+		case <-time.After(rig.Patience):
+			return fmt.Sprint(len(fired), ", and then silence")
+		}
+	}
 }
 
 func (r *run) metric(g *gateway, name string) int {

@@ -3,6 +3,7 @@
 package faults
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -26,36 +27,81 @@ func capped(t *testing.T, pid int) {
 
 // limit is a stated limit, with a way to try a size against it through a door.
 type limit[Door any] struct {
-	name         string
-	below, above int
-	costly       bool
-	setup        setup
-	sized        func(n int) setup // if the setup depends on the size
-	try          func(r *run, d Door, n int) string
-	want         [2]string // below and above
+	name                 string
+	below, above         int    // below may be left out where the try above shows what passes
+	longBelow, longAbove int    // what -long takes in their place, if set
+	costly               bool   // it takes seconds, so only CI and -long run it
+	waits                bool   // it mostly waits out a deadline, so it runs beside the others
+	notInCI              string // why only -long runs it
+	setup                setup
+	sized                func(n int) setup // if the setup depends on the size
+	try                  func(r *run, d Door, n int) string
+	want                 [2]string // below and above, where %d is how far past longBelow
 }
 
 // tryLimits tries both sizes of each limit. open starts a capped door, and
 // returns what ends it.
 func tryLimits[Door any](t *testing.T, limits []limit[Door], open func(*run, setup) (d Door, end func())) {
+	var waiting sync.WaitGroup // t.Parallel would hold them back until the others were done
+	defer waiting.Wait()
 	for _, l := range limits {
-		for i, n := range []int{l.below, l.above} {
-			t.Run(fmt.Sprint(l.name, " ", n), func(t *testing.T) {
-				if l.costly {
-					needLong(t)
-				}
+		if *long {
+			l.below, l.above = cmp.Or(l.longBelow, l.below), cmp.Or(l.longAbove, l.above)
+		}
+		try := func(n int, want string) {
+			test := func(t *testing.T) {
+				l.skipUnlessAsked(t)
 				s := l.setup
 				if l.sized != nil {
 					s = l.sized(n)
 				}
 				r := newRun(t, s)
 				d, end := open(r, s)
-				if got := l.try(r, d, n); got != l.want[i] {
-					t.Errorf("got %q, want %q", got, l.want[i])
+				if got := l.try(r, d, n); got != want {
+					t.Errorf("got %q, want %q", got, want)
 				}
 				end()
-			})
+			}
+			if name := fmt.Sprint(l.name, " ", n); l.waits {
+				waiting.Go(func() { t.Run(name, test) })
+			} else {
+				t.Run(name, test)
+			}
 		}
+		if l.below > 0 {
+			try(l.below, l.want[0])
+		}
+		try(l.above, strings.ReplaceAll(l.want[1], "%d", fmt.Sprint(l.above-l.longBelow)))
+	}
+}
+
+func (l limit[Door]) skipUnlessAsked(t *testing.T) {
+	switch {
+	case *long:
+	case l.notInCI != "":
+		t.Skip("it needs -long:", l.notInCI)
+	case l.costly && os.Getenv("CI") != "true":
+		t.Skip("it needs CI=true or -long")
+	}
+}
+
+func ifLong(then, otherwise int) int {
+	if *long {
+		return then
+	}
+	return otherwise
+}
+
+// notBefore fails a try that got a 408 sooner than the deadline allows, which
+// no machine is slow enough to cause.
+func notBefore(deadline time.Duration, try func(*run, *gateway, int) string) func(*run, *gateway, int) string {
+	return func(r *run, g *gateway, n int) string {
+		start := time.Now()
+		got := try(r, g, n)
+		if took := time.Since(start); strings.Contains(got, "408") && took < deadline {
+			return fmt.Sprint(got, " after only ", took)
+		}
+		return got
 	}
 }
 
