@@ -76,10 +76,13 @@ func record(t *testing.T, r *rand.Rand, yaml string) (log Log, asked map[string]
 		if _, refused := f.Refused(); refused {
 			return
 		}
-		timeout := f.Forward(func() {})
-		if time.Sleep(min(run, timeout)); run >= timeout {
+		timedOut := make(chan struct{})
+		f.Forward(func() { close(timedOut) })
+		defer f.Clock.Stop()
+		select {
+		case <-timedOut:
 			f.Fail(guard.ErrTimeout)
-		} else {
+		case <-time.After(run + time.Nanosecond): // a tie is a timeout
 			f.Reply(wire.Result(c.ID, []byte(result)))
 		}
 	}
