@@ -2,6 +2,7 @@ package call
 
 import (
 	"crypto/rand"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,4 +21,10 @@ func NewID(t time.Time) string {
 		id = ulid.MustNew(ulid.Timestamp(t), rand.Reader)
 	}
 	return id.String()
+}
+
+// IsID reports whether id is spelled as NewID spells one.
+func IsID(id string) bool {
+	_, err := ulid.ParseStrict(id)
+	return err == nil && id == strings.ToUpper(id)
 }

@@ -20,7 +20,7 @@ func (a *app) followCalls(ctx context.Context, s *store.Store, f calllog.Filter,
 	if err != nil {
 		return err
 	}
-	var at store.Position
+	var at int64
 	shown := map[string]bool{} // the first rows may include some stored after at
 	if limit > 0 {
 		if at, err = s.LastPosition(ctx); err != nil {

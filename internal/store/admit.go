@@ -88,9 +88,6 @@ func admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, 
 	if err := a.counters.save(ctx); err != nil {
 		return nil, err
 	}
-	if len(events) == 0 {
-		return verdicts, nil
-	}
 	return verdicts, appendEvents(ctx, t, b.Workspace, events...)
 }
 
@@ -149,14 +146,4 @@ func isNeeded(ctx context.Context, t *tx, workspace string, note audit.Event) (b
 		}
 	}
 	return false, nil
-}
-
-// affects runs a statement and reports whether it changed any row.
-func affects(ctx context.Context, t *tx, query string, args ...any) (bool, error) {
-	result, err := t.ExecContext(ctx, query, args...)
-	if err != nil {
-		return false, err
-	}
-	n, err := result.RowsAffected()
-	return n > 0, err
 }

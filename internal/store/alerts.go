@@ -9,7 +9,6 @@ import (
 
 	"github.com/decklog/decklog/internal/engine/alert"
 	"github.com/decklog/decklog/internal/guard/approval"
-	"github.com/decklog/decklog/internal/record/calllog"
 )
 
 // Alerts are the operator's, so these methods read every workspace.
@@ -56,11 +55,8 @@ func (s *Store) ChangedTools(ctx context.Context) ([]alert.ChangedTool, error) {
 }
 
 // WaitingApprovals implements alert.Store.
-func (s *Store) WaitingApprovals(ctx context.Context, now time.Time) (list []approval.Approval, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		list, err = selectApprovals(ctx, t, isOpen+` AND state = 'pending' AND expires > $1 ORDER BY id`, millis(now))
-		return err
-	})
+func (s *Store) WaitingApprovals(ctx context.Context, now time.Time) ([]approval.Approval, error) {
+	list, err := readAll(ctx, s, scanApproval, selectApprovals+isOpen+` AND state = 'pending' AND expires > $1 ORDER BY id`, millis(now))
 	return list, during("list pending approvals", err)
 }
 
@@ -69,33 +65,9 @@ func (s *Store) WaitingApprovals(ctx context.Context, now time.Time) (list []app
 const slowCalls = 4096
 
 // PositionBefore implements alert.Store.
-func (s *Store) PositionBefore(ctx context.Context, ended time.Time) (position int64, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		// "+ 0" keeps the planner from walking the whole log in order of seq.
-		return t.QueryRowContext(ctx, `SELECT coalesce((SELECT min(seq + 0) FROM calls WHERE id > $1), (SELECT max(seq) FROM calls), 0)`,
-			idsFrom(ended.UnixMilli())).Scan(&position)
-	})
+func (s *Store) PositionBefore(ctx context.Context, ended time.Time) (int64, error) {
+	// "+ 0" keeps the planner from walking the whole log in order of seq.
+	position, err := readOne[int64](ctx, s, `SELECT coalesce((SELECT min(seq + 0) FROM calls WHERE id > $1), (SELECT max(seq) FROM calls), 0)`,
+		idsFrom(ended.UnixMilli()))
 	return max(position-slowCalls, 0), during("read calls", err)
-}
-
-// AllCallsAfter implements alert.Store.
-func (s *Store) AllCallsAfter(ctx context.Context, after int64) (rows []*calllog.Row, next int64, err error) {
-	last, err := s.LastPosition(ctx)
-	next = min(int64(last), after+maxChunk)
-	if err != nil || next <= after {
-		return nil, after, err
-	}
-	err = s.read(ctx, func(t *tx) error {
-		rows, err = selectCalls(ctx, t, false, `WHERE seq > $1 AND seq <= $2`, after, next)
-		return err
-	})
-	return rows, next, during("read calls", err)
-}
-
-func readAll[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), query string, args ...any) (all []T, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		all, err = queryAll(ctx, t, scan, query, args...)
-		return err
-	})
-	return all, err
 }

@@ -20,6 +20,8 @@ const isOpen = `state IN ('pending', 'approved')`
 const approvalColumns = `id, workspace, state, server, tool, effect, caller, call_id, rule,
 	digest, definition, input_digest, created, expires, decided, decided_by, reason`
 
+const selectApprovals = `SELECT ` + approvalColumns + ` FROM approvals WHERE `
+
 // OpenApproval implements approval.Store.
 func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input approval.Sealed) (approval.Approval, error) {
 	err := s.control(ctx, a.Workspace, synced, func(t *tx) error {
@@ -28,7 +30,7 @@ func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input app
 		if err := expireApprovals(ctx, t, a.Workspace, now); err != nil {
 			return err
 		}
-		live, err := selectApprovals(ctx, t, `digest = $1 AND state <> 'spent' AND state <> 'expired' AND expires > $2 AND workspace = $3 ORDER BY id DESC`,
+		live, err := queryAll(ctx, t, scanApproval, selectApprovals+`digest = $1 AND state <> 'spent' AND state <> 'expired' AND expires > $2 AND workspace = $3 ORDER BY id DESC`,
 			a.Digest, millis(now), a.Workspace)
 		if err != nil {
 			return err
@@ -95,25 +97,22 @@ func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d appr
 // is now spent. The call's intent, which names it, is the audit entry.
 func spendApproval(ctx context.Context, t *tx, workspace, id string, asked time.Time) (bool, error) {
 	now := max(asked.UnixMilli(), time.Now().UnixMilli()) // the call may have waited since it asked
-	spent, err := affects(ctx, t, `UPDATE approvals SET state = 'spent' WHERE id = $1 AND workspace = $2 AND state = 'approved' AND expires > $3`,
+	spent, err := t.affected(ctx, `UPDATE approvals SET state = 'spent' WHERE id = $1 AND workspace = $2 AND state = 'approved' AND expires > $3`,
 		id, workspace, now)
-	if err != nil || !spent {
+	if err != nil || spent == 0 {
 		return false, err
 	}
 	return true, removeInput(ctx, t, id)
 }
 
 // Approval implements approval.Store.
-func (s *Store) Approval(ctx context.Context, workspace, id string) (a approval.Approval, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		a, err = findApproval(ctx, t, workspace, id)
-		return err
-	})
+func (s *Store) Approval(ctx context.Context, workspace, id string) (approval.Approval, error) {
+	a, err := fetch(ctx, s, func(t *tx) (approval.Approval, error) { return findApproval(ctx, t, workspace, id) })
 	return a.At(time.Now()), err
 }
 
 // Approvals implements approval.Store.
-func (s *Store) Approvals(ctx context.Context, f approval.Filter) (list []approval.Approval, err error) {
+func (s *Store) Approvals(ctx context.Context, f approval.Filter) ([]approval.Approval, error) {
 	now := time.Now()
 	where, args := `workspace = $1`, []any{f.Workspace}
 	if !f.All {
@@ -123,10 +122,7 @@ func (s *Store) Approvals(ctx context.Context, f approval.Filter) (list []approv
 		args = append(args, f.Before)
 		where += fmt.Sprintf(` AND id < $%d`, len(args))
 	}
-	err = s.read(ctx, func(t *tx) error {
-		list, err = selectApprovals(ctx, t, fmt.Sprintf(`%s ORDER BY id DESC LIMIT %d`, where, f.Limit), args...)
-		return err
-	})
+	list, err := readAll(ctx, s, scanApproval, fmt.Sprintf(`%s ORDER BY id DESC LIMIT %d`, selectApprovals+where, f.Limit), args...)
 	for i := range list {
 		list[i] = list[i].At(now)
 	}
@@ -134,27 +130,20 @@ func (s *Store) Approvals(ctx context.Context, f approval.Filter) (list []approv
 }
 
 // PendingApprovals implements approval.Store.
-func (s *Store) PendingApprovals(ctx context.Context, ids []string) (pending []string, err error) {
+func (s *Store) PendingApprovals(ctx context.Context, ids []string) ([]string, error) {
 	list, err := json.Marshal(ids)
 	if err != nil {
 		return nil, err
 	}
-	err = s.read(ctx, func(t *tx) error {
-		asked := t.pick(`SELECT value FROM json_each($1)`, `SELECT json_array_elements_text($1::json)`)
-		pending, err = queryAll(ctx, t, scanOne[string], `SELECT id FROM approvals WHERE id IN (`+asked+`) AND state = 'pending' AND expires > $2`,
-			string(list), millis(time.Now()))
-		return err
-	})
-	return pending, err
+	asked := s.dialect.pick(`SELECT value FROM json_each($1)`, `SELECT json_array_elements_text($1::json)`)
+	return readAll(ctx, s, scanOne[string], `SELECT id FROM approvals WHERE id IN (`+asked+`) AND state = 'pending' AND expires > $2`,
+		string(list), millis(time.Now()))
 }
 
 // ApprovalInput implements approval.Store.
 func (s *Store) ApprovalInput(ctx context.Context, workspace, id string) (approval.Sealed, error) {
-	var sealed []byte
-	err := s.read(ctx, func(t *tx) error {
-		return t.QueryRowContext(ctx, `SELECT sealed FROM approval_inputs JOIN approvals USING (id) WHERE id = $1 AND workspace = $2 AND sealed IS NOT NULL`,
-			id, workspace).Scan(&sealed)
-	})
+	sealed, err := readOne[[]byte](ctx, s, `SELECT sealed FROM approval_inputs JOIN approvals USING (id) WHERE id = $1 AND workspace = $2 AND sealed IS NOT NULL`,
+		id, workspace)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, approval.ErrRemoved
 	}
@@ -166,21 +155,11 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 	if strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return approval.Approval{}, approval.ErrNotFound
 	}
-	found, err := selectApprovals(ctx, t, `id = $1 AND workspace = $2`, id, workspace)
-	if err != nil {
-		return approval.Approval{}, err
-	}
-	if len(found) == 0 {
-		return approval.Approval{}, approval.ErrNotFound
-	}
-	return found[0], nil
+	return queryFirst(ctx, t, scanApproval, approval.ErrNotFound, selectApprovals+`id = $1 AND workspace = $2`, id, workspace)
 }
 
-func selectApprovals(ctx context.Context, t *tx, where string, args ...any) ([]approval.Approval, error) {
-	scan := func(rows *sql.Rows) (a approval.Approval, err error) {
-		err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
-			&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason)
-		return a, err
-	}
-	return queryAll(ctx, t, scan, `SELECT `+approvalColumns+` FROM approvals WHERE `+where, args...)
+func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {
+	err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
+		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason)
+	return a, err
 }

@@ -16,13 +16,9 @@ const approvalHistory = 30 * 24 * time.Hour
 // SweepApprovals implements approval.Store.
 func (s *Store) SweepApprovals(ctx context.Context, now time.Time) error {
 	forget := millis(now.Add(-approvalHistory))
-	var workspaces []string
-	err := s.read(ctx, func(t *tx) (err error) {
-		workspaces, err = queryAll(ctx, t, scanOne[string], `
-			SELECT workspace FROM approvals `+t.pick(`INDEXED BY approvals_open`, ``)+` WHERE `+isOpen+` AND expires <= $1
+	workspaces, err := readAll(ctx, s, scanOne[string], `
+			SELECT workspace FROM approvals `+s.dialect.pick(`INDEXED BY approvals_open`, ``)+` WHERE `+isOpen+` AND expires <= $1
 			UNION SELECT workspace FROM approvals WHERE expires <= $2`, millis(now), forget)
-		return err
-	})
 	if err != nil {
 		return err
 	}
@@ -43,7 +39,7 @@ func (s *Store) SweepApprovals(ctx context.Context, now time.Time) error {
 
 // expireApprovals closes and audits the open approvals whose time has run out.
 func expireApprovals(ctx context.Context, t *tx, workspace string, now time.Time) error {
-	due, err := selectApprovals(ctx, t, `workspace = $1 AND `+isOpen+` AND expires <= $2 ORDER BY expires, id`, workspace, millis(now))
+	due, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` AND expires <= $2 ORDER BY expires, id`, workspace, millis(now))
 	if err != nil || len(due) == 0 {
 		return err
 	}
@@ -86,11 +82,7 @@ func execWiping(ctx context.Context, t *tx, query string, args ...any) error {
 // write-ahead log, or in PostgreSQL's dead rows. If other processes are in the
 // way, the next sweep tries again.
 func (s *Store) eraseInputs(ctx context.Context) error {
-	var removed []string
-	err := s.read(ctx, func(t *tx) (err error) {
-		removed, err = queryAll(ctx, t, scanOne[string], `SELECT id FROM approval_inputs WHERE sealed IS NULL LIMIT 10000`)
-		return err
-	})
+	removed, err := readAll(ctx, s, scanOne[string], `SELECT id FROM approval_inputs WHERE sealed IS NULL LIMIT 10000`)
 	if err != nil || len(removed) == 0 {
 		return err
 	}

@@ -36,10 +36,7 @@ func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event)
 	if err := s.read(ctx, check); err != nil || noted {
 		return err
 	}
-	return s.write(ctx, synced, func(t *tx) error {
-		if err := lockChain(ctx, t, workspace); err != nil {
-			return err
-		}
+	return s.control(ctx, workspace, synced, func(t *tx) error {
 		if err := check(t); err != nil || noted {
 			return err
 		}
@@ -59,11 +56,7 @@ func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.
 	if len(events) == 0 {
 		return nil
 	}
-	defer func() {
-		if err != nil {
-			err = fmt.Errorf("append to the audit trail: %w", err)
-		}
-	}()
+	defer func() { err = during("append to the audit trail", err) }()
 	if err := lockChain(ctx, t, workspace); err != nil {
 		return err
 	}
@@ -98,12 +91,8 @@ var entryInserts = sync.OnceValue(func() (statements []string) {
 })
 
 // ChainHead returns where the last append left a workspace's chain.
-func (s *Store) ChainHead(ctx context.Context, workspace string) (head audit.Head, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		head, err = readHead(ctx, t, workspace)
-		return err
-	})
-	return head, err
+func (s *Store) ChainHead(ctx context.Context, workspace string) (audit.Head, error) {
+	return fetch(ctx, s, func(t *tx) (audit.Head, error) { return readHead(ctx, t, workspace) })
 }
 
 func readHead(ctx context.Context, t *tx, workspace string) (head audit.Head, err error) {
@@ -133,11 +122,7 @@ func (s *Store) Entries(ctx context.Context, workspace string, q audit.Query) it
 			if q.Limit != 0 {
 				page.size = min(page.size, q.Limit-seen)
 			}
-			var records []audit.Record
-			err := s.read(ctx, func(t *tx) (err error) {
-				records, err = readEntries(ctx, t, workspace, page)
-				return err
-			})
+			records, err := fetch(ctx, s, func(t *tx) ([]audit.Record, error) { return readEntries(ctx, t, workspace, page) })
 			if err != nil {
 				yield(audit.Record{}, fmt.Errorf("read the audit trail: %w", err))
 				return

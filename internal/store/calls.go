@@ -11,6 +11,7 @@ import (
 
 	"github.com/oklog/ulid/v2"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -47,10 +48,7 @@ func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq
 		scan, err := newScan(f, p)
 		for err == nil && !scan.done {
 			var rows []*calllog.Row
-			err = s.read(ctx, func(tx *tx) (err error) {
-				rows, err = scan.step(ctx, tx)
-				return err
-			})
+			rows, err = fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return scan.step(ctx, tx) })
 			for _, row := range rows {
 				if !yield(row, nil) {
 					return
@@ -93,11 +91,8 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 func (s *Store) Call(ctx context.Context, workspace, idOrTrace string) (*calllog.Row, error) {
 	var rows []*calllog.Row
 	var err error
-	if id := strings.ToUpper(idOrTrace); isID(id) {
-		err = s.read(ctx, func(tx *tx) (err error) {
-			rows, err = selectCalls(ctx, tx, true, `WHERE id = $1`, id)
-			return err
-		})
+	if id := strings.ToUpper(idOrTrace); call.IsID(id) {
+		rows, err = fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `WHERE id = $1`, id) })
 	}
 	if err == nil && len(rows) == 0 && idOrTrace != "" {
 		rows, err = s.Calls(ctx, calllog.Filter{Workspace: workspace, Trace: idOrTrace}, Page{Limit: 1, Bodies: true})
@@ -135,11 +130,6 @@ func selectCalls(ctx context.Context, tx *tx, bodies bool, rest string, args ...
 
 // endOfTime is the last millisecond that an id can hold.
 const endOfTime = 1<<48 - 1
-
-func isID(id string) bool {
-	_, err := idTime(id)
-	return err == nil
-}
 
 func idTime(id string) (ms int64, err error) {
 	parsed, err := ulid.ParseStrict(id)

@@ -8,39 +8,37 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
-// Position is a point in the order in which calls were stored. That is not the
-// order of their ids: a slow call is stored long after it got its id.
-type Position int64
-
-// LastPosition returns the point after every call stored so far.
-func (s *Store) LastPosition(ctx context.Context) (last Position, err error) {
-	err = s.read(ctx, func(tx *tx) error {
-		return tx.QueryRowContext(ctx, `SELECT coalesce(max(seq), 0) FROM calls`).Scan(&last)
-	})
-	if err != nil {
-		return 0, fmt.Errorf("read calls: %w", err)
-	}
-	return last, nil
+// LastPosition returns the point after every call stored so far, in the order of
+// storing. That is not the order of ids: a slow call is stored long after it got its id.
+func (s *Store) LastPosition(ctx context.Context) (int64, error) {
+	last, err := readOne[int64](ctx, s, `SELECT coalesce(max(seq), 0) FROM calls`)
+	return last, during("read calls", err)
 }
 
 // CallsAfter returns the matches, without bodies, among a bounded number of
 // calls stored after a point, and the point to go on from. That is the same
 // point only when there is nothing more. Going on misses and repeats no call.
-func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after Position) (rows []*calllog.Row, next Position, err error) {
+func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after int64) (rows []*calllog.Row, next int64, err error) {
 	if f.Workspace == "" {
 		return nil, after, errNoWorkspace
 	}
+	rows, next, err = s.AllCallsAfter(ctx, after)
+	return slices.DeleteFunc(rows, func(r *calllog.Row) bool { return !f.Match(r) }), next, err
+}
+
+// AllCallsAfter is CallsAfter for every call of every workspace.
+func (s *Store) AllCallsAfter(ctx context.Context, after int64) (rows []*calllog.Row, next int64, err error) {
 	err = s.read(ctx, func(tx *tx) error {
 		err := tx.QueryRowContext(ctx, `
 			SELECT coalesce(max(seq), $1) FROM (SELECT seq FROM calls WHERE seq > $1 ORDER BY seq LIMIT $2) chunk`,
-			int64(after), maxChunk).Scan(&next)
+			after, maxChunk).Scan(&next)
 		if err == nil && next != after {
-			rows, err = selectCalls(ctx, tx, false, `WHERE seq > $1 AND seq <= $2 ORDER BY seq`, int64(after), int64(next))
+			rows, err = selectCalls(ctx, tx, false, `WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, next)
 		}
 		return err
 	})
 	if err != nil {
 		return nil, after, fmt.Errorf("read calls: %w", err)
 	}
-	return slices.DeleteFunc(rows, func(r *calllog.Row) bool { return !f.Match(r) }), next, nil
+	return rows, next, nil
 }

@@ -46,10 +46,7 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			return index.insert(ctx, tx)
 		})
 	}
-	if err != nil {
-		return fmt.Errorf("store calls: %w", err)
-	}
-	return nil
+	return during("store calls", err)
 }
 
 // prepareCalls does all the work that needs no lock.
@@ -105,11 +102,7 @@ var (
 func (b *bulkTable) insertNew(ctx context.Context, tx *tx, values []any) (inserted int64, err error) {
 	for len(values) > 0 {
 		rows := min(maxBulkRows, 1<<(bits.Len(uint(len(values)/b.width))-1))
-		result, err := tx.ExecContext(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*b.width]...)
-		if err != nil {
-			return 0, err
-		}
-		n, err := result.RowsAffected()
+		n, err := tx.affected(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*b.width]...)
 		if err != nil {
 			return 0, err
 		}

@@ -37,10 +37,7 @@ func (s *Store) CreateKey(ctx context.Context, k Key, by string) error {
 		}
 		return appendEvents(ctx, t, k.Workspace, k.event(audit.KeyCreated, by))
 	})
-	if err != nil {
-		return fmt.Errorf("create a key: %w", err)
-	}
-	return nil
+	return during("create a key", err)
 }
 
 // RenameKey gives a key another name, and returns it.
@@ -85,62 +82,39 @@ func (k Key) event(kind audit.Kind, by string) audit.Event {
 }
 
 // Keys returns a workspace's keys, revoked and expired ones too, oldest first.
-func (s *Store) Keys(ctx context.Context, workspace string) (keys []Key, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		keys, err = selectKeys(ctx, t, `workspace = $1 ORDER BY id`, workspace)
-		return err
-	})
-	return keys, err
+func (s *Store) Keys(ctx context.Context, workspace string) ([]Key, error) {
+	return readAll(ctx, s, scanKey, selectKeys+`workspace = $1 ORDER BY id`, workspace)
 }
 
 // KeyName returns the present name of a key, or "" if id is not a key's.
-func (s *Store) KeyName(ctx context.Context, workspace, id string) (name string, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		k, err := findKey(ctx, t, workspace, id)
-		name = k.Name
-		return err
-	})
+func (s *Store) KeyName(ctx context.Context, workspace, id string) (string, error) {
+	k, err := fetch(ctx, s, func(t *tx) (Key, error) { return findKey(ctx, t, workspace, id) })
 	if errors.Is(err, ErrNotFound) {
 		return "", nil
 	}
-	return name, err
+	return k.Name, err
 }
 
 // KeysVersion returns a number that grows whenever a key is made or changed.
-func (s *Store) KeysVersion(ctx context.Context) (version int64, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		return t.QueryRowContext(ctx, `SELECT CAST(coalesce(sum(edits + 1), 0) AS BIGINT) FROM api_keys`).Scan(&version)
-	})
-	return version, err
+func (s *Store) KeysVersion(ctx context.Context) (int64, error) {
+	return readOne[int64](ctx, s, `SELECT CAST(coalesce(sum(edits + 1), 0) AS BIGINT) FROM api_keys`)
 }
 
 // LiveKeys returns the keys of every workspace that are neither revoked nor expired.
-func (s *Store) LiveKeys(ctx context.Context) (keys []Key, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		keys, err = selectKeys(ctx, t, `revoked = 0 AND (expires = 0 OR expires > $1)`, millis(time.Now()))
-		return err
-	})
-	return keys, err
+func (s *Store) LiveKeys(ctx context.Context) ([]Key, error) {
+	return readAll(ctx, s, scanKey, selectKeys+`revoked = 0 AND (expires = 0 OR expires > $1)`, millis(time.Now()))
 }
 
 func findKey(ctx context.Context, t *tx, workspace, id string) (Key, error) {
-	if !isID(id) {
+	if !call.IsID(id) {
 		return Key{}, ErrNotFound
 	}
-	found, err := selectKeys(ctx, t, `id = $1 AND workspace = $2`, id, workspace)
-	if err != nil {
-		return Key{}, err
-	}
-	if len(found) == 0 {
-		return Key{}, ErrNotFound
-	}
-	return found[0], nil
+	return queryFirst(ctx, t, scanKey, ErrNotFound, selectKeys+`id = $1 AND workspace = $2`, id, workspace)
 }
 
-func selectKeys(ctx context.Context, t *tx, where string, args ...any) ([]Key, error) {
-	scan := func(rows *sql.Rows) (k Key, err error) {
-		err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked))
-		return k, err
-	}
-	return queryAll(ctx, t, scan, `SELECT id, workspace, name, hash, scopes, created, expires, revoked FROM api_keys WHERE `+where, args...)
+const selectKeys = `SELECT id, workspace, name, hash, scopes, created, expires, revoked FROM api_keys WHERE `
+
+func scanKey(rows *sql.Rows) (k Key, err error) {
+	err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked))
+	return k, err
 }

@@ -31,15 +31,8 @@ func (s *Store) PeekLimits(ctx context.Context, workspace, key string, now time.
 	if len(limits) == 0 {
 		return nil, nil
 	}
-	var c claim
-	err := s.read(ctx, func(t *tx) (err error) {
-		c, err = newCounters(t, workspace, now).claim(ctx, key, limits)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("read limits: %w", err)
-	}
-	return c.over, nil
+	c, err := fetch(ctx, s, func(t *tx) (claim, error) { return newCounters(t, workspace, now).claim(ctx, key, limits) })
+	return c.over, during("read limits", err)
 }
 
 // counters are those that one transaction has used. Each is read once and

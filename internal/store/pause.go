@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"fmt"
 	"slices"
 	"time"
 
@@ -17,20 +16,18 @@ import (
 func (s *Store) Pause(ctx context.Context, workspace, server, by string) (changed bool, holding []admission.Pause, err error) {
 	err = s.control(ctx, workspace, synced, func(t *tx) error {
 		now := time.Now()
-		changed, err = affects(ctx, t, `INSERT INTO pauses (workspace, server, actor, since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
+		added, err := t.affected(ctx, `INSERT INTO pauses (workspace, server, actor, since) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING`,
 			workspace, server, by, now.UnixMilli())
 		if err != nil {
 			return err
 		}
+		changed = added > 0
 		if holding, err = pausesOf(ctx, t, workspace); err != nil || !changed {
 			return err
 		}
 		return appendEvents(ctx, t, workspace, audit.Event{Kind: audit.Paused, Time: now, Server: server, Actor: by})
 	})
-	if err != nil {
-		return false, nil, fmt.Errorf("pause: %w", err)
-	}
-	return changed, holding, nil
+	return changed, holding, during("pause", err)
 }
 
 // Resume lifts a server's own pause, or every pause if server is empty. It
@@ -51,24 +48,14 @@ func (s *Store) Resume(ctx context.Context, workspace, server, by string) (chang
 		holding, err = pausesOf(ctx, t, workspace)
 		return err
 	})
-	if err != nil {
-		return false, nil, fmt.Errorf("resume: %w", err)
-	}
-	return changed, holding, nil
+	return changed, holding, during("resume", err)
 }
 
 // Paused reports whether changes on a server are stopped. Admit checks for
 // itself; this spares a person an approval that could not run.
 func (s *Store) Paused(ctx context.Context, workspace, server string) (bool, error) {
-	var pauses []admission.Pause
-	err := s.read(ctx, func(t *tx) (err error) {
-		pauses, err = pausesOf(ctx, t, workspace)
-		return err
-	})
-	if err != nil {
-		return false, fmt.Errorf("read pauses: %w", err)
-	}
-	return covered(pauses, server), nil
+	pauses, err := fetch(ctx, s, func(t *tx) ([]admission.Pause, error) { return pausesOf(ctx, t, workspace) })
+	return covered(pauses, server), during("read pauses", err)
 }
 
 func covered(pauses []admission.Pause, server string) bool {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/retention"
@@ -39,14 +40,13 @@ func (s *Store) SetSizeDue(ctx context.Context, at time.Time) error {
 
 // OldestCalls returns the oldest rows of all workspaces, with their bodies:
 // those from before a time, unless it is zero.
-func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) (rows []*calllog.Row, err error) {
+func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) ([]*calllog.Row, error) {
 	end := int64(endOfTime) + 1
 	if !before.IsZero() {
 		end = before.UnixMilli()
 	}
-	err = s.read(ctx, func(tx *tx) (err error) {
-		rows, err = selectCalls(ctx, tx, true, `WHERE id < $1 ORDER BY id LIMIT $2`, idsFrom(end), limit)
-		return err
+	rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) {
+		return selectCalls(ctx, tx, true, `WHERE id < $1 ORDER BY id LIMIT $2`, idsFrom(end), limit)
 	})
 	return rows, during("read the oldest calls", err)
 }
@@ -57,7 +57,7 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 	ids := make([]string, len(rows))
 	for i, row := range rows {
 		ids[i] = row.ID
-		if !isID(row.ID) {
+		if !call.IsID(row.ID) {
 			return fmt.Errorf("delete calls: %w", calllog.ErrBadRow)
 		}
 	}
@@ -82,9 +82,9 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 // TidyCalls frees a little of what deleted rows left behind, in one short
 // transaction, and reports whether it found anything to do.
 func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
-	err = s.write(ctx, unsynced, func(tx *tx) (err error) {
-		for _, tidy := range []tidier{sweepIndex, trimIndex, shrinkFile} {
-			if more, err = tidy(ctx, tx); more || err != nil {
+	err = s.write(ctx, unsynced, func(t *tx) (err error) {
+		for _, tidy := range []func(context.Context, *tx) (bool, error){sweepIndex, trimIndex, shrinkFile} {
+			if more, err = tidy(ctx, t); more || err != nil {
 				break
 			}
 		}
@@ -92,8 +92,6 @@ func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
 	})
 	return more, during("tidy up after pruning", err)
 }
-
-type tidier func(context.Context, *tx) (didSomething bool, err error)
 
 // trimIndex drops deleted rows' entries from one part of the index that still
 // has live ones. It follows sweepIndex, which holds callsLock.
@@ -167,20 +165,4 @@ func (s *Store) CallBytesOver(ctx context.Context, size int64) (int64, error) {
 		return tx.QueryRowContext(ctx, tx.pick(sqliteSize, postgresSize)).Scan(&used)
 	})
 	return max(used-size, 0), during("measure the call log", err)
-}
-
-// exec runs one statement as a transaction.
-func (s *Store) exec(ctx context.Context, d durability, statement string, args ...any) error {
-	return s.write(ctx, d, func(tx *tx) error {
-		_, err := tx.ExecContext(ctx, statement, args...)
-		return err
-	})
-}
-
-// during names the step in which an error, if any, happened.
-func during(step string, err error) error {
-	if err != nil {
-		return fmt.Errorf("%s: %w", step, err)
-	}
-	return nil
 }

@@ -104,15 +104,9 @@ func sight(server string, known []admission.Tool, room int, definitions []admiss
 }
 
 // Tools returns the tools seen on a server, or on all if server is empty.
-func (s *Store) Tools(ctx context.Context, workspace, server string) (tools []admission.Tool, err error) {
-	err = s.read(ctx, func(t *tx) error {
-		tools, err = toolsOf(ctx, t, workspace, server)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("list tools: %w", err)
-	}
-	return tools, nil
+func (s *Store) Tools(ctx context.Context, workspace, server string) ([]admission.Tool, error) {
+	tools, err := fetch(ctx, s, func(t *tx) ([]admission.Tool, error) { return toolsOf(ctx, t, workspace, server) })
+	return tools, during("list tools", err)
 }
 
 // PinTools accepts the latest definitions of the named tools, or of all if none
@@ -168,9 +162,6 @@ func selectTools(ctx context.Context, t *tx, where string, args ...any) ([]admis
 }
 
 func saveTools(ctx context.Context, t *tx, workspace string, tools []admission.Tool, events []audit.Event) error {
-	if len(tools) == 0 {
-		return nil
-	}
 	for _, tool := range tools {
 		_, err := t.ExecContext(ctx, `
 			INSERT INTO tools (workspace, `+toolColumns+`) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)

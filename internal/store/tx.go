@@ -1,8 +1,10 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
+	"fmt"
 )
 
 // dialect names a kind of database, and its folder of migrations.
@@ -65,6 +67,42 @@ func (s *Store) read(ctx context.Context, do func(*tx) error) error {
 	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })
 }
 
+// fetch is read for work that has a result.
+func fetch[T any](ctx context.Context, s *Store, do func(*tx) (T, error)) (result T, err error) {
+	err = s.read(ctx, func(t *tx) error {
+		result, err = do(t)
+		return err
+	})
+	return result, err
+}
+
+// readAll is queryAll as a read of its own.
+func readAll[T any](ctx context.Context, s *Store, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
+	return fetch(ctx, s, func(t *tx) ([]T, error) { return queryAll(ctx, t, scan, query, args...) })
+}
+
+// readOne reads a single value, or fails with sql.ErrNoRows.
+func readOne[T any](ctx context.Context, s *Store, query string, args ...any) (T, error) {
+	return fetch(ctx, s, func(t *tx) (T, error) { return queryFirst(ctx, t, scanOne[T], sql.ErrNoRows, query, args...) })
+}
+
+// exec runs one statement as a transaction.
+func (s *Store) exec(ctx context.Context, d durability, statement string, args ...any) error {
+	return s.write(ctx, d, func(tx *tx) error {
+		_, err := tx.ExecContext(ctx, statement, args...)
+		return err
+	})
+}
+
+// affected runs a statement and returns how many rows it changed.
+func (t *tx) affected(ctx context.Context, statement string, args ...any) (int64, error) {
+	result, err := t.ExecContext(ctx, statement, args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 // lock makes every other write that locks the same name wait for this one's end.
 func (t *tx) lock(ctx context.Context, name string) error {
 	if t.dialect == sqlite {
@@ -92,8 +130,25 @@ func queryAll[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, er
 	return all, rows.Err()
 }
 
+// queryFirst is queryAll for one row. With none, the error is missing.
+func queryFirst[T any](ctx context.Context, q querier, scan func(*sql.Rows) (T, error), missing error, query string, args ...any) (none T, err error) {
+	all, err := queryAll(ctx, q, scan, query, args...)
+	if err != nil || len(all) == 0 {
+		return none, cmp.Or(err, missing)
+	}
+	return all[0], nil
+}
+
 // scanOne is queryAll's scan for a single column.
 func scanOne[T any](rows *sql.Rows) (v T, err error) {
 	err = rows.Scan(&v)
 	return v, err
+}
+
+// during names the step in which an error, if any, happened.
+func during(step string, err error) error {
+	if err != nil {
+		return fmt.Errorf("%s: %w", step, err)
+	}
+	return nil
 }

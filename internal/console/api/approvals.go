@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
-	"github.com/oklog/ulid/v2"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/human"
@@ -34,7 +34,7 @@ func listApprovals(q *request) ([]byte, error) {
 		return nil, err
 	}
 	f := approval.Filter{Workspace: q.Workspace, Before: q.query.Get("cursor"), Limit: limit + 1}
-	if f.Before != "" && !isID(f.Before) {
+	if f.Before != "" && !call.IsID(f.Before) {
 		return nil, logtools.BadCursor()
 	}
 	if f.All, err = strconv.ParseBool(cmp.Or(q.query.Get("all"), "false")); err != nil {
@@ -42,11 +42,6 @@ func listApprovals(q *request) ([]byte, error) {
 	}
 	list, err := q.Engine.Guard.Approvals.List(q.Context(), f)
 	return logtools.Encode(logtools.NewPage(list, limit, func(i int) string { return list[i].ID }), err)
-}
-
-func isID(id string) bool {
-	parsed, err := ulid.ParseStrict(id)
-	return err == nil && parsed.String() == id
 }
 
 func (q *request) approvalID() string { return strings.ToUpper(q.PathValue("id")) }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -22,7 +23,7 @@ func listEntries(q *request) ([]byte, error) {
 		return nil, err
 	}
 	query := audit.Query{Call: strings.ToUpper(q.query.Get("call")), NewestFirst: true, Limit: limit + 1}
-	if query.Call != "" && !isID(query.Call) {
+	if query.Call != "" && !call.IsID(query.Call) {
 		return nil, &calllog.ParamError{Name: "call", Cause: errors.New("it is not a call's id")}
 	}
 	if cursor := q.query.Get("cursor"); cursor != "" {
