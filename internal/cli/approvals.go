@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) approvalsCommand() *cobra.Command {
@@ -111,19 +112,17 @@ func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) err
 	if err != nil {
 		return err
 	}
-	s, err := a.openStore(ctx)
-	if err != nil {
+	return a.withStore(ctx, func(s *store.Store) error {
+		desk := approval.NewDesk(s, key)
+		err := work(desk)
+		if errors.Is(err, approval.ErrNotFound) {
+			err = fmt.Errorf("%w in workspace %q; 'decklog approvals list' shows the ids, given the --home, --config and --workspace that the server runs with", err, a.workspace)
+		}
+		if err := desk.Sweep(ctx); err != nil && ctx.Err() == nil {
+			a.notef("decklog: %v", err)
+		}
 		return err
-	}
-	defer s.Close()
-	desk := approval.NewDesk(s, key)
-	if err = work(desk); errors.Is(err, approval.ErrNotFound) {
-		err = fmt.Errorf("%w in workspace %q; 'decklog approvals list' shows the ids, given the --home, --config and --workspace that the server runs with", err, a.workspace)
-	}
-	if err := desk.Sweep(ctx); err != nil && ctx.Err() == nil {
-		a.notef("decklog: %v", err)
-	}
-	return err
+	})
 }
 
 // typedID forgives the spaces and the case of an id that was pasted or typed, and

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) auditCommand() *cobra.Command {
@@ -34,12 +35,7 @@ checkpoints elsewhere: only they show a chain that was cut short or rewritten.`,
 
 // withTrail runs work on the workspace's chain in the configured store.
 func (a *app) withTrail(ctx context.Context, work func(audit.Trail) error) error {
-	s, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return work(audit.Trail{Store: s, Workspace: a.workspace})
+	return a.withStore(ctx, func(s *store.Store) error { return work(audit.Trail{Store: s, Workspace: a.workspace}) })
 }
 
 // signingKey loads the key file, and makes the home's own on first use.

@@ -81,11 +81,7 @@ type configAccount struct {
 }
 
 func (a *app) checkConfig() (*configAccount, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	rules, err := policy.New(cfg, policy.Overrides{})
+	cfg, rules, err := a.loadPolicy()
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 )
 
@@ -16,4 +17,17 @@ func (a *app) loadConfig() (*config.Config, error) {
 		return nil, usageErrorf("%w", err)
 	}
 	return cfg, nil
+}
+
+// loadPolicy also compiles the configuration's rules.
+func (a *app) loadPolicy() (*config.Config, *policy.Policy, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	rules, err := policy.New(cfg, policy.Overrides{})
+	if err != nil {
+		return nil, nil, usageErrorf("%w", err)
+	}
+	return cfg, rules, nil
 }

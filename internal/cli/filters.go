@@ -64,12 +64,7 @@ func (a *app) withCalls(ctx context.Context, given filterFlags, do func(*store.S
 	if err != nil {
 		return err
 	}
-	s, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	return do(s, f)
+	return a.withStore(ctx, func(s *store.Store) error { return do(s, f) })
 }
 
 // explainNoCalls says why f selected nothing, and what to try.

@@ -13,7 +13,6 @@ import (
 
 	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 )
 
@@ -111,12 +110,9 @@ func ownPath() (string, error) {
 // configForClients loads the configuration now, since a fault in it would stop
 // every wrapped server. It warns of one that may load only in this shell.
 func (a *app) configForClients() (*config.Config, error) {
-	cfg, err := a.loadConfig()
+	cfg, _, err := a.loadPolicy()
 	if err != nil {
 		return nil, err
-	}
-	if _, err := policy.New(cfg, policy.Overrides{}); err != nil {
-		return nil, usageErrorf("%w", err)
 	}
 	if names := cfg.RequiredVariables(); names != nil {
 		a.notef("%s needs %s. Clients pass on few of your shell's variables: set these in each entry's env, or its server may not start.",

@@ -84,20 +84,17 @@ func (a *app) createKey(ctx context.Context, k store.Key, secret string, asJSON 
 	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
 		return err
 	}
-	s, err := a.openStore(ctx)
-	if err != nil {
+	return a.withStore(ctx, func(s *store.Store) error {
+		if err := s.CreateKey(ctx, k, call.User()); err != nil {
+			return err
+		}
+		if asJSON {
+			return printJSON(a.stdout, showKey(k, secret))
+		}
+		a.notef("Created key %s, %q, in workspace %q with scopes %s. Its secret is shown only now:", k.ID, k.Name, k.Workspace, k.Scopes)
+		_, err := fmt.Fprintln(a.stdout, secret)
 		return err
-	}
-	defer s.Close()
-	if err := s.CreateKey(ctx, k, call.User()); err != nil {
-		return err
-	}
-	if asJSON {
-		return printJSON(a.stdout, showKey(k, secret))
-	}
-	a.notef("Created key %s, %q, in workspace %q with scopes %s. Its secret is shown only now:", k.ID, k.Name, k.Workspace, k.Scopes)
-	_, err = fmt.Fprintln(a.stdout, secret)
-	return err
+	})
 }
 
 func keyName(typed string) (string, error) {
@@ -145,19 +142,16 @@ func (a *app) keysListCommand(asJSON *bool) *cobra.Command {
 		Example: `  decklog keys list`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			keys, err := s.Keys(cmd.Context(), a.workspace)
-			if err != nil {
-				return err
-			}
-			if len(keys) == 0 && !*asJSON {
-				a.notef("There are no keys; 'decklog keys create' makes one.")
-			}
-			return a.printKeys(*asJSON, keys...)
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				keys, err := s.Keys(cmd.Context(), a.workspace)
+				if err != nil {
+					return err
+				}
+				if len(keys) == 0 && !*asJSON {
+					a.notef("There are no keys; 'decklog keys create' makes one.")
+				}
+				return a.printKeys(*asJSON, keys...)
+			})
 		},
 	}
 }
@@ -211,17 +205,14 @@ func (a *app) keysRevokeCommand(asJSON *bool) *cobra.Command {
 }
 
 func (a *app) editKey(ctx context.Context, asJSON bool, edit func(*store.Store) (store.Key, error)) error {
-	s, err := a.openStore(ctx)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	k, err := edit(s)
-	if errors.Is(err, store.ErrNotFound) {
-		return fmt.Errorf("workspace %q has no key with that id; 'decklog keys list' shows the ids", a.workspace)
-	}
-	if err != nil {
-		return err
-	}
-	return a.printKeys(asJSON, k)
+	return a.withStore(ctx, func(s *store.Store) error {
+		k, err := edit(s)
+		if errors.Is(err, store.ErrNotFound) {
+			return fmt.Errorf("workspace %q has no key with that id; 'decklog keys list' shows the ids", a.workspace)
+		}
+		if err != nil {
+			return err
+		}
+		return a.printKeys(asJSON, k)
+	})
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/store"
 )
 
 // pauseReport is the --json form of pause and resume.
@@ -31,35 +32,32 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			s, err := a.openStore(ctx)
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			changed, holding, err := s.Pause(ctx, a.workspace, server, call.User())
-			if err != nil {
-				return err
-			}
-			// A mistyped name would leave the real server running unnoticed.
-			if tools, err := s.Tools(ctx, a.workspace, server); err == nil && len(tools) == 0 {
-				if server != "" {
-					a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
-				} else if cmd.Flags().Changed("workspace") {
-					a.notef("No server has been seen in workspace %q.", a.workspace)
+			return a.withStore(ctx, func(s *store.Store) error {
+				changed, holding, err := s.Pause(ctx, a.workspace, server, call.User())
+				if err != nil {
+					return err
 				}
-			}
-			if server == "" && !cmd.Flags().Changed("workspace") {
-				a.noteOtherWorkspaces()
-			}
-			switch {
-			case asJSON:
-				return printJSON(a.stdout, pauseReport{changed, holding})
-			case changed:
-				_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q. Reads go on.\n", serverPhrase(server), a.workspace)
-			default:
-				_, err = fmt.Fprintf(a.stdout, "Changes on %s in workspace %q were already paused.\n", serverPhrase(server), a.workspace)
-			}
-			return err
+				// A mistyped name would leave the real server running unnoticed.
+				if tools, err := s.Tools(ctx, a.workspace, server); err == nil && len(tools) == 0 {
+					if server != "" {
+						a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
+					} else if cmd.Flags().Changed("workspace") {
+						a.notef("No server has been seen in workspace %q.", a.workspace)
+					}
+				}
+				if server == "" && !cmd.Flags().Changed("workspace") {
+					a.noteOtherWorkspaces()
+				}
+				switch {
+				case asJSON:
+					return printJSON(a.stdout, pauseReport{changed, holding})
+				case changed:
+					_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q. Reads go on.\n", serverPhrase(server), a.workspace)
+				default:
+					_, err = fmt.Fprintf(a.stdout, "Changes on %s in workspace %q were already paused.\n", serverPhrase(server), a.workspace)
+				}
+				return err
+			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "pause only the server with this `NAME`")
@@ -95,20 +93,17 @@ server's own pause, and says which others still hold.`,
 			if cmd.Flags().Changed("server") && server == "" {
 				return usageErrorf("--server is empty; leave it out to lift every pause")
 			}
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				changed, holding, err := s.Resume(cmd.Context(), a.workspace, server, call.User())
+				if err != nil {
+					return err
+				}
+				if asJSON {
+					return printJSON(a.stdout, pauseReport{changed, holding})
+				}
+				_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding))
 				return err
-			}
-			defer s.Close()
-			changed, holding, err := s.Resume(cmd.Context(), a.workspace, server, call.User())
-			if err != nil {
-				return err
-			}
-			if asJSON {
-				return printJSON(a.stdout, pauseReport{changed, holding})
-			}
-			_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding))
-			return err
+			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "lift only the pause of the server with this `NAME`")

@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/retention"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) pruneCommand() *cobra.Command {
@@ -29,21 +30,18 @@ and archive from the last configuration that named them.`,
 			if err != nil {
 				return err
 			}
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			report, err := retention.Prune(cmd.Context(), s, cfg.Retention, func() {
-				a.notef("Another process is pruning; waiting for it.")
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				report, err := retention.Prune(cmd.Context(), s, cfg.Retention, func() {
+					a.notef("Another process is pruning; waiting for it.")
+				})
+				if err != nil {
+					return fmt.Errorf("pruning stopped after %s: %w", counted(int64(report.Expired+report.Excess), "call", "calls"), err)
+				}
+				if asJSON {
+					return printJSON(a.stdout, pruneJSON(report))
+				}
+				return a.printPruned(report)
 			})
-			if err != nil {
-				return fmt.Errorf("pruning stopped after %s: %w", counted(int64(report.Expired+report.Excess), "call", "calls"), err)
-			}
-			if asJSON {
-				return printJSON(a.stdout, pruneJSON(report))
-			}
-			return a.printPruned(report)
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -58,13 +57,9 @@ a note of any cut go to standard error.`,
 }
 
 func (a *app) showRedacted(file string, job redactJob) error {
-	cfg, err := a.loadConfig()
+	_, rules, err := a.loadPolicy()
 	if err != nil {
 		return err
-	}
-	rules, err := policy.New(cfg, policy.Overrides{})
-	if err != nil {
-		return usageErrorf("%w", err)
 	}
 	value, err := a.readValueToRedact(file)
 	if err != nil {

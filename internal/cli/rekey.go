@@ -44,20 +44,17 @@ old checkpoints. 'decklog audit match' needs the old file for old entries.`,
 			if err != nil {
 				return err
 			}
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				old, err := s.ReplaceKeyFile(cmd.Context(), key.Fingerprint())
+				if err != nil {
+					return err
+				}
+				if old != "" && old != key.Fingerprint() {
+					a.notef("The store belonged to the key file %s. Restart any node that still runs with it.", old)
+				}
+				_, err = fmt.Fprintf(a.stdout, "The store belongs to the key file %s.\n", key.Fingerprint())
 				return err
-			}
-			defer s.Close()
-			old, err := s.ReplaceKeyFile(cmd.Context(), key.Fingerprint())
-			if err != nil {
-				return err
-			}
-			if old != "" && old != key.Fingerprint() {
-				a.notef("The store belonged to the key file %s. Restart any node that still runs with it.", old)
-			}
-			_, err = fmt.Fprintf(a.stdout, "The store belongs to the key file %s.\n", key.Fingerprint())
-			return err
+			})
 		},
 	}
 }

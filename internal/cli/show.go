@@ -27,32 +27,29 @@ logs lists and every error message carries, or a trace id.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx, id := cmd.Context(), strings.TrimSpace(args[0])
-			s, err := a.openStore(ctx)
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			row, err := s.Call(ctx, a.workspace, id)
-			switch {
-			case errors.Is(err, store.ErrNotFound):
-				return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned", a.workspace)
-			case err != nil:
-				return err
-			case asJSON:
-				return writeRows(&callLines{out: newJSONLines(a.stdout), bodies: true}, []*calllog.Row{row})
-			}
-			if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
-				return err
-			}
-			for peer, err := range s.EachCall(ctx, calllog.Filter{Workspace: a.workspace, Trace: id}, store.Page{Limit: 2}) {
-				if err != nil {
+			return a.withStore(ctx, func(s *store.Store) error {
+				row, err := s.Call(ctx, a.workspace, id)
+				switch {
+				case errors.Is(err, store.ErrNotFound):
+					return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned", a.workspace)
+				case err != nil:
 					return err
-				} else if peer.ID != row.ID {
-					a.notef("This trace has more calls: decklog logs --trace %s", row.TraceID)
-					break
+				case asJSON:
+					return writeRows(&callLines{out: newJSONLines(a.stdout), bodies: true}, []*calllog.Row{row})
 				}
-			}
-			return nil
+				if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
+					return err
+				}
+				for peer, err := range s.EachCall(ctx, calllog.Filter{Workspace: a.workspace, Trace: id}, store.Page{Limit: 2}) {
+					if err != nil {
+						return err
+					} else if peer.ID != row.ID {
+						a.notef("This trace has more calls: decklog logs --trace %s", row.TraceID)
+						break
+					}
+				}
+				return nil
+			})
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the row as JSON")

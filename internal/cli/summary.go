@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/console/insight"
-	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -78,14 +77,11 @@ type summaryJob struct {
 }
 
 func (j summaryJob) fromStore(ctx context.Context, filters filterFlags) error {
-	cfg, err := j.loadConfig()
+	_, rules, err := j.loadPolicy()
 	if err != nil {
 		return err
 	}
-	summary := &insight.Summary{By: j.by}
-	if summary.Rules, err = policy.New(cfg, policy.Overrides{}); err != nil {
-		return usageErrorf("%w", err)
-	}
+	summary := &insight.Summary{By: j.by, Rules: rules}
 	return j.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
 		if err := summary.AddAll(s.EachCall(ctx, f, store.Page{OldestFirst: true})); err != nil {
 			return err

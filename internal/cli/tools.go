@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/store"
 )
 
 // shortDigest is how many characters of a digest a table shows.
@@ -54,27 +55,24 @@ given and the hash of its latest definition.`,
   decklog tools list --server shop --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			rules, err := a.loadPolicy()
+			_, rules, err := a.loadPolicy()
 			if err != nil {
 				return err
 			}
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			tools, err := s.Tools(cmd.Context(), a.workspace, server)
-			if err != nil {
-				return err
-			}
-			if len(tools) == 0 && !asJSON {
-				where := fmt.Sprintf("in workspace %q", a.workspace)
-				if server != "" {
-					where = "on " + serverPhrase(server) + " " + where
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				tools, err := s.Tools(cmd.Context(), a.workspace, server)
+				if err != nil {
+					return err
 				}
-				a.notef("No tools have been seen %s.", where)
-			}
-			return a.printTools(tools, rules, asJSON)
+				if len(tools) == 0 && !asJSON {
+					where := fmt.Sprintf("in workspace %q", a.workspace)
+					if server != "" {
+						where = "on " + serverPhrase(server) + " " + where
+					}
+					a.notef("No tools have been seen %s.", where)
+				}
+				return a.printTools(tools, rules, asJSON)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "list only the server with this `NAME`")
@@ -96,40 +94,25 @@ records that in the audit trail, and prints what it accepted.`,
 			if cmd.Flags().Changed("server") && server == "" {
 				return usageErrorf("--server is empty; leave it out to pin on every server")
 			}
-			rules, err := a.loadPolicy()
+			_, rules, err := a.loadPolicy()
 			if err != nil {
 				return err
 			}
-			s, err := a.openStore(cmd.Context())
-			if err != nil {
-				return err
-			}
-			defer s.Close()
-			pinned, err := s.PinTools(cmd.Context(), a.workspace, server, names, call.User())
-			if err != nil {
-				return err
-			}
-			if len(pinned) == 0 && !asJSON {
-				a.notef("Nothing to pin: no definition has changed.")
-			}
-			return a.printTools(pinned, rules, asJSON)
+			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				pinned, err := s.PinTools(cmd.Context(), a.workspace, server, names, call.User())
+				if err != nil {
+					return err
+				}
+				if len(pinned) == 0 && !asJSON {
+					a.notef("Nothing to pin: no definition has changed.")
+				}
+				return a.printTools(pinned, rules, asJSON)
+			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "pin only on the server with this `NAME`")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
 	return cmd
-}
-
-func (a *app) loadPolicy() (*policy.Policy, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return nil, err
-	}
-	rules, err := policy.New(cfg, policy.Overrides{})
-	if err != nil {
-		return nil, usageErrorf("%w", err)
-	}
-	return rules, nil
 }
 
 func (a *app) printTools(tools []admission.Tool, rules *policy.Policy, asJSON bool) error {
