@@ -27,7 +27,7 @@ An approval covers one exact input, runs once, and expires.`,
 }
 
 func (a *app) approvalsListCommand() *cobra.Command {
-	var all, asJSON bool
+	var all bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List the pending approvals, newest first",
@@ -37,17 +37,16 @@ func (a *app) approvalsListCommand() *cobra.Command {
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
-				return a.listApprovals(cmd.Context(), desk, all, asJSON)
+				return a.listApprovals(cmd.Context(), desk, all)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&all, "all", false, "also list the approved, denied, spent and expired ones")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON Lines")
 	return cmd
 }
 
-func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all, asJSON bool) error {
-	lines := newJSONLines(a.stdout)
+func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all bool) error {
 	t := newTable(a.stdout, "ID", "STATE", "SERVER", "TOOL", "EFFECT", "CALLER", "OPENED", "EXPIRES")
 	filter := approval.Filter{Workspace: a.workspace, All: all}
 	for {
@@ -59,16 +58,16 @@ func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all, asJSO
 			break
 		}
 		for _, p := range page {
-			if !asJSON {
+			if !a.asJSON {
 				t.row(p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Caller, localTime(p.Created), localTime(p.Expires))
-			} else if err := lines.value(p); err != nil {
+			} else if err := printJSON(a.stdout, p); err != nil {
 				return err
 			}
 		}
 		filter.Before = page[len(page)-1].ID
 	}
-	if asJSON {
-		return lines.flush()
+	if a.asJSON {
+		return nil
 	}
 	if t.rows == 0 && all {
 		a.notef("There are no approvals.")
@@ -79,7 +78,6 @@ func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all, asJSO
 }
 
 func (a *app) approvalsShowCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show an approval with its whole input",
@@ -94,14 +92,14 @@ and invisible characters appear as \u escapes.`,
 				if err != nil {
 					return err
 				}
-				if asJSON {
+				if a.asJSON {
 					return printJSON(a.stdout, shown)
 				}
 				return printApproval(a.stdout, shown)
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
 	return cmd
 }
 

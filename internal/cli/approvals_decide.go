@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) approveCommand() *cobra.Command {
-	var yes, asJSON bool
+	var yes bool
 	cmd := &cobra.Command{
 		Use:   "approve ID",
 		Short: "Let a call run, once",
@@ -38,18 +38,17 @@ repeats it exactly. With no terminal to ask on, it needs --yes.`,
 						return err
 					}
 				}
-				return a.decide(ctx, desk, shown.ID, approval.Decision{Approve: true, Digest: shown.Digest}, asJSON)
+				return a.decide(ctx, desk, shown.ID, approval.Decision{Approve: true, Digest: shown.Digest})
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "approve without showing the input and asking")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the approval as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the approval as JSON")
 	return cmd
 }
 
 func (a *app) denyCommand() *cobra.Command {
 	var reason string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "deny ID",
 		Short: "Refuse a call",
@@ -59,16 +58,16 @@ same call is refused until the approval would have expired.`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
-				return a.decide(cmd.Context(), desk, typedID(args[0]), approval.Decision{Reason: reason}, asJSON)
+				return a.decide(cmd.Context(), desk, typedID(args[0]), approval.Decision{Reason: reason})
 			})
 		},
 	}
 	cmd.Flags().StringVar(&reason, "reason", "", "`TEXT` for the agent; the audit trail keeps it")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the approval as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the approval as JSON")
 	return cmd
 }
 
-func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d approval.Decision, asJSON bool) error {
+func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d approval.Decision) error {
 	d.By = call.User()
 	decided, err := desk.Decide(ctx, a.workspace, id, d)
 	switch {
@@ -76,7 +75,7 @@ func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d appr
 		return usageErrorf("%w", err)
 	case err != nil:
 		return err
-	case asJSON:
+	case a.asJSON:
 		return printJSON(a.stdout, decided)
 	case d.Approve:
 		_, err = fmt.Fprintf(a.stdout, "Approved %s: this call of %q may run once, until %s.\n", id, decided.Tool, localTime(decided.Expires))

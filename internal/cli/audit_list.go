@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"errors"
 	"fmt"
@@ -16,7 +17,6 @@ import (
 
 func (a *app) auditListCommand() *cobra.Command {
 	query := audit.Query{NewestFirst: true}
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "Show entries, newest first",
@@ -31,7 +31,7 @@ func (a *app) auditListCommand() *cobra.Command {
 			query.Call = strings.ToUpper(strings.TrimSpace(query.Call))
 			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
 				records := t.Store.Entries(cmd.Context(), t.Workspace, query)
-				if asJSON {
+				if a.asJSON {
 					return a.printEntryLines(records)
 				}
 				return a.printEntryTable(records, query)
@@ -40,24 +40,24 @@ func (a *app) auditListCommand() *cobra.Command {
 	}
 	cmd.Flags().IntVar(&query.Limit, "limit", 50, "show at most `N` entries; 0 means all")
 	cmd.Flags().StringVar(&query.Call, "call", "", "only the entries of the call with this `ID`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON Lines")
 	return cmd
 }
 
 func (a *app) printEntryLines(records iter.Seq2[audit.Record, error]) error {
-	lines := newJSONLines(a.stdout)
+	lines := bufio.NewWriter(a.stdout)
 	for r, err := range records {
 		if err == nil {
 			_, err = r.Entry() // what is not JSON must not pass for it
 		}
 		if err == nil {
-			err = lines.raw(r.Line)
+			err = printLine(lines, r.Line)
 		}
 		if err != nil {
-			return errors.Join(err, lines.flush())
+			return errors.Join(err, lines.Flush())
 		}
 	}
-	return lines.flush()
+	return lines.Flush()
 }
 
 func (a *app) printEntryTable(records iter.Seq2[audit.Record, error], query audit.Query) error {

@@ -16,7 +16,6 @@ type matchReport struct {
 }
 
 func (a *app) auditMatchCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "match INDEX FILE",
 		Short: "Tell whether a JSON file is the input behind an entry",
@@ -44,17 +43,17 @@ was in use when the entry was written.`,
 				if err != nil {
 					return err
 				}
-				return a.printMatch(matchReport{index, same}, asJSON)
+				return a.printMatch(matchReport{index, same})
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the answer as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the answer as JSON")
 	return cmd
 }
 
-func (a *app) printMatch(r matchReport, asJSON bool) (err error) {
+func (a *app) printMatch(r matchReport) (err error) {
 	switch {
-	case asJSON:
+	case a.asJSON:
 		err = printJSON(a.stdout, r)
 	case r.Match:
 		_, err = fmt.Fprintf(a.stdout, "Match: this is the input behind entry %d.\n", r.Index)

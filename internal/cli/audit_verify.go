@@ -21,7 +21,6 @@ type verifyRequest struct {
 
 func (a *app) auditVerifyCommand() *cobra.Command {
 	var req verifyRequest
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "verify [FILE]",
 		Short: "Check the chain in the store, or in an export",
@@ -50,7 +49,7 @@ Given an export, a checkpoint and the public key, verify needs no home.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				err = printJSON(a.stdout, report)
 			} else {
 				_, err = io.WriteString(a.stdout, describeReport(report))
@@ -63,7 +62,7 @@ Given an export, a checkpoint and the public key, verify needs no home.`,
 	}
 	cmd.Flags().StringVar(&req.checkpoint, "checkpoint", "", "also check against the checkpoint in this `FILE`")
 	cmd.Flags().StringVar(&req.pubkey, "pubkey", "", "the `FILE` with the key that signed the checkpoint (default: this home's key)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the report as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the report as JSON")
 	return cmd
 }
 

@@ -16,7 +16,6 @@ import (
 )
 
 func (a *app) checkCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Check the configuration and say what it puts in force",
@@ -34,7 +33,7 @@ given with its line.`,
 			}
 			account, err := a.checkConfig()
 			if fault, ok := errors.AsType[*config.Error](err); ok {
-				if asJSON {
+				if a.asJSON {
 					err = errors.Join(err, printJSON(a.stdout, configFault{File: fault.File, Line: fault.Line, Error: fault.Msg}))
 				}
 				return usageErrorf("%w", err)
@@ -42,13 +41,13 @@ given with its line.`,
 			if err != nil {
 				return err
 			}
-			if asJSON {
+			if a.asJSON {
 				return printJSON(a.stdout, account)
 			}
 			return account.print(a.stdout)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
 	return cmd
 }
 

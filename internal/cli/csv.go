@@ -18,15 +18,16 @@ type callSheet struct {
 	out     *csv.Writer
 	members jsontext.Decoder
 	line    []byte
-	started bool
 }
 
-func newCallSheet(w io.Writer) *callSheet { return &callSheet{out: csv.NewWriter(w)} }
+func newCallSheet(w io.Writer) *callSheet {
+	s := &callSheet{out: csv.NewWriter(w)}
+	names, _, _ := s.split(&calllog.Row{}) // an empty row has no body that could be damaged
+	_ = s.out.Write(names)                 // it waits in the buffer, and flush reports an error
+	return s
+}
 
 func (s *callSheet) write(r *calllog.Row) error {
-	if err := s.start(); err != nil {
-		return err
-	}
 	_, cells, err := s.split(r)
 	if err != nil {
 		return err
@@ -35,23 +36,8 @@ func (s *callSheet) write(r *calllog.Row) error {
 }
 
 func (s *callSheet) flush() error {
-	if err := s.start(); err != nil {
-		return err
-	}
 	s.out.Flush()
 	return s.out.Error()
-}
-
-func (s *callSheet) start() error {
-	if s.started {
-		return nil
-	}
-	s.started = true
-	names, _, err := s.split(&calllog.Row{})
-	if err != nil {
-		return err
-	}
-	return s.out.Write(names)
 }
 
 func (s *callSheet) split(r *calllog.Row) (names, cells []string, err error) {

@@ -25,14 +25,14 @@ for a formula starts with an apostrophe.`,
 	}
 	cmd.Flags().StringVar(&format, "format", "jsonl", "the `FORMAT`: jsonl or csv")
 	completeWith(cmd, "format", "jsonl", "csv")
-	asJSON := cmd.Flags().Bool("json", false, "the same as --format jsonl")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "the same as --format jsonl")
 	cmd.MarkFlagsMutuallyExclusive("format", "json")
 	filters := addFilterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		var out callWriter
 		switch strings.ToLower(format) {
 		case "jsonl":
-			out = &callLines{out: newJSONLines(a.stdout), bodies: true}
+			out = newCallLines(a.stdout, true)
 		case "csv":
 			out = newCallSheet(a.stdout)
 		default:
@@ -40,28 +40,16 @@ for a formula starts with an apostrophe.`,
 		}
 		ctx := cmd.Context()
 		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
-			meter := a.newStreamProgress("Exported %d calls")
-			n, err := writeCalls(ctx, s, f, store.Page{OldestFirst: true, Bodies: true}, meteredCalls{out, meter})
-			meter.clear()
+			rows := s.EachCall(ctx, f, store.Page{OldestFirst: true, Bodies: true})
+			n, err := writeCalls(out, tracked(a.newStreamProgress("Exported %d calls"), rows))
 			if err != nil {
 				return fmt.Errorf("the export is incomplete: %w", err)
 			}
-			if n == 0 && !*asJSON {
+			if n == 0 && !a.asJSON {
 				return a.explainNoCalls(ctx, s, f)
 			}
 			return nil
 		})
 	}
 	return cmd
-}
-
-// meteredCalls counts the rows that it writes.
-type meteredCalls struct {
-	callWriter
-	meter *progress
-}
-
-func (m meteredCalls) write(r *calllog.Row) error {
-	m.meter.step()
-	return m.callWriter.write(r)
 }

@@ -19,8 +19,8 @@ import (
 // clientEdit is what install and uninstall share: plan, show, ask, write.
 type clientEdit struct {
 	*app
-	named               []string // --file
-	dryRun, yes, asJSON bool
+	named       []string // --file
+	dryRun, yes bool
 
 	plan    func(install.File) (install.Plan, error)
 	prepare func(home.Home) error // if set, runs after the yes and before the first edit

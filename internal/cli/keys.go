@@ -34,7 +34,6 @@ func showKey(k store.Key, secret string) shownKey {
 }
 
 func (a *app) keysCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "keys",
 		Short: "Make and revoke the gateway's API keys",
@@ -43,12 +42,12 @@ It travels as "Authorization: Bearer". Only its hash is stored.`,
 		Example: `  decklog keys create support-bot --scope read,write --expires 90d
   decklog keys revoke 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
 	}
-	cmd.PersistentFlags().BoolVar(&asJSON, "json", false, "print JSON, a key a line")
-	cmd.AddCommand(a.keysCreateCommand(&asJSON), a.keysListCommand(&asJSON), a.keysRenameCommand(&asJSON), a.keysRevokeCommand(&asJSON))
+	cmd.PersistentFlags().BoolVar(&a.asJSON, "json", false, "print JSON, a key a line")
+	cmd.AddCommand(a.keysCreateCommand(), a.keysListCommand(), a.keysRenameCommand(), a.keysRevokeCommand())
 	return cmd
 }
 
-func (a *app) keysCreateCommand(asJSON *bool) *cobra.Command {
+func (a *app) keysCreateCommand() *cobra.Command {
 	var scopeNames []string
 	var expires string
 	cmd := &cobra.Command{
@@ -72,7 +71,7 @@ No scope implies another:
 				return err
 			}
 			k, secret := access.NewKey(a.workspace, name, scopes, life)
-			return a.createKey(cmd.Context(), k, secret, *asJSON)
+			return a.createKey(cmd.Context(), k, secret)
 		},
 	}
 	cmd.Flags().StringSliceVar(&scopeNames, "scope", nil, "the `SCOPES` that the key has, with commas between")
@@ -80,7 +79,7 @@ No scope implies another:
 	return cmd
 }
 
-func (a *app) createKey(ctx context.Context, k store.Key, secret string, asJSON bool) error {
+func (a *app) createKey(ctx context.Context, k store.Key, secret string) error {
 	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
 		return err
 	}
@@ -88,7 +87,7 @@ func (a *app) createKey(ctx context.Context, k store.Key, secret string, asJSON 
 		if err := s.CreateKey(ctx, k, call.User()); err != nil {
 			return err
 		}
-		if asJSON {
+		if a.asJSON {
 			return printJSON(a.stdout, showKey(k, secret))
 		}
 		a.notef("Created key %s, %q, in workspace %q with scopes %s. Its secret is shown only now:", k.ID, k.Name, k.Workspace, k.Scopes)
@@ -134,7 +133,7 @@ func keyLife(typed string, given bool) (time.Duration, error) {
 	return life, nil
 }
 
-func (a *app) keysListCommand(asJSON *bool) *cobra.Command {
+func (a *app) keysListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the workspace's keys",
@@ -147,20 +146,20 @@ func (a *app) keysListCommand(asJSON *bool) *cobra.Command {
 				if err != nil {
 					return err
 				}
-				if len(keys) == 0 && !*asJSON {
+				if len(keys) == 0 && !a.asJSON {
 					a.notef("There are no keys; 'decklog keys create' makes one.")
 				}
-				return a.printKeys(*asJSON, keys...)
+				return a.printKeys(keys...)
 			})
 		},
 	}
 }
 
-func (a *app) printKeys(asJSON bool, keys ...store.Key) error {
+func (a *app) printKeys(keys ...store.Key) error {
 	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES")
 	for _, k := range keys {
 		shown := showKey(k, "")
-		if !asJSON {
+		if !a.asJSON {
 			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires))
 		} else if err := printJSON(a.stdout, shown); err != nil {
 			return err
@@ -169,7 +168,7 @@ func (a *app) printKeys(asJSON bool, keys ...store.Key) error {
 	return t.flush()
 }
 
-func (a *app) keysRenameCommand(asJSON *bool) *cobra.Command {
+func (a *app) keysRenameCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "rename ID NAME",
 		Short: "Give a key another name",
@@ -182,14 +181,14 @@ the key by its old name no longer covers it.`,
 			if err != nil {
 				return err
 			}
-			return a.editKey(cmd.Context(), *asJSON, func(s *store.Store) (store.Key, error) {
+			return a.editKey(cmd.Context(), func(s *store.Store) (store.Key, error) {
 				return s.RenameKey(cmd.Context(), a.workspace, typedID(args[0]), name, call.User())
 			})
 		},
 	}
 }
 
-func (a *app) keysRevokeCommand(asJSON *bool) *cobra.Command {
+func (a *app) keysRevokeCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "revoke ID",
 		Short:   "End a key for good",
@@ -197,14 +196,14 @@ func (a *app) keysRevokeCommand(asJSON *bool) *cobra.Command {
 		Example: `  decklog keys revoke 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.editKey(cmd.Context(), *asJSON, func(s *store.Store) (store.Key, error) {
+			return a.editKey(cmd.Context(), func(s *store.Store) (store.Key, error) {
 				return s.RevokeKey(cmd.Context(), a.workspace, typedID(args[0]), call.User())
 			})
 		},
 	}
 }
 
-func (a *app) editKey(ctx context.Context, asJSON bool, edit func(*store.Store) (store.Key, error)) error {
+func (a *app) editKey(ctx context.Context, edit func(*store.Store) (store.Key, error)) error {
 	return a.withStore(ctx, func(s *store.Store) error {
 		k, err := edit(s)
 		if errors.Is(err, store.ErrNotFound) {
@@ -213,6 +212,6 @@ func (a *app) editKey(ctx context.Context, asJSON bool, edit func(*store.Store) 
 		if err != nil {
 			return err
 		}
-		return a.printKeys(asJSON, k)
+		return a.printKeys(k)
 	})
 }

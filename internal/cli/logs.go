@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
-	"context"
 	"fmt"
 	"io"
+	"iter"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,8 +17,8 @@ import (
 
 func (a *app) logsCommand() *cobra.Command {
 	var (
-		limit          int
-		follow, asJSON bool
+		limit  int
+		follow bool
 	)
 	cmd := &cobra.Command{
 		Use:   "logs",
@@ -36,7 +37,7 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 	}
 	cmd.Flags().IntVarP(&limit, "limit", "n", 50, "list at most `N` calls; 0 is all")
 	cmd.Flags().BoolVarP(&follow, "follow", "f", false, "go on listing calls as they are recorded")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON Lines")
 	filters := addFilterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if limit < 0 {
@@ -45,11 +46,11 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 		ctx := cmd.Context()
 		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
 			var out callWriter = newCallTable(a.stdout)
-			if asJSON {
-				out = &callLines{out: newJSONLines(a.stdout)}
+			if a.asJSON {
+				out = newCallLines(a.stdout, false)
 			}
 			if follow {
-				if !asJSON {
+				if !a.asJSON {
 					a.notef("Following the calls of workspace %q; press Ctrl-C to stop.", f.Workspace)
 				}
 				err := a.followCalls(ctx, s, f, limit, out)
@@ -58,9 +59,9 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 				}
 				return nil // an interrupt is how following ends
 			}
-			n, err := writeCalls(ctx, s, f, store.Page{Limit: limit}, out)
+			n, err := writeCalls(out, s.EachCall(ctx, f, store.Page{Limit: limit}))
 			switch {
-			case err != nil || asJSON:
+			case err != nil || a.asJSON:
 				return err
 			case n == 0:
 				return a.explainNoCalls(ctx, s, f)
@@ -80,8 +81,8 @@ type callWriter interface {
 }
 
 // writeCalls streams rows from the store and says how many there were.
-func writeCalls(ctx context.Context, s *store.Store, f calllog.Filter, page store.Page, out callWriter) (n int, err error) {
-	for row, err := range s.EachCall(ctx, f, page) {
+func writeCalls(out callWriter, rows iter.Seq2[*calllog.Row, error]) (n int, err error) {
+	for row, err := range rows {
 		if err == nil {
 			err = out.write(row)
 		}
@@ -137,14 +138,19 @@ func joinWords[T ~string](words []T, between string) string {
 
 // callLines prints rows as JSON Lines.
 type callLines struct {
-	out    jsonLines
+	out    *bufio.Writer
 	bodies bool
 	line   []byte
 }
 
-func (l *callLines) write(r *calllog.Row) error {
-	l.line = r.AppendJSON(l.line[:0], l.bodies)
-	return l.out.raw(l.line)
+func newCallLines(w io.Writer, bodies bool) *callLines {
+	return &callLines{out: bufio.NewWriterSize(w, 64<<10), bodies: bodies}
 }
 
-func (l *callLines) flush() error { return l.out.flush() }
+func (l *callLines) write(r *calllog.Row) error {
+	l.line = r.AppendJSON(l.line[:0], l.bodies)
+	_, err := l.out.Write(append(human.AppendVisibleJSON(l.out.AvailableBuffer(), l.line), '\n'))
+	return err
+}
+
+func (l *callLines) flush() error { return l.out.Flush() }

@@ -128,33 +128,17 @@ func (a *app) notef(format string, args ...any) {
 	fmt.Fprintln(a.stderr, human.Printable(fmt.Sprintf(format, args...)))
 }
 
-// printJSON prints v as one line of JSON: the --json form of a single thing.
+// printJSON prints v as one line of JSON: the --json form of a thing, or of an item in a list.
 func printJSON(w io.Writer, v any) error {
-	lines := newJSONLines(w)
-	if err := lines.value(v); err != nil {
-		return err
-	}
-	return lines.flush()
-}
-
-// jsonLines prints JSON Lines: the --json form of a list.
-type jsonLines struct{ out *bufio.Writer }
-
-func newJSONLines(w io.Writer) jsonLines { return jsonLines{bufio.NewWriterSize(w, 64<<10)} }
-
-// value adds v as a line.
-func (j jsonLines) value(v any) error {
 	line, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}
-	return j.raw(line)
+	return printLine(w, line)
 }
 
-// raw adds a line that is already compact JSON, without its newline.
-func (j jsonLines) raw(line []byte) error {
-	_, err := j.out.Write(append(human.AppendVisibleJSON(j.out.AvailableBuffer(), line), '\n'))
+// printLine prints what is already compact JSON, without its newline.
+func printLine(w io.Writer, line []byte) error {
+	_, err := w.Write(append(human.AppendVisibleJSON(nil, line), '\n'))
 	return err
 }
-
-func (j jsonLines) flush() error { return j.out.Flush() }

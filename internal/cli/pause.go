@@ -19,7 +19,6 @@ type pauseReport struct {
 
 func (a *app) pauseCommand() *cobra.Command {
 	var server string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "pause",
 		Short: "Stop all changes, in every running process",
@@ -49,7 +48,7 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 					a.noteOtherWorkspaces()
 				}
 				switch {
-				case asJSON:
+				case a.asJSON:
 					return printJSON(a.stdout, pauseReport{changed, holding})
 				case changed:
 					_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q. Reads go on.\n", serverPhrase(server), a.workspace)
@@ -61,7 +60,7 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "pause only the server with this `NAME`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the pauses that hold, as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the pauses that hold, as JSON")
 	return cmd
 }
 
@@ -80,7 +79,6 @@ func (a *app) noteOtherWorkspaces() {
 
 func (a *app) resumeCommand() *cobra.Command {
 	var server string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "Let changes run again",
@@ -98,7 +96,7 @@ server's own pause, and says which others still hold.`,
 				if err != nil {
 					return err
 				}
-				if asJSON {
+				if a.asJSON {
 					return printJSON(a.stdout, pauseReport{changed, holding})
 				}
 				_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding))
@@ -107,7 +105,7 @@ server's own pause, and says which others still hold.`,
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "lift only the pause of the server with this `NAME`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the pauses that still hold, as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the pauses that still hold, as JSON")
 	return cmd
 }
 

@@ -11,7 +11,6 @@ import (
 )
 
 func (a *app) pruneCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Apply retention now",
@@ -37,14 +36,11 @@ and archive from the last configuration that named them.`,
 				if err != nil {
 					return fmt.Errorf("pruning stopped after %s: %w", counted(int64(report.Expired+report.Excess), "call", "calls"), err)
 				}
-				if asJSON {
-					return printJSON(a.stdout, pruneJSON(report))
-				}
 				return a.printPruned(report)
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
 	return cmd
 }
 
@@ -57,11 +53,10 @@ type pruned struct {
 	ArchivePath string  `json:"archive,omitzero"`
 }
 
-func pruneJSON(r retention.Report) pruned {
-	return pruned{r.Expired + r.Excess, r.Expired, r.Excess, r.Settings.Age.Seconds(), r.Settings.MaxSize, r.Settings.Archive}
-}
-
 func (a *app) printPruned(r retention.Report) error {
+	if a.asJSON {
+		return printJSON(a.stdout, pruned{r.Expired + r.Excess, r.Expired, r.Excess, r.Settings.Age.Seconds(), r.Settings.MaxSize, r.Settings.Archive})
+	}
 	age, size := "off", "off"
 	if r.Settings.Age > 0 {
 		age = fmt.Sprintf("%s: removed %s", human.Duration(r.Settings.Age), counted(int64(r.Expired), "call", "calls"))

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -80,8 +79,7 @@ func (a *app) showRedacted(file string, job redactJob) error {
 	if c.Arguments != nil {
 		body = cleaned.Arguments
 	}
-	lines := newJSONLines(a.stdout)
-	if err := cmp.Or(lines.raw(body.JSON()), lines.flush()); err != nil {
+	if err := printLine(a.stdout, body.JSON()); err != nil {
 		return err
 	}
 	if len(cleaned.Records) > 0 {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -23,9 +24,9 @@ const replayProgress = "Replayed %d calls"
 
 type replayJob struct {
 	*app
-	cfg          *config.Config
-	rules        *policy.Policy
-	list, asJSON bool
+	cfg   *config.Config
+	rules *policy.Policy
+	list  bool
 }
 
 func (a *app) replayCommand() *cobra.Command {
@@ -45,7 +46,7 @@ commands use, whatever FILE says. Limits count only calls that meet the filters.
 		Args: cobra.ExactArgs(1),
 	}
 	cmd.Flags().BoolVar(&job.list, "list", false, "list each call that is not simply allowed, in place of the report")
-	cmd.Flags().BoolVar(&job.asJSON, "json", false, "print one JSON object, or with --list JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object, or with --list JSON Lines")
 	filters := addFilterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if job.cfg, err = config.Load(args[0]); err == nil {
@@ -70,18 +71,18 @@ func (j *replayJob) run(ctx context.Context, s *store.Store, f calllog.Filter) e
 	if err != nil {
 		return err
 	}
-	lines, rows := newJSONLines(j.stdout), newTable(j.stdout, "TIME", "ID", "SERVER", "TOOL", "WAS", "VERDICT", "RULE", "CODE")
+	lines, rows := bufio.NewWriter(j.stdout), newTable(j.stdout, "TIME", "ID", "SERVER", "TOOL", "WAS", "VERDICT", "RULE", "CODE")
 	report, err := rehearse.Replay(log, j.cfg, j.rules, func(r *calllog.Row, found rehearse.Finding) error {
 		switch {
 		case !j.list || found.Verdict == rehearse.Allowed:
 		case j.asJSON:
-			return lines.value(replayedCall{r.ID, r.Time, r.Server, r.Tool, r.OK(), r.Error, found})
+			return printJSON(lines, replayedCall{r.ID, r.Time, r.Server, r.Tool, r.OK(), r.Error, found})
 		default:
 			rows.row(localTime(r.Time), r.ID, r.Server, r.Tool, outcome(r), string(found.Verdict), found.Rule, string(found.Code))
 		}
 		return nil
 	})
-	if err = errors.Join(err, lines.flush(), rows.flush()); err == nil && j.asJSON && !j.list {
+	if err = errors.Join(err, lines.Flush(), rows.flush()); err == nil && j.asJSON && !j.list {
 		err = printJSON(j.stdout, report)
 	}
 	switch {

@@ -19,6 +19,7 @@ type app struct {
 	homeDir    string // --home
 	configFile string // --config
 	workspace  string // --workspace
+	asJSON     bool   // --json, of the commands that have it
 }
 
 // Main runs the command line and returns the exit status. A command's context

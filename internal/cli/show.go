@@ -15,7 +15,6 @@ import (
 )
 
 func (a *app) showCommand() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show one call in full",
@@ -34,8 +33,8 @@ logs lists and every error message carries, or a trace id.`,
 					return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned", a.workspace)
 				case err != nil:
 					return err
-				case asJSON:
-					return writeRows(&callLines{out: newJSONLines(a.stdout), bodies: true}, []*calllog.Row{row})
+				case a.asJSON:
+					return printLine(a.stdout, row.AppendJSON(nil, true))
 				}
 				if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
 					return err
@@ -52,7 +51,7 @@ logs lists and every error message carries, or a trace id.`,
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the row as JSON")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the row as JSON")
 	return cmd
 }
 

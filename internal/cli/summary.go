@@ -23,10 +23,7 @@ import (
 const flawsShown = 100
 
 func (a *app) summaryCommand() *cobra.Command {
-	var (
-		byName, outFile string
-		asJSON          bool
-	)
+	var byName, outFile string
 	cmd := &cobra.Command{
 		Use:   "summary [FILE...]",
 		Short: "Count calls, failures and latency, and score health",
@@ -45,14 +42,14 @@ is reported and left out. Any other bad line is too, and makes the exit status 1
 	cmd.Flags().StringVar(&byName, "by", "tool", "group by this `FIELD`: tool, server, key or error")
 	completeWith(cmd, "by", insight.Groupings()...)
 	cmd.Flags().StringVar(&outFile, "out", "", "also write the JSON to this `FILE` (default $MCP_SUMMARY_OUT)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
 	filters := addFilterFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, files []string) error {
 		by, err := insight.ParseBy(byName)
 		if err != nil {
 			return usageErrorf("--by: %w", err)
 		}
-		job := summaryJob{app: a, by: by, outFile: cmp.Or(outFile, os.Getenv("MCP_SUMMARY_OUT")), asJSON: asJSON}
+		job := summaryJob{app: a, by: by, outFile: cmp.Or(outFile, os.Getenv("MCP_SUMMARY_OUT"))}
 		if len(files) == 0 {
 			return job.fromStore(cmd.Context(), filters)
 		}
@@ -73,7 +70,6 @@ type summaryJob struct {
 	*app
 	by      insight.By
 	outFile string
-	asJSON  bool
 }
 
 func (j summaryJob) fromStore(ctx context.Context, filters filterFlags) error {

@@ -45,7 +45,6 @@ the tool differently, its calls get a warning, or are refused under
 
 func (a *app) toolsListCommand() *cobra.Command {
 	var server string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "list",
 		Short: "List each tool with its effect and definition hash",
@@ -64,25 +63,24 @@ given and the hash of its latest definition.`,
 				if err != nil {
 					return err
 				}
-				if len(tools) == 0 && !asJSON {
+				if len(tools) == 0 && !a.asJSON {
 					where := fmt.Sprintf("in workspace %q", a.workspace)
 					if server != "" {
 						where = "on " + serverPhrase(server) + " " + where
 					}
 					a.notef("No tools have been seen %s.", where)
 				}
-				return a.printTools(tools, rules, asJSON)
+				return a.printTools(tools, rules)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "list only the server with this `NAME`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON Lines")
 	return cmd
 }
 
 func (a *app) toolsPinCommand() *cobra.Command {
 	var server string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "pin [TOOL...]",
 		Short: "Accept the latest definitions of changed tools",
@@ -103,42 +101,34 @@ records that in the audit trail, and prints what it accepted.`,
 				if err != nil {
 					return err
 				}
-				if len(pinned) == 0 && !asJSON {
+				if len(pinned) == 0 && !a.asJSON {
 					a.notef("Nothing to pin: no definition has changed.")
 				}
-				return a.printTools(pinned, rules, asJSON)
+				return a.printTools(pinned, rules)
 			})
 		},
 	}
 	cmd.Flags().StringVar(&server, "server", "", "pin only on the server with this `NAME`")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON Lines")
+	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print JSON Lines")
 	return cmd
 }
 
-func (a *app) printTools(tools []admission.Tool, rules *policy.Policy, asJSON bool) error {
-	reports := make([]toolReport, len(tools))
-	for i, t := range tools {
-		reports[i] = toolReport{
+func (a *app) printTools(tools []admission.Tool, rules *policy.Policy) error {
+	rows := newTable(a.stdout, "SERVER", "TOOL", "EFFECT", "DEFINITION", "STATE")
+	for _, t := range tools {
+		r := toolReport{
 			Server: t.Server, Tool: t.Seen.Name, Effect: cmp.Or(rules.Tool(t.Server, t.Seen.Name).Effect, t.Effect()),
 			Hash: t.Seen.Hash, Pinned: t.Pinned.Hash, Changed: t.Changed(), PinnedAt: t.PinnedAt, ChangedAt: t.ChangedAt,
 		}
-	}
-	if asJSON {
-		lines := newJSONLines(a.stdout)
-		for _, r := range reports {
-			if err := lines.value(r); err != nil {
-				return err
-			}
-		}
-		return lines.flush()
-	}
-	t := newTable(a.stdout, "SERVER", "TOOL", "EFFECT", "DEFINITION", "STATE")
-	for _, r := range reports {
 		state := "pinned " + localTime(r.PinnedAt)
 		if r.Changed {
 			state = "changed " + localTime(r.ChangedAt)
 		}
-		t.row(r.Server, r.Tool, string(r.Effect), string(r.Hash[:min(len(r.Hash), shortDigest)]), state)
+		if !a.asJSON {
+			rows.row(r.Server, r.Tool, string(r.Effect), string(r.Hash[:min(len(r.Hash), shortDigest)]), state)
+		} else if err := printJSON(a.stdout, r); err != nil {
+			return err
+		}
 	}
-	return t.flush()
+	return rows.flush()
 }
