@@ -64,7 +64,7 @@ func TestDocumentedExampleVerifies(t *testing.T) {
 		Event{Time: noon.Add(41 * time.Millisecond), Kind: Result, Call: id, Server: "shop", Tool: "refund", Response: digests.Bytes("response", []byte(`{}`)), Outcome: Succeeded},
 	)
 	checkpoint := must(store.trail().Checkpoint(t.Context(), key))
-	public := must(NewSigner(key, "default")).PublicKey()
+	public := must(PublicKeyOf(key, "default"))
 	for _, text := range []string{store.export(t), string(checkpoint), public.String()} {
 		if !strings.Contains(manual, text) {
 			t.Errorf("docs/audit.md lacks:\n%s", text)

@@ -27,48 +27,44 @@ type Checkpoint struct {
 	Root      tlog.Hash
 }
 
-// Signer signs the checkpoints of one workspace. Each workspace has a key
-// pair of its own, named like the origin of its checkpoints.
-type Signer struct {
-	private note.Signer
-	public  PublicKey
-}
-
-// NewSigner derives a workspace's key pair from k.
-func NewSigner(k home.Key, workspace string) (*Signer, error) {
+// keyPair derives from k the keys of a workspace's checkpoints. Each workspace has
+// a pair of its own, named like the origin of its checkpoints.
+func keyPair(k home.Key, workspace string) (private note.Signer, public PublicKey, err error) {
 	// A key's name may hold neither a space nor a plus sign.
 	escaped := strings.ReplaceAll(url.QueryEscape(workspace), "+", "%20")
 	origin := fmt.Sprintf("decklog/%s/%s", k.Fingerprint(), escaped)
 
 	seed := k.Derive("audit checkpoint " + workspace)
 	privateText, publicText, err := note.GenerateKey(bytes.NewReader(seed), origin)
-	if err != nil {
-		return nil, fmt.Errorf("derive the checkpoint key: %w", err)
+	if err == nil {
+		private, err = note.NewSigner(privateText)
 	}
-	private, err := note.NewSigner(privateText)
 	if err != nil {
-		return nil, fmt.Errorf("derive the checkpoint key: %w", err)
+		return nil, public, fmt.Errorf("derive the checkpoint key: %w", err)
 	}
-	public, err := parsePublicKey(publicText)
-	return &Signer{private: private, public: public}, err
+	public, err = parsePublicKey(publicText)
+	return private, public, err
 }
 
-// PublicKey is what an auditor needs to check this signer's checkpoints.
-func (s *Signer) PublicKey() PublicKey { return s.public }
+// PublicKeyOf returns what an auditor needs to check a workspace's checkpoints.
+func PublicKeyOf(k home.Key, workspace string) (PublicKey, error) {
+	_, public, err := keyPair(k, workspace)
+	return public, err
+}
 
 // Checkpoint verifies the whole trail and returns a C2SP tlog-checkpoint of it.
 // A broken chain is never signed: the error is then a *Fault.
 func (t Trail) Checkpoint(ctx context.Context, k home.Key) ([]byte, error) {
-	signer, err := NewSigner(k, t.Workspace)
+	private, _, err := keyPair(k, t.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	v := newVerifier(t.Workspace, nil)
+	v := verifier{workspace: t.Workspace}
 	if err := v.readTrail(ctx, t); err != nil {
 		return nil, err
 	}
-	text := fmt.Sprintf("%s\n%d\n%s\n", signer.private.Name(), v.tree.size, v.tree.root())
-	return note.Sign(&note.Note{Text: text}, signer.private)
+	text := fmt.Sprintf("%s\n%d\n%s\n", private.Name(), v.tree.size, v.tree.root())
+	return note.Sign(&note.Note{Text: text}, private)
 }
 
 // PublicKey checks the checkpoints of one workspace.

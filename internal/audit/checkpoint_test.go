@@ -11,7 +11,7 @@ func TestCheckpointIsASignedNote(t *testing.T) {
 	key := testKey(t, "k")
 	for _, workspace := range []string{"default", "a b+c/é%"} {
 		signed := must(Trail{Store: new(memoryStore), Workspace: workspace}.Checkpoint(t.Context(), key))
-		public := must(NewSigner(key, workspace)).PublicKey()
+		public := must(PublicKeyOf(key, workspace))
 		verifier := must(note.NewVerifier(public.String()))
 
 		const emptyRoot = "47DEQpj8HBSa+/TImW+5JCeuQeRkm5NMpJWZG3hSuFU="
@@ -28,7 +28,7 @@ func TestBadCheckpointsAreRefused(t *testing.T) {
 	key := testKey(t, "k")
 	m := chainOf(intents(1, 3)...)
 	good := string(must(m.trail().Checkpoint(t.Context(), key)))
-	public := must(NewSigner(key, "default")).PublicKey()
+	public := must(PublicKeyOf(key, "default"))
 	otherWorkspace := must(Trail{Store: new(memoryStore), Workspace: "other"}.Checkpoint(t.Context(), key))
 	for text, want := range map[string]string{
 		string(otherWorkspace): "another workspace or key",

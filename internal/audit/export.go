@@ -33,7 +33,7 @@ func (t Trail) Export(ctx context.Context, w io.Writer) error {
 // VerifyExport is Trail.Verify for what Export wrote. With no workspace named,
 // the export may be of any one.
 func VerifyExport(ctx context.Context, export io.Reader, workspace string, against *Checkpoint) (Report, error) {
-	v := newVerifier(workspace, against)
+	v := verifier{workspace: workspace, against: against}
 	return v.report(v.readExport(ctx, export))
 }
 

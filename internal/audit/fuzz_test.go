@@ -8,7 +8,7 @@ import (
 // FuzzAuditorsFiles holds that no other export, checkpoint or key passes for the true ones.
 func FuzzAuditorsFiles(f *testing.F) {
 	key, m := testKey(f, "k"), chainOf(intents(1, 3)...)
-	public := must(NewSigner(key, "default")).PublicKey()
+	public := must(PublicKeyOf(key, "default"))
 	signed := string(must(m.trail().Checkpoint(f.Context(), key)))
 	checkpoint := must(public.ReadCheckpoint(strings.NewReader(signed)))
 	var export strings.Builder

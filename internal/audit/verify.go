@@ -11,7 +11,7 @@ import (
 // bounded memory. A broken chain is in the report; an error means that the
 // trail could not be read. Entries may be appended meanwhile.
 func (t Trail) Verify(ctx context.Context, against *Checkpoint) (Report, error) {
-	v := newVerifier(t.Workspace, against)
+	v := verifier{workspace: t.Workspace, against: against}
 	return v.report(v.readTrail(ctx, t))
 }
 
@@ -24,10 +24,6 @@ type verifier struct {
 	tree      tree
 	intents   openIntents
 	entry     Entry // the one being read
-}
-
-func newVerifier(workspace string, against *Checkpoint) *verifier {
-	return &verifier{workspace: workspace, against: against}
 }
 
 // readTrail also checks what the store keeps beside the entries: the columns

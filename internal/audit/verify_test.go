@@ -69,7 +69,7 @@ func checkpointOf(t *testing.T, m *memoryStore) *Checkpoint {
 	t.Helper()
 	key := testKey(t, "k")
 	signed := must(m.trail().Checkpoint(t.Context(), key))
-	return must(must(NewSigner(key, "default")).PublicKey().ReadCheckpoint(bytes.NewReader(signed)))
+	return must(must(PublicKeyOf(key, "default")).ReadCheckpoint(bytes.NewReader(signed)))
 }
 
 func verifyText(t *testing.T, export string, against *Checkpoint) Report {
@@ -186,7 +186,7 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 	key := testKey(t, "k")
 	m := chainOf(intents(1, 3)...)
 	signed := string(must(m.trail().Checkpoint(t.Context(), key)))
-	public := must(NewSigner(key, "default")).PublicKey().String() + "\n"
+	public := must(PublicKeyOf(key, "default")).String() + "\n"
 	for name, save := range map[string]func(string) string{
 		"CRLF":             strings.NewReplacer("\n", "\r\n").Replace,
 		"blank lines":      func(s string) string { return "\n" + strings.ReplaceAll(s, "\n", " \n\n") },

@@ -65,11 +65,11 @@ stays the same for as long as the key file does. Each workspace has its own.`,
 			if err != nil {
 				return err
 			}
-			signer, err := audit.NewSigner(key, a.workspace)
+			public, err := audit.PublicKeyOf(key, a.workspace)
 			if err != nil {
 				return err
 			}
-			_, err = fmt.Fprintln(a.stdout, signer.PublicKey())
+			_, err = fmt.Fprintln(a.stdout, public)
 			return err
 		},
 	}

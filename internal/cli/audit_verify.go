@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/human"
 )
 
 // verifyRequest names what 'audit verify' reads. Any of it may be absent.
@@ -105,11 +106,7 @@ func (a *app) publicKey(file string) (audit.PublicKey, error) {
 	if err != nil {
 		return audit.PublicKey{}, err
 	}
-	signer, err := audit.NewSigner(key, a.workspace)
-	if err != nil {
-		return audit.PublicKey{}, err
-	}
-	return signer.PublicKey(), nil
+	return audit.PublicKeyOf(key, a.workspace)
 }
 
 func describeReport(r audit.Report) string {
@@ -123,25 +120,18 @@ func describeReport(r audit.Report) string {
 	case r.Entries == 0:
 		fmt.Fprintf(&b, "OK: the chain has no entries. Nothing was ever recorded in workspace %q, or all of it is gone.\n", r.Workspace)
 	default:
-		fmt.Fprintf(&b, "OK: workspace %q has %s in an unbroken chain.\n", r.Workspace, counted(r.Entries, "entry", "entries"))
+		fmt.Fprintf(&b, "OK: workspace %q has %s in an unbroken chain.\n", r.Workspace, human.Count(r.Entries, "entry", "entries"))
 	}
 	if r.Signed > 0 {
 		fmt.Fprintf(&b, "The checkpoint confirms the chain up to entry %d.\n", r.Signed)
 	}
 	if r.WithoutOutcome > 0 {
 		fmt.Fprintf(&b, "%s no outcome: unknown, not failed. The call may still be running, or its process died.\n",
-			counted(r.WithoutOutcome, "intent has", "intents have"))
+			human.Count(r.WithoutOutcome, "intent has", "intents have"))
 	}
 	fmt.Fprintln(&b, "\nThis does not prove")
 	for _, gap := range r.NotProved {
 		fmt.Fprintln(&b, "  -", gap)
 	}
 	return b.String()
-}
-
-func counted(n int64, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return fmt.Sprint(n, " ", many)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -35,12 +36,8 @@ func addFilterFlags(cmd *cobra.Command) filterFlags {
 
 // completeWith has the shell offer these values for a flag, and no file names.
 func completeWith[T ~string](cmd *cobra.Command, flag string, values ...T) {
-	var words []string
-	for _, v := range values {
-		words = append(words, string(v))
-	}
 	// It fails only for a flag that does not exist or is already registered.
-	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
+	_ = cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(human.Words(values), cobra.ShellCompDirectiveNoFileComp))
 }
 
 func (given filterFlags) parse(workspace string) (calllog.Filter, error) {

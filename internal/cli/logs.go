@@ -113,7 +113,7 @@ func newCallTable(w io.Writer) callTable {
 func (t callTable) write(r *calllog.Row) error {
 	what := outcome(r)
 	if len(r.Warnings) > 0 {
-		what += ", warned: " + joinWords(r.Warnings, ", ")
+		what += ", warned: " + strings.Join(human.Words(r.Warnings), ", ")
 	}
 	t.row(localTime(r.Time), r.ID, cmp.Or(r.KeyID, r.User, r.Client), r.Server, r.Tool, string(r.Effect), human.Duration(r.Duration), what)
 	return nil
@@ -126,14 +126,6 @@ func outcome(r *calllog.Row) string {
 		return fmt.Sprintf("%s (%s)", word, detail)
 	}
 	return word
-}
-
-func joinWords[T ~string](words []T, between string) string {
-	plain := make([]string, len(words))
-	for i, w := range words {
-		plain[i] = string(w)
-	}
-	return strings.Join(plain, between)
 }
 
 // callLines prints rows as JSON Lines.

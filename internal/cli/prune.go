@@ -34,7 +34,7 @@ and archive from the last configuration that named them.`,
 					a.notef("Another process is pruning; waiting for it.")
 				})
 				if err != nil {
-					return fmt.Errorf("pruning stopped after %s: %w", counted(int64(report.Expired+report.Excess), "call", "calls"), err)
+					return fmt.Errorf("pruning stopped after %s: %w", human.Count(report.Expired+report.Excess, "call", "calls"), err)
 				}
 				return a.printPruned(report)
 			})
@@ -59,10 +59,10 @@ func (a *app) printPruned(r retention.Report) error {
 	}
 	age, size := "off", "off"
 	if r.Settings.Age > 0 {
-		age = fmt.Sprintf("%s: removed %s", human.Duration(r.Settings.Age), counted(int64(r.Expired), "call", "calls"))
+		age = fmt.Sprintf("%s: removed %s", human.Duration(r.Settings.Age), human.Count(r.Expired, "call", "calls"))
 	}
 	if r.Settings.MaxSize > 0 {
-		size = fmt.Sprintf("%s: removed %s", human.Bytes(r.Settings.MaxSize), counted(int64(r.Excess), "call", "calls"))
+		size = fmt.Sprintf("%s: removed %s", human.Bytes(r.Settings.MaxSize), human.Count(r.Excess, "call", "calls"))
 	}
 	return printFields(a.stdout, field{"retention", age}, field{"max_size", size}, field{"archive", r.Settings.Archive})
 }

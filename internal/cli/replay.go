@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/cli/rehearse"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -93,7 +94,7 @@ func (j *replayJob) run(ctx context.Context, s *store.Store, f calllog.Filter) e
 	case j.asJSON:
 		return nil
 	case j.list:
-		j.notef("Allowed, and not listed: %d of %s.", report.Allowed, counted(report.Calls, "call", "calls"))
+		j.notef("Allowed, and not listed: %d of %s.", report.Allowed, human.Count(report.Calls, "call", "calls"))
 		return nil
 	}
 	return j.print(report)
@@ -116,7 +117,7 @@ func (j *replayJob) print(r *rehearse.Report) error {
 		t.row(g.Rule, string(g.Verdict), string(g.Code), strconv.FormatInt(g.Calls, 10), strconv.FormatInt(g.Succeeded, 10), g.Examples[0], coveredBy(g.Rule, described))
 	}
 	text := fmt.Sprintf("%s: %d allowed, %d refused, %d held, %d timed out, %d undecided",
-		counted(r.Calls, "call", "calls"), r.Allowed, r.Refused, r.Held, r.TimedOut, r.Undecided)
+		human.Count(r.Calls, "call", "calls"), r.Allowed, r.Refused, r.Held, r.TimedOut, r.Undecided)
 	if r.Untried+r.Skipped > 0 {
 		text += fmt.Sprintf(", %d untried, %d skipped", r.Untried, r.Skipped)
 	}

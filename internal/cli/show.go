@@ -72,7 +72,7 @@ func printCall(w io.Writer, r *calllog.Row) error {
 		field{"Effect", string(r.Effect)},
 		field{"Outcome", outcome(r)},
 		field{"Why", r.Error.Meaning()},
-		field{"Warnings", joinWords(r.Warnings, ", ")},
+		field{"Warnings", strings.Join(human.Words(r.Warnings), ", ")},
 		field{"Records", strings.Join(r.Records, ", ")},
 		field{"Took", took},
 		field{"Key", r.KeyID},

@@ -122,7 +122,7 @@ func (j summaryJob) fromFiles(ctx context.Context, files []string, f calllog.Fil
 		}
 	}
 	if bad > 0 {
-		return fmt.Errorf("%s could not be counted", counted(int64(bad), "line", "lines"))
+		return fmt.Errorf("%s could not be counted", human.Count(bad, "line", "lines"))
 	}
 	if empty && !j.asJSON {
 		j.notef("There are no calls to count in %s.", strings.Join(files, ", "))

@@ -1,9 +1,12 @@
 package home
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
@@ -28,6 +31,17 @@ func (k Key) Derive(purpose string) []byte {
 	}
 	return derived
 }
+
+// Cipher returns AES-256-GCM, with random nonces, under the key for this purpose.
+func (k Key) Cipher(purpose string) cipher.AEAD {
+	block, _ := aes.NewCipher(k.Derive(purpose))   // a derived key has the right length
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // it refuses only a cipher that is not AES
+	return aead
+}
+
+// Fingerprint tells key files apart, and reveals nothing of them. It is the 16
+// hex digits in the origin of a checkpoint.
+func (k Key) Fingerprint() string { return hex.EncodeToString(k.Derive("audit origin")[:8]) }
 
 // Key loads keyFile. With none named it loads the home's own, and makes that
 // on first use.

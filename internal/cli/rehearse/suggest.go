@@ -183,9 +183,4 @@ func roundUp(n int64) int64 {
 	return (n + step - 1) / step * step
 }
 
-func callCount(n int64) string {
-	if n == 1 {
-		return "1 call"
-	}
-	return fmt.Sprint(n, " calls")
-}
+func callCount(n int64) string { return human.Count(n, "call", "calls") }

@@ -57,9 +57,9 @@ func checkpoint(q *request) ([]byte, error) {
 }
 
 func publicKey(q *request) ([]byte, error) {
-	signer, err := audit.NewSigner(q.Engine.Key, q.Workspace)
+	public, err := audit.PublicKeyOf(q.Engine.Key, q.Workspace)
 	if err != nil {
 		return nil, err
 	}
-	return []byte(signer.PublicKey().String() + "\n"), nil
+	return []byte(public.String() + "\n"), nil
 }

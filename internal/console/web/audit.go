@@ -67,11 +67,11 @@ func downloadCheckpoint(v *visit) error {
 }
 
 func downloadPublicKey(v *visit) error {
-	signer, err := audit.NewSigner(v.engine.Key, v.Who.Workspace)
+	public, err := audit.PublicKeyOf(v.engine.Key, v.Who.Workspace)
 	if err != nil {
 		return err
 	}
-	return v.download([]byte(signer.PublicKey().String() + "\n"))
+	return v.download([]byte(public.String() + "\n"))
 }
 
 func (v *visit) download(text []byte) error {

@@ -1,8 +1,6 @@
 package web
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/home"
 )
 
 // The cookie is the credential and an expiry, encrypted. The credential is
@@ -32,12 +29,6 @@ var (
 	errOtherWorkspace = errors.New("this link is for another workspace than the one that you are signed in to")
 	errLong           = errors.New("this token is too long to keep in a cookie; use an API key")
 )
-
-func newCookieCipher(k home.Key) cipher.AEAD {
-	block, _ := aes.NewCipher(k.Derive("dashboard sign-in")) // a derived key has the right length
-	aead, _ := cipher.NewGCMWithRandomNonce(block)
-	return aead
-}
 
 // cookieName holds the port, since browsers share a host's cookies among its ports.
 func cookieName(r *http.Request) string { return "decklog" + (&url.URL{Host: r.Host}).Port() }

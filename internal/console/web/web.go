@@ -79,7 +79,7 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		d.newVisit(w, r).fail(&problem{http.StatusNotFound, "There is no such page", "Check the address, or start from the overview."})
 	})
-	d.cookies = newCookieCipher(d.engine.Key)
+	d.cookies = d.engine.Key.Cipher("dashboard sign-in")
 	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
 	return d
 }

@@ -53,7 +53,7 @@ type Desk struct {
 
 // NewDesk returns a desk. All that share a store must share the key.
 func NewDesk(s Store, k home.Key) *Desk {
-	return &Desk{store: s, keys: audit.NewKeys(k), cipher: newCipher(k), watch: newWatch(s)}
+	return &Desk{store: s, keys: audit.NewKeys(k), cipher: k.Cipher("approval input"), watch: newWatch(s)}
 }
 
 // Proposal is a call that needs approval.

@@ -1,30 +1,14 @@
 package approval
 
 import (
-	"crypto/aes"
-	"crypto/cipher"
 	"errors"
 	"fmt"
-
-	"github.com/decklog/decklog/internal/home"
 )
 
 // Sealed is an approval's input, encrypted with AES-256-GCM.
 type Sealed []byte
 
 var errUnsealable = errors.New("its input cannot be decrypted: the key file is not the one that it was opened under, or the stored approval was altered")
-
-func newCipher(k home.Key) cipher.AEAD {
-	block, err := aes.NewCipher(k.Derive("approval input"))
-	if err != nil {
-		panic(err) // only for a key of the wrong length
-	}
-	aead, err := cipher.NewGCMWithRandomNonce(block)
-	if err != nil {
-		panic(err) // only for a cipher that is not AES
-	}
-	return aead
-}
 
 func (d *Desk) seal(a Approval, input []byte) Sealed {
 	return d.cipher.Seal(nil, nil, input, binding(a))

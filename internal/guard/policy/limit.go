@@ -44,10 +44,7 @@ type Limit struct {
 
 // String describes the limit, as in "20 calls per key every 1h".
 func (l Limit) String() string {
-	s := fmt.Sprintf("%d calls per %s", l.Calls, l.Per)
-	if l.Calls == 1 {
-		s = "1 call per " + l.Per.String()
-	}
+	s := human.Count(l.Calls, "call", "calls") + " per " + l.Per.String()
 	if l.Every > 0 {
 		s += " every " + human.Duration(l.Every)
 	}

@@ -54,29 +54,29 @@ func describe(failed jsonschema.ErrorKind) string {
 	case *kind.MultipleOf:
 		return "a multiple of " + decimal(k.Want)
 	case *kind.MinLength:
-		return "at least " + count(k.Want, "character", "characters")
+		return "at least " + human.Count(k.Want, "character", "characters")
 	case *kind.MaxLength:
-		return "at most " + count(k.Want, "character", "characters")
+		return "at most " + human.Count(k.Want, "character", "characters")
 	case *kind.Pattern:
 		return "text that matches " + excerpt(k.Want)
 	case *kind.MinItems:
-		return "at least " + count(k.Want, "item", "items")
+		return "at least " + human.Count(k.Want, "item", "items")
 	case *kind.MaxItems:
-		return "at most " + count(k.Want, "item", "items")
+		return "at most " + human.Count(k.Want, "item", "items")
 	case *kind.AdditionalItems:
-		return count(k.Count, "item", "items") + " fewer"
+		return human.Count(k.Count, "item", "items") + " fewer"
 	case *kind.UniqueItems:
 		return fmt.Sprintf("unique items ([%d] and [%d] are equal)", k.Duplicates[0], k.Duplicates[1])
 	case *kind.Contains:
 		return `at least 1 item that fits "contains"`
 	case *kind.MinContains:
-		return "at least " + count(k.Want, "item that fits", "items that fit") + ` "contains"`
+		return "at least " + human.Count(k.Want, "item that fits", "items that fit") + ` "contains"`
 	case *kind.MaxContains:
-		return "at most " + count(k.Want, "item that fits", "items that fit") + ` "contains"`
+		return "at most " + human.Count(k.Want, "item that fits", "items that fit") + ` "contains"`
 	case *kind.MinProperties:
-		return "at least " + count(k.Want, "property", "properties")
+		return "at least " + human.Count(k.Want, "property", "properties")
 	case *kind.MaxProperties:
-		return "at most " + count(k.Want, "property", "properties")
+		return "at most " + human.Count(k.Want, "property", "properties")
 	default:
 		return expectedOtherwise
 	}
@@ -120,11 +120,4 @@ func excerpt(text string) string {
 func decimal(n *big.Rat) string {
 	places, _ := n.FloatPrec()
 	return clip(n.FloatString(places), maxExcerpt)
-}
-
-func count(n int, one, many string) string {
-	if n == 1 {
-		return "1 " + one
-	}
-	return strconv.Itoa(n) + " " + many
 }

@@ -35,11 +35,11 @@ func Params() []Param {
 		}},
 		{Name: "tool", Help: "calls of the tool with this `NAME`", set: asText(func(f *Filter) *string { return &f.Tool })},
 		{Name: "server", Help: "calls to the server with this `NAME`", set: asText(func(f *Filter) *string { return &f.Server })},
-		{Name: "effect", Help: "calls with this `EFFECT`: read, write, send or destructive", Values: names(call.Effects()), set: setEffect},
+		{Name: "effect", Help: "calls with this `EFFECT`: read, write, send or destructive", Values: human.Words(call.Effects()), set: setEffect},
 		{Name: "failed", Help: "calls that were refused or failed", Switch: true, set: setFailed},
-		{Name: "error", Help: "calls that failed with this `CODE`, ours or the tool's own", Values: names(call.Errors()), set: asText(func(f *Filter) *string { return &f.Error })},
+		{Name: "error", Help: "calls that failed with this `CODE`, ours or the tool's own", Values: human.Words(call.Errors()), set: asText(func(f *Filter) *string { return &f.Error })},
 		{Name: "status", Help: "calls answered with this `HTTP` status", set: setStatus},
-		{Name: "source", Help: "calls from this `SOURCE`: mcp or rest", Values: names([]Source{MCP, REST}), set: setSource},
+		{Name: "source", Help: "calls from this `SOURCE`: mcp or rest", Values: human.Words([]Source{MCP, REST}), set: setSource},
 		{Name: "key", Help: "calls by the key with this `ID`, or by this user", set: asText(func(f *Filter) *string { return &f.Key })},
 		{Name: "session", Help: "calls in the session with this `ID`", set: asText(func(f *Filter) *string { return &f.Session })},
 		{Name: "trace", Help: "calls in the trace with this `ID`", set: asText(func(f *Filter) *string { return &f.Trace })},
@@ -120,12 +120,4 @@ func setSource(f *Filter, value string, _ time.Time) error {
 		return errors.New("a source is mcp or rest")
 	}
 	return nil
-}
-
-func names[T ~string](values []T) []string {
-	all := make([]string, len(values))
-	for i, v := range values {
-		all[i] = string(v)
-	}
-	return all
 }
