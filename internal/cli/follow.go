@@ -8,6 +8,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const followEvery = 200 * time.Millisecond
@@ -50,10 +51,8 @@ func (a *app) followCalls(ctx context.Context, s *store.Store, f calllog.Filter,
 			at = next
 			continue
 		}
-		select {
-		case <-ctx.Done():
+		if !wait.For(ctx, followEvery) {
 			return ctx.Err()
-		case <-time.After(followEvery):
 		}
 		// A wrapper may have been killed with its last rows only in its journal.
 		if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil && ctx.Err() == nil && !complained {

@@ -9,6 +9,8 @@ import (
 	"os"
 	"strings"
 	"time"
+
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -28,15 +30,8 @@ func Watch(ctx context.Context, last *Config, apply func(*Config) error, report 
 		return
 	}
 	w := watcher{good: last, apply: apply, report: report}
-	ticker := time.NewTicker(pollEvery)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-			w.poll()
-		}
+	for wait.For(ctx, pollEvery) {
+		w.poll()
 	}
 }
 

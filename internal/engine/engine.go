@@ -22,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const sweepInterval = time.Minute
@@ -121,14 +122,7 @@ func (e *Engine) Close() error {
 }
 
 func (e *Engine) sweepApprovals(ctx context.Context) {
-	tick := time.NewTicker(sweepInterval)
-	defer tick.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick.C:
-			_ = e.Guard.Approvals.Sweep(ctx) // the next tick, or the next command, tries again
-		}
+	for wait.For(ctx, sweepInterval) {
+		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const liveConfig = `max_size: 100MB
@@ -114,7 +116,7 @@ func (d *demo) live(ctx context.Context, listen string) error {
 			calls.Go(func() { h.keep(ctx, session) })
 		}
 	}
-	rest(ctx, warmUp)
+	wait.For(ctx, warmUp)
 	ui := d.command(ctx, "ui", "--listen", listen)
 	ui.Stdout = d.stdout
 	if err := ui.Run(); err != nil {
@@ -129,7 +131,7 @@ func (h habit) keep(ctx context.Context, session *mcp.ClientSession) {
 		arguments := strings.ReplaceAll(h.arguments, "#", strconv.Itoa(1000+rand.IntN(300)))
 		_, _ = session.CallTool(ctx, &mcp.CallToolParams{Name: h.tool, Arguments: jsontext.Value(arguments)}) // failures are the show
 		tide := 1 + 0.4*math.Sin(time.Since(start).Seconds()/22)
-		if !rest(ctx, time.Duration(float64(h.every)*tide*(0.5+rand.Float64()))) {
+		if !wait.For(ctx, time.Duration(float64(h.every)*tide*(0.5+rand.Float64()))) {
 			return
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 // pretend is a tool that does nothing but take its time and sometimes fail.
@@ -59,7 +60,7 @@ func (p pretend) run(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallTool
 	if luck > 1-p.stalls {
 		takes = time.Minute
 	}
-	if !rest(ctx, takes) {
+	if !wait.For(ctx, takes) {
 		return nil, ctx.Err()
 	}
 	body, failed := p.result, luck < p.fails
@@ -67,14 +68,4 @@ func (p pretend) run(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallTool
 		body = p.failure
 	}
 	return &mcp.CallToolResult{IsError: failed, Content: []mcp.Content{&mcp.TextContent{Text: body}}, StructuredContent: jsontext.Value(body)}, nil
-}
-
-// rest reports whether d passed before ctx ended.
-func rest(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

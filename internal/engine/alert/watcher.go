@@ -55,8 +55,7 @@ func (w *watcher) run(stopping context.Context) {
 	defer cancel()
 	context.AfterFunc(stopping, func() { time.AfterFunc(stopGrace, cancel) })
 
-	tick := time.NewTicker(checkEvery)
-	defer tick.Stop()
+	tick := time.Tick(checkEvery)
 	for stopping.Err() == nil {
 		err := w.check(ctx, time.Now())
 		if err != nil && !w.failing && stopping.Err() == nil {
@@ -64,7 +63,7 @@ func (w *watcher) run(stopping context.Context) {
 		}
 		w.failing = err != nil
 		select {
-		case <-tick.C:
+		case <-tick:
 		case <-stopping.Done():
 		}
 	}

@@ -15,6 +15,8 @@ import (
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -84,10 +86,7 @@ func (c *collector) send(ctx context.Context, batch proto.Message) {
 		if !result.retry {
 			break
 		}
-		select {
-		case <-time.After(max(result.after, pause/2+rand.N(pause))): // so that many processes do not return at once
-		case <-ctx.Done():
-		}
+		wait.For(ctx, max(result.after, pause/2+rand.N(pause))) // so that many processes do not return at once
 	}
 }
 

@@ -97,11 +97,9 @@ func (q *queue) sleep(until time.Time) {
 		<-q.woken
 		return
 	}
-	timer := time.NewTimer(time.Until(until))
-	defer timer.Stop()
 	select {
 	case <-q.woken:
-	case <-timer.C:
+	case <-time.After(time.Until(until)):
 	}
 }
 

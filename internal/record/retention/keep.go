@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -23,15 +24,15 @@ func Keep(ctx context.Context, s Store, r config.Retention, log *slog.Logger) {
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	defer context.AfterFunc(ctx, func() {
-		sleep(work, grace)
+		wait.For(work, grace)
 		stop()
 	})()
 
 	k := keeper{store: s, configured: r, log: log}
-	sleep(ctx, startDelay)
+	wait.For(ctx, startDelay)
 	for {
 		k.report(k.pruneIfDue(work))
-		if !sleep(ctx, interval) {
+		if !wait.For(ctx, interval) {
 			return
 		}
 	}
@@ -86,15 +87,5 @@ func (k *keeper) report(err error) {
 	case err.Error() != k.complaint && !errors.Is(err, context.Canceled):
 		k.complaint = err.Error()
 		k.log.Warn("old rows were not pruned; will try again", "error", err)
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }

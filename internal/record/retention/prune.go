@@ -10,6 +10,7 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -46,7 +47,7 @@ func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Re
 		if first {
 			waiting()
 		}
-		if !sleep(ctx, leasePoll) {
+		if !wait.For(ctx, leasePoll) {
 			return total, ctx.Err()
 		}
 	}
@@ -176,7 +177,7 @@ func (p *pass) step(ctx context.Context, write func() error) error {
 	if err := write(); err != nil {
 		return err
 	}
-	sleep(ctx, time.Since(start))
+	wait.For(ctx, time.Since(start))
 	return nil
 }
 
