@@ -30,11 +30,7 @@ func (a *app) auditListCommand() *cobra.Command {
 			}
 			query.Call = strings.ToUpper(strings.TrimSpace(query.Call))
 			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
-				records := t.Store.Entries(cmd.Context(), t.Workspace, query)
-				if a.asJSON {
-					return a.printEntryLines(records)
-				}
-				return a.printEntryTable(records, query)
+				return a.printEntries(t.Store.Entries(cmd.Context(), t.Workspace, query), query)
 			})
 		},
 	}
@@ -44,35 +40,26 @@ func (a *app) auditListCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printEntryLines(records iter.Seq2[audit.Record, error]) error {
+func (a *app) printEntries(records iter.Seq2[audit.Record, error], query audit.Query) error {
 	lines := bufio.NewWriter(a.stdout)
-	for r, err := range records {
-		if err == nil {
-			_, err = r.Entry() // what is not JSON must not pass for it
-		}
-		if err == nil {
-			err = printLine(lines, r.Line)
-		}
-		if err != nil {
-			return errors.Join(err, lines.Flush())
-		}
-	}
-	return lines.Flush()
-}
-
-func (a *app) printEntryTable(records iter.Seq2[audit.Record, error], query audit.Query) error {
 	t := newTable(a.stdout, "INDEX", "TIME", "KIND", "SERVER", "TOOL", "ACTOR", "CALL", "DETAIL").alignRight(0)
 	for r, err := range records {
 		var e audit.Entry
 		if err == nil {
-			e, err = r.Entry()
+			e, err = r.Entry() // what is not JSON must not pass for it
+		}
+		if err == nil && a.asJSON {
+			err = printLine(lines, r.Line)
+		} else if err == nil {
+			t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, e.Actor, e.Call, entryDetail(e))
 		}
 		if err != nil {
-			return errors.Join(err, t.flush())
+			return errors.Join(err, lines.Flush(), t.flush())
 		}
-		t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, e.Actor, e.Call, entryDetail(e))
 	}
 	switch {
+	case a.asJSON:
+		return lines.Flush()
 	case t.rows == 0 && query.Call != "":
 		a.notef("Call %s has no audit entries. Reads leave none, nor do most refused calls.", query.Call)
 	case t.rows == 0:

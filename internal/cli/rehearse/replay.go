@@ -44,7 +44,7 @@ const maxRounds = 10_000
 // rules must have been compiled from cfg.
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
 	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), keyNames: log.KeyNames, stopped: map[string]bool{}, unused: newUnused(rules)}
-	report := newReport()
+	report := &Report{groups: map[Finding]*Group{}}
 	for row, err := range readAhead(log.Rows) {
 		if err != nil {
 			return nil, err
@@ -59,7 +59,7 @@ func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllo
 		r.unused.strike(g.Rule) // it may have covered a tool whose name the log lacks
 	}
 	report.Unused = r.unused.rules
-	report.sort()
+	slices.SortStableFunc(report.Rules, func(a, b *Group) int { return cmp.Compare(b.Calls, a.Calls) })
 	return report, nil
 }
 

@@ -1,9 +1,6 @@
 package rehearse
 
 import (
-	"cmp"
-	"slices"
-
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
@@ -35,8 +32,6 @@ type Group struct {
 	Succeeded int64    `json:"succeeded"` // how many of them did, live
 	Examples  []string `json:"examples"`  // the ids of the first few
 }
-
-func newReport() *Report { return &Report{groups: map[Finding]*Group{}} }
 
 func (r *Report) add(row *calllog.Row, f Finding) {
 	r.Calls++
@@ -72,8 +67,4 @@ func (r *Report) add(row *calllog.Row, f Finding) {
 			r.Broken++
 		}
 	}
-}
-
-func (r *Report) sort() {
-	slices.SortStableFunc(r.Rules, func(a, b *Group) int { return cmp.Compare(b.Calls, a.Calls) })
 }

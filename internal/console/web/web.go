@@ -50,26 +50,18 @@ func WithLink(e *engine.Engine, workspace string) (d *Dashboard, link string) {
 
 func newDashboard(d *Dashboard) *Dashboard {
 	mux := http.NewServeMux()
-	for _, route := range []struct {
-		pattern string
-		scope   call.Scopes
-		serve   func(*visit) error
-	}{
-		{"GET /{$}", 0, showOverview},
-		{"GET /tool", call.ScopeLogs, showTool},
-		{"GET /calls", call.ScopeLogs, listCalls},
-		{"GET /calls/{id}", call.ScopeLogs, showCall},
-		{"GET /record", call.ScopeLogs, showRecord},
-		{"GET /search", call.ScopeLogs, search},
-		{"GET /approvals", call.ScopeApprove, listApprovals},
-		{"GET /approvals/{id}", call.ScopeApprove, showApproval},
-		{"POST /approvals/{id}", call.ScopeApprove, decideApproval},
-		{"GET /audit", call.ScopeAdmin, showAudit},
-		{"GET /audit/checkpoint.txt", call.ScopeAdmin, downloadCheckpoint},
-		{"GET /audit/audit.pub", call.ScopeAdmin, downloadPublicKey},
-	} {
-		mux.Handle(route.pattern, d.page(route.scope, route.serve))
-	}
+	mux.Handle("GET /{$}", d.page(0, showOverview))
+	mux.Handle("GET /tool", d.page(call.ScopeLogs, showTool))
+	mux.Handle("GET /calls", d.page(call.ScopeLogs, listCalls))
+	mux.Handle("GET /calls/{id}", d.page(call.ScopeLogs, showCall))
+	mux.Handle("GET /record", d.page(call.ScopeLogs, showRecord))
+	mux.Handle("GET /search", d.page(call.ScopeLogs, search))
+	mux.Handle("GET /approvals", d.page(call.ScopeApprove, listApprovals))
+	mux.Handle("GET /approvals/{id}", d.page(call.ScopeApprove, showApproval))
+	mux.Handle("POST /approvals/{id}", d.page(call.ScopeApprove, decideApproval))
+	mux.Handle("GET /audit", d.page(call.ScopeAdmin, showAudit))
+	mux.Handle("GET /audit/checkpoint.txt", d.page(call.ScopeAdmin, downloadCheckpoint))
+	mux.Handle("GET /audit/audit.pub", d.page(call.ScopeAdmin, downloadPublicKey))
 	mux.HandleFunc("GET /signin", d.signInByLink)
 	mux.HandleFunc("POST /signin", d.signInByKey)
 	mux.HandleFunc("POST /signout", signOut)

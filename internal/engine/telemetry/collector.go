@@ -6,16 +6,19 @@ import (
 	"compress/gzip"
 	"context"
 	"errors"
+	"log/slog"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wait"
 )
 
@@ -35,33 +38,36 @@ type collector struct {
 	json    bool
 	gzip    bool
 	timeout time.Duration // for one batch, with its retries
-	health  *health
+
+	signal  signal
+	log     *slog.Logger
+	failing atomic.Bool
 
 	aborted context.Context
 	abort   context.CancelFunc
 }
 
-func newCollector(h *health) (*collector, error) {
-	endpoint, endpointErr := h.signal.endpoint()
-	header, headerErr := h.signal.headers()
-	tlsConfig, tlsErr := h.signal.tls()
+func newCollector(s signal, log *slog.Logger) (*collector, error) {
+	endpoint, endpointErr := s.endpoint()
+	header, headerErr := s.headers()
+	tlsConfig, tlsErr := s.tls()
 	if err := errors.Join(endpointErr, headerErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &collector{url: endpoint.String(), header: header, secrets: secretsOf(endpoint, header), timeout: defaultExportTimeout, health: h}
+	c := &collector{url: endpoint.String(), header: header, secrets: secretsOf(endpoint, header), timeout: defaultExportTimeout, signal: s, log: log}
 	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))
 	header.Set("Content-Type", "application/x-protobuf")
-	if _, protocol := h.signal.protocol(); protocol == httpJSON {
+	if _, protocol := s.protocol(); protocol == httpJSON {
 		c.json = true
 		header.Set("Content-Type", "application/json")
 	}
-	if _, compression := h.signal.setting("COMPRESSION"); strings.EqualFold(compression, "gzip") {
+	if _, compression := s.setting("COMPRESSION"); strings.EqualFold(compression, "gzip") {
 		c.gzip = true
 		header.Set("Content-Encoding", "gzip")
 	}
-	_, timeout := h.signal.setting("TIMEOUT")
+	_, timeout := s.setting("TIMEOUT")
 	if ms, err := strconv.ParseInt(timeout, 10, 32); err == nil && ms > 0 {
 		c.timeout = time.Duration(ms) * time.Millisecond
 	}
@@ -69,7 +75,7 @@ func newCollector(h *health) (*collector, error) {
 	return c, nil
 }
 
-// send tries a batch until its timeout, and then drops it. Only health hears of a failure.
+// send tries a batch until its timeout, and then drops it. Only the log hears of a failure.
 func (c *collector) send(ctx context.Context, batch proto.Message) {
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
@@ -77,16 +83,27 @@ func (c *collector) send(ctx context.Context, batch proto.Message) {
 
 	body, err := c.encode(batch)
 	if err != nil {
-		c.health.note(err)
+		c.note(err)
 		return
 	}
 	for pause := firstExportRetry; ctx.Err() == nil; pause *= 2 {
 		result := c.post(ctx, body)
-		c.health.note(result.err)
+		c.note(result.err)
 		if !result.retry {
 			break
 		}
 		wait.For(ctx, max(result.after, pause/2+rand.N(pause))) // so that many processes do not return at once
+	}
+}
+
+// note logs when exports begin to fail and when they work again. Handed to
+// the SDK, each error would go unmasked to a global handler.
+func (c *collector) note(err error) {
+	switch was := c.failing.Swap(err != nil); {
+	case err != nil && !was:
+		c.log.Warn("OpenTelemetry "+string(c.signal)+" cannot be exported; calls go on", "error", redact.Text(err.Error()))
+	case err == nil && was:
+		c.log.Info("OpenTelemetry " + string(c.signal) + " are exported again")
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
@@ -14,8 +13,6 @@ import (
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/decklog/decklog/internal/record/redact"
 )
 
 func (o *Observer) startExporters(log *slog.Logger) {
@@ -27,7 +24,7 @@ func (o *Observer) startExporters(log *slog.Logger) {
 		wanted, err := s.wanted()
 		if wanted {
 			var to *collector
-			if to, err = newCollector(&health{log: log, signal: s.signal}); err == nil {
+			if to, err = newCollector(s.signal, log); err == nil {
 				err = s.start(res(), to)
 			}
 		}
@@ -74,21 +71,4 @@ func (o *Observer) startMetrics(res *resource.Resource, to *collector) (err erro
 		metric.WithUnit("s"), metric.WithDescription("Time from a tool call's arrival to its answer."),
 		metric.WithExplicitBucketBoundaries(durationBounds[:]...))
 	return err
-}
-
-// health logs when exports begin to fail and when they work again. Handed to
-// the SDK, each error would go unmasked to a global handler.
-type health struct {
-	log     *slog.Logger
-	signal  signal
-	failing atomic.Bool
-}
-
-func (h *health) note(err error) {
-	switch was := h.failing.Swap(err != nil); {
-	case err != nil && !was:
-		h.log.Warn("OpenTelemetry "+string(h.signal)+" cannot be exported; calls go on", "error", redact.Text(err.Error()))
-	case err == nil && was:
-		h.log.Info("OpenTelemetry " + string(h.signal) + " are exported again")
-	}
 }

@@ -70,27 +70,17 @@ const (
 	typeAny = typeObject<<1 - 1
 )
 
+var typesByName = map[string]typeSet{
+	"null": typeNull, "boolean": typeBoolean, "integer": typeInteger, "number": typeInteger | typeFraction,
+	"string": typeString, "array": typeArray, "object": typeObject,
+}
+
 func typesOf(node *jsonschema.Schema) (set typeSet) {
 	if node.Types == nil {
 		return typeAny
 	}
 	for _, name := range node.Types.ToStrings() {
-		switch name {
-		case "null":
-			set |= typeNull
-		case "boolean":
-			set |= typeBoolean
-		case "integer":
-			set |= typeInteger
-		case "number":
-			set |= typeInteger | typeFraction
-		case "string":
-			set |= typeString
-		case "array":
-			set |= typeArray
-		case "object":
-			set |= typeObject
-		}
+		set |= typesByName[name]
 	}
 	return set
 }

@@ -1,6 +1,7 @@
 package calllog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -72,7 +73,7 @@ func (r *Recorder) flush(ctx context.Context) error {
 			r.queue.storeDown()
 			return err
 		}
-		r.trouble.noteCause(t.cause)
+		r.trouble.cause = cmp.Or(t.cause, r.trouble.cause)
 		r.queue.done(w, t.stored)
 	}
 	return nil

@@ -28,12 +28,6 @@ func (t *trouble) noteStore(err error) {
 	t.storeDown = err != nil
 }
 
-func (t *trouble) noteCause(err error) {
-	if err != nil {
-		t.cause = err
-	}
-}
-
 // report logs what has happened since the last report, if that is old enough.
 func (r *Recorder) report(every time.Duration) {
 	t := &r.trouble
