@@ -82,9 +82,10 @@ func (e *entries) insert(ctx context.Context, tx *tx) error {
 	return err
 }
 
-// sweepIndex drops one part of the index that is older than every call, and
-// reports whether there was one. Whoever deletes calls repeats it until then.
-func sweepIndex(ctx context.Context, tx *tx) (swept bool, err error) {
+// trimIndex drops the entries that are older than every call from one part of
+// the index, and the part too if that empties it. It reports whether there was
+// such a part; whoever deletes calls repeats it until there is none.
+func trimIndex(ctx context.Context, tx *tx) (trimmed bool, err error) {
 	if err := tx.lock(ctx, callsLock); err != nil {
 		return false, err
 	}
@@ -99,13 +100,18 @@ func sweepIndex(ctx context.Context, tx *tx) (swept bool, err error) {
 		}
 	}
 	var part sql.NullInt64
-	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE last_ms < $1`, oldest).Scan(&part)
+	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE first_ms < $1`, oldest).Scan(&part)
 	if err != nil || !part.Valid {
 		return false, err
 	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM call_terms WHERE part = $1`, part.Int64); err != nil {
-		return false, err
+	for _, statement := range []string{
+		`DELETE FROM call_terms WHERE part = $1 AND ms < $2`,
+		`DELETE FROM call_parts WHERE part = $1 AND last_ms < $2`,
+		`UPDATE call_parts SET first_ms = $2 WHERE part = $1`,
+	} {
+		if _, err := tx.ExecContext(ctx, statement, part.Int64, oldest); err != nil {
+			return false, err
+		}
 	}
-	_, err = tx.ExecContext(ctx, `DELETE FROM call_parts WHERE part = $1`, part.Int64)
-	return err == nil, err
+	return true, nil
 }

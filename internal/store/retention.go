@@ -83,37 +83,12 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 // transaction, and reports whether it found anything to do.
 func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
 	err = s.write(ctx, unsynced, func(t *tx) (err error) {
-		for _, tidy := range []func(context.Context, *tx) (bool, error){sweepIndex, trimIndex, shrinkFile} {
-			if more, err = tidy(ctx, t); more || err != nil {
-				break
-			}
+		if more, err = trimIndex(ctx, t); !more && err == nil {
+			more, err = shrinkFile(ctx, t)
 		}
 		return err
 	})
 	return more, during("tidy up after pruning", err)
-}
-
-// trimIndex drops deleted rows' entries from one part of the index that still
-// has live ones. It follows sweepIndex, which holds callsLock.
-func trimIndex(ctx context.Context, tx *tx) (bool, error) {
-	oldestRows, err := selectCalls(ctx, tx, false, `ORDER BY id LIMIT 1`)
-	if err != nil || len(oldestRows) == 0 {
-		return false, err
-	}
-	oldest, err := idTime(oldestRows[0].ID)
-	if err != nil {
-		return false, err
-	}
-	var part sql.NullInt64
-	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE first_ms < $1`, oldest).Scan(&part)
-	if err != nil || !part.Valid {
-		return false, err
-	}
-	if _, err := tx.ExecContext(ctx, `DELETE FROM call_terms WHERE part = $1 AND ms < $2`, part.Int64, oldest); err != nil {
-		return false, err
-	}
-	_, err = tx.ExecContext(ctx, `UPDATE call_parts SET first_ms = $2 WHERE part = $1`, part.Int64, oldest)
-	return true, err
 }
 
 // shrinkFile gives some of SQLite's free pages back to the disk. It leaves
