@@ -41,6 +41,7 @@ type Remote struct {
 	transport *http.Transport
 	log       *slog.Logger
 	down      atomic.Bool
+	idle      chan func()         // read by goroutines that have finished a post
 	deletes   *semaphore.Weighted // thousands of sessions may end together
 }
 
@@ -55,7 +56,7 @@ func ParseURL(text string) (*url.URL, error) {
 
 // NewRemote contacts nothing until a message is sent.
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
-	r := &Remote{url: address, log: log, deletes: semaphore.NewWeighted(64), transport: &http.Transport{
+	r := &Remote{url: address, log: log, idle: make(chan func()), deletes: semaphore.NewWeighted(64), transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectWait}).DialContext, TLSHandshakeTimeout: connectWait,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleWait,
 		MaxResponseHeaderBytes: 64 << 10, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
@@ -77,6 +78,26 @@ func (r *Remote) SetHeader(header http.Header) {
 
 // Close follows that of the last Conn.
 func (r *Remote) Close() { r.transport.CloseIdleConnections() }
+
+// start runs a post on a goroutine that has run one before, if there is one.
+// Growing a new stack for each costs the gateway 5% of its time.
+func (r *Remote) start(post func()) {
+	select {
+	case r.idle <- post:
+	default:
+		go func() {
+			for unwanted := time.NewTimer(idleWait); ; {
+				post()
+				unwanted.Reset(idleWait)
+				select {
+				case post = <-r.idle:
+				case <-unwanted.C:
+					return
+				}
+			}
+		}()
+	}
+}
 
 func (r *Remote) sameOrigin(u *url.URL) bool {
 	return u.Scheme == r.url.Scheme && strings.EqualFold(u.Host, r.url.Host)

@@ -92,7 +92,7 @@ func (c *remoteConn) Send(m *Message) {
 	c.posts <- struct{}{}
 	m.writing.Add(1)
 	before, done := c.enqueue(m)
-	go func() {
+	c.start(func() {
 		if before != nil && !m.IsResponse() { // the handshake itself may wait for a response
 			select {
 			case <-before:
@@ -108,7 +108,7 @@ func (c *remoteConn) Send(m *Message) {
 		done()
 		<-c.posts
 		m.Response.End(err)
-	}()
+	})
 }
 
 func (m *Message) wrote() {
