@@ -3,7 +3,6 @@ package e2e
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"io/fs"
 	"net"
 	"net/http"
@@ -194,13 +193,15 @@ func TestRemoteCallsNotifiesAndCancels(t *testing.T) {
 		run.call("echo", "Łódź") // a modern server checks the mirrored headers
 
 		// The stream for notifications opens in the background.
-		for i := 0; len(run.changed) == 0; i++ {
-			if i == 1000 {
-				t.Fatal("no change of the list reached the client")
+		testenv.Eventually(t, "a change of the list reaches the client", func() bool {
+			server.add("more", nil)
+			select {
+			case <-run.changed:
+				return true
+			case <-time.After(200 * time.Millisecond):
+				return false
 			}
-			server.add(fmt.Sprint("more", i), nil)
-			time.Sleep(50 * time.Millisecond)
-		}
+		})
 
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { _, _ = run.CallTool(ctx, &mcp.CallToolParams{Name: "hold"}) }()

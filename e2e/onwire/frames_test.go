@@ -52,7 +52,7 @@ func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
 			if answer := <-s.responses; strings.Contains(string(answer.Result), "accept") {
 				say(result(f.ID, "done"))
 			} else {
-				time.Sleep(2 * timeout) // the tool hangs
+				<-t.Context().Done() // the tool hangs
 			}
 		}
 	}
