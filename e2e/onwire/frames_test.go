@@ -33,6 +33,25 @@ func TestErrorWithNoIDFailsTheOnlyCall(t *testing.T) {
 	})
 }
 
+func TestErrorAboutANotificationFailsNoCall(t *testing.T) {
+	late := answers(func(f wire.Frame, say func(string)) {
+		if string(f.ID) == "7" {
+			say(string(wire.Error(nil, wire.CodeNoMethod, "no such notification").Raw))
+		}
+		say(result(f.ID, "done"))
+	})
+	eachPair(t, []string{process, older}, "", late, func(c *client, _ *server) {
+		c.greet().send(strings.Replace(toolCall("get"), "7", "6", 1))
+		c.expect("done")
+		c.send(`{"jsonrpc":"2.0","method":"notifications/roots/list_changed"}`)
+		c.send(toolCall("delete"))
+		if c.gateway == nil {
+			c.expect(`"id":null`) // as it would come directly
+		}
+		c.expect(`"id":7`, "done")
+	})
+}
+
 func TestFrameIsFoundBehindProgressButNotInALogLine(t *testing.T) {
 	script := func(s *server) {
 		s.preamble = "Loading... "
@@ -52,11 +71,11 @@ func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
 			if answer := <-s.responses; strings.Contains(string(answer.Result), "accept") {
 				say(result(f.ID, "done"))
 			} else {
-				<-t.Context().Done() // the tool hangs
+				<-s.responses // the tool hangs
 			}
 		}
 	}
-	eachPair(t, everyUpstream, fmt.Sprintf("{timeout: %v}", timeout), script, func(c *client, _ *server) {
+	eachPair(t, everyUpstream, fmt.Sprintf("{timeout: %v}", timeout), script, func(c *client, s *server) {
 		c.greet().send(toolCall("get"))
 		c.expect(wire.MethodElicit)
 		time.Sleep(timeout + time.Second) // the person thinks
@@ -67,6 +86,7 @@ func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
 		c.expect(wire.MethodElicit)
 		c.send(`{"jsonrpc":"2.0","id":"q","result":{"action":"decline"}}`)
 		c.expect("timeout")
+		s.responses <- wire.Frame{}
 	})
 }
 

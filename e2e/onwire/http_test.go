@@ -127,11 +127,11 @@ func TestUnaskedGzipIsRead(t *testing.T) {
 
 func TestRestartedServerThatAnswers400GetsOneNewHandshake(t *testing.T) {
 	const rejection = `{"jsonrpc":"2.0","error":{"code":-32000,"message":"Bad Request"},"id":null}`
-	var script = func(s *server) {
+	script := func(s *server) {
 		var first atomic.Pointer[string] // the session that the first call came in
 		s.front = func(w http.ResponseWriter, r *http.Request, f wire.Frame) bool {
 			session := r.Header.Get(wire.HeaderSession) + r.URL.RawQuery
-			restarted := f.Method == wire.MethodCall && !first.CompareAndSwap(nil, &session) || f.Method == wire.MethodPing
+			restarted := f.Method == wire.MethodCall && !first.CompareAndSwap(nil, &session) || f.Method == wire.MethodList && first.Load() != nil
 			if restarted = restarted && session == *first.Load(); restarted {
 				http.Error(w, rejection, http.StatusBadRequest)
 			}
@@ -149,11 +149,65 @@ func TestRestartedServerThatAnswers400GetsOneNewHandshake(t *testing.T) {
 	})
 }
 
-func TestA400AboutOneRequestKeepsTheSession(t *testing.T) {
-	script := failsCalls(http.StatusBadRequest, `{"jsonrpc":"2.0","id":7,"error":{"code":-32602,"message":"not that"}}`)
+func TestA400AboutOneRequestIsItsAnswer(t *testing.T) {
+	script := func(s *server) {
+		var calls atomic.Int32
+		s.front = func(w http.ResponseWriter, _ *http.Request, f wire.Frame) bool {
+			fails := f.Method == wire.MethodCall || f.Method == wire.MethodPing
+			if fails {
+				http.Error(w, string(wire.Error(f.ID, -32000, fmt.Sprint("failure ", calls.Add(1))).Raw), http.StatusBadRequest)
+			}
+			return fails
+		}
+	}
 	eachPair(t, overHTTP, "", script, func(c *client, s *server) {
-		if c.greet().call("get", "not that"); s.handshakes.Load() != 1 {
+		c.greet().call("delete", "failure 1")
+		if s.handshakes.Load() != 1 {
 			c.Error("the session was opened again")
+		}
+	})
+}
+
+func TestSeeOtherMayHaveTakenEffect(t *testing.T) {
+	eachPair(t, overHTTP, "", failsCalls(http.StatusSeeOther, ""), func(c *client, _ *server) {
+		c.greet().call("delete", "may still have taken effect")
+	})
+}
+
+func TestCallsGoOnIfOnlyTheListFails(t *testing.T) {
+	failsList := front(func(w http.ResponseWriter, _ *http.Request, f wire.Frame) bool {
+		if f.Method == wire.MethodList {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+		return f.Method == wire.MethodList
+	})
+	eachPair(t, overHTTP, "", failsList, func(c *client, _ *server) { c.greet().call("get", "done") })
+}
+
+func TestOlderTransportThatForgetsItsSessionLeavesNoRequestWaiting(t *testing.T) {
+	script := func(s *server) {
+		var forgotten atomic.Pointer[string]
+		s.call = func(f wire.Frame, say func(string)) {
+			if strings.Contains(string(f.Params), "get") {
+				say(result(f.ID, "done"))
+			} else {
+				say(`{"jsonrpc":"2.0","method":"notifications/message","params":{"data":"working"}}`)
+			}
+		}
+		s.front = func(w http.ResponseWriter, r *http.Request, f wire.Frame) bool {
+			lost := strings.Contains(string(f.Params), `"get"`) && forgotten.CompareAndSwap(nil, &r.URL.RawQuery)
+			if lost {
+				w.WriteHeader(http.StatusNotFound)
+			}
+			return lost
+		}
+	}
+	eachPair(t, []string{older}, "", script, func(c *client, _ *server) {
+		c.greet().send(strings.Replace(toolCall("delete"), "7", "6", 1))
+		c.expect("working")
+		c.send(toolCall("get"))
+		if both := string(c.expect().Raw) + string(c.expect().Raw); !strings.Contains(both, "may still have taken effect") || !strings.Contains(both, "done") {
+			c.Errorf("got %s", both)
 		}
 	})
 }
@@ -161,8 +215,8 @@ func TestA400AboutOneRequestKeepsTheSession(t *testing.T) {
 func TestRefusedCredentialSaysWhatAPersonMustDo(t *testing.T) {
 	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
-			eachPair(t, overHTTP, "", failsCalls(status, "no"), func(c *client, _ *server) {
-				c.greet().call("delete", `"isError":true`, "did not run", "A retry will not help", "A person must")
+			eachPair(t, overHTTP, "", failsCalls(status, "needs repo"), func(c *client, _ *server) {
+				c.greet().call("delete", `"isError":true`, "did not run", "needs repo", "A retry will not help", "A person must")
 				if row, outcome := c.lastRow(); row.HTTPStatus != status || outcome != "not_run" {
 					c.Errorf("the row is %+v, and the trail says %q", row, outcome)
 				}

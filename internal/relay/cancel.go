@@ -28,7 +28,8 @@ func (r *Relay) abandon(m *message, cause error, tell notice) {
 	x := m.exchange
 	r.mu.Lock()
 	if m.sentID == nil && m.owed && m.cause == nil {
-		if m.cause = cause; len(x.messages) == 1 {
+		m.cause = cause
+		if len(x.messages) == 1 {
 			x.hangUp(cause)
 		}
 	}
@@ -92,7 +93,8 @@ func (x *Exchange) leave() {
 func (m *message) fail(cause error) {
 	x := m.exchange
 	if m.reply != nil {
-		m.settle(func() { m.reply <- reply{err: cause} }, false)
+		m.reply <- reply{err: cause}
+		m.answer(Delivery{})
 		return
 	}
 	d := x.failure(m.ID, cause)

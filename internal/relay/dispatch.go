@@ -5,17 +5,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/decklog/decklog/internal/wire"
 )
 
-const (
-	// What a server may say while its client has no stream open.
-	maxBacklog, maxBacklogBytes = 256, 1 << 20
-	// abandonedFor is how long a request that we gave up on is taken to be still at work.
-	abandonedFor = time.Minute
-)
+// What a server may say while its client has no stream open.
+const maxBacklog, maxBacklogBytes = 256, 1 << 20
 
 // outbox is for what belongs to no response of an HTTP client's. The relay's lock guards it.
 type outbox struct {
@@ -154,7 +149,7 @@ func (r *Relay) demultiplex(f wire.Frame) bool {
 		m = r.sent[string(subscription)]
 	case f.Method == wire.MethodProgress:
 		m = r.sent[string(token)]
-	case f.Method == wire.MethodLog && time.Since(r.lastAbandon) > abandonedFor:
+	case f.Method == wire.MethodLog:
 		m = r.only() // it names no request, so beside any other it could reach the wrong caller
 	}
 	r.mu.Unlock()

@@ -72,10 +72,8 @@ type message struct {
 	questions map[string]func() // the server's open elicitations, and what restarts the clock after each
 }
 
-func bySerial(a, b *message) int { return a.serial - b.serial }
-
-// Done ends when the relay holds nothing more of the exchange.
-func (x *Exchange) Done() context.Context { return x.ctx }
+// Life ends when the relay holds nothing more of the exchange.
+func (x *Exchange) Life() context.Context { return x.ctx }
 
 func (x *Exchange) isHTTP() bool { return x.Header != nil }
 
@@ -92,7 +90,8 @@ func (s *Session) begin(x *Exchange, f wire.Frame) {
 	for i := range x.messages {
 		m := &x.messages[i]
 		m.exchange = x
-		if m.owed = m.IsRequest() || m.call != nil; m.owed {
+		m.owed = m.IsRequest() || m.call != nil
+		if m.owed {
 			x.unanswered++
 		}
 	}
@@ -112,22 +111,17 @@ func (s *Session) begin(x *Exchange, f wire.Frame) {
 	}
 }
 
-// settle ends a request with what the client gets for it. heard says that the
-// answer came in the exchange's own response, which then ends by itself.
-func (m *message) settle(deliver func(), heard bool) {
+// settle follows a request's one answer. heard says that it came in the exchange's
+// own response, which then ends by itself.
+func (m *message) settle(heard bool) {
 	x, r := m.exchange, m.exchange.session.relay
 	if m.Method == wire.MethodInitialize {
 		x.session.agree(nil) // calls behind it need wait no longer
 	}
 	r.mu.Lock()
-	m.owed = false
-	x.session.forget(m) // first, since the client may use the id again at once
-	r.mu.Unlock()
-	deliver()
-
-	r.mu.Lock()
 	defer r.mu.Unlock()
-	if x.unanswered--; x.unanswered > 0 {
+	x.unanswered--
+	if x.unanswered > 0 {
 		return
 	}
 	x.Client.Close()
@@ -149,7 +143,8 @@ func (x *Exchange) release() {
 	r := x.session.relay
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if x.running = false; x.unanswered == 0 {
+	x.running = false
+	if x.unanswered == 0 {
 		r.drop(x)
 	}
 }
@@ -163,7 +158,8 @@ func (r *Relay) drop(x *Exchange) {
 	if x.unwatch != nil {
 		x.unwatch()
 	}
-	if delete(r.exchanges, x); len(r.exchanges) == 0 {
+	delete(r.exchanges, x)
+	if len(r.exchanges) == 0 {
 		r.idle.Broadcast()
 	}
 }

@@ -28,62 +28,59 @@ func (r *Relay) receive(from *Exchange, in upstream.Incoming) {
 	case in.Raw == nil:
 		r.pass(from, Delivery{Incoming: in})
 	case !in.IsBatch():
-		r.route(from, in, !in.Stream, func(d Delivery) { r.pass(from, d) })
+		d, m := r.route(from, in, !in.Stream)
+		r.pass(from, d)
+		if m != nil {
+			m.settle(from == m.exchange)
+		}
 	case from == nil && r.Client == nil:
 		for _, part := range in.Messages() {
 			r.receive(nil, upstream.Incoming{Frame: part})
 		}
 	default:
-		r.receiveBatch(from, in, in.Messages(), nil)
+		r.receiveBatch(from, in)
 	}
 }
 
-// receiveBatch passes a batch on whole. It recurses so that each of its requests is
-// settled only once the client has the batch.
-func (r *Relay) receiveBatch(from *Exchange, in upstream.Incoming, parts []wire.Frame, kept [][]byte) {
-	if len(parts) == 0 {
-		whole := in.Frame
-		if in.Frame = (wire.Frame{}); len(kept) > 0 {
-			in.Raw = whole.Rebatch(kept)
+// receiveBatch passes a batch on whole, and then settles its requests.
+func (r *Relay) receiveBatch(from *Exchange, in upstream.Incoming) {
+	batch := in.Frame
+	var kept [][]byte
+	for _, in.Frame = range batch.Messages() {
+		d, m := r.route(from, in, false)
+		if m != nil {
+			defer m.settle(from == m.exchange)
 		}
-		r.pass(from, Delivery{Incoming: in})
-		return
+		if d.Raw != nil {
+			kept = append(kept, d.Raw)
+		}
 	}
-	part := in
-	part.Frame = parts[0]
-	r.route(from, part, false, func(d Delivery) {
-		for _, raw := range [...][]byte{d.Notification, d.Raw} {
-			if raw != nil {
-				kept = append(kept, raw)
-			}
-		}
-		r.receiveBatch(from, in, parts[1:], kept)
-	})
+	in.Frame = wire.Frame{}
+	if len(kept) > 0 {
+		in.Raw = batch.Rebatch(kept)
+	}
+	r.pass(from, Delivery{Incoming: in})
 }
 
-// route calls pass once, with what goes on by the way that a message came. whole
-// says that the message is all of a response.
-func (r *Relay) route(from *Exchange, in upstream.Incoming, whole bool, pass func(Delivery)) {
+// route returns what goes on by the way that a message came, and the request to
+// settle once it has. whole says that the message is all of a response.
+func (r *Relay) route(from *Exchange, in upstream.Incoming, whole bool) (Delivery, *message) {
 	d := Delivery{Incoming: in}
-	if in.Method != "" {
-		if !r.notice(from, in.Frame) {
-			d.Frame = wire.Frame{}
-		}
-		pass(d)
-		return
+	if in.Method != "" && r.notice(from, in.Frame) {
+		return d, nil
 	}
 	// A response whose request is not known is kept back: it could be a second
 	// answer, which makes clients disconnect, or a result that has not been masked.
 	d.Frame = wire.Frame{}
-	var m *message
-	var after afterwards
-	if in.ID.Valid() || in.IsResponse() {
-		m, after = r.claim(from, in.ID, whole)
+	if in.Method != "" || !in.ID.Valid() && !in.IsResponse() {
+		return d, nil
 	}
+	m, after := r.claim(from, in.ID, whole)
 	resumed := from != nil && from.outgoing.Listen
 	switch {
 	case after != nil:
-		if f := after(in.Frame); resumed {
+		f := after(in.Frame)
+		if resumed {
 			d.Frame = f
 		}
 	case m == nil && r.Client != nil && !in.ID.Valid():
@@ -92,15 +89,14 @@ func (r *Relay) route(from *Exchange, in upstream.Incoming, whole bool, pass fun
 	case !in.IsResponse():
 		m.fail(guard.ErrBadReply)
 	case m.reply != nil:
-		m.settle(func() { m.reply <- reply{Incoming: in} }, from == m.exchange)
+		m.reply <- reply{Incoming: in}
+		return d, m
 	case from == m.exchange || r.Client != nil || resumed && (m.exchange.resumable.Load() || m.exchange.gone()):
-		d = m.finish(in)
-		m.settle(func() { pass(d) }, from == m.exchange)
-		return
+		return m.finish(in), m
 	default:
 		m.answer(m.finish(upstream.Incoming{Frame: in.Frame}))
 	}
-	pass(d)
+	return d, nil
 }
 
 // notice learns from a request or notification of the server's, and reports whether the client gets it.
@@ -151,12 +147,14 @@ func (m *message) finish(in upstream.Incoming) Delivery {
 
 // answer settles a request with an answer that did not come in its own response.
 func (m *message) answer(d Delivery) {
-	x := m.exchange
-	m.settle(func() {
-		if !x.Client.Deliver(d) && x.resumable.Load() && d.Raw != nil {
-			x.session.relay.owe(d)
-		}
-	}, false)
+	x, r := m.exchange, m.exchange.session.relay
+	r.mu.Lock()
+	x.session.forget(m)
+	r.mu.Unlock()
+	if !x.Client.Deliver(d) && x.resumable.Load() && d.Raw != nil {
+		r.owe(d)
+	}
+	m.settle(false)
 }
 
 // pass sends on what has come from the server by the same way, if there is one.

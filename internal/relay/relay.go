@@ -9,7 +9,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"log/slog"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -119,11 +118,11 @@ func (r *Relay) Close(ctx context.Context) {
 	}
 }
 
-// failAll ends every request that is at the server, oldest first.
+// failAll ends the requests that are at the server, oldest first. While the relay
+// lives it spares those whose own response has yet to end, and will say how they fared.
 func (r *Relay) failAll(cause error) {
-	r.mu.Lock()
-	sent := slices.SortedFunc(maps.Values(r.sent), bySerial)
-	r.mu.Unlock()
+	sent := r.find(func(m *message) bool { return m.sentID != nil && (r.life.Err() != nil || !m.exchange.running) })
+	slices.SortFunc(sent, func(a, b *message) int { return a.serial - b.serial })
 	for _, m := range sent {
 		r.abandon(m, cause, nil)
 	}

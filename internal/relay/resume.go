@@ -25,6 +25,7 @@ func (m *message) detached() bool {
 
 // suspend ends the client's response, and leaves a call to wait under its timeout.
 func (x *Exchange) suspend() {
+	x.resumable.Store(true)
 	x.Client.Close()
 	for i := range x.messages {
 		if m := &x.messages[i]; m.call == nil {
@@ -42,7 +43,7 @@ func (r *Relay) setAside(m *message) {
 	}
 	r.mu.Unlock()
 	if taken {
-		m.settle(func() {}, false)
+		m.settle(false)
 	}
 }
 

@@ -168,10 +168,11 @@ func (s *Session) listTools(ctx context.Context, params []byte) ([]byte, error) 
 	x.send()
 	got := <-m.reply
 	s.rejection.Store(nil)
-	// An HTTP client is to hear a rejection for itself, so its call goes ahead.
+	// A server that fails only the list may yet run a call, and an HTTP client is to hear a rejection for itself.
 	rejection, rejected := errors.AsType[*upstream.Rejection](got.err)
 	switch {
-	case rejected && s.relay.Client == nil && rejection.Status < http.StatusInternalServerError && !rejection.EndsSession:
+	case rejected && rejection.Status == http.StatusInternalServerError,
+		rejected && rejection.Status < http.StatusInternalServerError && s.relay.Client == nil && !rejection.EndsSession:
 		return nil, fmt.Errorf("tools/list gave status %d and no JSON-RPC response", rejection.Status)
 	case errors.Is(got.err, guard.ErrServerGone):
 		return nil, errors.Join(got.err, guard.ErrUnreached) // whatever became of the list, no call has been sent

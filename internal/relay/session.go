@@ -104,9 +104,12 @@ func (s *Session) admit(m *message) error {
 	return nil
 }
 
-// forget closes a request, whose id may then be used again. The lock must be held.
+// forget closes a request ahead of its answer, on which the client may use the id
+// again at once. The lock must be held.
 func (s *Session) forget(m *message) {
-	if m.key == "" {
+	wasOpen := m.owed && m.key != ""
+	m.owed = false
+	if !wasOpen {
 		return
 	}
 	if same := s.open[m.key]; len(same) > 1 {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +26,15 @@ type table struct {
 	past        map[string]afterwards // by sentKey, and by progressKey
 	pastInOrder []string
 	serial      int
+
+	// Once past has lost an entry, only an integer above forgotUpTo is known to be a new id.
+	forgot     bool
+	forgotUpTo int
+
 	lastAbandon time.Time
+	// Some servers answer a notification, with an error that has no id. That may happen
+	// until they have answered a request from this serial on; zero if they have.
+	noticeBefore int
 }
 
 // afterwards takes a response to a request that has ended, and returns what a
@@ -38,15 +47,15 @@ func progressKey(token wire.ID) string { return "progress " + token.Key() }
 // get it. It is nil for a request that has ended. After an error the caller must end it.
 func (r *Relay) track(m *message) ([]byte, error) {
 	frame, x := m.Raw, m.exchange
-	if !m.IsRequest() {
-		return frame, nil
-	}
 	if m.flight != nil {
 		frame = m.flight.Outgoing(frame)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
+	case !m.IsRequest():
+		r.noticeBefore = r.serial + 1
+		return frame, nil
 	case !m.owed:
 		return nil, nil
 	case m.cause != nil:
@@ -85,8 +94,14 @@ func (r *Relay) track(m *message) ([]byte, error) {
 }
 
 // mayClash reports whether another request's answer may come under this one's id.
+// A client that could cause that would have a result replayed to it unmasked.
 func (r *Relay) mayClash(m *message) bool {
-	return r.sent[m.key] != nil || r.past[m.key] != nil || m.ID.Confusable(maps.Keys(r.sent), maps.Keys(r.past))
+	if r.forgot {
+		if n, err := strconv.Atoi(m.key); err != nil || n <= r.forgotUpTo {
+			return true
+		}
+	}
+	return r.sent[m.key] != nil || r.past[m.key] != nil || strings.Contains(m.key, r.prefix) || m.ID.Confusable(maps.Keys(r.sent), maps.Keys(r.past))
 }
 
 func (m *message) progressToken() wire.ID {
@@ -115,6 +130,9 @@ func (r *Relay) claim(from *Exchange, id wire.ID, whole bool) (*message, afterwa
 		return nil, m.after
 	case m.exchange.resumable.Load() || from != nil && from.outgoing.Listen:
 		r.remember(m, m.replay())
+	}
+	if m.serial >= r.noticeBefore {
+		r.noticeBefore = 0
 	}
 	return m, nil
 }
@@ -148,7 +166,7 @@ func (r *Relay) lookUp(id wire.ID, onPipe bool) (found *message, _ afterwards) {
 	switch {
 	case r.sent[key] != nil || r.past[key] != nil:
 		return r.sent[key], r.past[key]
-	case !id.Valid() && onPipe:
+	case !id.Valid() && onPipe && r.noticeBefore == 0:
 		return r.only(), nil
 	}
 	for _, m := range r.sent {
@@ -160,7 +178,11 @@ func (r *Relay) lookUp(id wire.ID, onPipe bool) (found *message, _ afterwards) {
 }
 
 // only returns the one request that the server is working on, if there is just one.
+// One that we have lately given up on may still be at work.
 func (r *Relay) only() (only *message) {
+	if time.Since(r.lastAbandon) < lateWait {
+		return nil
+	}
 	for _, m := range r.sent {
 		if m.Method == wire.MethodListen {
 			continue
@@ -179,6 +201,7 @@ func (r *Relay) take(m *message) bool {
 		return false
 	}
 	delete(r.sent, m.sentKey)
+	m.exchange.session.forget(m)
 	if m.flight != nil {
 		m.flight.Clock.Stop()
 	}
@@ -199,6 +222,8 @@ func (r *Relay) keep(key string, after afterwards) {
 	}
 	r.past[key], r.pastInOrder = after, append(r.pastInOrder, key)
 	if n := len(r.pastInOrder); n > maxPastOnStdio || n > maxPast && r.Client == nil {
+		number, _ := strconv.Atoi(strings.TrimPrefix(r.pastInOrder[0], `"`))
+		r.forgot, r.forgotUpTo = true, max(r.forgotUpTo, number)
 		delete(r.past, r.pastInOrder[0])
 		r.pastInOrder = r.pastInOrder[1:]
 	}

@@ -26,7 +26,8 @@ var errSilent = &guard.Unreached{Reason: "it has not answered since it started"}
 // Command is a stdio server whose processes start when they are first needed.
 type Command struct {
 	Stdio
-	Argv, Env []string
+	Argv    []string
+	Environ func() []string // at each start, since a reload may name more variables as secrets
 
 	sessions backoff
 }
@@ -122,7 +123,7 @@ func (c *commandConn) start(m *Message) error {
 		return err
 	}
 	c.started, c.called = time.Now(), false
-	server, err := process.Start(c.command.Argv, c.command.Env, c.command.Stderr)
+	server, err := process.Start(c.command.Argv, c.command.Environ(), c.command.Stderr)
 	if err != nil {
 		c.backoff.fail(c.started)
 		c.command.Log.Warn("the server could not be started", "error", redact.Text(err.Error()))

@@ -26,7 +26,7 @@ type Conn interface {
 }
 
 // Dial opens a Conn. What the server sends outside any response goes to the
-// Receiver, whose End says that no request now at the server will be answered.
+// Receiver, whose End says that no request that it has accepted will be answered.
 type Dial func(Receiver) Conn
 
 // Receiver takes what a server sends. Its methods may block the Conn's reading.
@@ -89,20 +89,14 @@ type Rejection struct {
 	Header      http.Header
 	Body        []byte
 	EndsSession bool
+	cause       error // one of the guard's
 }
 
-func (r *Rejection) Error() string { return r.Unwrap().Error() }
-
-func (r *Rejection) Unwrap() error {
-	answered := fmt.Sprintf("it answered HTTP %d %s", r.Status, http.StatusText(r.Status))
-	if r.Status >= http.StatusInternalServerError {
-		return fmt.Errorf("%w: %s", guard.ErrServerGone, answered) // the tool may have run behind a proxy that gave up
-	}
-	return &guard.Unreached{Reason: answered}
-}
+func (r *Rejection) Error() string { return r.cause.Error() }
+func (r *Rejection) Unwrap() error { return r.cause }
 
 // errNoListening answers a GET where there is no session.
-var errNoListening = &Rejection{Status: http.StatusMethodNotAllowed, Header: http.Header{"Allow": {http.MethodPost}}}
+var errNoListening = &Rejection{Status: http.StatusMethodNotAllowed, Header: http.Header{"Allow": {http.MethodPost}}, cause: guard.ErrUnreached}
 
 // parse reads a server's frame. An oversize one is only an outline.
 func parse(data []byte, oversize bool) Incoming {

@@ -11,7 +11,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-const pingWait = 2 * time.Second
+const sessionProbeWait = 5 * time.Second
 
 var (
 	errSessionLost = &guard.Unreached{Reason: "it has forgotten the session"}
@@ -57,15 +57,15 @@ func (w watcher) Receive(in Incoming) bool {
 }
 
 // forgotten reports whether an error means that the session must be opened again.
-// Many servers say so with a 400, which a ping tells from a fault in the request,
-// as it tells a lost session from a server that has no GET route.
+// Many servers say so with a 400. Another request tells that from a fault in this
+// one, as it tells a lost session from a server that has no GET route.
 func (c *remoteConn) forgotten(ctx context.Context, m *Message, s *session, err error) bool {
 	rejection := unknownSession(err)
 	if rejection == nil {
 		return false
 	}
 	state, notFound := c.snapshot(s), rejection.Status == http.StatusNotFound
-	if state.id == "" || (!notFound || m.Listen) && unknownSession(c.ping(ctx, s)) == nil {
+	if state.id == "" || (!notFound || m.Listen) && unknownSession(c.probe(ctx, s)) == nil {
 		return false
 	}
 	c.update(s, func() { s.lost = true })
@@ -76,16 +76,17 @@ func (c *remoteConn) forgotten(ctx context.Context, m *Message, s *session, err 
 // unknownSession returns an error that may mean just that, or nil.
 func unknownSession(err error) *Rejection {
 	rejection, ok := errors.AsType[*Rejection](err)
-	if ok && (rejection.Status == http.StatusBadRequest || rejection.Status == http.StatusNotFound) {
-		return rejection
+	if !ok || rejection.Status != http.StatusBadRequest && rejection.Status != http.StatusNotFound || wire.Split(rejection.Body).ErrorCode() == wire.CodeNoMethod {
+		return nil
 	}
-	return nil
+	return rejection
 }
 
-func (c *remoteConn) ping(ctx context.Context, s *session) error {
-	ctx, cancel := context.WithTimeout(ctx, pingWait)
+// probe asks for the tools, since not every server knows ping.
+func (c *remoteConn) probe(ctx context.Context, s *session) error {
+	ctx, cancel := context.WithTimeout(ctx, sessionProbeWait)
 	defer cancel()
-	m, _ := c.own(wire.MethodPing, []byte("{}"))
+	m, _ := c.own(wire.MethodList, []byte("{}"))
 	return c.transmit(ctx, m, s)
 }
 
@@ -111,6 +112,9 @@ func (c *remoteConn) current(ctx context.Context, renew bool) (*session, error) 
 // renew repeats the client's handshake, unseen by the client.
 func (c *remoteConn) renew(ctx context.Context, old *session) (*session, error) {
 	c.end(old)
+	if c.snapshot(old).events != nil {
+		c.to.End(errBroken) // its stream would have brought the answers
+	}
 	c.mu.Lock()
 	initialize, setLevel, revision := c.initialize, c.setLevel, old.revision
 	c.mu.Unlock()

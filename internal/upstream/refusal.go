@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -15,33 +16,55 @@ import (
 )
 
 const (
+	maxErrorBody  = LargeMessage
 	maxReasonBody = 16 << 10
 	maxReason     = 300 // characters
 	minSecret     = 6   // a shorter part of a URL or header is a word, such as "mcp"
 )
 
-// refusal words the statuses that are about decklog's own standing at the server.
-// No client can act on them: it would take a 401 or a redirect to be about itself.
-func (r *Remote) refusal(response *http.Response) error {
+// reject words an HTTP error. One that is about decklog's own standing at the server
+// is no Rejection: a client would take a 401 or a redirect to be about itself.
+func (r *Remote) reject(response *http.Response) error {
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // a part will do
 	status := response.StatusCode
-	if status/100 != 3 && status != http.StatusUnauthorized && status != http.StatusForbidden && status != http.StatusTooManyRequests {
-		return nil
+	u := &guard.Unreached{Reason: fmt.Sprintf("it answered HTTP %d %s", status, http.StatusText(status))}
+	rejection := &Rejection{Status: status, Header: response.Header, Body: body, cause: u}
+	if reason := r.reason(body); reason != "" && status/100 == 4 {
+		u.Reason += fmt.Sprintf(" (%s)", reason)
 	}
-	u := &guard.Unreached{Status: status, Reason: fmt.Sprintf("it answered HTTP %d %s", status, http.StatusText(status))}
-	switch status {
-	case http.StatusUnauthorized:
-		u.Remedy = "A person must renew or correct the credential in decklog's headers for this server."
-	case http.StatusForbidden:
-		u.Remedy = "A person must grant the permission to the credential in decklog's headers for this server."
-	case http.StatusTooManyRequests:
-		u.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
-		if reason := r.reason(response.Body); reason != "" {
-			u.Reason += fmt.Sprintf(" (%s)", reason)
-		}
-	default:
+	switch {
+	case status == http.StatusSeeOther: // it follows a POST that has been carried out
+		return fmt.Errorf("%w: %s", guard.ErrServerGone, u.Reason)
+	case status >= http.StatusInternalServerError: // the tool may have run behind a proxy that gave up
+		rejection.cause = fmt.Errorf("%w: %s", guard.ErrServerGone, u.Reason)
+		return rejection
+	case status < http.StatusBadRequest:
 		u.Remedy = "A person must give decklog the URL that the server redirects to."
+	case status == http.StatusUnauthorized:
+		u.Remedy = "A person must renew or correct the credential in decklog's headers for this server."
+	case status == http.StatusForbidden:
+		u.Remedy = "A person must grant the permission to the credential in decklog's headers for this server."
+	case status == http.StatusTooManyRequests:
+		u.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
+	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
+		u.Remedy = "A person must check the server's URL."
+		return rejection
+	default:
+		return rejection
 	}
+	u.Status = status
 	return u
+}
+
+// statusOf returns the HTTP status that an error stands for, or zero.
+func statusOf(err error) int {
+	if rejection, ok := errors.AsType[*Rejection](err); ok {
+		return rejection.Status
+	}
+	if unreached, ok := errors.AsType[*guard.Unreached](err); ok {
+		return unreached.Status
+	}
+	return 0
 }
 
 func retryAfter(value string) time.Duration {
@@ -53,9 +76,11 @@ func retryAfter(value string) time.Duration {
 }
 
 // reason returns what an error's body says, masked, and without the secrets that it may echo.
-func (r *Remote) reason(body io.Reader) string {
-	data, _ := io.ReadAll(io.LimitReader(body, maxReasonBody)) // a part will do
-	text := string(data)
+func (r *Remote) reason(data []byte) string {
+	text := string(data[:min(len(data), maxReasonBody)])
+	if strings.HasPrefix(strings.TrimSpace(text), "<") { // a web page
+		return ""
+	}
 	for _, path := range [][]string{{"error"}, {"detail"}, {"message"}, {"error", "message"}} {
 		if said := wire.String(wire.Get(data, path...)); said != "" {
 			text = said

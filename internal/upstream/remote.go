@@ -132,7 +132,7 @@ func (r *Remote) newHeader(passed http.Header) http.Header {
 	return passed
 }
 
-// do returns a response whose body is not compressed, or an error of the guard's.
+// do returns a successful response whose body is not compressed, or an error of the guard's.
 func (r *Remote) do(ctx context.Context, client *http.Client, q request) (*http.Response, error) {
 	var connected atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
@@ -155,9 +155,9 @@ func (r *Remote) do(ctx context.Context, client *http.Client, q request) (*http.
 	if strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
 		response.Body, response.ContentLength = &gzipBody{ReadCloser: response.Body}, -1
 	}
-	if err := r.refusal(response); err != nil {
-		response.Body.Close()
-		return nil, err
+	if response.StatusCode/100 != 2 {
+		defer response.Body.Close()
+		return nil, r.reject(response)
 	}
 	return response, nil
 }

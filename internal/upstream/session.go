@@ -8,14 +8,15 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
-	// maxPosts is twice the requests that a relay keeps open, for those that were
-	// cancelled and for notifications. Past it Send waits.
-	maxPosts = 8192
+	// maxNotices is how many messages that get no answer are posted at once. Past it Send waits.
+	maxNotices = 4096
 	// stepWait bounds each step of a handshake, and a server's taking of a notification.
 	stepWait = 30 * time.Second
 	// How long Close waits, first for notifications and then for the DELETE. Both
@@ -43,14 +44,13 @@ type remoteConn struct {
 	life    context.Context // of the server's own stream
 	stop    context.CancelFunc
 	streams sync.WaitGroup
-	posts   chan struct{} // a semaphore
+	notices *semaphore.Weighted
 
 	renewing sync.Mutex // held while a session is opened again; taken before mu
 	mu       sync.Mutex // guards the rest, and the fields of sessions
 	session  *session
 	firstID  string        // the client knows the session by this, also after it was opened again
 	step     chan struct{} // closed when the last step of the handshake is over
-	notices  int           // posts of messages that get no answer
 
 	initialize, setLevel []byte // the client's params
 }
@@ -66,7 +66,7 @@ type session struct {
 
 // Dial returns a Conn. It finds out at each initialize which transport the server speaks.
 func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
-	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), posts: make(chan struct{}, maxPosts)}
+	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), notices: semaphore.NewWeighted(maxNotices)}
 	c.life, c.stop = context.WithCancel(context.Background())
 	c.client = http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
 	if !o.Sessionless {
@@ -89,9 +89,11 @@ func (c *remoteConn) Send(m *Message) {
 			return
 		}
 	}
-	c.posts <- struct{}{}
+	if m.isNotice() {
+		_ = c.notices.Acquire(context.Background(), 1) // only a context can fail it
+	}
 	m.writing.Add(1)
-	before, done := c.enqueue(m)
+	before, step := c.enqueue(m)
 	c.start(func() {
 		if before != nil && !m.IsResponse() { // the handshake itself may wait for a response
 			select {
@@ -105,8 +107,12 @@ func (c *remoteConn) Send(m *Message) {
 		}
 		err := c.conclude(m, c.deliver(m))
 		m.wrote()
-		done()
-		<-c.posts
+		if step != nil {
+			close(step)
+		}
+		if m.isNotice() {
+			c.notices.Release(1)
+		}
 		m.Response.End(err)
 	})
 }
@@ -119,36 +125,25 @@ func (m *Message) wrote() {
 
 func (m *Message) awaitsAnswer() bool { return m.IsRequest() || m.IsBatch() }
 
+func (m *Message) isNotice() bool { return !m.Listen && !m.awaitsAnswer() }
+
 // enqueue returns the step of the handshake that a message must wait for, since a
-// stdio client may send on without waiting, and what to call when the post is over.
-func (c *remoteConn) enqueue(m *Message) (before <-chan struct{}, done func()) {
+// stdio client may send on without waiting, and the step that it is itself, if any.
+func (c *remoteConn) enqueue(m *Message) (before, step chan struct{}) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	before = c.step
-	var step chan struct{}
 	if !c.PassThrough && (m.Method == wire.MethodInitialize || m.Method == wire.MethodInitialized) {
 		step = make(chan struct{})
 		c.step = step
 	}
-	notice := !m.Listen && !m.awaitsAnswer()
-	if !notice && step == nil {
-		return before, func() {}
-	}
-	c.notices++
-	return before, func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		c.notices--
-		if step != nil {
-			close(step)
-		}
-	}
+	return before, step
 }
 
 // deliver posts a message, and posts it once more if the server has forgotten the session.
 func (c *remoteConn) deliver(m *Message) error {
 	ctx := m.Context
-	if !m.Listen && !m.awaitsAnswer() {
+	if m.isNotice() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, stepWait)
 		defer cancel()
@@ -209,8 +204,8 @@ func (c *remoteConn) conclude(m *Message, err error) error {
 			in.Status, in.Header = rejection.Status, rejection.Header
 			m.Response.Receive(in)
 			err = nil
-		case in.Result != nil:
-			err = guard.ErrBadReply // a client might make more of it than a profile allows
+		case in.Result != nil, in.Fault != nil && in.IsResponse() && in.ID.Valid():
+			err = guard.ErrBadReply // a client might make more of it than a profile or masking allows
 		}
 	}
 	clientsFault := rejected && c.PassThrough && rejection.Status < http.StatusInternalServerError
@@ -238,13 +233,10 @@ func (c *remoteConn) update(s *session, change func()) {
 
 // Close lets the last notifications arrive, and ends the session at the server.
 func (c *remoteConn) Close(context.Context) {
-	for start := time.Now(); time.Since(start) < closeWait; time.Sleep(2 * time.Millisecond) {
-		c.mu.Lock()
-		notices := c.notices
-		c.mu.Unlock()
-		if notices == 0 {
-			break
-		}
+	patience, cancel := context.WithTimeout(context.Background(), closeWait)
+	defer cancel()
+	if c.notices.Acquire(patience, maxNotices) == nil {
+		c.notices.Release(maxNotices)
 	}
 	c.mu.Lock()
 	c.stop()

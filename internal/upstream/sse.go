@@ -63,6 +63,7 @@ func (c *remoteConn) openEventSource(ctx context.Context, initialize *Message, s
 	c.keepOpen(s, hangUp, func() {
 		err := es.read(c.to)
 		if life.Err() == nil { // the session lasts only as long as its stream
+			hangUp()
 			c.update(s, func() { s.lost = true })
 			c.to.End(err)
 		}
@@ -108,9 +109,9 @@ func (es *eventSource) post(ctx context.Context, m *Message) error {
 		return err
 	}
 	defer response.Body.Close()
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxReasonBody)) // the status says enough
-	if response.StatusCode/100 != 2 {
-		return &Rejection{Status: response.StatusCode, Header: response.Header, Body: body}
+	_, _ = io.CopyN(io.Discard, response.Body, maxErrorBody) // so that the connection is kept
+	if es.source.ctx.Err() != nil {
+		return errBroken
 	}
 	return ErrAccepted
 }

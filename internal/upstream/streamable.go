@@ -83,15 +83,14 @@ func (c *remoteConn) post(ctx context.Context, m *Message, s *session) error {
 	}
 	defer response.Body.Close()
 	head := Incoming{Status: response.StatusCode, Header: response.Header, Stream: isEvents(response)}
-	succeeded := head.Status/100 == 2
-	if m.Method == wire.MethodInitialize && succeeded {
+	if m.Method == wire.MethodInitialize {
 		c.update(s, func() { s.id = cmp.Or(s.id, response.Header.Get(wire.HeaderSession)) })
 	}
 	if head.Stream && (m.Listen || m.awaitsAnswer()) {
 		m.Response.Receive(head)
 		return c.follow(ctx, m, s, response)
 	}
-	if succeeded && !m.awaitsAnswer() {
+	if !m.awaitsAnswer() {
 		m.Response.Receive(Incoming{Status: head.Status, Header: head.Header})
 		return nil
 	}
@@ -103,10 +102,8 @@ func (c *remoteConn) post(ctx context.Context, m *Message, s *session) error {
 		return err
 	case err != nil:
 		return errBroken
-	case !succeeded:
-		return &Rejection{Status: head.Status, Header: head.Header, Body: body}
-	case head.Status == http.StatusAccepted && c.snapshot(s).id != "":
-		return ErrAccepted // the answer is to come on the GET stream
+	case head.Status == http.StatusAccepted && c.PassThrough && c.snapshot(s).id != "":
+		return ErrSuspended // the answer is to come on the GET stream
 	}
 	if in := c.frame(parse(body, false)); in.Fault == nil && head.Status != http.StatusAccepted {
 		head.Frame = in.Frame
@@ -125,10 +122,9 @@ func (c *remoteConn) open(ctx context.Context, m *Message, s *session) (*http.Re
 		}
 		resumes := m.Listen && q.header[wire.HeaderLastEvent] != nil
 		response, err := c.do(ctx, &c.client, q)
-		if err != nil || !resumes || response.StatusCode != http.StatusConflict || try == conflictTries {
+		if !resumes || statusOf(err) != http.StatusConflict || try == conflictTries {
 			return response, err
 		}
-		response.Body.Close()
 		time.Sleep(conflictPause)
 	}
 }
@@ -164,7 +160,7 @@ func (c *remoteConn) follow(ctx context.Context, m *Message, s *session, respons
 		return err
 	case c.PassThrough:
 		// A client would try to resume the stream of a server that has died until the call timed out.
-		if c.snapshot(s).id != "" && (errors.Is(err, errStreamOver) || c.ping(ctx, s) == nil) {
+		if c.snapshot(s).id != "" && (errors.Is(err, errStreamOver) || c.probe(ctx, s) == nil) {
 			return ErrSuspended
 		}
 		return err
@@ -221,15 +217,13 @@ func (c *remoteConn) get(ctx context.Context, s *session, to Receiver, at *curso
 		header.Set(wire.HeaderLastEvent, at.lastID)
 	}
 	response, err := c.do(ctx, &c.client, request{method: http.MethodGet, url: c.url, header: header})
-	if unreached, ok := errors.AsType[*guard.Unreached](err); ok && unreached.Remedy != "" {
+	if status := statusOf(err); status/100 == 3 || status/100 == 4 && status != http.StatusConflict && status != http.StatusTooManyRequests {
 		return errNoStream
 	} else if err != nil {
 		return err
 	}
 	defer response.Body.Close()
-	if status := response.StatusCode; status >= http.StatusInternalServerError || status == http.StatusConflict {
-		return errBroken
-	} else if !isEvents(response) {
+	if !isEvents(response) {
 		return errNoStream
 	}
 	opened := time.Now()

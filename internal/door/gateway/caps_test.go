@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/testenv"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 func TestOneKeyCannotTakeAllSessions(t *testing.T) {
@@ -69,12 +70,17 @@ func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T
 	same(t, waiting.expect(http.StatusOK), large)
 }
 
-func TestSharedProcessDoesNotWaitLongForOneCaller(t *testing.T) {
+func TestSharedProcessWaitsForMemoryButNotForACallerWhoReadsNothing(t *testing.T) {
 	r, c := withChild(t, "sdk", setup{}, modern)
+	c = c.with("Accept", wire.TypeJSON)
 	release := r.gateway.FillUnread("")
-	large := strings.Repeat("x", 1<<20)
-	c.open("echo", large).expect(http.StatusOK, "still unread")
-	same(t, c.call("echo", "small"), "small")
+	first := c.post(c.frame("large", ""))
+	r.awaitRows(1)
 	release()
-	same(t, c.call("echo", large), large)
+	second := c.open("large", "")
+	c.open("large", "").expect(http.StatusOK, "still unread")
+	same(t, c.call("echo", "small"), "small")
+	for _, p := range []*response{first, second} {
+		p.expect(http.StatusOK, "xxxx", "}}")
+	}
 }

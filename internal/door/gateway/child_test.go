@@ -63,6 +63,8 @@ func newChild() *mcp.Server {
 	}
 	released, cancelled := make(chan struct{}), make(chan string, 100)
 	add("echo", func(_ context.Context, _ *mcp.CallToolRequest, text string) string { return text })
+	add("large", func(context.Context, *mcp.CallToolRequest, string) string { return strings.Repeat("x", 24<<20) })
+	add("env", func(_ context.Context, _ *mcp.CallToolRequest, name string) string { return os.Getenv(name) })
 	add("pid", func(context.Context, *mcp.CallToolRequest, string) string { return fmt.Sprint(os.Getpid()) })
 	add("exit", func(context.Context, *mcp.CallToolRequest, string) string { os.Exit(3); return "" })
 	add("print", func(_ context.Context, _ *mcp.CallToolRequest, text string) string { fmt.Println(text); return "" })

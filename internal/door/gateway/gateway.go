@@ -69,7 +69,7 @@ func New(o Options) *Gateway {
 	g := &Gateway{Options: o, unread: fair.NewSemaphore(maxUnread, maxUnreadPerCaller)}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.sessions = newSessions(g)
-	g.servers = map[string]*server{"": g.newServer(config.Server{}, nil)}
+	g.servers = map[string]*server{"": g.newServer(config.Server{})}
 	g.Configure(o.Guard.Settings().Config)
 	g.workers.Go(g.sessions.expire)
 	return g
@@ -111,14 +111,16 @@ func (g *Gateway) route(q *request) bool {
 	q.profile, q.id = strings.TrimSuffix(q.r.PathValue("profile"), "/"), q.r.Header.Get(wire.HeaderSession)
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	// A call that is draining may need its client's answer or cancellation.
-	for _, old := range g.leaving {
-		if old.name == name && q.id != "" && q.aim(old) && g.sessions.has(q.address) {
-			return true
+	current := g.servers[name]
+	if q.id != "" && len(g.leaving) > 0 {
+		// A call that is draining may need its client's answer or cancellation.
+		for _, s := range append([]*server{current}, g.leaving...) {
+			if s != nil && s.name == name && q.aim(s) && g.sessions.has(q.address) {
+				return true
+			}
 		}
 	}
-	s := g.servers[name]
-	return s != nil && q.aim(s)
+	return current != nil && q.aim(current)
 }
 
 // Close refuses new requests, and drains every server. When it returns every call

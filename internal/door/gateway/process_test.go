@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -262,4 +263,15 @@ func TestStrayOutputOfAProcessIsMasked(t *testing.T) {
 	r.stop()
 	holds(t, r.stderr.String(), "ready for", true)
 	holds(t, r.stderr.String(), "alice@", false)
+}
+
+func TestCredentialOfAServerAddedLaterReachesNoProcess(t *testing.T) {
+	t.Setenv("BILLING_PASS", "quince")
+	s := setup{child: "sdk"}
+	r := start(t, s)
+	same(t, r.client("/mcp/shop").session().call("env", "BILLING_PASS"), "quince")
+	s.config = `  billing: {url: "http://127.0.0.1:1", headers: {Authorization: "${BILLING_PASS}"}}`
+	must(t, os.WriteFile(r.home.Config(), s.yaml(), 0o600))
+	testenv.Eventually(t, "the reload", func() bool { return len(r.engine.Guard.Settings().Config.Servers) == 2 })
+	same(t, r.client("/mcp/shop").session().call("env", "BILLING_PASS"), "")
 }

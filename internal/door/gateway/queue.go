@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"sync/atomic"
 	"time"
@@ -18,7 +17,8 @@ const (
 	maxUnread, maxUnreadPerCaller = 192 << 20, 64 << 20
 	// maxBehind is how much may wait in a reply before a pipe adds only answers to it.
 	maxBehind = 4 << 20
-	briefWait = 3 * time.Second
+	// stallWait is how long a shared process waits for a caller who reads nothing.
+	stallWait = 3 * time.Second
 
 	unreadRefusal = "decklog: the server answered, but the answer was dropped because too many earlier ones are still unread. " +
 		"It may have taken effect, so check before you repeat a change."
@@ -28,31 +28,39 @@ const (
 type budget struct {
 	bytes  *fair.Semaphore
 	caller string
-	shared bool        // other callers' answers come by the same pipe
-	spent  atomic.Bool // the last brief wait was in vain
+	life   context.Context // of the session's relay
+	shared bool            // other callers' answers come by the same pipe
+
+	writes  atomic.Int32 // of its replies, under way
+	wroteAt atomic.Int64 // when the last began, in Unix nanoseconds
 }
 
-// take waits for as long as the client stays if that holds up nobody else. Otherwise
-// it waits briefly, and after that not at all until the caller has read something.
-func (b *budget) take(client context.Context, size int, patient bool) (release func(), ok bool) {
-	if !patient {
-		if b.spent.Load() {
-			release, ok = b.bytes.TryAcquire(b.caller, int64(size))
-			b.spent.Store(!ok)
-			return release, ok
+// take waits for memory, unless that would hold up others for a caller who has stopped reading.
+func (b *budget) take(client context.Context, size int64) (release func(), ok bool) {
+	ctx, cancel := context.WithCancel(client)
+	defer cancel()
+	defer context.AfterFunc(b.life, cancel)()
+	release, ok = b.bytes.TryAcquire(b.caller, size)
+	for !ok && ctx.Err() == nil && !b.stalled() {
+		wait, cancel := ctx, func() {}
+		if b.shared {
+			wait, cancel = context.WithTimeout(ctx, stallWait)
 		}
-		var cancel context.CancelFunc
-		client, cancel = context.WithTimeout(client, briefWait)
-		defer cancel()
+		release, _ = b.bytes.Acquire(wait, b.caller, size)
+		ok = release != nil
+		cancel()
 	}
-	release, err := b.bytes.Acquire(client, b.caller, int64(size))
-	b.spent.Store(errors.Is(err, context.DeadlineExceeded))
-	return release, err == nil
+	return release, ok
+}
+
+func (b *budget) stalled() bool {
+	return b.shared && b.writes.Load() > 0 && time.Since(time.Unix(0, b.wroteAt.Load())) >= stallWait
 }
 
 // queued is a delivery that has yet to be written.
 type queued struct {
 	relay.Delivery
+	comment bool // a keep-alive
 	size    int
 	release func() // of its budget, if it needed any
 }
@@ -65,27 +73,32 @@ func (r *reply) Deliver(d relay.Delivery) bool {
 		item.size = len(d.Event.Raw)
 	}
 	// All but an answer needs a stream, and a plain script takes none unless its server sends one.
-	answer := d.Method == "" && !d.Stream && d.Status != 0
-	accepts := d.Stream || wire.AcceptsEvents(r.r.Header) || r.r.Method == http.MethodGet
+	answer := d.Method == "" && !d.Stream
 	r.mu.Lock()
-	behind, refused := r.size, r.closed || !answer && !accepts && !r.streaming
+	behind, streams := r.size, r.streaming || d.Stream || r.acceptsEvents()
 	r.mu.Unlock()
-	if refused || !answer && !d.Dedicated && behind > maxBehind {
+	if !answer && (!streams || !d.Dedicated && behind > maxBehind) {
 		return false
 	}
-	// A lone small answer always fits, whatever waits before it.
-	if behind+item.size > upstream.LargeMessage && (!answer || r.batch || item.size > upstream.LargeMessage) {
-		// The answers to a batch are written together, and would wait for each other.
-		patient := (d.Dedicated || answer && !r.budget.shared) && (d.Stream || !r.batch || behind == 0)
-		var ok bool
-		if item.release, ok = r.budget.take(r.r.Context(), item.size, patient); !ok {
-			if !answer {
-				return false
-			}
-			item.Frame, item.size = wire.Error(d.ID, wire.CodeInternalError, unreadRefusal), 0
-		}
+	fits := true
+	switch {
+	case behind+item.size <= upstream.LargeMessage, answer && !r.batch && item.size <= upstream.LargeMessage:
+	case answer && r.batch && behind > 0, !answer && !d.Dedicated:
+		// A batch's answers would wait for each other, and a pipe's notifications are not worth a wait.
+		item.release, fits = r.budget.bytes.TryAcquire(r.budget.caller, int64(item.size))
+	default:
+		item.release, fits = r.budget.take(r.r.Context(), int64(item.size))
 	}
-	return r.add(item, !answer || d.Notification != nil && accepts && d.Status == http.StatusOK)
+	if !fits && !answer {
+		return false
+	} else if !fits {
+		item.Frame, item.size = wire.Error(d.ID, wire.CodeInternalError, unreadRefusal), 0
+	}
+	return r.add(item, !answer || d.Notification != nil && streams && d.Status == http.StatusOK)
+}
+
+func (r *reply) acceptsEvents() bool {
+	return wire.AcceptsEvents(r.r.Header) || r.r.Method == http.MethodGet
 }
 
 func (r *reply) add(item queued, stream bool) bool {
@@ -96,7 +109,8 @@ func (r *reply) add(item queued, stream bool) bool {
 		return false
 	}
 	r.queue, r.size = append(r.queue, item), r.size+item.size
-	if r.streaming = r.streaming || stream; r.streaming {
+	r.streaming = r.streaming || stream
+	if r.streaming {
 		r.signal()
 	}
 	return true
@@ -121,7 +135,8 @@ func (r *reply) signal() {
 func (r *reply) take() (queue []queued, streaming, closed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.sending = true; r.streaming || r.closed {
+	r.sending = true
+	if r.streaming || r.closed {
 		queue, r.queue = r.queue, nil
 	}
 	return queue, r.streaming, r.closed

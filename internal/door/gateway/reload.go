@@ -25,7 +25,7 @@ func (g *Gateway) Configure(cfg *config.Config) {
 	for _, c := range cfg.Servers {
 		s := g.servers[c.Name]
 		if s == nil || !s.update(c) {
-			s = g.newServer(c, cfg.ServerEnviron())
+			s = g.newServer(c)
 		}
 		next[c.Name] = s
 	}

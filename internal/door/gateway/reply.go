@@ -66,8 +66,8 @@ func (r *reply) send(firstKeepAlive time.Duration) {
 			case <-r.wake:
 			case <-keepAlive.C:
 				// The reply to an initialize cannot begin before it is known to open a session.
-				if begun || r.open == nil {
-					r.Deliver(relay.Delivery{})
+				if begun || r.open == nil && r.acceptsEvents() {
+					r.add(queued{comment: true}, true)
 				}
 			case <-r.r.Context().Done():
 				return
@@ -96,7 +96,8 @@ func (r *reply) writeWhole(queue []queued) {
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Content-Security-Policy", "sandbox") // it shares an origin with the dashboard
 	case len(answers) > 0:
-		if h["Content-Type"] = jsonType; r.batch && !first.IsBatch() && first.ID.Valid() {
+		h["Content-Type"] = jsonType
+		if r.batch && !first.IsBatch() && first.ID.Valid() {
 			body = wire.Batch(answers)
 		}
 	case first.Status == http.StatusOK && wire.AcceptsEvents(r.r.Header): // a cancelled call gets a stream with nothing in it
@@ -116,7 +117,7 @@ func (r *reply) writeEvents(queue []queued, begin bool) bool {
 		r.writeHeader(http.StatusOK, queue[0].Header, true)
 	}
 	for _, d := range queue {
-		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d.Delivery)) {
+		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d)) {
 			return false
 		}
 	}
@@ -124,7 +125,7 @@ func (r *reply) writeEvents(queue []queued, begin bool) bool {
 	return control.Flush() == nil && control.SetWriteDeadline(time.Time{}) == nil
 }
 
-func event(d relay.Delivery) []byte {
+func event(d queued) []byte {
 	switch e := d.Event; {
 	case e != nil && (!e.IsMessage() || len(d.Raw) == len(e.Data) && &d.Raw[0] == &e.Data[0]):
 		return e.Raw
@@ -132,7 +133,7 @@ func event(d relay.Delivery) []byte {
 		return e.WithData(d.Raw)
 	case d.Raw != nil:
 		return wire.AppendEvent(nil, d.Raw)
-	case d.Status == 0:
+	case d.comment:
 		return []byte(wire.KeepAlive)
 	}
 	return nil
@@ -158,9 +159,13 @@ func (r *reply) writeHeader(status int, from http.Header, succeeded bool) {
 
 // write does not let a client that has stopped reading hold a reply for ever.
 func (r *reply) write(data []byte) bool {
+	r.budget.writes.Add(1)
+	defer r.budget.writes.Add(-1)
 	for len(data) > 0 {
+		now := time.Now()
+		r.budget.wroteAt.Store(now.UnixNano())
 		piece := data[:min(len(data), writePiece)]
-		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeWait)) // if it fails, so does the write
+		_ = http.NewResponseController(r.w).SetWriteDeadline(now.Add(writeWait)) // if it fails, so does the write
 		if _, err := r.w.Write(piece); err != nil {
 			return false
 		}
@@ -178,5 +183,6 @@ func (r *reply) refuse(status int, id wire.ID, reason string) {
 	}
 	r.w.Header()["Content-Type"] = jsonType
 	r.w.WriteHeader(status)
-	r.write(wire.Error(id, code, "decklog: "+reason).Raw)
+	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeWait))
+	_, _ = r.w.Write(wire.Error(id, code, "decklog: "+reason).Raw) // the client has gone
 }

@@ -57,7 +57,8 @@ func (q *request) aim(s *server) bool {
 func (q *request) enter(f wire.Frame) bool {
 	revision, version := wire.RequestRevision(f), wire.Revision(q.r.Header.Get(wire.HeaderVersion))
 	// Only a modern request has its revision in its body, be that one that nobody speaks.
-	if q.modern = version.Modern() || revision.Modern() || revision != "" && q.id == ""; q.modern {
+	q.modern = version.Modern() || revision.Modern() || revision != "" && q.id == ""
+	if q.modern {
 		q.id = ""
 	}
 	opening := f.Method == wire.MethodInitialize && f.IsRequest() && q.id == "" && !(revision.Modern() && q.server.command != nil)
@@ -67,7 +68,8 @@ func (q *request) enter(f wire.Frame) bool {
 		return false
 	}
 	var err error
-	switch q.session, err = q.gateway.sessions.enter(q.address, opening); {
+	q.session, err = q.gateway.sessions.enter(q.address, opening)
+	switch {
 	case errors.Is(err, errNoSession):
 		q.refuse(http.StatusNotFound, f.ID, err.Error())
 	case errors.Is(err, errKeyHasTooMany):
@@ -113,7 +115,7 @@ func (q *request) post() {
 	}
 	if charged := q.charged; charged > 0 { // a call may outlive its handler, and keeps its body
 		q.charged = 0
-		context.AfterFunc(x.Done(), func() { g.bodyBytes.Add(-charged) })
+		context.AfterFunc(x.Life(), func() { g.bodyBytes.Add(-charged) })
 	}
 	q.send(keepAliveEvery)
 }

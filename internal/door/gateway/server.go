@@ -40,7 +40,7 @@ type server struct {
 	shut           bool
 }
 
-func (g *Gateway) newServer(c config.Server, environ []string) *server {
+func (g *Gateway) newServer(c config.Server) *server {
 	log := g.Guard.Log.With("server", c.Name)
 	s := &server{name: c.Name, options: relay.Options{Guard: g.Guard, Log: log}, reading: fair.NewSemaphore(maxReading, maxReadingPerCaller)}
 	s.config.Store(&c)
@@ -49,7 +49,8 @@ func (g *Gateway) newServer(c config.Server, environ []string) *server {
 		address, _ := url.Parse(c.URL) // the configuration has checked it
 		s.remote = upstream.NewRemote(address, c.Headers, log)
 	case c.Command != nil:
-		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command, Env: append(environ, c.Env...)}
+		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
+		s.command.Environ = func() []string { return append(g.Guard.Settings().Config.ServerEnviron(), c.Env...) }
 		s.shared = map[bool]*relay.Relay{}
 		for _, modern := range []bool{false, true} {
 			s.shared[modern] = s.newRelay(relay.Multiplexed, func(to upstream.Receiver) upstream.Conn { return s.command.Shared(to, modern) })

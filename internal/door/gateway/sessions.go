@@ -130,7 +130,7 @@ func (t *sessions) add(a address, counter *guard.Session) *session {
 	var described guard.Upstream
 	s.relay, described = t.gateway.connect(a, s.private)
 	s.Session = s.relay.NewSession(relay.SessionOptions{Server: described, Counter: counter, OurLogging: &a.server.ourLogging})
-	s.budget.bytes, s.budget.caller, s.budget.shared = t.gateway.unread, a.owner.String(), s.relay.Sharing == relay.Multiplexed
+	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.String(), life: s.relay.Life(), shared: s.relay.Sharing == relay.Multiplexed}
 	t.all[s] = struct{}{}
 	if s.private {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })

@@ -1,7 +1,9 @@
 package gateway_test
 
 import (
+	"fmt"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/decklog/decklog/internal/wire"
@@ -188,4 +190,36 @@ func TestDrainAnswersCallsThatOutlastIt(t *testing.T) {
 	server.next()
 	r.expectRows("delete upstream_unavailable 200")
 	p.expect(http.StatusOK, "may still have taken effect")
+}
+
+func TestAnOldAnswerIsNeverReplayedAsThatOfANewCall(t *testing.T) {
+	r, server := scripted(t, setup{config: "rules: [{tool: get, mask_result: all}]"})
+	c := r.client("/mcp/shop").session()
+	old := "id: b\ndata: " + result(1, "write to ada@example.org") + "\n\n"
+	for id := 1; id <= 300; id++ { // more than a session keeps in mind
+		p := c.post(legacyCall(id, "get", "{}"))
+		v := server.next()
+		same(t, string(v.ID), fmt.Sprint(id))
+		v.stream(strings.Replace(old, `"id":1`, `"id":`+string(v.ID), 1)).end()
+		p.expect(http.StatusOK, "write to")
+	}
+	unmasked := c.post(legacyCall(1, "delete", "{}"))
+	v := server.next()
+	p := c.resume()
+	server.next().stream(old).end()
+	holds(t, p.expect(http.StatusOK), "write to", false)
+	v.reply(http.StatusOK, result(v.ID, "gone"))
+	same(t, unmasked.expect(http.StatusOK), result(1, "gone"))
+}
+
+func TestCallThatIsOnlyAcceptedIsAnsweredOnTheGETStream(t *testing.T) {
+	r, server := scripted(t, setup{})
+	c := r.client("/mcp/shop").session()
+	p := c.post(legacyCall(1, "get", "{}"))
+	server.next().reply(http.StatusAccepted, "")
+	p.expect(http.StatusAccepted)
+	p = c.do(http.MethodGet, "")
+	server.next().stream("data: " + result(1, "later") + "\n\n").end()
+	p.expect(http.StatusOK, "later")
+	r.expectRows("get ok 200")
 }

@@ -49,7 +49,8 @@ func newQueue() *queue {
 
 // add waits only while the worker is stuck behind a full queue.
 func (q *queue) add(t *task, f wire.Frame) {
-	if t.queue = q; !f.IsRequest() { // the relay bounds those
+	t.queue = q
+	if !f.IsRequest() { // the relay bounds those
 		t.size = int64(len(f.Raw))
 		_ = q.bytes.Acquire(context.Background(), t.size) // only a context can fail it
 	}
