@@ -131,12 +131,15 @@ func (m *message) settle(heard bool) {
 	case heard || m.sentID == nil:
 	case m.after == nil: // the server has answered by another way, and will soon end this one
 		x.linger = time.AfterFunc(time.Second, func() { x.hangUp(nil) })
-	case m.flight != nil && m.flight.Audited() && !x.modern && r.life.Err() == nil:
+	case m.lingers() && r.life.Err() == nil:
 		x.linger = time.AfterFunc(lateWait, func() { x.hangUp(nil) })
 	default:
 		x.hangUp(nil) // which is also how a modern server is told
 	}
 }
+
+// lingers reports whether the server's response is worth reading after we have answered in its place.
+func (m *message) lingers() bool { return m.flight != nil && m.flight.Audited() && !m.exchange.modern }
 
 // release follows the end of the server's response, or the decision to ask for none.
 func (x *Exchange) release() {

@@ -45,6 +45,8 @@ type Message struct {
 	Context  context.Context // ending it hangs up on the response
 	Response Receiver        // gets the response, where the transport gives each message one
 	Cancels  *Message        // the request that this notification cancels
+	// Go, if set, runs the work for a response in place of a new goroutine.
+	Go func(work func())
 
 	Modern       bool
 	Revision     wire.Revision      // of a legacy client, as far as the relay knows
@@ -57,6 +59,14 @@ type Message struct {
 	writing   sync.WaitGroup
 	written   atomic.Bool
 	cancelled atomic.Bool
+}
+
+func (m *Message) start(work func()) {
+	if m.Go != nil {
+		m.Go(work)
+	} else {
+		go work()
+	}
 }
 
 // Incoming is one thing that a server has sent. With no frame it is the start of

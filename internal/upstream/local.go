@@ -9,20 +9,20 @@ import (
 // Local is a stateless server inside this process: a function that answers a request.
 type Local func(ctx context.Context, request wire.Frame) wire.Frame
 
-// Send answers on a goroutine of its own, which ends with the message's context.
+// Send works on the answer until the message's context ends.
 func (answer Local) Send(m *Message) {
 	if m.Listen {
 		m.Response.End(errNoListening)
 		return
 	}
-	go func() {
+	m.start(func() {
 		for _, part := range m.Messages() {
 			if part.IsRequest() {
 				m.Response.Receive(Incoming{Frame: answer(m.Context, part)})
 			}
 		}
 		m.Response.End(nil)
-	}()
+	})
 }
 
 // SessionID is empty, since it keeps no sessions.

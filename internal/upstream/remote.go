@@ -41,7 +41,6 @@ type Remote struct {
 	transport *http.Transport
 	log       *slog.Logger
 	down      atomic.Bool
-	idle      chan func()         // read by goroutines that have finished a post
 	deletes   *semaphore.Weighted // thousands of sessions may end together
 }
 
@@ -56,7 +55,7 @@ func ParseURL(text string) (*url.URL, error) {
 
 // NewRemote contacts nothing until a message is sent.
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
-	r := &Remote{url: address, log: log, idle: make(chan func()), deletes: semaphore.NewWeighted(64), transport: &http.Transport{
+	r := &Remote{url: address, log: log, deletes: semaphore.NewWeighted(64), transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectWait}).DialContext, TLSHandshakeTimeout: connectWait,
 		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleWait,
 		MaxResponseHeaderBytes: 64 << 10, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
@@ -79,39 +78,8 @@ func (r *Remote) SetHeader(header http.Header) {
 // Close follows that of the last Conn.
 func (r *Remote) Close() { r.transport.CloseIdleConnections() }
 
-// start runs a post on a goroutine that has run one before, if there is one.
-// Growing a new stack for each costs the gateway 5% of its time.
-func (r *Remote) start(post func()) {
-	select {
-	case r.idle <- post:
-	default:
-		go func() {
-			for unwanted := time.NewTimer(idleWait); ; {
-				post()
-				unwanted.Reset(idleWait)
-				select {
-				case post = <-r.idle:
-				case <-unwanted.C:
-					return
-				}
-			}
-		}()
-	}
-}
-
 func (r *Remote) sameOrigin(u *url.URL) bool {
 	return u.Scheme == r.url.Scheme && strings.EqualFold(u.Host, r.url.Host)
-}
-
-// checkRedirect follows only one that keeps the request whole and the
-// credentials with their server, such as the common one from /mcp to /mcp/.
-func (r *Remote) checkRedirect(next *http.Request, via []*http.Request) error {
-	status := next.Response.StatusCode
-	if !r.sameOrigin(next.URL) || len(via) > maxRedirects || status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect {
-		return http.ErrUseLastResponse
-	}
-	next.Header.Del("Referer")
-	return nil
 }
 
 // request is one HTTP request.
@@ -120,7 +88,7 @@ type request struct {
 	url    *url.URL
 	header http.Header // from newHeader
 	body   []byte
-	wrote  func() // may be nil
+	wrote  func(httptrace.WroteRequestInfo) // may be nil
 }
 
 // newHeader adds the operator's headers to those that are passed on from a client.
@@ -132,32 +100,54 @@ func (r *Remote) newHeader(passed http.Header) http.Header {
 	return passed
 }
 
-// do returns a successful response whose body is not compressed, or an error of the guard's.
-func (r *Remote) do(ctx context.Context, client *http.Client, q request) (*http.Response, error) {
-	var connected atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	if q.wrote != nil {
-		trace.WroteRequest = func(httptrace.WroteRequestInfo) { q.wrote() }
+// do returns a successful response whose body is not compressed, or an error of the
+// guard's. It follows only a redirect that keeps the request whole and the credentials
+// with their server, such as the common one from /mcp to /mcp/.
+func (r *Remote) do(ctx context.Context, jar http.CookieJar, q request) (*http.Response, error) {
+	for redirects := 0; ; redirects++ {
+		response, err := r.roundTrip(ctx, jar, q)
+		if err != nil {
+			return nil, err
+		}
+		if strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
+			response.Body, response.ContentLength = &gzipBody{ReadCloser: response.Body}, -1
+		}
+		status := response.StatusCode
+		if status/100 == 2 {
+			return response, nil
+		}
+		rejected := r.reject(response)
+		response.Body.Close()
+		q.url, err = response.Location()
+		if err != nil || !r.sameOrigin(q.url) || redirects == maxRedirects || status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect {
+			return nil, rejected
+		}
 	}
+}
+
+// roundTrip keeps cookies if there is a jar.
+func (r *Remote) roundTrip(ctx context.Context, jar http.CookieJar, q request) (*http.Response, error) {
+	var connected atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }, WroteRequest: q.wrote}
 	req := http.Request{Method: q.method, URL: q.url, Host: q.header.Get("Host"), Header: q.header}
 	if q.body != nil {
-		q.header["Content-Type"] = jsonType
 		req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(q.body)), nil }
 		req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(q.body)), int64(len(q.body))
 	}
-	response, err := client.Do(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if jar != nil {
+		for _, cookie := range jar.Cookies(q.url) {
+			req.Header = req.Header.Clone()
+			req.AddCookie(cookie)
+		}
+	}
+	response, err := r.transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	switch {
 	case err != nil && connected.Load():
 		return nil, errBroken
 	case err != nil:
 		return nil, unconnected(err)
-	}
-	if strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
-		response.Body, response.ContentLength = &gzipBody{ReadCloser: response.Body}, -1
-	}
-	if response.StatusCode/100 != 2 {
-		defer response.Body.Close()
-		return nil, r.reject(response)
+	case jar != nil:
+		jar.SetCookies(q.url, response.Cookies())
 	}
 	return response, nil
 }
@@ -182,10 +172,10 @@ func unconnected(err error) error {
 	if certificate, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return &guard.Unreached{Reason: "its certificate is not trusted", Remedy: "A person must check the server's address and certificate.", Detail: certificate}
 	}
-	if errors.Is(err, http.ErrSchemeMismatch) {
-		return &guard.Unreached{Reason: "it speaks http, not https", Remedy: "A person must correct the server's URL."}
+	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
+		return &guard.Unreached{Reason: "it does not speak https", Remedy: "A person must correct the server's URL."}
 	}
-	return &guard.Unreached{Reason: "no connection could be made", Detail: errors.Unwrap(err)} // without the URL
+	return &guard.Unreached{Reason: "no connection could be made", Detail: err}
 }
 
 // report tells the operator when the server starts to fail and when it recovers, not at each call.

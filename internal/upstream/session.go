@@ -38,8 +38,8 @@ type RemoteOptions struct {
 type remoteConn struct {
 	*Remote
 	RemoteOptions
-	to     Receiver
-	client http.Client
+	to  Receiver
+	jar http.CookieJar
 
 	life    context.Context // of the server's own stream
 	stop    context.CancelFunc
@@ -68,9 +68,8 @@ type session struct {
 func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
 	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), notices: semaphore.NewWeighted(maxNotices)}
 	c.life, c.stop = context.WithCancel(context.Background())
-	c.client = http.Client{Transport: r.transport, CheckRedirect: r.checkRedirect}
 	if !o.Sessionless {
-		c.client.Jar, _ = cookiejar.New(nil) // it never fails
+		c.jar, _ = cookiejar.New(nil) // it never fails
 	}
 	return c
 }
@@ -94,7 +93,7 @@ func (c *remoteConn) Send(m *Message) {
 	}
 	m.writing.Add(1)
 	before, step := c.enqueue(m)
-	c.start(func() {
+	m.start(func() {
 		if before != nil && !m.IsResponse() { // the handshake itself may wait for a response
 			select {
 			case <-before:
@@ -261,7 +260,7 @@ func (c *remoteConn) end(s *session) {
 		return
 	}
 	defer c.deletes.Release(1)
-	response, err := c.do(ctx, &c.client, request{method: http.MethodDelete, url: c.url, header: c.headerFor(new(Message), s)})
+	response, err := c.do(ctx, c.jar, request{method: http.MethodDelete, url: c.url, header: c.headerFor(new(Message), s)})
 	if err == nil {
 		response.Body.Close()
 	}

@@ -75,7 +75,7 @@ func (c *remoteConn) findEndpoint(life context.Context, hangUp context.CancelFun
 	defer time.AfterFunc(endpointWait, hangUp).Stop()
 	header := c.newHeader(http.Header{})
 	header["Accept"] = eventsType
-	response, err := c.do(life, &c.client, request{method: http.MethodGet, url: c.url, header: header}) //nolint:bodyclose // with life
+	response, err := c.do(life, c.jar, request{method: http.MethodGet, url: c.url, header: header}) //nolint:bodyclose // with life
 	if unreached, ok := errors.AsType[*guard.Unreached](err); ok && unreached.Status != 0 {
 		return nil, err
 	} else if err != nil {
@@ -104,7 +104,7 @@ func (es *eventSource) post(ctx context.Context, m *Message) error {
 	if m.Listen {
 		return ErrAccepted
 	}
-	response, err := c.do(ctx, &c.client, request{method: http.MethodPost, url: es.endpoint, header: c.headerFor(m, es.session), body: m.Raw})
+	response, err := c.do(ctx, c.jar, request{method: http.MethodPost, url: es.endpoint, header: c.headerFor(m, es.session), body: m.Raw})
 	if err != nil {
 		return err
 	}

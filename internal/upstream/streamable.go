@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"time"
 
@@ -66,6 +67,9 @@ func (c *remoteConn) headerFor(m *Message, s *session) http.Header {
 	if m.Header == nil || m.Rewritten {
 		wire.Mirror(h, m.Frame, m.HeaderParams)
 	}
+	if m.Raw != nil {
+		h["Content-Type"] = jsonType
+	}
 	if m.Traceparent != "" {
 		h.Set("Traceparent", m.Traceparent)
 	}
@@ -118,10 +122,10 @@ func (c *remoteConn) open(ctx context.Context, m *Message, s *session) (*http.Re
 		if m.Listen {
 			q.method = http.MethodGet
 		} else if m.Context != nil {
-			q.wrote = m.wrote
+			q.wrote = func(httptrace.WroteRequestInfo) { m.wrote() }
 		}
 		resumes := m.Listen && q.header[wire.HeaderLastEvent] != nil
-		response, err := c.do(ctx, &c.client, q)
+		response, err := c.do(ctx, c.jar, q)
 		if !resumes || statusOf(err) != http.StatusConflict || try == conflictTries {
 			return response, err
 		}
@@ -216,7 +220,7 @@ func (c *remoteConn) get(ctx context.Context, s *session, to Receiver, at *curso
 	if at.lastID != "" {
 		header.Set(wire.HeaderLastEvent, at.lastID)
 	}
-	response, err := c.do(ctx, &c.client, request{method: http.MethodGet, url: c.url, header: header})
+	response, err := c.do(ctx, c.jar, request{method: http.MethodGet, url: c.url, header: header})
 	if status := statusOf(err); status/100 == 3 || status/100 == 4 && status != http.StatusConflict && status != http.StatusTooManyRequests {
 		return errNoStream
 	} else if err != nil {

@@ -109,7 +109,10 @@ func (r *reply) add(item queued, stream bool) bool {
 		return false
 	}
 	r.queue, r.size = append(r.queue, item), r.size+item.size
-	r.streaming = r.streaming || stream
+	if stream && !r.streaming {
+		r.streaming = true
+		go r.send() // the handler may be inside the guard, or reading the server
+	}
 	if r.streaming {
 		r.signal()
 	}
@@ -131,14 +134,11 @@ func (r *reply) signal() {
 	}
 }
 
-// take returns what can be written: a stream's events, or a whole reply once it is closed.
+// take follows a signal, which comes for a stream's events, or else once the reply is closed.
 func (r *reply) take() (queue []queued, streaming, closed bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.sending = true
-	if r.streaming || r.closed {
-		queue, r.queue = r.queue, nil
-	}
+	queue, r.queue = r.queue, nil
 	return queue, r.streaming, r.closed
 }
 
@@ -153,6 +153,7 @@ func (r *reply) written(queue []queued) {
 
 func (r *reply) discard() {
 	r.Close()
+	r.keepAlive.Stop()
 	queue, _, _ := r.take()
 	r.written(queue)
 }

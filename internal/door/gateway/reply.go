@@ -35,43 +35,56 @@ type reply struct {
 	open      func() (sessionID string) // set for an initialize, and called if that succeeds
 	budget    *budget
 	wake      chan struct{}
+	keepAlive *time.Timer
 	once      sync.Once
 
 	mu        sync.Mutex // guards the rest
 	queue     []queued
 	size      int  // of what has not been written
 	streaming bool // it is SSE, or will be
-	sending   bool // send has the ResponseWriter
 	closed    bool
+}
+
+// begin readies the reply for deliveries. The handler must then call send.
+func (r *reply) begin() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.wake, r.keepAlive = make(chan struct{}, 1), time.AfterFunc(keepAliveEvery, r.comment)
+}
+
+func (r *reply) comment() {
+	r.mu.Lock()
+	// The reply to an initialize cannot begin before it is known to open a session.
+	possible, closed := r.streaming || r.open == nil && r.acceptsEvents(), r.closed
+	r.mu.Unlock()
+	if possible {
+		r.add(queued{comment: true}, true)
+	} else if !closed {
+		r.keepAlive.Reset(keepAliveEvery)
+	}
 }
 
 // send returns once the reply has been written or the client has gone, also if
 // another goroutine was first to call it.
-func (r *reply) send(firstKeepAlive time.Duration) {
+func (r *reply) send() {
 	r.once.Do(func() {
 		defer r.discard()
-		keepAlive := time.NewTimer(firstKeepAlive)
-		defer keepAlive.Stop()
-		for begun := false; ; keepAlive.Reset(keepAliveEvery) {
-			queue, streaming, closed := r.take()
-			if !streaming && closed {
-				r.writeWhole(queue)
-				return
-			}
-			if len(queue) > 0 && !r.writeEvents(queue, !begun) || closed {
-				return
-			}
-			begun = begun || len(queue) > 0
+		for begun := false; ; {
 			select {
 			case <-r.wake:
-			case <-keepAlive.C:
-				// The reply to an initialize cannot begin before it is known to open a session.
-				if begun || r.open == nil && r.acceptsEvents() {
-					r.add(queued{comment: true}, true)
-				}
 			case <-r.r.Context().Done():
 				return
 			}
+			queue, streaming, closed := r.take()
+			if !streaming {
+				r.writeWhole(queue)
+				return
+			}
+			if !r.writeEvents(queue, !begun) || closed {
+				return
+			}
+			begun = true
+			r.keepAlive.Reset(keepAliveEvery)
 		}
 	})
 }

@@ -77,7 +77,7 @@ func (q *request) enter(f wire.Frame) bool {
 	case err != nil:
 		q.refuse(http.StatusServiceUnavailable, f.ID, err.Error())
 	default:
-		q.wake, q.sessionID, q.budget = make(chan struct{}, 1), q.id, &q.session.budget
+		q.sessionID, q.budget = q.id, &q.session.budget
 		if opening {
 			q.open = func() string { return q.gateway.sessions.name(q.session) }
 		}
@@ -110,6 +110,7 @@ func (q *request) post() {
 	} else if fault == nil {
 		fault = q.checkMirror(f, nil)
 	}
+	q.begin()
 	if q.session.Open(x, f, fault) {
 		x.Run()
 	}
@@ -117,7 +118,7 @@ func (q *request) post() {
 		q.charged = 0
 		context.AfterFunc(x.Life(), func() { g.bodyBytes.Add(-charged) })
 	}
-	q.send(keepAliveEvery)
+	q.send()
 }
 
 // draining answers a request for a server that takes no more.
@@ -145,10 +146,10 @@ func (q *request) checkMirror(f wire.Frame, params []wire.HeaderParam) *wire.Fau
 	return wire.CheckMirror(h, f, params)
 }
 
-// waiting keeps a held call's connection alive, while the handler is inside the guard.
+// waiting shows a client early that its call is held, and not lost.
 func (q *request) waiting(reason guard.Wait) {
 	if reason == guard.ForLong {
-		go q.send(firstKeepAliveWhenHeld)
+		q.keepAlive.Reset(firstKeepAliveWhenHeld)
 	}
 }
 
@@ -160,7 +161,7 @@ func (q *request) Status(f *guard.Flight, proposed int) int {
 	case q.streaming:
 		return http.StatusOK
 	case proposed != http.StatusOK:
-	case f.Refusal() == call.Forbidden && q.caller.OAuth && !q.sending:
+	case f.Refusal() == call.Forbidden && q.caller.OAuth:
 		q.gateway.Gate.InsufficientScope(q.w, q.r, f.Scope())
 		return http.StatusForbidden
 	case f.Refusal() == call.UpstreamUnavailable && q.id != "" && q.session.relay.Life().Err() != nil:
@@ -173,8 +174,9 @@ func (q *request) Status(f *guard.Flight, proposed int) int {
 func (q *request) get() {
 	if q.enter(wire.Frame{}) {
 		defer q.gateway.sessions.leave(q.session)
+		q.begin()
 		q.session.Listen(&q.exchange)
-		q.send(keepAliveEvery)
+		q.send()
 	}
 }
 
