@@ -24,8 +24,8 @@ type Exchange struct {
 
 	// These are for a client that speaks HTTP.
 	Header     http.Header
-	Connection context.Context                      // ends when the client goes
-	Check      func([]wire.HeaderParam) *wire.Fault // compares the header with a modern call
+	Connection context.Context                                  // ends when the client goes
+	Check      func(wire.Frame, []wire.HeaderParam) *wire.Fault // compares the header with a modern call
 
 	// Waiting is called when Run is about to wait for the guard, and Ordered, if
 	// set, before the frame goes to the server.
@@ -106,7 +106,14 @@ func (s *Session) begin(x *Exchange, f wire.Frame) {
 	if r.life.Err() != nil {
 		x.hangUp(guard.ErrServerGone)
 	}
-	if x.Connection != nil {
+	if x.modern || f.Method != wire.MethodCall {
+		x.watch()
+	}
+}
+
+// watch has leave called when an HTTP client goes, if that can matter.
+func (x *Exchange) watch() {
+	if x.Connection != nil && x.unwatch == nil {
 		x.unwatch = context.AfterFunc(x.Connection, x.leave)
 	}
 }

@@ -39,7 +39,7 @@ func (x *Exchange) runCall(m *message) {
 	s := x.session
 	s.awaitHandshake(x.ctx)
 	if x.modern && x.Check != nil && m.call.Fault == nil {
-		m.call.Fault = x.Check(s.server.HeaderParams(x.ctx, m.call.Meta, m.call.Name))
+		m.call.Fault = x.Check(m.Frame, s.server.HeaderParams(x.ctx, m.call.Meta, m.call.Name))
 	}
 	c := x.describe(*m.call)
 	c.Waiting = x.waiting
@@ -75,9 +75,7 @@ func (x *Exchange) describe(tool wire.ToolCall) guard.Call {
 func (x *Exchange) waiting(reason guard.Wait) {
 	if reason == guard.ForLong {
 		x.held.Store(true)
-		if x.gone() {
-			x.leave()
-		}
+		x.watch()
 	}
 	x.Waiting(reason)
 }

@@ -81,7 +81,7 @@ func (r *Relay) track(m *message) ([]byte, error) {
 		m.sentID = fmt.Appendf(nil, `"%s-%d"`, r.prefix, m.serial)
 		m.sentKey, frame = m.sentID.Key(), wire.Set(frame, "id", m.sentID)
 	case r.Sharing == Separate:
-		m.sentKey = "#" + strconv.Itoa(m.serial) // its answer is known by the response that it comes in
+		m.sentKey = strconv.Itoa(m.serial) // its answer is known by the response that it comes in
 	}
 	r.sent[m.sentKey] = m
 	if m.flight != nil {

@@ -93,12 +93,12 @@ func (r *reply) send() {
 func (r *reply) writeWhole(queue []queued) {
 	defer r.written(queue)
 	var first relay.Delivery
+	if len(queue) > 0 {
+		first = queue[0].Delivery
+	}
 	var answers [][]byte
-	for i, d := range queue {
-		if i == 0 {
-			first = d.Delivery
-		}
-		if d.Raw != nil {
+	for _, d := range queue {
+		if r.batch && d.ID.Valid() {
 			answers = append(answers, d.Raw)
 		}
 	}
@@ -108,11 +108,10 @@ func (r *reply) writeWhole(queue []queued) {
 		body, h["Content-Type"] = first.Rejection.Body, first.Header["Content-Type"]
 		h.Set("X-Content-Type-Options", "nosniff")
 		h.Set("Content-Security-Policy", "sandbox") // it shares an origin with the dashboard
-	case len(answers) > 0:
+	case answers != nil:
+		body, h["Content-Type"] = wire.Batch(answers), jsonType
+	case body != nil:
 		h["Content-Type"] = jsonType
-		if r.batch && !first.IsBatch() && first.ID.Valid() {
-			body = wire.Batch(answers)
-		}
 	case first.Status == http.StatusOK && wire.AcceptsEvents(r.r.Header): // a cancelled call gets a stream with nothing in it
 		h["Content-Type"] = eventsType
 	}

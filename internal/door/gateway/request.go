@@ -106,7 +106,7 @@ func (q *request) post() {
 	defer g.sessions.leave(q.session)
 	q.batch, x.Waiting = f.IsBatch(), q.waiting
 	if f.Method == wire.MethodCall {
-		x.Check = func(params []wire.HeaderParam) *wire.Fault { return q.checkMirror(f, params) }
+		x.Check = q.checkMirror
 	} else if fault == nil {
 		fault = q.checkMirror(f, nil)
 	}
