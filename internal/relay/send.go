@@ -52,7 +52,7 @@ func (x *Exchange) runCall(m *message) {
 		return
 	}
 	// An HTTP handler has nothing else to do, so it reads the response itself, which
-	// saves a tenth of the gateway's time. But not one that may outlast its answer.
+	// spares a goroutine and the growing of its stack. But not one that may outlast the answer.
 	var read func()
 	if x.isHTTP() && !m.lingers() {
 		x.outgoing.Go = func(work func()) { read = work }

@@ -13,8 +13,11 @@ type ID []byte
 
 // Valid reports whether the id is a well-formed string or number.
 func (id ID) Valid() bool {
-	k := kind(id)
-	return (k == '"' || id.isNumber()) && jsontext.Value(id).IsValid(strict)
+	// Nearly all are counters, and a call's id is checked five times.
+	if len(id) > 0 && id[0] != '0' && !slices.ContainsFunc(id, func(c byte) bool { return c < '0' || c > '9' }) {
+		return true
+	}
+	return (kind(id) == '"' || id.isNumber()) && jsontext.Value(id).IsValid(strict)
 }
 
 func (id ID) isNumber() bool { k := kind(id); return k == '-' || '0' <= k && k <= '9' }
