@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"os"
 	"os/signal"
-	"runtime"
 	"slices"
 	"sync/atomic"
 	"syscall"
@@ -127,10 +126,6 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		e.NotePolicy(servedWorkspaces(cfg)...)
 	})
 	defer e.OnReload(nil)
-
-	// A gateway's live heap is so small that the collector would run ten times a second,
-	// for 8% of its time. These pages are never touched, and halve that.
-	defer runtime.KeepAlive(make([]byte, 6<<20))
 
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)

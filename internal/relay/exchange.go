@@ -33,7 +33,7 @@ type Exchange struct {
 	Ordered func()
 
 	session  *Session
-	frame    wire.Frame
+	frame    *wire.Frame
 	messages []message // the frame, or those in a batch
 	modern   bool
 	// ctx is the life of a call's admission, and then of the server's response.
@@ -81,7 +81,7 @@ func (x *Exchange) isHTTP() bool { return x.Header != nil }
 func (x *Exchange) gone() bool { return x.Connection != nil && x.Connection.Err() != nil }
 
 // begin makes an exchange the relay's, until it has been released and all its requests settled.
-func (s *Session) begin(x *Exchange, f wire.Frame) {
+func (s *Session) begin(x *Exchange, f *wire.Frame) {
 	r := s.relay
 	x.session, x.frame, x.running = s, f, true
 	x.ctx, x.hangUp = context.WithCancelCause(context.Background())

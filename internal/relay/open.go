@@ -21,7 +21,7 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "a batch needs a legacy session"}
 	}
 	if fault != nil {
-		s.begin(x, f)
+		s.begin(x, new(f))
 		x.refuse(fault)
 		return false
 	}
@@ -31,7 +31,7 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 			x.messages = append(x.messages, message{Frame: part})
 		}
 	}
-	s.begin(x, f)
+	s.begin(x, new(f))
 	for i := range x.messages {
 		if m := &x.messages[i]; m.IsRequest() {
 			x.admit(m)
@@ -72,11 +72,11 @@ func (x *Exchange) admit(m *message) {
 func (s *Session) openCall(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) {
 	call := wire.ParseToolCall(f, fault)
 	x.messages, x.modern = []message{{Frame: f, call: &call}}, call.Meta.Revision.Modern()
-	s.begin(x, f)
+	m := &x.messages[0]
+	s.begin(x, &m.Frame)
 	if !f.ID.Valid() {
 		return true
 	}
-	m := &x.messages[0]
 	s.relay.mu.Lock()
 	err := s.admit(m)
 	s.relay.mu.Unlock()
@@ -125,7 +125,7 @@ func (x *Exchange) refuse(fault *wire.Fault) {
 
 // Listen opens a stream for the server's own messages, or resumes another.
 func (s *Session) Listen(x *Exchange) {
-	s.begin(x, wire.Frame{})
+	s.begin(x, new(wire.Frame))
 	if x.resumes() {
 		// A server resumes no stream that is still open, so let go of those that we kept reading.
 		for _, m := range s.relay.find((*message).detached) {

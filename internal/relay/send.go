@@ -103,7 +103,7 @@ func (x *Exchange) send() {
 	x.sending.Lock()
 	defer x.sending.Unlock()
 	out := &x.outgoing
-	out.Frame, out.Context, out.Response, out.Header, out.Modern = x.frame, x.ctx, x, x.Header, x.modern
+	out.Frame, out.Context, out.Response, out.Header, out.Modern = *x.frame, x.ctx, x, x.Header, x.modern
 	var only [1][]byte
 	frames := only[:0]
 	for i := range x.messages {
@@ -138,7 +138,7 @@ func (x *Exchange) send() {
 func (s *Session) ourExchange(m message) *Exchange {
 	m.Frame = wire.Split(wire.OneLine(m.Raw)) // it may quote an HTTP client, and go down a pipe
 	x := &Exchange{Client: nobody{}, Arrived: time.Now(), messages: []message{m}, modern: wire.RequestRevision(m.Frame).Modern()}
-	s.begin(x, m.Frame)
+	s.begin(x, &x.messages[0].Frame)
 	s.relay.mu.Lock()
 	defer s.relay.mu.Unlock()
 	x.outgoing.Revision = s.revision
