@@ -241,7 +241,7 @@ func (r *Runner) abandon(name toolName, late func(wire.Frame)) func(wire.Frame) 
 	}
 }
 
-// full words the limit that leaves no room for a call, if there is one.
+// full words the limit that a new call would pass, if there is one.
 func (r *Runner) full(name toolName) string {
 	r.mu.RLock()
 	defer r.mu.RUnlock()

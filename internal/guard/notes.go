@@ -62,7 +62,7 @@ func withRecords(records []string, more ...string) []string {
 }
 
 // adopt puts notes on the row. The guard's own records, such as the approval,
-// keep their room.
+// keep their place.
 func (f *Flight) adopt(n *Notes) {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -70,7 +70,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 	return f
 }
 
-// TurnAway ends a call for which its front door has no room.
+// TurnAway ends a call that would pass a limit of the relay's.
 func (g *Guard) TurnAway(c Call, limit string) Answer {
 	f := g.begin(c)
 	f.identify(c.Server.cached(f.Name))

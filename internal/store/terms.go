@@ -39,9 +39,9 @@ type termList struct {
 	terms     []term
 }
 
-func newTermList(workspace string, room []term) termList {
+func newTermList(workspace string, buffer []term) termList {
 	const fnvBasis = 14695981039346656037
-	return termList{fnv(fnvBasis, workspace), room[:0]}
+	return termList{fnv(fnvBasis, workspace), buffer[:0]}
 }
 
 // fnv continues an FNV-1a hash, which hash/fnv cannot do from a copied state.
@@ -90,8 +90,8 @@ func (l *termList) addRecord(record string) {
 }
 
 // rowTerms returns the terms of a row whose id has the time ms.
-func rowTerms(r *calllog.Row, ms int64, room []term) []term {
-	l := newTermList(r.Workspace, room)
+func rowTerms(r *calllog.Row, ms int64, buffer []term) []term {
+	l := newTermList(r.Workspace, buffer)
 	l.addFlag(anyField, true)
 	l.add(toolField, r.Tool)
 	l.add(serverField, r.Server)

@@ -72,7 +72,7 @@ type sighting struct {
 	events  []audit.Event
 }
 
-func sight(server string, known []admission.Tool, room int, definitions []admission.Definition, now time.Time) sighting {
+func sight(server string, known []admission.Tool, limit int, definitions []admission.Definition, now time.Time) sighting {
 	tools := make(map[string]admission.Tool, len(known))
 	for _, t := range known {
 		tools[t.Seen.Name] = t
@@ -83,7 +83,7 @@ func sight(server string, known []admission.Tool, room int, definitions []admiss
 		t, isKnown := tools[d.Name]
 		event := audit.Event{Time: now, Server: server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash}
 		switch {
-		case !isKnown && (len(tools) >= room || len(d.Name) > maxToolName):
+		case !isKnown && (len(tools) >= limit || len(d.Name) > maxToolName):
 			t.Pinned = admission.Pin{Name: d.Name, Effect: call.Destructive}
 		case !isKnown:
 			t = admission.Tool{Server: server, Pinned: admission.Pin(d), Seen: d, PinnedAt: now}

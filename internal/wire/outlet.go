@@ -7,7 +7,7 @@ import (
 )
 
 // How much may wait in an outlet before Send blocks, and before Offer refuses.
-const outletRoom, outletLimit = 1 << 20, 256 << 20
+const outletBuffer, outletLimit = 1 << 20, 256 << 20
 
 // Outlet writes lines in order from a goroutine of its own. Lines that are sent
 // close together share one write, and a slow reader stalls only those who choose to wait.
@@ -19,7 +19,7 @@ type Outlet struct {
 	lines    [][]byte
 	size     int // of lines, and of those being written
 	closed   bool
-	unbarred bool
+	neverBlock bool
 }
 
 // NewOutlet starts an outlet, which runs until it is closed or a write fails.
@@ -34,11 +34,11 @@ func NewOutlet(w io.Writer) *Outlet {
 func (o *Outlet) Done() <-chan struct{} { return o.done }
 
 // Send queues the lines that are not nil, with nothing between them. It first
-// waits for room.
+// waits while too much is queued.
 func (o *Outlet) Send(lines ...[]byte) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for o.size > outletRoom && !o.closed && !o.unbarred {
+	for o.size > outletBuffer && !o.closed && !o.neverBlock {
 		o.changed.Wait()
 	}
 	o.add(lines...)
@@ -66,7 +66,7 @@ func (o *Outlet) add(lines ...[]byte) bool {
 }
 
 // StopBlocking frees senders from a reader that may never read again.
-func (o *Outlet) StopBlocking() { o.set(&o.unbarred) }
+func (o *Outlet) StopBlocking() { o.set(&o.neverBlock) }
 
 // Close lets the outlet finish what it holds, and drops whatever comes later.
 func (o *Outlet) Close() { o.set(&o.closed) }

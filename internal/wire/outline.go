@@ -6,15 +6,15 @@ package wire
 type Outline struct {
 	out      []byte
 	depth    int
-	starts   [len(outlineRoom)]int // where the open container at each depth began
+	starts   [len(outlineLimit)]int // where the open container at each depth began
 	dropping int                   // the depth of the container being emptied, or 0
 
 	inString, escaped bool
 	stringStart       int // -1 once the open string has been emptied
 }
 
-// outlineRoom is the most that a container at each depth keeps.
-var outlineRoom = [...]int{0, 256 << 10, 32 << 10, 4 << 10, 1 << 10}
+// outlineLimit is the most that a container at each depth keeps.
+var outlineLimit = [...]int{0, 256 << 10, 32 << 10, 4 << 10, 1 << 10}
 
 const outlineString = 1 << 10
 
@@ -72,14 +72,14 @@ func (o *Outline) addToStructure(c byte) {
 		o.keep(c)
 	default:
 		o.keep(c)
-		if o.dropping == 0 && o.depth > 1 && len(o.out)-o.starts[o.depth] > outlineRoom[o.depth] {
+		if o.dropping == 0 && o.depth > 1 && len(o.out)-o.starts[o.depth] > outlineLimit[o.depth] {
 			o.out, o.dropping = o.out[:o.starts[o.depth]], o.depth
 		}
 	}
 }
 
 func (o *Outline) keep(c byte) {
-	if o.dropping == 0 && len(o.out) < outlineRoom[1] {
+	if o.dropping == 0 && len(o.out) < outlineLimit[1] {
 		o.out = append(o.out, c)
 	}
 }
