@@ -99,8 +99,10 @@ func (c *remoteConn) current(ctx context.Context, renew bool) (*session, error) 
 	if !lost || !renew {
 		return s, nil
 	}
-	c.renewing.Lock()
-	defer c.renewing.Unlock()
+	if err := c.renewing.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer c.renewing.Release(1)
 	if s, _ = c.current(ctx, false); !c.snapshot(s).lost {
 		return s, nil
 	}

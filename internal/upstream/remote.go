@@ -57,7 +57,8 @@ func ParseURL(text string) (*url.URL, error) {
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
 	r := &Remote{url: address, log: log, deletes: semaphore.NewWeighted(64), transport: &http.Transport{
 		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectWait}).DialContext, TLSHandshakeTimeout: connectWait,
-		ForceAttemptHTTP2: true, DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleWait,
+		// Over HTTP/2, Go sends a POST again if its stream is reset, though the tool may have run.
+		ForceAttemptHTTP2: false, DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleWait,
 		MaxResponseHeaderBytes: 64 << 10, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
 	}}
 	r.SetHeader(header)

@@ -46,11 +46,12 @@ type remoteConn struct {
 	streams sync.WaitGroup
 	notices *semaphore.Weighted
 
-	renewing sync.Mutex // held while a session is opened again; taken before mu
-	mu       sync.Mutex // guards the rest, and the fields of sessions
-	session  *session
-	firstID  string        // the client knows the session by this, also after it was opened again
-	step     chan struct{} // closed when the last step of the handshake is over
+	renewing *semaphore.Weighted // held while a session is opened again
+
+	mu      sync.Mutex // guards the rest, and the fields of sessions
+	session *session
+	firstID string        // the client knows the session by this, also after it was opened again
+	step    chan struct{} // closed when the last step of the handshake is over
 
 	initialize, setLevel []byte // the client's params
 }
@@ -66,7 +67,7 @@ type session struct {
 
 // Dial returns a Conn. It finds out at each initialize which transport the server speaks.
 func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
-	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), notices: semaphore.NewWeighted(maxNotices)}
+	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), renewing: semaphore.NewWeighted(1), notices: semaphore.NewWeighted(maxNotices)}
 	c.life, c.stop = context.WithCancel(context.Background())
 	if !o.Sessionless {
 		c.jar, _ = cookiejar.New(nil) // it never fails
@@ -148,7 +149,7 @@ func (c *remoteConn) deliver(m *Message) error {
 		defer cancel()
 	}
 	switch {
-	case m.Method == wire.MethodInitialize && (!c.PassThrough || c.SessionID() == ""):
+	case m.Method == wire.MethodInitialize && m.IsRequest() && !c.Sessionless && (!c.PassThrough || c.SessionID() == ""):
 		return c.handshake(ctx, m, c.startOver(m))
 	case m.Modern:
 		return c.post(ctx, m, new(session))

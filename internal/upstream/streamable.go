@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/wait"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -87,7 +88,7 @@ func (c *remoteConn) post(ctx context.Context, m *Message, s *session) error {
 	}
 	defer response.Body.Close()
 	head := Incoming{Status: response.StatusCode, Header: response.Header, Stream: isEvents(response)}
-	if m.Method == wire.MethodInitialize {
+	if m.Method == wire.MethodInitialize && !c.Sessionless {
 		c.update(s, func() { s.id = cmp.Or(s.id, response.Header.Get(wire.HeaderSession)) })
 	}
 	if head.Stream && (m.Listen || m.awaitsAnswer()) {
@@ -200,15 +201,9 @@ type cursor struct {
 
 // pause waits before the next connection, and reports whether it is still wanted.
 func (at *cursor) pause(ctx context.Context) bool {
-	wait := max(at.retry, firstPause)
-	wait = max(wait, min(wait<<min(at.vain, 8), longestPause))
+	least := max(at.retry, firstPause)
 	at.vain++
-	select {
-	case <-time.After(wait):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+	return wait.For(ctx, max(least, min(least<<min(at.vain-1, 8), longestPause)))
 }
 
 func mayRecover(err error) bool { return err != nil && !errors.Is(err, errNoStream) }

@@ -14,11 +14,11 @@ const outletBuffer, outletLimit = 1 << 20, 256 << 20
 type Outlet struct {
 	done chan struct{}
 
-	mu       sync.Mutex // guards the rest
-	changed  sync.Cond
-	lines    [][]byte
-	size     int // of lines, and of those being written
-	closed   bool
+	mu         sync.Mutex // guards the rest
+	changed    sync.Cond
+	lines      [][]byte
+	size       int // of lines, and of those being written
+	closed     bool
 	neverBlock bool
 }
 

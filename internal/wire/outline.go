@@ -7,7 +7,7 @@ type Outline struct {
 	out      []byte
 	depth    int
 	starts   [len(outlineLimit)]int // where the open container at each depth began
-	dropping int                   // the depth of the container being emptied, or 0
+	dropping int                    // the depth of the container being emptied, or 0
 
 	inString, escaped bool
 	stringStart       int // -1 once the open string has been emptied

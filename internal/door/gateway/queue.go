@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/fair"
@@ -26,13 +25,10 @@ const (
 
 // budget is a session's access to the memory for unread replies.
 type budget struct {
+	*account
 	bytes  *fair.Semaphore
-	caller string
 	life   context.Context // of the session's relay
 	shared bool            // other callers' answers come by the same pipe
-
-	writes  atomic.Int32 // of its replies, under way
-	wroteAt atomic.Int64 // when the last began, in Unix nanoseconds
 }
 
 // take waits for memory, unless that would hold up others for a caller who has stopped reading.

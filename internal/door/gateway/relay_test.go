@@ -161,6 +161,24 @@ func TestBatchPassesAndItsListIsNarrowed(t *testing.T) {
 	holds(t, p.expect(http.StatusOK, `[{"jsonrpc"`, `"get"`), "delete", false)
 }
 
+func TestBatchThatIsHalfAnsweredKeepsBothHalves(t *testing.T) {
+	r, server := scripted(t, setup{})
+	p := r.client("/mcp/shop").session().post(`[{"jsonrpc":"2.0","id":3,"method":"x"},{"jsonrpc":"2.0","id":4,"method":"x"}]`)
+	server.next().reply(http.StatusOK, "["+result(3, "three")+"]")
+	p.expect(http.StatusOK, "["+result(3, "three")+`,{"jsonrpc":"2.0","id":4,"error"`)
+}
+
+func TestInitializeWithNoIDOpensNothing(t *testing.T) {
+	r, server := scripted(t, setup{})
+	c := r.client("/mcp/shop")
+	c.post(`{"jsonrpc":"2.0","method":"initialize"}`).expect(http.StatusOK)
+	p := c.post(legacyCall(1, "get", "{}"))
+	v := server.next()
+	same(t, v.Method+v.r.Header.Get(wire.HeaderSession), wire.MethodCall)
+	v.reply(http.StatusOK, result(1, "x"))
+	p.expect(http.StatusOK)
+}
+
 func TestLogNotificationComesOnlyWhenAskedFor(t *testing.T) {
 	r, server := scripted(t, setup{})
 	r.client("/mcp/shop").post(initialize).expect(http.StatusOK, `"logging":{}`)

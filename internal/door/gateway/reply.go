@@ -98,8 +98,10 @@ func (r *reply) writeWhole(queue []queued) {
 	}
 	var answers [][]byte
 	for _, d := range queue {
-		if r.batch && d.ID.Valid() {
-			answers = append(answers, d.Raw)
+		if r.batch && (d.ID.Valid() || d.IsBatch() && len(queue) > 1) {
+			for _, answer := range d.Messages() {
+				answers = append(answers, answer.Raw)
+			}
 		}
 	}
 	h, body := r.w.Header(), first.Raw
@@ -171,11 +173,16 @@ func (r *reply) writeHeader(status int, from http.Header, succeeded bool) {
 
 // write does not let a client that has stopped reading hold a reply for ever.
 func (r *reply) write(data []byte) bool {
-	r.budget.writes.Add(1)
-	defer r.budget.writes.Add(-1)
+	large := len(data) > writePiece
+	if large {
+		r.budget.writes.Add(1)
+		defer r.budget.writes.Add(-1)
+	}
 	for len(data) > 0 {
 		now := time.Now()
-		r.budget.wroteAt.Store(now.UnixNano())
+		if large {
+			r.budget.wroteAt.Store(now.UnixNano())
+		}
 		piece := data[:min(len(data), writePiece)]
 		_ = http.NewResponseController(r.w).SetWriteDeadline(now.Add(writeWait)) // if it fails, so does the write
 		if _, err := r.w.Write(piece); err != nil {

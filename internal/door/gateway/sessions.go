@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
@@ -15,7 +16,7 @@ import (
 const (
 	maxSessionsPerKey = 1000
 	maxSessionless    = 10_000  // idle ones give way, at the cost of a new tool list
-	maxCounters       = 100_000 // any one gives way
+	maxAccounts       = 100_000 // any one gives way
 	// Many clients leave without a DELETE. At a stdio server's limit, a session
 	// that has been idle for this long gives way to a new one.
 	evictAfter = time.Minute
@@ -35,6 +36,14 @@ type owner struct {
 }
 
 func (o owner) String() string { return fmt.Sprintf("%q %q %t", o.workspace, o.key, o.oauth) }
+
+// account is what all of an owner's sessions have in common.
+type account struct {
+	caller  string         // the owner, as semaphores know it
+	counter *guard.Session // what "per: session" counts over outside a session
+	writes  atomic.Int32   // of large replies, under way
+	wroteAt atomic.Int64   // when the last piece of one began, in Unix nanoseconds
+}
 
 // address finds a session. A session id is not authentication: with another
 // key, server or profile it finds nothing.
@@ -79,14 +88,13 @@ type sessions struct {
 	byAddress   map[address]*session
 	open        int // legacy sessions, and those being opened
 	openByOwner map[owner]int
-	// counters are what "per: session" counts over outside a session: the key.
-	counters map[owner]*guard.Session
+	accounts    map[owner]*account
 }
 
 func newSessions(g *Gateway) *sessions {
 	return &sessions{
 		gateway: g, all: map[*session]struct{}{}, byAddress: map[address]*session{},
-		openByOwner: map[owner]int{}, counters: map[owner]*guard.Session{},
+		openByOwner: map[owner]int{}, accounts: map[owner]*account{},
 	}
 }
 
@@ -111,26 +119,28 @@ func (t *sessions) enter(a address, initialize bool) (*session, error) {
 		if err := t.reserve(a); err != nil {
 			return nil, err
 		}
-		s = t.add(a, nil)
+		s = t.add(a, true)
 	case s == nil:
-		t.trim()
-		if t.counters[a.owner] == nil {
-			t.counters[a.owner] = guard.NewSession()
-		}
-		s = t.add(a, t.counters[a.owner])
+		s = t.add(a, false)
 		t.byAddress[a] = s
 	}
 	s.users++
 	return s, nil
 }
 
-// add makes a legacy session unless it is given the key's counter.
-func (t *sessions) add(a address, counter *guard.Session) *session {
-	s := &session{address: a, private: counter == nil, closed: make(chan struct{})}
-	var described guard.Upstream
-	s.relay, described = t.gateway.connect(a, s.private)
-	s.Session = s.relay.NewSession(relay.SessionOptions{Server: described, Counter: counter, OurLogging: &a.server.ourLogging})
-	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.String(), life: s.relay.Life(), shared: s.relay.Sharing == relay.Multiplexed}
+func (t *sessions) add(a address, private bool) *session {
+	t.trim()
+	if t.accounts[a.owner] == nil {
+		t.accounts[a.owner] = &account{caller: a.owner.String(), counter: guard.NewSession()}
+	}
+	s := &session{address: a, private: private, closed: make(chan struct{})}
+	o := relay.SessionOptions{OurLogging: &a.server.ourLogging}
+	if !private {
+		o.Counter = t.accounts[a.owner].counter
+	}
+	s.relay, o.Server = t.gateway.connect(a, private)
+	s.Session = s.relay.NewSession(o)
+	s.budget = budget{t.accounts[a.owner], t.gateway.unread, s.relay.Life(), s.relay.Sharing == relay.Multiplexed}
 	t.all[s] = struct{}{}
 	if s.private {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
@@ -171,7 +181,7 @@ func (t *sessions) evict(server *server) bool {
 	return idlest != nil
 }
 
-// trim bounds what is kept for callers who have no session.
+// trim bounds what is kept besides legacy sessions.
 func (t *sessions) trim() {
 	for s := range t.all {
 		if len(t.all)-t.open < maxSessionless {
@@ -181,11 +191,11 @@ func (t *sessions) trim() {
 			t.remove(s)
 		}
 	}
-	for o := range t.counters {
-		if len(t.counters) < maxCounters {
+	for o := range t.accounts {
+		if len(t.accounts) < maxAccounts {
 			break
 		}
-		delete(t.counters, o)
+		delete(t.accounts, o)
 	}
 }
 
