@@ -117,7 +117,7 @@ func TestSilentCallsAndStreamsGetComments(t *testing.T) {
 		home := rig.NewHome(t, "auth: none\nservers: {shop: "+entry+"}\n")
 		c := overGateway(t, home, home.Serve()).greet()
 		c.send(toolCall("get"))
-		stream, err := c.request(http.MethodGet, "") //nolint:bodyclose // it ends with the test
+		stream, err := c.request(http.MethodGet, "")
 		if err != nil {
 			t.Fatal(err)
 		}

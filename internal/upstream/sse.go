@@ -75,7 +75,7 @@ func (c *remoteConn) findEndpoint(life context.Context, hangUp context.CancelFun
 	defer time.AfterFunc(endpointWait, hangUp).Stop()
 	header := c.newHeader(http.Header{})
 	header["Accept"] = eventsType
-	response, err := c.do(life, c.jar, request{method: http.MethodGet, url: c.url, header: header}) //nolint:bodyclose // with life
+	response, err := c.do(life, c.jar, request{method: http.MethodGet, url: c.url, header: header})
 	if unreached, ok := errors.AsType[*guard.Unreached](err); ok && unreached.Status != 0 {
 		return nil, err
 	} else if err != nil {

@@ -173,7 +173,7 @@ func TestWhatIsNotServedGetsAJSONRPCAnswer(t *testing.T) {
 		`{"id":4,"method":"tools/list"}`:                `400 {"jsonrpc":"2.0","id":4,"error":{"code":-32600`,
 		`{"jsonrpc":"2.0","method":"notifications/no"}`: `202 `,
 	} {
-		response := accesstest.Must(script.Post(url, "application/json", strings.NewReader(frame)))(t)
+		response := accesstest.Must(script.Post(url, "application/json", strings.NewReader(frame)))(t) //nolint:bodyclose // on the next line
 		defer response.Body.Close()
 		if got := response.Status[:4] + string(accesstest.Must(io.ReadAll(response.Body))(t)); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %s", frame, got)

@@ -61,7 +61,7 @@ func (q *request) enter(f wire.Frame) bool {
 	if q.modern {
 		q.id = ""
 	}
-	opening := f.Method == wire.MethodInitialize && f.IsRequest() && q.id == "" && !(revision.Modern() && q.server.command != nil)
+	opening := f.Method == wire.MethodInitialize && f.IsRequest() && q.id == "" && (!revision.Modern() || q.server.command == nil)
 	q.modern = q.modern && !opening // whatever its header says, what it opens is legacy
 	if q.id != "" && q.server.command != nil && version != "" && !slices.Contains(wire.Revisions, version) {
 		q.refuse(http.StatusBadRequest, f.ID, "the session does not speak that "+wire.HeaderVersion)
