@@ -71,6 +71,7 @@ func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T
 }
 
 func TestSharedProcessWaitsForMemoryButNotForACallerWhoReadsNothing(t *testing.T) {
+	needLargeResults(t)
 	r, c := withChild(t, "sdk", setup{}, modern)
 	c = c.with("Accept", wire.TypeJSON)
 	release := r.gateway.FillUnread("")

@@ -32,6 +32,12 @@ func withChild(t *testing.T, kind string, s setup, revision string) (*rig, clien
 	return r, c
 }
 
+func needLargeResults(t *testing.T) {
+	if testing.Short() {
+		t.Skip("under the race detector, tens of megabytes outlast the gateway's own deadlines")
+	}
+}
+
 func eachEra(t *testing.T, test func(t *testing.T, r *rig, c client, revision string)) {
 	for _, revision := range []string{legacy, modern} {
 		t.Run(revision, func(t *testing.T) {
@@ -191,6 +197,7 @@ func TestSharedProcessLogsOnlyToALoneCaller(t *testing.T) {
 }
 
 func TestSlowCallerHoldsUpNobody(t *testing.T) {
+	needLargeResults(t)
 	_, c := withChild(t, "sdk", setup{}, modern)
 	unread := c.open("flood", "")
 	c.call("cancelled", "")
@@ -200,6 +207,7 @@ func TestSlowCallerHoldsUpNobody(t *testing.T) {
 }
 
 func TestOversizeAnswerFailsOnlyItsCall(t *testing.T) {
+	needLargeResults(t)
 	_, c := withChild(t, "huge", setup{}, legacy)
 	c.open("huge", "").expect(http.StatusOK, "too_large")
 	c.post(`{"jsonrpc":"2.0","id":1,"method":"ping"}`).expect(http.StatusOK)

@@ -73,6 +73,8 @@ func (r *reply) send() {
 			select {
 			case <-r.wake:
 			case <-r.r.Context().Done():
+			}
+			if r.r.Context().Err() != nil {
 				return
 			}
 			queue, streaming, closed := r.take()
