@@ -30,8 +30,8 @@ func Main() int {
 	defer stop()
 	context.AfterFunc(ctx, stop)
 	// The live heap is so small that under load the collector would run ten times a
-	// second, for 8% of the time. These pages are never touched, and halve that.
-	defer runtime.KeepAlive(make([]byte, 6<<20))
+	// second, for 8% of the time. These pages are never touched, and space its runs.
+	defer runtime.KeepAlive(make([]byte, 4<<20))
 	a := &app{stdin: os.Stdin, stdout: os.Stdout, stderr: os.Stderr}
 	return a.execute(ctx, os.Args[1:])
 }
