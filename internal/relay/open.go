@@ -1,8 +1,10 @@
 package relay
 
 import (
+	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/upstream"
@@ -127,9 +129,11 @@ func (x *Exchange) refuse(fault *wire.Fault) {
 func (s *Session) Listen(x *Exchange) {
 	s.begin(x, new(wire.Frame))
 	if x.resumes() {
-		// A server resumes no stream that is still open, so let go of those that we kept reading.
-		for _, m := range s.relay.find((*message).detached) {
-			m.exchange.hangUp(errResumed)
+		// A server resumes no stream that is still open, so let go of those that we read for a
+		// client who has gone. That news may come a moment after the client's next request.
+		for _, m := range s.relay.find(func(m *message) bool { return m.exchange.resumable.Load() }) {
+			stop := context.AfterFunc(m.exchange.Connection, func() { m.exchange.hangUp(errResumed) })
+			time.AfterFunc(time.Second, func() { stop() })
 		}
 	}
 	x.outgoing = upstream.Message{Listen: true, Context: x.ctx, Response: x, Header: x.Header, Modern: x.modern}
