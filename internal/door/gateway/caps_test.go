@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/gateway"
@@ -70,18 +71,20 @@ func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T
 	same(t, waiting.expect(http.StatusOK), large)
 }
 
-func TestSharedProcessWaitsForMemoryButNotForACallerWhoReadsNothing(t *testing.T) {
+func TestSharedProcessLosesNoAnswerOfACallerWhoReadsLate(t *testing.T) {
 	needLargeResults(t)
 	r, c := withChild(t, "sdk", setup{}, modern)
 	c = c.with("Accept", wire.TypeJSON)
-	release := r.gateway.FillUnread("")
-	first := c.post(c.frame("large", ""))
-	r.awaitRows(1)
-	release()
-	second := c.open("large", "")
-	c.open("large", "").expect(http.StatusOK, "still unread")
-	same(t, c.call("echo", "small"), "small")
-	for _, p := range []*response{first, second} {
+	first, second := c.open("large", ""), c.open("large", "")
+	third := c.post(c.frame("large", "")) // past the caller's cap
+	r.awaitRows(3)
+	select {
+	case <-third.headed:
+		t.Fatal("an answer was given while its caller's cap was spent")
+	case <-time.After(4 * time.Second): // the caller reads late
+	}
+	for _, p := range []*response{first, second, third} {
 		p.expect(http.StatusOK, "xxxx", "}}")
 	}
+	same(t, c.call("echo", "small"), "small")
 }

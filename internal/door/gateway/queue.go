@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/relay"
@@ -16,8 +15,6 @@ const (
 	maxUnread, maxUnreadPerCaller = 192 << 20, 64 << 20
 	// maxBehind is how much may wait in a reply before a pipe adds only answers to it.
 	maxBehind = 4 << 20
-	// stallWait is how long a shared process waits for a caller who reads nothing.
-	stallWait = 3 * time.Second
 
 	unreadRefusal = "decklog: the server answered, but the answer was dropped because too many earlier ones are still unread. " +
 		"It may have taken effect, so check before you repeat a change."
@@ -25,32 +22,21 @@ const (
 
 // budget is a session's access to the memory for unread replies.
 type budget struct {
-	*account
 	bytes  *fair.Semaphore
+	caller string
 	life   context.Context // of the session's relay
-	shared bool            // other callers' answers come by the same pipe
 }
 
-// take waits for memory, unless that would hold up others for a caller who has stopped reading.
+// take waits for memory for as long as the client and the relay are there.
 func (b *budget) take(client context.Context, size int64) (release func(), ok bool) {
+	if release, ok := b.bytes.TryAcquire(b.caller, size); ok { // also once the relay has ended
+		return release, true
+	}
 	ctx, cancel := context.WithCancel(client)
 	defer cancel()
 	defer context.AfterFunc(b.life, cancel)()
-	release, ok = b.bytes.TryAcquire(b.caller, size)
-	for !ok && ctx.Err() == nil && !b.stalled() {
-		wait, cancel := ctx, func() {}
-		if b.shared {
-			wait, cancel = context.WithTimeout(ctx, stallWait)
-		}
-		release, _ = b.bytes.Acquire(wait, b.caller, size)
-		ok = release != nil
-		cancel()
-	}
-	return release, ok
-}
-
-func (b *budget) stalled() bool {
-	return b.shared && b.writes.Load() > 0 && time.Since(time.Unix(0, b.wroteAt.Load())) >= stallWait
+	release, err := b.bytes.Acquire(ctx, b.caller, size)
+	return release, err == nil
 }
 
 // queued is a delivery that has yet to be written.

@@ -175,18 +175,9 @@ func (r *reply) writeHeader(status int, from http.Header, succeeded bool) {
 
 // write does not let a client that has stopped reading hold a reply for ever.
 func (r *reply) write(data []byte) bool {
-	large := len(data) > writePiece
-	if large {
-		r.budget.writes.Add(1)
-		defer r.budget.writes.Add(-1)
-	}
 	for len(data) > 0 {
-		now := time.Now()
-		if large {
-			r.budget.wroteAt.Store(now.UnixNano())
-		}
 		piece := data[:min(len(data), writePiece)]
-		_ = http.NewResponseController(r.w).SetWriteDeadline(now.Add(writeWait)) // if it fails, so does the write
+		_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeWait)) // if it fails, so does the write
 		if _, err := r.w.Write(piece); err != nil {
 			return false
 		}
@@ -204,6 +195,5 @@ func (r *reply) refuse(status int, id wire.ID, reason string) {
 	}
 	r.w.Header()["Content-Type"] = jsonType
 	r.w.WriteHeader(status)
-	_ = http.NewResponseController(r.w).SetWriteDeadline(time.Now().Add(writeWait))
-	_, _ = r.w.Write(wire.Error(id, code, "decklog: "+reason).Raw) // the client has gone
+	r.write(wire.Error(id, code, "decklog: "+reason).Raw)
 }

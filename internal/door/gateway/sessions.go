@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
@@ -16,7 +15,7 @@ import (
 const (
 	maxSessionsPerKey = 1000
 	maxSessionless    = 10_000  // idle ones give way, at the cost of a new tool list
-	maxAccounts       = 100_000 // any one gives way
+	maxCounters       = 100_000 // any one gives way
 	// Many clients leave without a DELETE. At a stdio server's limit, a session
 	// that has been idle for this long gives way to a new one.
 	evictAfter = time.Minute
@@ -36,14 +35,6 @@ type owner struct {
 }
 
 func (o owner) String() string { return fmt.Sprintf("%q %q %t", o.workspace, o.key, o.oauth) }
-
-// account is what all of an owner's sessions have in common.
-type account struct {
-	caller  string         // the owner, as semaphores know it
-	counter *guard.Session // what "per: session" counts over outside a session
-	writes  atomic.Int32   // of large replies, under way
-	wroteAt atomic.Int64   // when the last piece of one began, in Unix nanoseconds
-}
 
 // address finds a session. A session id is not authentication: with another
 // key, server or profile it finds nothing.
@@ -88,13 +79,14 @@ type sessions struct {
 	byAddress   map[address]*session
 	open        int // legacy sessions, and those being opened
 	openByOwner map[owner]int
-	accounts    map[owner]*account
+	// counters are what "per: session" counts over outside a session: the key.
+	counters map[owner]*guard.Session
 }
 
 func newSessions(g *Gateway) *sessions {
 	return &sessions{
 		gateway: g, all: map[*session]struct{}{}, byAddress: map[address]*session{},
-		openByOwner: map[owner]int{}, accounts: map[owner]*account{},
+		openByOwner: map[owner]int{}, counters: map[owner]*guard.Session{},
 	}
 }
 
@@ -130,17 +122,17 @@ func (t *sessions) enter(a address, initialize bool) (*session, error) {
 
 func (t *sessions) add(a address, private bool) *session {
 	t.trim()
-	if t.accounts[a.owner] == nil {
-		t.accounts[a.owner] = &account{caller: a.owner.String(), counter: guard.NewSession()}
-	}
 	s := &session{address: a, private: private, closed: make(chan struct{})}
 	o := relay.SessionOptions{OurLogging: &a.server.ourLogging}
 	if !private {
-		o.Counter = t.accounts[a.owner].counter
+		if t.counters[a.owner] == nil {
+			t.counters[a.owner] = guard.NewSession()
+		}
+		o.Counter = t.counters[a.owner]
 	}
 	s.relay, o.Server = t.gateway.connect(a, private)
 	s.Session = s.relay.NewSession(o)
-	s.budget = budget{t.accounts[a.owner], t.gateway.unread, s.relay.Life(), s.relay.Sharing == relay.Multiplexed}
+	s.budget = budget{t.gateway.unread, a.owner.String(), s.relay.Life()}
 	t.all[s] = struct{}{}
 	if s.private {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
@@ -191,11 +183,11 @@ func (t *sessions) trim() {
 			t.remove(s)
 		}
 	}
-	for o := range t.accounts {
-		if len(t.accounts) < maxAccounts {
+	for o := range t.counters {
+		if len(t.counters) < maxCounters {
 			break
 		}
-		delete(t.accounts, o)
+		delete(t.counters, o)
 	}
 }
 
