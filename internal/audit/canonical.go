@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/jsonscan"
 )
 
 const (
@@ -177,32 +178,10 @@ func appendScalar(dst, raw []byte) []byte {
 		if i < 0 {
 			return append(dst, raw...)
 		}
-		r, size := unescape(raw[i:])
+		r, size := jsonscan.Escape(raw[i:])
 		dst = appendRune(append(dst, raw[:i]...), r)
 		raw = raw[i+size:]
 	}
-}
-
-// unescape reads the escape at the start of s, or both of a surrogate pair.
-func unescape(s []byte) (r rune, size int) {
-	if i := strings.IndexByte(shortLetters, s[1]); i >= 0 {
-		return rune(shortEscaped[i]), 2
-	}
-	if s[1] == '/' {
-		return '/', 2
-	}
-	r = codeUnit(s)
-	if bytes.HasPrefix(s[6:], []byte(`\u`)) {
-		if pair := utf16.DecodeRune(r, codeUnit(s[6:])); pair != utf8.RuneError {
-			return pair, 12
-		}
-	}
-	return r, 6
-}
-
-func codeUnit(escape []byte) rune {
-	n, _ := strconv.ParseUint(string(escape[2:6]), 16, 16) // the decoder has checked the digits
-	return rune(n)
 }
 
 func appendRune(dst []byte, r rune) []byte {

@@ -5,9 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/human"
@@ -19,7 +17,6 @@ const (
 	maxErrorBody  = LargeMessage
 	maxReasonBody = 16 << 10
 	maxReason     = 300 // characters
-	minSecret     = 6   // a shorter part of a URL or header is a word, such as "mcp"
 )
 
 // reject words an HTTP error. One that is about decklog's own standing at the server
@@ -45,7 +42,7 @@ func (r *Remote) reject(response *http.Response) error {
 	case status == http.StatusForbidden:
 		u.Remedy = "A person must grant the permission to the credential in decklog's headers for this server."
 	case status == http.StatusTooManyRequests:
-		u.RetryAfter = retryAfter(response.Header.Get("Retry-After"))
+		u.RetryAfter = wire.AskedWait(response.Header)
 	case status == http.StatusNotFound, status == http.StatusMethodNotAllowed:
 		u.Remedy = "A person must check the server's URL."
 		return rejection
@@ -67,14 +64,6 @@ func statusOf(err error) int {
 	return 0
 }
 
-func retryAfter(value string) time.Duration {
-	if date, err := http.ParseTime(value); err == nil {
-		return max(0, time.Until(date))
-	}
-	seconds, _ := strconv.ParseUint(value, 10, 31)
-	return time.Duration(seconds) * time.Second
-}
-
 // reason returns what an error's body says, masked, and without the secrets that it may echo.
 func (r *Remote) reason(data []byte) string {
 	text := string(data[:min(len(data), maxReasonBody)])
@@ -86,22 +75,8 @@ func (r *Remote) reason(data []byte) string {
 			text = said
 		}
 	}
-	for _, secret := range r.secrets() {
-		if len(secret) >= minSecret {
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
+	for _, secret := range wire.Secrets(r.url, *r.header.Load()) {
+		text = strings.ReplaceAll(text, secret, "[redacted]")
 	}
 	return fmt.Sprintf("%.*s", maxReason, human.Printable(strings.Join(strings.Fields(redact.Text(text)), " ")))
-}
-
-func (r *Remote) secrets() []string {
-	password, _ := r.url.User.Password()
-	secrets := append(strings.Split(r.url.Path, "/"), password, r.url.RawQuery)
-	for _, values := range r.url.Query() {
-		secrets = append(secrets, values...)
-	}
-	for _, values := range *r.header.Load() {
-		secrets = append(secrets, strings.Fields(strings.Join(values, " "))...)
-	}
-	return secrets
 }

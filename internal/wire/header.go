@@ -3,8 +3,10 @@ package wire
 import (
 	"bytes"
 	"encoding/base64"
+	"maps"
 	"math"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +36,24 @@ func AcceptsEvents(h http.Header) bool {
 func RetryAfter(f Frame, wait time.Duration) (Frame, http.Header) {
 	data := Set(nil, "retry_after_ms", strconv.AppendInt(nil, wait.Milliseconds(), 10))
 	return f.With("error", Set(f.Error, "data", data)), http.Header{"Retry-After": {strconv.Itoa(int(math.Ceil(wait.Seconds())))}}
+}
+
+// AskedWait returns the wait that a response's Retry-After asks for, or zero.
+func AskedWait(h http.Header) time.Duration {
+	if date, err := http.ParseTime(h.Get("Retry-After")); err == nil {
+		return max(0, time.Until(date))
+	}
+	seconds, _ := strconv.ParseUint(h.Get("Retry-After"), 10, 31)
+	return time.Duration(seconds) * time.Second
+}
+
+// Secrets returns the words of a URL and its headers that are long enough to be a credential.
+func Secrets(u *url.URL, h http.Header) []string {
+	const minSecret = 6 // a shorter one is a word, such as "mcp"
+	password, _ := u.User.Password()
+	words := []string{u.RawQuery, u.User.Username(), password, strings.ReplaceAll(u.Path, "/", " ")}
+	words = append(words, slices.Concat(slices.AppendSeq(slices.Collect(maps.Values(h)), maps.Values(u.Query()))...)...)
+	return slices.DeleteFunc(strings.Fields(strings.Join(words, " ")), func(word string) bool { return len(word) < minSecret })
 }
 
 // RequestRevision returns the revision in a message's _meta, which is empty on a legacy one.

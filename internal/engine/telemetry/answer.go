@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,21 +15,10 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/wire"
 )
 
-const (
-	maxAnswer = 64 << 10
-	minSecret = 8
-)
-
-// secretsOf returns the words of the user's URL and headers that are long enough to be a credential.
-func secretsOf(endpoint *url.URL, header http.Header) []string {
-	password, _ := endpoint.User.Password()
-	words := slices.Concat(slices.Collect(maps.Values(header))...)
-	words = append(words, slices.Concat(slices.Collect(maps.Values(endpoint.Query()))...)...)
-	words = append(words, endpoint.User.Username(), password, strings.ReplaceAll(endpoint.Path, "/", " "))
-	return slices.DeleteFunc(strings.Fields(strings.Join(words, " ")), func(word string) bool { return len(word) < minSecret })
-}
+const maxAnswer = 64 << 10
 
 // outcome is what became of one try at a batch.
 type outcome struct {
@@ -55,7 +41,7 @@ func readAnswer(r *http.Response, secrets []string) outcome {
 	failure := fmt.Errorf("the collector answered %d %s%s", r.StatusCode, http.StatusText(r.StatusCode), reason)
 	switch r.StatusCode {
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return outcome{err: failure, retry: true, after: retryAfter(r.Header.Get("Retry-After"))}
+		return outcome{err: failure, retry: true, after: wire.AskedWait(r.Header)}
 	}
 	switch {
 	case r.StatusCode/100 != 2:
@@ -64,14 +50,6 @@ func readAnswer(r *http.Response, secrets []string) outcome {
 		return outcome{err: errors.New("the collector rejected a part of a batch" + reason)}
 	}
 	return outcome{}
-}
-
-func retryAfter(value string) time.Duration {
-	if date, err := http.ParseTime(value); err == nil {
-		return time.Until(date)
-	}
-	seconds, _ := strconv.ParseInt(value, 10, 32) // 0 if it is no number
-	return time.Duration(seconds) * time.Second
 }
 
 // explanation reads a success's partial_success, or a failure's Status. The

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/decklog/decklog/internal/wire"
 )
 
 func TestCollectorsAnswersAreReadAsOTLPSays(t *testing.T) {
 	const pb, js = "application/x-protobuf", "application/json; charset=utf-8"
-	secrets := secretsOf(&url.URL{Path: "/v1/traces", RawQuery: "key=greengage"}, http.Header{"Authorization": {"Bearer mirabelle"}, "X-Team": {"o"}})
+	secrets := wire.Secrets(&url.URL{Path: "/v1/traces", RawQuery: "key=greengage"}, http.Header{"Authorization": {"Bearer mirabelle"}, "X-Team": {"o"}})
 	for _, c := range []struct {
 		status                 int
 		kind, retryAfter, body string

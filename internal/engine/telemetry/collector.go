@@ -20,6 +20,7 @@ import (
 
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wait"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
@@ -54,7 +55,7 @@ func newCollector(s signal, log *slog.Logger) (*collector, error) {
 	if err := errors.Join(endpointErr, headerErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &collector{url: endpoint.String(), header: header, secrets: secretsOf(endpoint, header), timeout: defaultExportTimeout, signal: s, log: log}
+	c := &collector{url: endpoint.String(), header: header, secrets: wire.Secrets(endpoint, header), timeout: defaultExportTimeout, signal: s, log: log}
 	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))

@@ -2,10 +2,10 @@ package redact
 
 import (
 	"bytes"
-	"strconv"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"github.com/decklog/decklog/internal/jsonscan"
 )
 
 // unescape decodes about limit bytes at most of the inside of a JSON string,
@@ -21,7 +21,7 @@ func unescape(buf *[]byte, raw []byte, limit int) (text []byte, whole bool) {
 			out, raw = append(out, raw[0]), raw[1:]
 			continue
 		}
-		r, size := decodeEscape(raw)
+		r, size := jsonscan.Escape(raw)
 		out, raw = utf8.AppendRune(out, r), raw[size:]
 	}
 	*buf = out
@@ -36,43 +36,10 @@ func unescapedSize(raw []byte) int {
 		if i < 0 {
 			return total
 		}
-		r, size := decodeEscape(raw[i:])
-		total += utf8.RuneLen(r) - size
+		r, size := jsonscan.Escape(raw[i:])
+		total += len(string(r)) - size
 		raw = raw[i+size:]
 	}
-}
-
-// decodeEscape reads the escape that raw starts with. A faulty one stands for
-// its own backslash.
-func decodeEscape(raw []byte) (r rune, size int) {
-	if len(raw) >= 2 {
-		switch c := raw[1]; c {
-		case '"', '\\', '/':
-			return rune(c), 2
-		case 'n', 'r', 't', 'b', 'f':
-			return rune("\n\r\t\b\f"[strings.IndexByte("nrtbf", c)]), 2
-		}
-	}
-	r, ok := codeUnit(raw)
-	if !ok {
-		return '\\', 1
-	}
-	if !utf16.IsSurrogate(r) {
-		return r, 6
-	}
-	second, _ := codeUnit(raw[6:])
-	if r = utf16.DecodeRune(r, second); r == utf8.RuneError {
-		return r, 6
-	}
-	return r, 12
-}
-
-func codeUnit(raw []byte) (rune, bool) {
-	if len(raw) < 6 || raw[0] != '\\' || raw[1] != 'u' {
-		return 0, false
-	}
-	n, err := strconv.ParseUint(string(raw[2:6]), 16, 16)
-	return rune(n), err == nil
 }
 
 // appendEscaped appends text as the inside of a JSON string, which itself lies
@@ -126,7 +93,7 @@ func mayHoldJSON(raw []byte) bool {
 	for len(raw) > 0 {
 		r, size := rune(raw[0]), 1
 		if r == '\\' {
-			r, size = decodeEscape(raw)
+			r, size = jsonscan.Escape(raw)
 		}
 		switch r {
 		case '{', '[':
