@@ -59,7 +59,7 @@ func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next serv
 	var own *mcp.CallToolResult
 	var cause error
 	o := m.door.Do(ctx, m.peer(ctx, req.Header), params(&req), func(ctx context.Context) wire.Frame {
-		own, cause = next(ctx, req)
+		own, cause = next(m.timed(ctx), req)
 		return encode(own, cause)
 	})
 	m.notify(ctx, o.Notification)
