@@ -1,6 +1,7 @@
 package stdio_test
 
 import (
+	"runtime"
 	"strings"
 	"testing"
 
@@ -63,6 +64,19 @@ func TestAHungCallHoldsUpNoOther(t *testing.T) {
 	w.passes(w.client, toolCall(1, "delete", "{}"))
 	w.runs(2, "get", "{}")
 	w.expectRows("delete upstream_unavailable", "get ok")
+}
+
+func TestCallThatDoesNotWaitCostsNoGoroutine(t *testing.T) {
+	const calls = 300
+	w := connect(t, setup{config: "rules: [{limit: none}]"})
+	w.runs(0, "get", "{}")
+	before := runtime.NumGoroutine()
+	for id := 1; id <= calls; id++ {
+		w.passes(w.client, toolCall(id, "get", "{}"))
+	}
+	if added := runtime.NumGoroutine() - before; added > calls/10 {
+		t.Errorf("%d calls in flight added %d goroutines", calls, added)
+	}
 }
 
 func TestPipedCallsAreAnsweredBeforeTheServersInputCloses(t *testing.T) {

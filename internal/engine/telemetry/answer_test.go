@@ -45,7 +45,7 @@ func TestCollectorsAnswersAreReadAsOTLPSays(t *testing.T) {
 			t.Errorf("%d %q: got %v, retry %v after %v", c.status, c.body, got.err, got.retry, got.after)
 		}
 	}
-	if wait := retryAfter(time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)); wait < time.Minute {
+	if wait := wire.AskedWait(http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}); wait < time.Minute {
 		t.Errorf("a date in an hour is a wait of %v", wait)
 	}
 }
