@@ -4,7 +4,6 @@ import (
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/gateway"
@@ -71,20 +70,22 @@ func TestLargeResultsWaitForTheirCallersUnreadOnesAndForNobodyElses(t *testing.T
 	same(t, waiting.expect(http.StatusOK), large)
 }
 
-func TestSharedProcessLosesNoAnswerOfACallerWhoReadsLate(t *testing.T) {
+func TestCallerWhoReadsLateLosesNoAnswerAndHoldsUpNobodyAtASharedProcess(t *testing.T) {
 	needLargeResults(t)
-	r, c := withChild(t, "sdk", setup{}, modern)
-	c = c.with("Accept", wire.TypeJSON)
-	first, second := c.open("large", ""), c.open("large", "")
-	third := c.post(c.frame("large", "")) // past the caller's cap
-	r.awaitRows(3)
-	select {
-	case <-third.headed:
-		t.Fatal("an answer was given while its caller's cap was spent")
-	case <-time.After(4 * time.Second): // the caller reads late
+	r, c := withChild(t, "sdk", setup{auth: "keys"}, modern)
+	late := c.as(r.key("default", call.AllScopes))
+	keys, err := r.engine.Store.Keys(t.Context(), "default")
+	must(t, err)
+	defer r.gateway.FillUnread(keys[0].ID)()
+	other := c.as(r.key("default", call.AllScopes))
+	want := other.call("large", "")
+
+	whole := late.with("Accept", wire.TypeJSON).open("large", "")
+	same(t, other.call("echo", "small"), "small")
+	if resultText(wire.Split([]byte(whole.expect(http.StatusOK)))) != want {
+		t.Error("the answer differs as JSON")
 	}
-	for _, p := range []*response{first, second, third} {
-		p.expect(http.StatusOK, "xxxx", "}}")
+	if resultText(late.open("large", "").message()) != want {
+		t.Error("the answer differs as an event")
 	}
-	same(t, c.call("echo", "small"), "small")
 }

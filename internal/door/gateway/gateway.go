@@ -48,6 +48,7 @@ type Gateway struct {
 	Options
 	sessions *sessions
 	unread   *fair.Semaphore // bytes of replies that wait for their clients
+	spooled  *fair.Semaphore // and of those that wait on disk
 
 	requests  atomic.Int64 // handlers that are running
 	bodyBytes atomic.Int64 // of large bodies that are held
@@ -66,7 +67,7 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	o.MaxSessions, o.SessionIdle = cmp.Or(o.MaxSessions, DefaultMaxSessions), cmp.Or(o.SessionIdle, DefaultSessionIdle)
 	o.MaxChildren = cmp.Or(o.MaxChildren, DefaultMaxChildren)
-	g := &Gateway{Options: o, unread: fair.NewSemaphore(maxUnread, maxUnreadPerCaller)}
+	g := &Gateway{Options: o, unread: fair.NewSemaphore(maxUnread, maxUnreadPerCaller), spooled: fair.NewSemaphore(maxSpooled, maxSpooledPerCaller)}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.sessions = newSessions(g)
 	g.servers = map[string]*server{"": g.newServer(config.Server{})}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"io"
 	"net/http"
 
 	"github.com/decklog/decklog/internal/fair"
@@ -13,6 +14,9 @@ import (
 const (
 	// What waits for clients, past upstream.LargeMessage in each reply.
 	maxUnread, maxUnreadPerCaller = 192 << 20, 64 << 20
+	// What waits on disk past that, if it comes from a shared process. An answer
+	// counts as at least minSpooled, which bounds the descriptors.
+	maxSpooled, maxSpooledPerCaller, minSpooled = 2 << 30, 1 << 30, 4 << 20
 	// maxBehind is how much may wait in a reply before a pipe adds only answers to it.
 	maxBehind = 4 << 20
 
@@ -23,6 +27,7 @@ const (
 // budget is a session's access to the memory for unread replies.
 type budget struct {
 	bytes  *fair.Semaphore
+	disk   *fair.Semaphore // nil unless the session shares its process
 	caller string
 	life   context.Context // of the session's relay
 }
@@ -39,12 +44,34 @@ func (b *budget) take(client context.Context, size int64) (release func(), ok bo
 	return release, err == nil
 }
 
+// spool keeps an answer for which there is no memory, since a wait would hold up every caller of the process.
+func (r *reply) spool(item *queued, asEvent bool) (fits bool) {
+	release, ok := r.budget.disk.TryAcquire(r.budget.caller, max(int64(item.size), minSpooled))
+	if !ok {
+		return false
+	}
+	answer := item.Raw
+	if asEvent {
+		answer = event(*item)
+	}
+	stored, remove, err := spool(answer)
+	if err != nil { // with no temporary folder, a wait is better than a loss
+		remove()
+		release()
+		item.release, fits = r.budget.take(r.r.Context(), int64(item.size))
+		return fits
+	}
+	item.Frame, item.spool, item.release = wire.Frame{}, stored, func() { remove(); release() }
+	return true
+}
+
 // queued is a delivery that has yet to be written.
 type queued struct {
 	relay.Delivery
 	comment bool // a keep-alive
 	size    int
-	release func() // of its budget, if it needed any
+	spool   io.Reader // in place of the frame
+	release func()    // of its budget, if it needed any
 }
 
 // Deliver queues a message. If there is no memory for it the message is dropped,
@@ -68,6 +95,9 @@ func (r *reply) Deliver(d relay.Delivery) bool {
 	case answer && r.batch && behind > 0, !answer && !d.Dedicated:
 		// A batch's answers would wait for each other, and a pipe's notifications are not worth a wait.
 		item.release, fits = r.budget.bytes.TryAcquire(r.budget.caller, int64(item.size))
+	case r.budget.disk != nil && !r.batch:
+		item.release, fits = r.budget.bytes.TryAcquire(r.budget.caller, int64(item.size))
+		fits = fits || r.spool(&item, streams)
 	default:
 		item.release, fits = r.budget.take(r.r.Context(), int64(item.size))
 	}
@@ -76,7 +106,7 @@ func (r *reply) Deliver(d relay.Delivery) bool {
 	} else if !fits {
 		item.Frame, item.size = wire.Error(d.ID, wire.CodeInternalError, unreadRefusal), 0
 	}
-	return r.add(item, !answer || d.Notification != nil && streams && d.Status == http.StatusOK)
+	return r.add(item, !answer || streams && (item.spool != nil || d.Notification != nil && d.Status == http.StatusOK))
 }
 
 func (r *reply) acceptsEvents() bool {

@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"cmp"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -94,9 +94,9 @@ func (r *reply) send() {
 // writeWhole writes a reply that is answers alone, or nothing.
 func (r *reply) writeWhole(queue []queued) {
 	defer r.written(queue)
-	var first relay.Delivery
+	var first queued
 	if len(queue) > 0 {
-		first = queue[0].Delivery
+		first = queue[0]
 	}
 	var answers [][]byte
 	for _, d := range queue {
@@ -114,14 +114,16 @@ func (r *reply) writeWhole(queue []queued) {
 		h.Set("Content-Security-Policy", "sandbox") // it shares an origin with the dashboard
 	case answers != nil:
 		body, h["Content-Type"] = wire.Batch(answers), jsonType
-	case body != nil:
+	case body != nil || first.spool != nil:
 		h["Content-Type"] = jsonType
 	case first.Status == http.StatusOK && wire.AcceptsEvents(r.r.Header): // a cancelled call gets a stream with nothing in it
 		h["Content-Type"] = eventsType
 	}
-	h["Content-Length"] = []string{strconv.Itoa(len(body))}
+	if first.spool == nil {
+		h["Content-Length"] = []string{strconv.Itoa(len(body))}
+	}
 	r.writeHeader(cmp.Or(first.Status, http.StatusAccepted), first.Header, first.Result != nil)
-	r.write(body)
+	_ = r.write(body) && r.writeSpool(first.spool)
 }
 
 // writeEvents passes on the server's events byte for byte, unless the guard has edited them.
@@ -133,7 +135,7 @@ func (r *reply) writeEvents(queue []queued, begin bool) bool {
 		r.writeHeader(http.StatusOK, queue[0].Header, true)
 	}
 	for _, d := range queue {
-		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d)) {
+		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d)) || !r.writeSpool(d.spool) {
 			return false
 		}
 	}
@@ -184,6 +186,18 @@ func (r *reply) write(data []byte) bool {
 		data = data[len(piece):]
 	}
 	return true
+}
+
+func (r *reply) writeSpool(s io.Reader) bool {
+	if s == nil {
+		return true
+	}
+	for piece := make([]byte, writePiece); ; {
+		n, err := s.Read(piece)
+		if !r.write(piece[:n]) || err != nil {
+			return err == io.EOF
+		}
+	}
 }
 
 // refuse answers a request that the relay will not see.

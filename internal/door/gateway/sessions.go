@@ -132,7 +132,10 @@ func (t *sessions) add(a address, private bool) *session {
 	}
 	s.relay, o.Server = t.gateway.connect(a, private)
 	s.Session = s.relay.NewSession(o)
-	s.budget = budget{t.gateway.unread, a.owner.String(), s.relay.Life()}
+	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.String(), life: s.relay.Life()}
+	if s.relay.Sharing == relay.Multiplexed {
+		s.budget.disk = t.gateway.spooled
+	}
 	t.all[s] = struct{}{}
 	if s.private {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
