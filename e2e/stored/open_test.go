@@ -94,7 +94,7 @@ func (s stored) checkRows() {
 		s.Fatalf("the journal has %d rows", lines)
 	}
 	rows := append(s.read("rows.jsonl"), journal...)
-	s.wantLines("rows", s.Home.Run("export"), rows)
+	s.wantLines("rows", s.Home.Run("export"), bytes.ReplaceAll(rows, []byte(`,"ts":`), []byte(`,"method":"tools/call","ts":`)))
 
 	for text, filter := range map[string][]string{`"order:7"`: {"--record", "order:7"}, `"tool":"ship"`: {"--tool", "ship"}, `"ok":false`: {"--failed"}} {
 		matches := slices.DeleteFunc(slices.Collect(bytes.Lines(rows)), func(row []byte) bool { return !bytes.Contains(row, []byte(text)) })

@@ -69,6 +69,7 @@ func printCall(w io.Writer, r *calllog.Row) error {
 		field{"Call", r.ID},
 		field{"Time", r.Time.Local().Format("2006-01-02 15:04:05.000 -07:00")},
 		field{"Tool", r.Tool},
+		field{"Method", r.Method},
 		field{"Effect", string(r.Effect)},
 		field{"Outcome", outcome(r)},
 		field{"Why", r.Error.Meaning()},

@@ -52,7 +52,7 @@ func fullRow() *calllog.Row {
 	at := epoch.Add(123456789)
 	return &calllog.Row{
 		ID: call.NewID(at), Time: at, Workspace: "shop", Source: calllog.REST, Server: "s'; --", Profile: "p",
-		KeyID: "k", User: "Zoë", Client: "nul\x00 and \xff", Session: "n", Tool: "t", Effect: call.Send,
+		KeyID: "k", User: "Zoë", Client: "nul\x00 and \xff", Session: "n", Method: "prompts/get", Tool: "t", Effect: call.Send,
 		Error: call.ToolError, ToolCode: "gone", Warnings: []call.Code{call.Denied, call.SchemaUnusable}, HTTPStatus: 418,
 		Duration: 1234567, Run: 1, ResultBytes: 1 << 40, ResultType: "task", Continues: "before",
 		TraceID: "4BF92F3577b34da6a3ce929d0e0e4736", Records: []string{"order:7", "urn:a:b"},

@@ -45,6 +45,7 @@ func packFields(b []byte, r *calllog.Row) []byte {
 	b = binary.AppendVarint(b, truncated)
 	b = packList(b, r.Warnings)
 	b = packList(b, r.Records)
+	b = packText(b, r.Method)
 	return b
 }
 
@@ -73,6 +74,7 @@ func unpackFields(b []byte, r *calllog.Row) error {
 	r.Truncated = u.nextNumber() != 0
 	r.Warnings = nextList[call.Code](&u)
 	r.Records = nextList[string](&u)
+	r.Method = u.nextText()
 	if u.damaged {
 		return errors.New("its fields are damaged")
 	}

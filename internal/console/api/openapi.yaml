@@ -217,7 +217,7 @@ components:
         next_cursor: {$ref: "#/components/schemas/Cursor"}
     Call:
       type: object
-      required: [id, ts, workspace, source, tool, ok, error, duration_ms, trace_id]
+      required: [id, ts, workspace, source, method, tool, ok, error, duration_ms, trace_id]
       properties:
         id: {type: string}
         ts: {type: string, format: date-time}
@@ -229,6 +229,7 @@ components:
         user: {type: [string, "null"]}
         client: {type: [string, "null"]}
         session: {type: [string, "null"]}
+        method: {type: string, description: "The MCP method. For any but tools/call, tool repeats it."}
         tool: {type: string}
         effect: {type: [string, "null"], enum: [read, write, send, destructive, null]}
         ok: {type: boolean}

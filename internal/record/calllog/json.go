@@ -51,6 +51,7 @@ func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
 		dst = appendBody(dst, `,"result":`, r.Result)
 	}
 	dst = strconv.AppendBool(append(dst, `,"truncated":`...), r.Truncated)
+	dst = appendText(dst, `,"method":`, r.MethodName())
 	return append(dst, '}')
 }
 
@@ -132,6 +133,7 @@ type jsonRow struct {
 	Arguments   jsontext.Value `json:"arguments"`
 	Result      jsontext.Value `json:"result"`
 	Truncated   bool           `json:"truncated"`
+	Method      string         `json:"method"`
 }
 
 // ParseRow reads a line that AppendJSON wrote. Only "ok" must be there, unknown
@@ -151,11 +153,14 @@ func ParseRow(line []byte) (*Row, error) {
 	if !*j.OK {
 		j.Error = cmp.Or(j.Error, call.ToolError)
 	}
+	if j.Method == toolsCall {
+		j.Method = ""
+	}
 	return &Row{
 		ID: j.ID, Time: j.Time.UTC(),
 		Workspace: j.Workspace, Source: j.Source, Server: j.Server, Profile: j.Profile,
 		KeyID: j.KeyID, User: j.User, Client: j.Client, Session: j.Session,
-		Tool: j.Tool, Effect: j.Effect,
+		Method: j.Method, Tool: j.Tool, Effect: j.Effect,
 		Error: j.Error, ToolCode: j.ToolCode, Warnings: nilIfEmpty(j.Warnings), HTTPStatus: j.HTTPStatus,
 		Duration: duration(j.Duration), Run: duration(j.Run),
 		ResultBytes: j.ResultBytes, ResultType: j.ResultType, Continues: j.Continues,

@@ -3,6 +3,7 @@
 package calllog
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -11,6 +12,9 @@ import (
 
 // UnknownTool stands in for a name that the server does not list.
 const UnknownTool = "(unknown)"
+
+// toolsCall is the method of a row that names none.
+const toolsCall = "tools/call"
 
 // Source is the kind of door through which a call came.
 type Source string
@@ -36,6 +40,7 @@ type Row struct {
 	Client  string
 	Session string
 
+	Method string // empty for a tools/call; Tool repeats any other
 	Tool   string
 	Effect call.Effect
 
@@ -56,6 +61,9 @@ type Row struct {
 	Result    redact.Body
 	Truncated bool
 }
+
+// MethodName returns the method as MCP spells it.
+func (r Row) MethodName() string { return cmp.Or(r.Method, toolsCall) }
 
 // OK reports whether the call succeeded.
 func (r Row) OK() bool { return r.Error == "" }

@@ -15,7 +15,7 @@ func fullRow() *Row {
 	return &Row{
 		ID: "01K00000000000000000000000", Time: time.Date(2026, 3, 1, 2, 3, 4, 500, time.UTC),
 		Workspace: "shop", Source: REST, Server: "s", Profile: "p", KeyID: "k", User: "Zoë", Client: "a\"b\n", Session: "n",
-		Tool: "refund", Effect: call.Send, Error: call.ToolError, ToolCode: "gone", Warnings: []call.Code{call.Denied},
+		Method: "prompts/get", Tool: "refund", Effect: call.Send, Error: call.ToolError, ToolCode: "gone", Warnings: []call.Code{call.Denied},
 		HTTPStatus: 200, Duration: 36*time.Hour + 1, Run: 1500 * time.Microsecond, ResultBytes: 9, ResultType: "task",
 		Continues: "c", TraceID: "abcdef12", Records: []string{"order:7", "file:a:b"},
 		Arguments: redact.Stored([]byte(`{"z":9007199254741235,"z":"\u0041"}`)), Result: redact.Stored([]byte(`1.0`)), Truncated: true,
@@ -42,7 +42,7 @@ func TestEmptyValuesAreNull(t *testing.T) {
 	const want = `{"id":null,"ts":"2026-03-01T02:00:00.000000000Z","workspace":null,"source":null,"server":null,"profile":null,` +
 		`"key_id":null,"user":null,"client":null,"session":null,"tool":null,"effect":null,"ok":true,"error":null,"tool_code":null,` +
 		`"warnings":[],"http_status":null,"duration_ms":0,"run_ms":null,"result_bytes":0,"result_type":null,"continues":null,` +
-		`"trace_id":null,"records":[],"truncated":false}`
+		`"trace_id":null,"records":[],"truncated":false,"method":"tools/call"}`
 	row := Row{Time: time.Date(2026, 3, 1, 3, 0, 0, 0, time.FixedZone("", 3600))}
 	if got := string(row.AppendJSON(nil, false)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
