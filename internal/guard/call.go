@@ -47,6 +47,7 @@ const (
 // Caller is who makes a call. Client has been through redact.Label.
 type Caller struct {
 	KeyID, KeyName string
+	FormerNames    []string // of the key
 	User           string
 	Client         string
 	Scopes         call.Scopes

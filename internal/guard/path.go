@@ -187,7 +187,8 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if r := f.examine(ctx, func() {
 		f.decision = f.settings.Policy.Decide(policy.Call{
 			Server: f.row.Server, Tool: f.Name, Effect: f.effect(), Declared: f.declared,
-			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, User: f.Caller.User, Arguments: f.Object(),
+			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
+			User: f.Caller.User, Arguments: f.Object(),
 		})
 	}); r != nil {
 		return r

@@ -29,6 +29,7 @@ const (
 	fails
 	holds
 	undecided // only of a past call: it needs something that the log does not keep
+	formerly  // only of a rule: it holds by a name that the key no longer has
 )
 
 // condition is a compiled when or auto.

@@ -12,6 +12,7 @@ import (
 type Call struct {
 	Server, Tool       string
 	Key, KeyName, User string
+	FormerNames        []string // of the key
 	Effect             call.Effect
 	Declared           bool   // destructive by the configuration or an explicit hint
 	Arguments          []byte // raw JSON; nil when absent
@@ -75,7 +76,8 @@ func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
 		if match != undecided || lean == strictly {
 			d.restrict(r, match, auto == holds || auto == undecided && lean == leniently)
 		}
-		if r.Timeout > 0 && !r.advisory && (match == holds || match == undecided && lean.prefers(r.Timeout, d.Timeout)) {
+		if r.Timeout > 0 && !r.advisory && (match == holds || match == formerly && r.Timeout < d.Timeout ||
+			match == undecided && lean.prefers(r.Timeout, d.Timeout)) {
 			d.Timeout, d.TimeoutRule = r.Timeout, r.name
 		}
 		if match == holds || match == undecided && lean == leniently {
@@ -91,12 +93,14 @@ func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
 // matches says whether a rule is about the call.
 func (e *evaluation) matches(r *rule) verdict {
 	c, nameless := &e.call, e.past != nil && e.past.Nameless
-	if !r.coversServer(c.Server) || !nameless && !r.coversTool(c.Server, c.Tool, c.Effect) || !r.coversCaller(c) {
+	if !r.coversServer(c.Server) || !nameless && !r.coversTool(c.Server, c.Tool, c.Effect) {
 		return fails
 	}
-	match := holds
-	if r.when != nil {
-		match = e.of(r.when)
+	match := r.coversCaller(c)
+	if match != fails && r.when != nil {
+		if condition := e.of(r.when); condition != holds {
+			match = condition
+		}
 	}
 	if nameless && match != fails && len(r.Tools)+len(r.Effects) > 0 {
 		return undecided

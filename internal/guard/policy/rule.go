@@ -50,9 +50,16 @@ func (r *rule) coversTool(server, tool string, effect call.Effect) bool {
 		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
 }
 
-func (r *rule) coversCaller(c *Call) bool {
+// coversCaller sees to it that a rename neither lifts a restriction nor keeps a privilege.
+func (r *rule) coversCaller(c *Call) verdict {
 	named := func(name string) bool { return name != "" && matchesAny(r.Keys, name) }
-	return len(r.Keys) == 0 || named(c.Key) || named(c.KeyName) || named(c.User)
+	switch {
+	case len(r.Keys) == 0, named(c.Key), named(c.KeyName), named(c.User):
+		return holds
+	case slices.ContainsFunc(c.FormerNames, named):
+		return formerly
+	}
+	return fails
 }
 
 func matchesAny(globs []config.Glob, name string) bool {
