@@ -1,0 +1,100 @@
+package meaning
+
+import "strings"
+
+// Literal is a string or a number in SQL.
+type Literal struct {
+	Start, End int    // of what is inside its quotes
+	Column     string // that it is stored in or compared with, or else the word before it
+	Table      string // of the row that it is in
+	Row        bool   // it is in a list of VALUES
+	Quoted     bool
+}
+
+// Literals returns the literals of a text, which may be cut anywhere.
+func Literals(text string) []Literal {
+	ts, _ := tokenize(text)
+	var (
+		found         []Literal
+		table, column string
+		columns       []string // of an INSERT
+		depth, nth    int
+		rows          = -1 // the depth at which VALUES stood
+	)
+	for i, t := range ts {
+		before := ts.at(i - 1)
+		switch {
+		case t.is(";"):
+			table, column, columns, depth, rows = "", "", nil, 0, -1
+		case t.is("("):
+			depth++
+			if depth == rows+1 {
+				nth = 0
+			}
+			if ts.at(i - 2).is("INTO") {
+				columns = columns[:0]
+				for j := i + 1; ts.at(j).kind == nameToken; j += 2 {
+					columns = append(columns, ts[j].name())
+					if !ts.at(j + 1).is(",") {
+						break
+					}
+				}
+			}
+		case t.is(")"):
+			depth = max(0, depth-1)
+		case t.is(",") && depth == rows+1:
+			nth++
+		case t.is("VALUES") && before.kind != signToken || t.is("VALUES") && (before.is(")") || before.is("(")):
+			rows = depth
+		case t.kind == literalToken, t.text[0] == '"' && (before.is("=") || rows >= 0 && depth > rows):
+			l := inside(t)
+			l.Table, l.Column, l.Row = table, column, rows >= 0 && depth > rows
+			switch {
+			case l.Row && nth < len(columns):
+				l.Column = columns[nth]
+			case l.Row:
+				l.Column = ""
+			case before.is("->>") || before.is("->"):
+				column = text[l.Start:l.End] // data->>'email' = …
+				continue
+			case before.kind == nameToken && len(before.text) > 1 && !comparisons.has(before.word) && !before.is("DATE"):
+				l.Column = before.name()
+			}
+			found = append(found, l)
+		case t.kind == nameToken:
+			if depth == rows {
+				rows = -1
+			}
+			if words(" INTO UPDATE FROM ").has(before.word) {
+				table = t.name()
+			}
+			switch next := ts.at(i + 1); {
+			case words(" SELECT WHERE OR THEN ELSE LIMIT OFFSET ").has(t.word):
+				column = ""
+			case comparisons.has(t.word), before.is("::"):
+			case comparisons.has(next.word) && !next.is("AND"), next.is("::"), next.is(")") && comparisons.has(ts.at(i+2).word):
+				column = t.name()
+			}
+		}
+	}
+	return found
+}
+
+const comparisons words = " = == != <> < > <= >= ~ ~* => := LIKE ILIKE IN NOT BETWEEN AND IS "
+
+func inside(t token) Literal {
+	l := Literal{Start: t.start, End: t.start + len(t.text)}
+	quote := t.text[:1]
+	switch quote {
+	case "$":
+		quote = t.text[:strings.IndexByte(t.text[1:], '$')+2]
+	case "'", `"`:
+	default:
+		return l
+	}
+	l.Quoted, l.Start = true, l.Start+len(quote)
+	if strings.HasSuffix(t.text[len(quote):], quote) {
+		l.End -= len(quote)
+	}
+	return l
+}

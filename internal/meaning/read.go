@@ -1,0 +1,280 @@
+// Package meaning reads what a call's arguments name: files, shell commands,
+// SQL statements and hosts. It reads whole values, touches no file system, and
+// parses only what stands under a key that can hold such a thing.
+package meaning
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/decklog/decklog/internal/jsonscan"
+)
+
+// Past any of these limits a Reading is Incomplete.
+const (
+	maxText    = 4 << 20 // bytes of values that one call gets read
+	maxScript  = 1 << 20 // bytes of one command line
+	maxTokens  = 200_000 // of one SQL text
+	maxItems   = 1000    // files, commands, statements, tables or hosts
+	maxDepth   = 32      // levels of JSON
+	maxNesting = 8       // a script inside a command inside a script…
+)
+
+// Reading is what a call names, in order. Nothing in it is redacted.
+type Reading struct {
+	Files      []File
+	Commands   []Command
+	Statements []Statement
+	Tables     []string // those of the statements, and those under a key such as table
+	Hosts      []string // in lower case, without a port
+
+	// Incomplete says that the call may do more than this: something did not
+	// parse, is known only when it runs, or lay past a limit.
+	Incomplete bool
+}
+
+// Base resolves paths. Without the folder that it needs, a path stays as written.
+type Base struct {
+	Dir  string // for a relative path
+	Home string // for ~
+}
+
+// Read reads a call's arguments, which are raw JSON.
+func Read(arguments []byte, base Base) Reading {
+	if len(arguments) == 0 {
+		return Reading{}
+	}
+	r := reader{Cursor: jsonscan.Cursor{Src: arguments}, home: base.Home, budget: maxText}
+	r.value(Other, 0)
+	r.Incomplete = r.Incomplete || !r.Finish()
+
+	dir := base.Dir
+	for _, v := range r.values {
+		if v.kind == Folder {
+			dir = r.resolve(v.text, base.Dir)
+		}
+	}
+	for _, v := range r.values {
+		r.read(v, dir)
+	}
+	return r.Reading
+}
+
+// reader collects the values first, since a later one can say where an
+// earlier one runs.
+type reader struct {
+	Reading
+	jsonscan.Cursor
+	home   string
+	values []value
+	args   []string // to follow the command
+	remote bool     // paths are those of a repository, a bucket or an API
+	budget int      // what is left of maxText
+}
+
+type value struct {
+	kind Kind
+	text string
+	argv []string // in place of text
+}
+
+func (r *reader) value(under Kind, depth int) {
+	switch first := r.Peek(); {
+	case first == '"':
+		raw := r.Str()
+		if kind := under.Of(raw); kind == Remote {
+			r.remote = true
+		} else if kind != Other && len(raw) > 0 {
+			r.keep(value{kind: kind, text: r.text(raw)})
+		}
+	case first != '{' && first != '[':
+		r.Literal()
+	case depth == maxDepth:
+		r.Incomplete = true
+		r.Skip()
+	case first == '{':
+		for n := 0; r.More(n, '}'); n++ {
+			key := r.Key()
+			if slices.Contains(key, '\\') {
+				key = []byte(r.text(key))
+			}
+			r.value(KindOfKey(key), depth+1)
+		}
+	case (under == Shell || under == Arguments) && r.list(under):
+	default:
+		for n := 0; r.More(n, ']'); n++ {
+			r.value(under, depth+1)
+		}
+	}
+}
+
+// list reads a list of a command's words, and reports whether it was one. A
+// list of whole command lines is not.
+func (r *reader) list(under Kind) bool {
+	start := r.Cursor
+	var words []string
+	for n := 0; r.More(n, ']'); n++ {
+		switch r.Peek() {
+		case '"':
+			words = append(words, r.text(r.Str()))
+		case '{', '[':
+			r.Cursor = start
+			return false
+		default:
+			words = append(words, string(r.Literal()))
+		}
+		if n == maxTokens {
+			r.Incomplete = true
+			r.SkipRest()
+			break
+		}
+	}
+	switch {
+	case len(words) == 0:
+	case under == Arguments:
+		r.args = words
+	case IsArgv(words):
+		r.keep(value{kind: Shell, argv: words})
+	default:
+		r.Cursor = start
+		return false
+	}
+	return true
+}
+
+// IsArgv tells the words of one command from a list of command lines.
+func IsArgv(list []string) bool {
+	return len(list) > 0 && (!strings.ContainsAny(list[0], " \n") || len(list) > 1 && strings.HasPrefix(list[1], "-"))
+}
+
+func (r *reader) text(raw []byte) string {
+	r.budget -= len(raw)
+	switch {
+	case r.budget < 0 || r.Bad:
+		r.Incomplete = true
+		return ""
+	case !slices.Contains(raw, '\\'):
+		return string(raw)
+	}
+	text, err := jsontext.AppendUnquote(nil, r.Quoted(raw))
+	r.Incomplete = r.Incomplete || err != nil
+	return string(text)
+}
+
+func (r *reader) keep(v value) {
+	if len(r.values) == 4*maxItems {
+		r.Incomplete = true
+	} else if v.text != "" || v.argv != nil {
+		r.values = append(r.values, v)
+	}
+}
+
+func (r *reader) read(v value, dir string) {
+	switch v.kind {
+	case Path:
+		if !r.remote {
+			r.addFile(v.text, dir, false)
+		}
+	case Folder:
+		if len(r.values) == 1 && !r.remote {
+			r.addFile(dir, "", false)
+		}
+	case Patch:
+		r.patch(v.text, dir)
+	case URL, Host:
+		r.address(v.text)
+	case Table:
+		r.addTable(v.text)
+	case SQL:
+		r.sql(v.text)
+	case Shell:
+		switch {
+		case v.argv != nil:
+			r.command(ArgvCommand(slices.Concat(v.argv, r.args)), &dir, 0)
+		case r.args != nil && IsArgv([]string{v.text}):
+			r.command(ArgvCommand(slices.Concat([]string{v.text}, r.args)), &dir, 0)
+		default:
+			r.script(strings.Join(append([]string{v.text}, r.args...), " "), dir, 0)
+		}
+	}
+}
+
+func (r *reader) sql(text string) {
+	statements, whole := ParseSQL(text)
+	r.Incomplete = r.Incomplete || !whole
+	for _, s := range statements {
+		r.Statements = bounded(r, r.Statements, s)
+		for _, table := range s.Tables {
+			r.addTable(table)
+		}
+	}
+}
+
+func (r *reader) addTable(name string) {
+	if !slices.Contains(r.Tables, name) {
+		r.Tables = bounded(r, r.Tables, name)
+	}
+}
+
+// address takes a URL, git's user@host:path, or a host.
+func (r *reader) address(text string) {
+	if path, ok := fileOfURL(text); ok {
+		r.addFile(path, "", false)
+	} else if host, _ := SplitURL(text); host != "" && !slices.Contains(r.Hosts, host) {
+		r.Hosts = bounded(r, r.Hosts, host)
+	}
+}
+
+// SplitURL returns the host and the path of a URL, whose scheme may be missing.
+// It takes what net/url refuses, since servers do.
+func SplitURL(text string) (host, path string) {
+	text = strings.TrimSpace(text)
+	if scheme, rest, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
+		text = rest
+	}
+	text = text[:indexOrEnd(text, "?# \n")]
+	end := indexOrEnd(text, `/\`)
+	host, path = text[:end], text[end:]
+	host = host[strings.LastIndexByte(host, '@')+1:]
+	if ipv6, ok := strings.CutPrefix(host, "["); ok {
+		host = ipv6[:indexOrEnd(ipv6, "]")]
+	} else {
+		host = host[:indexOrEnd(host, ":;,")]
+	}
+	return strings.TrimSuffix(strings.ToLower(host), "."), path
+}
+
+func indexOrEnd(text, chars string) int {
+	return cmp.Or(strings.IndexAny(text, chars)+1, len(text)+1) - 1
+}
+
+func bounded[T any](r *reader, list []T, item T) []T {
+	if len(list) == maxItems {
+		r.Incomplete = true
+		return list
+	}
+	return append(list, item)
+}
+
+// words is a short list of words, with a space before and after each. Unlike a
+// map it costs nothing at start.
+type words string
+
+func (w words) has(word string) bool {
+	if word == "" || len(word) > 32 || strings.ContainsAny(word, " \n\t") {
+		return false
+	}
+	for rest := string(w); ; {
+		i := strings.Index(rest, word)
+		if i < 0 {
+			return false
+		}
+		if i > 0 && rest[i-1] <= ' ' && rest[i+len(word)] <= ' ' {
+			return true
+		}
+		rest = rest[i+len(word):]
+	}
+}
