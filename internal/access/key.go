@@ -114,5 +114,5 @@ func (g *Gate) checkKey(ctx context.Context, secret string) (Principal, error) {
 	if !found || k.life.Err() != nil || k.Expired(time.Now()) {
 		return Principal{}, errBadKey
 	}
-	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes, life: k.life}, nil
+	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes, life: k.life, expires: k.Expires}, nil
 }

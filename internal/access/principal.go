@@ -5,9 +5,11 @@ package access
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/approval"
 )
@@ -22,6 +24,7 @@ type Principal struct {
 
 	everywhere bool
 	life       context.Context // ends when the key is revoked; nil for other callers
+	expires    time.Time       // of the key, if it does
 	token      *token          // nil without OAuth
 }
 
@@ -37,6 +40,9 @@ func (p Principal) Anonymous() bool { return p.everywhere }
 func (p Principal) Caller() guard.Caller {
 	return guard.Caller{KeyID: p.KeyID, KeyName: p.Name, Scopes: p.Scopes}
 }
+
+// Share is the principal as the limits that callers share know it.
+func (p Principal) Share() fair.Caller { return fair.Caller{Workspace: p.Workspace, ID: p.KeyID} }
 
 // Sees reports whether a workspace exists for this principal.
 func (p Principal) Sees(workspace string) bool {

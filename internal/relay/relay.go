@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/upstream"
 )
@@ -68,6 +69,7 @@ type Relay struct {
 	life   context.Context
 	end    context.CancelFunc
 	owner  atomic.Pointer[Session] // the only one, unless the relay is multiplexed
+	shares *fair.Pool              // of the requests at a multiplexed server
 
 	mu        sync.Mutex // guards the rest, and what changes in sessions, exchanges and messages
 	idle      sync.Cond  // no exchange is left
@@ -81,6 +83,9 @@ func New(o Options) *Relay {
 	r := &Relay{Options: o, prefix: "decklog-" + rand.Text()[:10], exchanges: map[*Exchange]struct{}{}}
 	r.idle.L, r.sent = &r.mu, map[string]*message{}
 	r.life, r.end = context.WithCancel(context.Background())
+	if o.Sharing == Multiplexed {
+		r.shares = fair.NewPool(MaxOpen, fewOpen)
+	}
 	r.mu.Lock() // the server may speak before Dial returns
 	defer r.mu.Unlock()
 	r.conn = o.Dial(connReceiver{r})

@@ -104,6 +104,7 @@ func (x *Exchange) send() {
 	defer x.sending.Unlock()
 	out := &x.outgoing
 	out.Frame, out.Context, out.Response, out.Header, out.Modern = *x.frame, x.ctx, x, x.Header, x.modern
+	out.Caller = x.session.caller
 	var only [1][]byte
 	frames := only[:0]
 	for i := range x.messages {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -38,6 +39,7 @@ var (
 type SessionOptions struct {
 	Server  guard.Upstream // the relay supplies List
 	Counter *guard.Session // what a limit "per: session" counts over; a new one unless set
+	Caller  fair.Caller    // whose share of the server it uses
 	// OurLogging says that the server has no logging, and we claimed it. Sessions
 	// of one server share it, since a stateless server's handshake opens none.
 	OurLogging *atomic.Bool
@@ -49,6 +51,7 @@ type Session struct {
 	relay      *Relay
 	server     *guard.Server
 	counter    *guard.Session
+	caller     fair.Caller
 	ourLogging *atomic.Bool
 	// rejection is the server's JSON-RPC error, while it answers our own requests with status 400.
 	rejection atomic.Pointer[[]byte]
@@ -66,7 +69,7 @@ type Session struct {
 
 // NewSession adds a client to the relay. It needs no closing.
 func (r *Relay) NewSession(o SessionOptions) *Session {
-	s := &Session{relay: r, counter: o.Counter, ourLogging: cmp.Or(o.OurLogging, new(atomic.Bool)), open: map[string][]*message{}}
+	s := &Session{relay: r, counter: o.Counter, caller: o.Caller, ourLogging: cmp.Or(o.OurLogging, new(atomic.Bool)), open: map[string][]*message{}}
 	if s.counter == nil {
 		s.counter = guard.NewSession()
 	}

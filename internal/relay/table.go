@@ -64,7 +64,7 @@ func (r *Relay) track(m *message) ([]byte, error) {
 		return nil, guard.ErrUnreached
 	case x.gone() && (x.modern || m.call == nil):
 		return nil, context.Canceled
-	case r.Sharing == Multiplexed && m.reply == nil && len(r.sent) >= MaxOpen:
+	case m.charged() && r.shares.Take(x.session.caller, 1) != nil:
 		return nil, errCrowded
 	}
 	r.serial++
@@ -201,6 +201,9 @@ func (r *Relay) take(m *message) bool {
 		return false
 	}
 	delete(r.sent, m.sentKey)
+	if m.charged() {
+		r.shares.Give(m.exchange.session.caller, 1)
+	}
 	m.exchange.session.forget(m)
 	if m.flight != nil {
 		m.flight.Clock.Stop()

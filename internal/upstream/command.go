@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/upstream/process"
@@ -38,9 +39,9 @@ func (c *Command) Session(to Receiver, throttle Throttle) Conn {
 }
 
 // Shared returns a Conn for all callers of one era who have no session. Its
-// process is started again if it ends.
-func (c *Command) Shared(to Receiver, modern bool) Conn {
-	conn := &commandConn{command: c, to: to, backoff: new(backoff), probe: &noHandshake}
+// process is started again if it ends. awaited tells who is waiting for its answers.
+func (c *Command) Shared(to Receiver, modern bool, awaited func() []fair.Caller) Conn {
+	conn := &commandConn{command: c, to: to, backoff: new(backoff), probe: &noHandshake, awaited: awaited}
 	if modern {
 		conn.probe = &modernEra
 	}
@@ -69,13 +70,15 @@ type commandConn struct {
 	to       Receiver
 	throttle Throttle
 	backoff  *backoff
-	id       string // of a session
-	probe    *probe // of a shared process
+	id       string               // of a session
+	probe    *probe               // of a shared process
+	awaited  func() []fair.Caller // likewise
 	stopping sync.WaitGroup
 
 	mu          sync.Mutex // guards the rest
 	pipe        *Pipe      // nil unless a process is running
 	started     time.Time
+	starter     fair.Caller
 	called      bool        // it has been given a tools/call
 	probing     *time.Timer // nil once it has answered the probe
 	waiting     []*Message  // for that answer
@@ -96,11 +99,10 @@ func (c *commandConn) Send(m *Message) {
 	case time.Now().Before(c.misfitUntil):
 		c.refuse(m, c.probe.misfit)
 		return
-	case c.pipe == nil:
-		if err := c.start(m); err != nil {
-			c.refuse(m, err)
-			return
-		}
+	}
+	if err := c.ready(m); err != nil {
+		c.refuse(m, err)
+		return
 	}
 	c.called = c.called || m.Method == wire.MethodCall
 	switch {
@@ -115,17 +117,26 @@ func (c *commandConn) Send(m *Message) {
 
 // The methods down to Receive need the lock.
 
-func (c *commandConn) start(m *Message) error {
-	if c.closed || !m.IsRequest() {
+// ready sees to it that there is a process for m. A caller who keeps ending a shared
+// one sits out its pause even if another has started it again.
+func (c *commandConn) ready(m *Message) error {
+	switch {
+	case c.pipe == nil && (c.closed || !m.IsRequest()):
 		return guard.ErrUnreached
+	case c.pipe != nil && (c.probe == nil || !m.IsRequest()):
+		return nil
 	}
-	if err := c.backoff.check(); err != nil {
+	if err := c.backoff.check(m.Caller); err != nil || c.pipe != nil {
 		return err
 	}
-	c.started, c.called = time.Now(), false
+	return c.start(m.Caller)
+}
+
+func (c *commandConn) start(starter fair.Caller) error {
+	c.started, c.starter, c.called = time.Now(), starter, false
 	server, err := process.Start(c.command.Argv, c.command.Environ(), c.command.Stderr)
 	if err != nil {
-		c.backoff.fail(c.started)
+		c.backoff.fail(c.started, starter)
 		c.command.Log.Warn("the server could not be started", "error", redact.Text(err.Error()))
 		return &guard.Unreached{Reason: "it could not be started"}
 	}
@@ -143,6 +154,16 @@ func (c *commandConn) start(m *Message) error {
 		})
 	}
 	return nil
+}
+
+// suspects returns the callers who may have made the process end.
+func (c *commandConn) suspects() []fair.Caller {
+	if c.awaited != nil {
+		if callers := c.awaited(); len(callers) > 0 {
+			return callers
+		}
+	}
+	return []fair.Caller{c.starter}
 }
 
 func (c *commandConn) forward(m *Message) {
@@ -210,9 +231,9 @@ func (c *commandConn) End(err error) {
 	c.mu.Lock()
 	pipe := c.pipe
 	unasked := pipe.wanted.Err() == nil
-	// A tool that ends its own session's process must not keep others from opening theirs.
+	// A tool that ends its own session's process is no reason to delay the next session.
 	if unasked && (c.probe != nil || !c.called) {
-		c.backoff.fail(c.started)
+		c.backoff.fail(c.started, c.suspects()...)
 	}
 	if c.probing != nil {
 		c.probing.Stop()

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -45,6 +46,7 @@ type Message struct {
 	Context  context.Context // ending it hangs up on the response
 	Response Receiver        // gets the response, where the transport gives each message one
 	Cancels  *Message        // the request that this notification cancels
+	Caller   fair.Caller
 	// Go, if set, runs the work for a response in place of a new goroutine.
 	Go func(work func())
 

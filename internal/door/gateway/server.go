@@ -53,7 +53,8 @@ func (g *Gateway) newServer(c config.Server) *server {
 		s.command.Environ = func() []string { return append(g.Guard.Settings().Config.ServerEnviron(), c.Env...) }
 		s.shared = map[bool]*relay.Relay{}
 		for _, modern := range []bool{false, true} {
-			s.shared[modern] = s.newRelay(relay.Multiplexed, func(to upstream.Receiver) upstream.Conn { return s.command.Shared(to, modern) })
+			awaited := func() []fair.Caller { return s.shared[modern].Awaited() }
+			s.shared[modern] = s.newRelay(relay.Multiplexed, func(to upstream.Receiver) upstream.Conn { return s.command.Shared(to, modern, awaited) })
 		}
 	}
 	return s
