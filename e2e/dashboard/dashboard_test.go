@@ -168,7 +168,7 @@ func fetch(t *testing.T, client *http.Client, address, host string) (status int,
 
 func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
 	for _, command := range []string{"ui", "serve"} {
-		site, _, _ := strings.Cut(rig.Listen(t, rig.NewHome(t, "auth: none").Command(command, "--listen", "127.0.0.1:0")).URL(), "/signin")
+		site, _, _ := strings.Cut(rig.Listen(t, rig.NewHome(t, "auth: none").WithStore().Command(command, "--listen", "127.0.0.1:0")).URL(), "/signin")
 		for host, want := range map[string]int{"localhost": http.StatusUnauthorized, "rebound.example": http.StatusForbidden} {
 			if status, _ := fetch(t, http.DefaultClient, site+"/calls", host); status != want {
 				t.Errorf("%s as %s: got %d, want %d", command, host, status, want)

@@ -78,7 +78,7 @@ func TestWeAndTheServerEndWithTheLauncher(t *testing.T) {
 	})
 	t.Run("the log tools", func(t *testing.T) {
 		t.Parallel()
-		orphan(t, rig.NewHome(t, ""), []string{"mcp"}, func(*rig.Wrapper) {})
+		orphan(t, rig.NewHome(t, "").WithStore(), []string{"mcp"}, func(*rig.Wrapper) {})
 	})
 }
 
@@ -86,7 +86,7 @@ func TestWeAndTheServerEndWithTheLauncher(t *testing.T) {
 // looked again: two orphans in a row have noticed theirs go.
 func awaitLauncherCheck(t *testing.T) {
 	for range 2 {
-		orphan(t, rig.NewHome(t, ""), []string{"mcp"}, func(*rig.Wrapper) {})
+		orphan(t, rig.NewHome(t, "").WithStore(), []string{"mcp"}, func(*rig.Wrapper) {})
 	}
 }
 

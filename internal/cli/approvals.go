@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -36,7 +37,7 @@ func (a *app) approvalsListCommand() *cobra.Command {
   decklog approvals list --all --json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+			return a.withDesk(cmd.Context(), false, func(desk *approval.Desk) error {
 				return a.listApprovals(cmd.Context(), desk, all)
 			})
 		},
@@ -87,7 +88,7 @@ and invisible characters appear as \u escapes.`,
 		Example: `  decklog approvals show 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+			return a.withDesk(cmd.Context(), true, func(desk *approval.Desk) error {
 				shown, err := desk.Show(cmd.Context(), a.workspace, typedID(args[0]))
 				if err != nil {
 					return err
@@ -103,18 +104,25 @@ and invisible characters appear as \u escapes.`,
 	return cmd
 }
 
-// withDesk runs work on the configured store's approvals. It sweeps afterwards,
-// so that what expired, or was just denied, is erased with no process running.
-func (a *app) withDesk(ctx context.Context, work func(*approval.Desk) error) error {
-	key, err := a.signingKey()
-	if err != nil {
-		return err
-	}
-	return a.withStore(ctx, func(s *store.Store) error {
+// withDesk runs work on the configured store's approvals. Only work that opens
+// their inputs needs the key. It sweeps afterwards, so that what expired, or was
+// just denied, is erased with no process running.
+func (a *app) withDesk(ctx context.Context, opensInputs bool, work func(*approval.Desk) error) error {
+	return a.withControls(ctx, func(s *store.Store) (err error) {
+		var key home.Key
+		if opensInputs {
+			if key, err = a.existingKey(); err != nil {
+				return err
+			}
+		}
 		desk := approval.NewDesk(s, key)
-		err := work(desk)
-		if errors.Is(err, approval.ErrNotFound) {
-			err = fmt.Errorf("%w in workspace %q; 'decklog approvals list' shows the ids, given the --home, --config and --workspace that the server runs with", err, a.workspace)
+		err = work(desk)
+		switch {
+		case errors.Is(err, approval.ErrNotFound):
+			return fmt.Errorf("%w in workspace %q of %s; %s shows the ids there. Give it the --home, --config and --workspace that the server runs with",
+				err, a.workspace, s.ID(), a.hint("approvals list"))
+		case errors.Is(err, context.DeadlineExceeded):
+			return err // a sweep would wait as long again
 		}
 		if err := desk.Sweep(ctx); err != nil && ctx.Err() == nil {
 			a.notef("decklog: %v", err)

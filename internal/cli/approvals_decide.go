@@ -27,7 +27,7 @@ repeats it exactly. With no terminal to ask on, it needs --yes.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			ctx := cmd.Context()
-			return a.withDesk(ctx, func(desk *approval.Desk) error {
+			return a.withDesk(ctx, true, func(desk *approval.Desk) error {
 				shown, err := desk.Show(ctx, a.workspace, typedID(args[0]))
 				if err != nil {
 					return err
@@ -57,7 +57,7 @@ same call is refused until the approval would have expired.`,
 		Example: `  decklog approvals deny 01KD9X5N3R8T2V6Y0B4C7F1HJM --reason "wrong order"`,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withDesk(cmd.Context(), func(desk *approval.Desk) error {
+			return a.withDesk(cmd.Context(), false, func(desk *approval.Desk) error {
 				return a.decide(cmd.Context(), desk, typedID(args[0]), approval.Decision{Reason: reason})
 			})
 		},
@@ -88,7 +88,7 @@ func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d appr
 // askToApprove returns nil only if a person saw the call and said yes.
 func (a *app) askToApprove(ctx context.Context, shown approval.Shown) error {
 	if !isTerminal(a.stdin) {
-		return usageErrorf("there is no terminal to ask on: read the call with 'decklog approvals show %s', then approve it with --yes", shown.ID)
+		return usageErrorf("there is no terminal to ask on: read the call with %s, then approve it with --yes", a.hint("approvals show "+shown.ID))
 	}
 	if err := printApproval(a.stderr, shown); err != nil {
 		return err

@@ -35,7 +35,20 @@ checkpoints elsewhere: only they show a chain that was cut short or rewritten.`,
 
 // withTrail runs work on the workspace's chain in the configured store.
 func (a *app) withTrail(ctx context.Context, work func(audit.Trail) error) error {
-	return a.withStore(ctx, func(s *store.Store) error { return work(audit.Trail{Store: s, Workspace: a.workspace}) })
+	return a.withControls(ctx, func(s *store.Store) error { return work(a.trail(s)) })
+}
+
+func (a *app) trail(s *store.Store) audit.Trail { return audit.Trail{Store: s, Workspace: a.workspace} }
+
+// withKey runs work on the configured store, with its key.
+func (a *app) withKey(ctx context.Context, work func(*store.Store, home.Key) error) error {
+	return a.withControls(ctx, func(s *store.Store) error {
+		key, err := a.existingKey()
+		if err != nil {
+			return err
+		}
+		return work(s, key)
+	})
 }
 
 // signingKey loads the key file, and makes the home's own on first use.

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) auditExportCommand() *cobra.Command {
@@ -34,12 +36,8 @@ that fixes every entry so far. Keep it where this machine cannot write.`,
 		Example: `  decklog audit checkpoint > checkpoint.txt`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := a.signingKey()
-			if err != nil {
-				return err
-			}
-			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
-				signed, err := trackedTrail(a.newProgress(verifiedFormat), t).Checkpoint(cmd.Context(), key)
+			return a.withKey(cmd.Context(), func(s *store.Store, key home.Key) error {
+				signed, err := trackedTrail(a.newProgress(verifiedFormat), a.trail(s)).Checkpoint(cmd.Context(), key)
 				if _, broken := errors.AsType[*audit.Fault](err); broken {
 					return fmt.Errorf("a broken chain is not signed: %w", err)
 				}
@@ -60,17 +58,15 @@ func (a *app) auditPubkeyCommand() *cobra.Command {
 stays the same for as long as the key file does. Each workspace has its own.`,
 		Example: `  decklog audit pubkey > audit.pub`,
 		Args:    cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			key, err := a.signingKey()
-			if err != nil {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withKey(cmd.Context(), func(_ *store.Store, key home.Key) error {
+				public, err := audit.PublicKeyOf(key, a.workspace)
+				if err != nil {
+					return err
+				}
+				_, err = fmt.Fprintln(a.stdout, public)
 				return err
-			}
-			public, err := audit.PublicKeyOf(key, a.workspace)
-			if err != nil {
-				return err
-			}
-			_, err = fmt.Fprintln(a.stdout, public)
-			return err
+			})
 		},
 	}
 }

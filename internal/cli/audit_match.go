@@ -28,17 +28,17 @@ was in use when the entry was written.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			index, err := strconv.ParseInt(args[0], 10, 64)
 			if err != nil || index < 1 {
-				return usageErrorf("INDEX is an entry's number, from 1, as 'decklog audit list' shows it")
+				return usageErrorf("INDEX is an entry's number, from 1, as %s shows it", a.hint("audit list"))
 			}
 			arguments, err := readNamed(a, args[1], audit.ReadInput)
 			if err != nil {
 				return err
 			}
-			key, err := a.existingKey()
-			if err != nil {
-				return err
-			}
 			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
+				key, err := a.existingKey()
+				if err != nil {
+					return err
+				}
 				same, err := t.Match(cmd.Context(), audit.NewKeys(key), index, arguments)
 				if err != nil {
 					return err

@@ -12,12 +12,19 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/store"
 )
 
 // verifyRequest names what 'audit verify' reads. Any of it may be absent.
 type verifyRequest struct {
 	export, checkpoint, pubkey string
 	workspace                  string // that an export must be of
+}
+
+// verifyReport adds the store that was read, unless an export was.
+type verifyReport struct {
+	audit.Report
+	Store string `json:"store,omitempty"`
 }
 
 func (a *app) auditVerifyCommand() *cobra.Command {
@@ -67,7 +74,7 @@ Given an export, a checkpoint and the public key, verify needs no home.`,
 	return cmd
 }
 
-func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report audit.Report, err error) {
+func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report verifyReport, err error) {
 	var against *audit.Checkpoint
 	if req.checkpoint != "" {
 		public, err := a.publicKey(req.pubkey)
@@ -83,12 +90,14 @@ func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report audit.
 	p := a.newProgress(verifiedFormat)
 	defer p.clear()
 	if req.export != "" {
-		return readNamed(a, req.export, func(r io.Reader) (audit.Report, error) {
+		report.Report, err = readNamed(a, req.export, func(r io.Reader) (audit.Report, error) {
 			return audit.VerifyExport(ctx, trackedLines{r, p}, req.workspace, against)
 		})
+		return report, err
 	}
-	err = a.withTrail(ctx, func(t audit.Trail) (err error) {
-		report, err = trackedTrail(p, t).Verify(ctx, against)
+	err = a.withControls(ctx, func(s *store.Store) (err error) {
+		report.Store = s.ID()
+		report.Report, err = trackedTrail(p, a.trail(s)).Verify(ctx, against)
 		return err
 	})
 	return report, err
@@ -109,7 +118,7 @@ func (a *app) publicKey(file string) (audit.PublicKey, error) {
 	return audit.PublicKeyOf(key, a.workspace)
 }
 
-func describeReport(r audit.Report) string {
+func describeReport(r verifyReport) string {
 	var b strings.Builder
 	switch {
 	case !r.OK:
@@ -121,6 +130,9 @@ func describeReport(r audit.Report) string {
 		fmt.Fprintf(&b, "OK: the chain has no entries. Nothing was ever recorded in workspace %q, or all of it is gone.\n", r.Workspace)
 	default:
 		fmt.Fprintf(&b, "OK: workspace %q has %s in an unbroken chain.\n", r.Workspace, human.Count(r.Entries, "entry", "entries"))
+	}
+	if r.Store != "" {
+		fmt.Fprintf(&b, "The store is %s.\n", human.Printable(r.Store))
 	}
 	if r.Signed > 0 {
 		fmt.Fprintf(&b, "The checkpoint confirms the chain up to entry %d.\n", r.Signed)

@@ -72,11 +72,11 @@ func (a *app) explainNoCalls(ctx context.Context, s *store.Store, f calllog.Filt
 		}
 		a.notef("No call matches these filters. The newest call of all was at %s.", localTime(newest.Time))
 		if f.Error != "" && !slices.Contains(call.Errors(), call.Code(f.Error)) {
-			a.notef("%q is not one of decklog's error codes; 'decklog summary --by error' shows those in use.", f.Error)
+			a.notef("%q is not one of decklog's error codes; %s shows those in use.", f.Error, a.hint("summary --by error"))
 		}
 		return nil
 	}
 	a.notef("No calls are recorded in workspace %q of %s.", f.Workspace, s.ID())
-	a.notef("Wrap a server with 'decklog run -- COMMAND', or see it work with 'decklog demo'.")
+	a.notef("Wrap a server with `%s -- COMMAND`, or see it work with `decklog demo`.", a.hints().Command(f.Workspace, "run"))
 	return nil
 }

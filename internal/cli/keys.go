@@ -83,7 +83,7 @@ func (a *app) createKey(ctx context.Context, k store.Key, secret string) error {
 	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
 		return err
 	}
-	return a.withStore(ctx, func(s *store.Store) error {
+	return a.withAnyStore(func(s *store.Store) error {
 		if err := s.CreateKey(ctx, k, call.User()); err != nil {
 			return err
 		}
@@ -141,13 +141,13 @@ func (a *app) keysListCommand() *cobra.Command {
 		Example: `  decklog keys list`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withStore(cmd.Context(), func(s *store.Store) error {
+			return a.withControls(cmd.Context(), func(s *store.Store) error {
 				keys, err := s.Keys(cmd.Context(), a.workspace)
 				if err != nil {
 					return err
 				}
 				if len(keys) == 0 && !a.asJSON {
-					a.notef("There are no keys; 'decklog keys create' makes one.")
+					a.notef("There are no keys; %s makes one.", a.hint("keys create NAME"))
 				}
 				return a.printKeys(keys...)
 			})
@@ -204,10 +204,10 @@ func (a *app) keysRevokeCommand() *cobra.Command {
 }
 
 func (a *app) editKey(ctx context.Context, edit func(*store.Store) (store.Key, error)) error {
-	return a.withStore(ctx, func(s *store.Store) error {
+	return a.withControls(ctx, func(s *store.Store) error {
 		k, err := edit(s)
 		if errors.Is(err, store.ErrNotFound) {
-			return fmt.Errorf("workspace %q has no key with that id; 'decklog keys list' shows the ids", a.workspace)
+			return fmt.Errorf("workspace %q has no key with that id in %s; %s shows the ids", a.workspace, s.ID(), a.hint("keys list"))
 		}
 		if err != nil {
 			return err

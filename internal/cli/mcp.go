@@ -28,6 +28,9 @@ logs_list, logs_get and logs_summary. Their calls leave rows too, without result
 }
 
 func (a *app) serveLogTools(ctx context.Context) error {
+	if err := a.requireStore(ctx); err != nil {
+		return err
+	}
 	e, err := a.openEngine(policy.Overrides{})
 	if err != nil {
 		return err

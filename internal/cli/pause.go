@@ -8,6 +8,8 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -15,6 +17,7 @@ import (
 type pauseReport struct {
 	Changed bool              `json:"changed"`
 	Pauses  []admission.Pause `json:"pauses"` // those that hold now
+	Store   string            `json:"store"`
 }
 
 func (a *app) pauseCommand() *cobra.Command {
@@ -31,7 +34,7 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			return a.withStore(ctx, func(s *store.Store) error {
+			return a.withControls(ctx, func(s *store.Store) error {
 				changed, holding, err := s.Pause(ctx, a.workspace, server, call.User())
 				if err != nil {
 					return err
@@ -39,21 +42,25 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 				// A mistyped name would leave the real server running unnoticed.
 				if tools, err := s.Tools(ctx, a.workspace, server); err == nil && len(tools) == 0 {
 					if server != "" {
-						a.notef("No server named %q has been seen; 'decklog tools list' shows the names.", server)
-					} else if cmd.Flags().Changed("workspace") {
+						a.notef("No server named %q has been seen; %s shows the names.", server, a.hint("tools list"))
+					} else {
 						a.notef("No server has been seen in workspace %q.", a.workspace)
 					}
 				}
 				if server == "" && !cmd.Flags().Changed("workspace") {
 					a.noteOtherWorkspaces()
 				}
+				where := human.Printable(s.ID())
 				switch {
 				case a.asJSON:
-					return printJSON(a.stdout, pauseReport{changed, holding})
+					return printJSON(a.stdout, pauseReport{changed, holding, s.ID()})
 				case changed:
-					_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q. Reads go on.\n", serverPhrase(server), a.workspace)
+					_, err = fmt.Fprintf(a.stdout, "Paused changes on %s in workspace %q of %s. Reads go on.\n", serverPhrase(server), a.workspace, where)
 				default:
-					_, err = fmt.Fprintf(a.stdout, "Changes on %s in workspace %q were already paused.\n", serverPhrase(server), a.workspace)
+					_, err = fmt.Fprintf(a.stdout, "Changes on %s in workspace %q of %s were already paused.\n", serverPhrase(server), a.workspace, where)
+				}
+				if err == nil && !a.asJSON {
+					_, err = fmt.Fprintf(a.stdout, "To let them run again: %s\n", human.Printable(a.resumeHint(server)))
 				}
 				return err
 			})
@@ -64,6 +71,13 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 	return cmd
 }
 
+func (a *app) resumeHint(server string) string {
+	if server == "" {
+		return a.hints().Command(a.workspace, "resume")
+	}
+	return a.hints().Command(a.workspace, "resume --server "+home.Quote(server))
+}
+
 // noteOtherWorkspaces keeps a gateway's operator from taking one pause for all.
 func (a *app) noteOtherWorkspaces() {
 	cfg, err := a.loadConfig()
@@ -72,7 +86,7 @@ func (a *app) noteOtherWorkspaces() {
 	}
 	for _, workspace := range servedWorkspaces(cfg) {
 		if workspace != a.workspace {
-			a.notef("This pause does not cover workspace %q; for that, add --workspace %[1]s.", workspace)
+			a.notef("This pause does not cover workspace %q; for that, run `%s`.", workspace, a.hints().Command(workspace, "pause"))
 		}
 	}
 }
@@ -91,15 +105,15 @@ server's own pause, and says which others still hold.`,
 			if cmd.Flags().Changed("server") && server == "" {
 				return usageErrorf("--server is empty; leave it out to lift every pause")
 			}
-			return a.withStore(cmd.Context(), func(s *store.Store) error {
+			return a.withControls(cmd.Context(), func(s *store.Store) error {
 				changed, holding, err := s.Resume(cmd.Context(), a.workspace, server, call.User())
 				if err != nil {
 					return err
 				}
 				if a.asJSON {
-					return printJSON(a.stdout, pauseReport{changed, holding})
+					return printJSON(a.stdout, pauseReport{changed, holding, s.ID()})
 				}
-				_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding))
+				_, err = fmt.Fprint(a.stdout, describeResume(server, changed, holding), "The store is ", human.Printable(s.ID()), ".\n")
 				return err
 			})
 		},

@@ -40,11 +40,11 @@ old checkpoints. 'decklog audit match' needs the old file for old entries.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, err := a.existingKey()
-			if err != nil {
-				return err
-			}
-			return a.withStore(cmd.Context(), func(s *store.Store) error {
+			return a.withControls(cmd.Context(), func(s *store.Store) error {
+				key, err := a.existingKey()
+				if err != nil {
+					return err
+				}
 				old, err := s.ReplaceKeyFile(cmd.Context(), key.Fingerprint())
 				if err != nil {
 					return err

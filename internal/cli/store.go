@@ -3,17 +3,18 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 
-// withStore runs work on the configured store, ready, and with the rows of ended
-// processes in it.
-func (a *app) withStore(ctx context.Context, work func(*store.Store) error) error {
+// withAnyStore runs work on the configured store, which its first use creates.
+// That is only for commands that set something up.
+func (a *app) withAnyStore(work func(*store.Store) error) error {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return err
@@ -27,12 +28,74 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 		return usageErrorf("%w", err)
 	}
 	defer s.Close()
-	if err := s.Ready(ctx); err != nil {
-		return err
-	}
-	// A store that cannot be written can still be read.
-	if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil {
-		fmt.Fprintln(a.stderr, "decklog: some calls may be missing:", human.Printable(err.Error()))
-	}
 	return work(s)
 }
+
+// withControls runs work on the configured store, which must exist. It does
+// nothing first, since a pause or a denial cannot wait.
+func (a *app) withControls(ctx context.Context, work func(*store.Store) error) error {
+	return a.withAnyStore(func(s *store.Store) error {
+		if err := s.Exists(ctx); err != nil {
+			return explainNoStore(err)
+		}
+		return work(s)
+	})
+}
+
+// withStore runs work on the configured store, which must exist, with the rows
+// of ended processes in it.
+func (a *app) withStore(ctx context.Context, work func(*store.Store) error) error {
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return err
+	}
+	return a.withAnyStore(func(s *store.Store) error {
+		if err := s.Exists(ctx); errors.Is(err, store.ErrNoStore) {
+			// Rows that a process left for this very store show that the place is right.
+			if rows, recoverErr := calllog.Recover(ctx, h.Journals(), s.ID(), s); rows == 0 {
+				return errors.Join(explainNoStore(err), recoverErr)
+			}
+		} else if err != nil {
+			return err
+		}
+		if err := s.Ready(ctx); err != nil {
+			return err
+		}
+		// A store that cannot be written can still be read.
+		if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil {
+			a.notef("decklog: some calls may be missing: %v", err)
+		}
+		return work(s)
+	})
+}
+
+// requireStore keeps the engine of a command that only reads from creating a
+// store. One that is out of reach may yet come back.
+func (a *app) requireStore(ctx context.Context) error {
+	return a.withAnyStore(func(s *store.Store) error {
+		if err := s.Exists(ctx); errors.Is(err, store.ErrNoStore) {
+			return explainNoStore(err)
+		}
+		return nil
+	})
+}
+
+func explainNoStore(err error) error {
+	if !errors.Is(err, store.ErrNoStore) {
+		return err
+	}
+	return fmt.Errorf("%w, so nothing was done.\nGive this command the --home and --config (or DECKLOG_HOME and DECKLOG_CONFIG) that the server runs with. "+
+		"If none has run yet, the first 'decklog run' or 'decklog serve' makes the store", err)
+}
+
+// hints words commands that find what this one found.
+func (a *app) hints() home.Hints {
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return home.Hints{}
+	}
+	return h.Hints(cmp.Or(a.configFile, os.Getenv("DECKLOG_CONFIG")))
+}
+
+// hint is a command for this one's store and workspace, set off for a sentence.
+func (a *app) hint(args string) string { return "`" + a.hints().Command(a.workspace, args) + "`" }

@@ -43,6 +43,9 @@ func (a *app) ui(ctx context.Context, address httpserver.Address) (err error) {
 		return fmt.Errorf("%w; --listen 127.0.0.1:0 takes a free port", err)
 	}
 	defer server.Close()
+	if err := a.requireStore(ctx); err != nil {
+		return err
+	}
 	// With no workspaces it notes no policy: this process enforces none.
 	e, err := a.startEngine(engine.Options{Config: cfg})
 	if err != nil {

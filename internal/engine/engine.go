@@ -3,7 +3,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -76,7 +75,7 @@ func Open(o Options) (*Engine, error) {
 	if e.Key, err = o.Home.Key(o.Config.KeyFile); err != nil {
 		return nil, err
 	}
-	if e.Store, err = store.Open(cmp.Or(o.Config.Store, o.Home.Database())); err != nil {
+	if e.Store, err = openStore(o); err != nil {
 		return nil, err
 	}
 	e.Store.RequireKeyFile(e.Key.Fingerprint(), func(err error) { o.Log.Error(err.Error()) })

@@ -9,6 +9,9 @@ import (
 	"runtime"
 )
 
+// folder is the home's name in the user's state directory.
+const folder = "decklog"
+
 // Home is decklog's folder, by absolute path. It may not exist yet.
 type Home struct{ Dir string }
 
@@ -20,7 +23,7 @@ func Find(dir string) (Home, error) {
 		if err != nil {
 			return Home{}, fmt.Errorf("find the home: %w; set --home or DECKLOG_HOME", err)
 		}
-		dir = filepath.Join(state, "decklog")
+		dir = filepath.Join(state, folder)
 	}
 	dir, err := filepath.Abs(dir)
 	if err != nil {
@@ -57,6 +60,10 @@ func stateDir() (string, error) {
 	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
 		return dir, nil
 	}
+	return platformStateDir()
+}
+
+func platformStateDir() (string, error) {
 	switch runtime.GOOS {
 	case "windows":
 		return os.UserCacheDir() // %LocalAppData%, which does not roam
