@@ -32,7 +32,11 @@ type cluster struct {
 }
 
 func newCluster(t *testing.T, rules string) *cluster {
-	c := &cluster{T: t, store: storetest.Postgres(t), keyFile: newKeyFile(t), rules: rules, changes: filepath.Join(t.TempDir(), "changes")}
+	return newClusterOn(t, storetest.Postgres(t), rules)
+}
+
+func newClusterOn(t *testing.T, store, rules string) *cluster {
+	c := &cluster{T: t, store: store, keyFile: newKeyFile(t), rules: rules, changes: filepath.Join(t.TempDir(), "changes")}
 	c.admin = c.home(c.keyFile)
 	accesstest.Must(0, json.Unmarshal(c.admin.Run("keys", "create", "agent", "--scope", "read,write,logs", "--json"), &c.key))(t)
 	return c

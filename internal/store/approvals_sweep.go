@@ -89,7 +89,7 @@ func (s *Store) eraseInputs(ctx context.Context) error {
 	erased := true
 	err = s.db.alone(ctx, func(db *sql.DB) (err error) {
 		if s.dialect == postgres {
-			_, err = db.ExecContext(ctx, `VACUUM (SKIP_LOCKED) approval_inputs`)
+			err = s.vacuum(ctx, db, "approval_inputs")
 		} else {
 			erased, err = emptyLog(ctx, db)
 		}

@@ -8,22 +8,37 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const (
 	postgresConnections    = 8
 	postgresConnectTimeout = 5 * time.Second
+	// postgresLifetime bounds how long a name that has moved goes unnoticed.
+	postgresLifetime = time.Minute
+
+	// A server takes few connections, and wrappers are many and mostly idle. So
+	// connections are closed briefIdle after their last use. A process that then
+	// needs another within steadyIdle is at work, and keeps them for that long.
+	briefIdle  = 250 * time.Millisecond
+	steadyIdle = 3 * time.Second
 )
 
 type postgresDB struct {
-	config *pgx.ConnConfig
-	pool   *sql.DB
-	claim  atomic.Pointer[keyClaim]
+	config    *pgx.ConnConfig
+	settings  settings
+	pool      *sql.DB
+	claim     atomic.Pointer[keyClaim]
+	preferred atomic.Int64 // the index of the host that last took writes
+
+	mu      sync.Mutex // guards the rest
+	lastUse time.Time
+	steady  bool
+	hangUp  *time.Timer
 }
 
 func openPostgres(url string) (database, string, error) {
@@ -38,50 +53,83 @@ func openPostgres(url string) (database, string, error) {
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, postgresConnectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "decklog")
-	pool := stdlib.OpenDB(*config)
-	pool.SetMaxOpenConns(postgresConnections)
-	pool.SetMaxIdleConns(postgresConnections)
-
 	id := "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
 	if schema := config.RuntimeParams["search_path"]; schema != "" {
 		id += "?search_path=" + schema
 	}
-	return &postgresDB{config: config, pool: pool}, id, nil
+
+	p := &postgresDB{config: config, settings: takeSettings(config.RuntimeParams)}
+	p.pool = sql.OpenDB(p)
+	p.pool.SetMaxOpenConns(postgresConnections)
+	p.pool.SetMaxIdleConns(postgresConnections)
+	p.pool.SetConnMaxIdleTime(steadyIdle)
+	p.pool.SetConnMaxLifetime(postgresLifetime)
+	p.hangUp = time.AfterFunc(briefIdle, func() {
+		p.pool.SetMaxIdleConns(0)
+		p.pool.SetMaxIdleConns(postgresConnections)
+	})
+	return p, id, nil
 }
 
-func (p *postgresDB) read(_ context.Context, do func(querier) error) error { return do(p.pool) }
+// noteConnect decides how long connections are kept, from how long we did without.
+func (p *postgresDB) noteConnect() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if idle := time.Since(p.lastUse); idle >= briefIdle {
+		p.steady = idle < steadyIdle
+	}
+}
 
-// writeSettings makes every commit wait for the disk, whatever the server's
-// default: one that did not could be lost in a crash of the server alone, after
-// its journal was dropped. It also ends a frozen node's hold on its locks.
-const writeSettings = `SELECT set_config('idle_in_transaction_session_timeout', '15s', true),
-	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
+func (p *postgresDB) noteUse() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.lastUse = time.Now()
+	if !p.steady {
+		p.hangUp.Reset(briefIdle)
+	}
+}
+
+// read needs a transaction only to carry the URL's settings through a pooler.
+func (p *postgresDB) read(ctx context.Context, do func(querier) error) error {
+	if len(p.settings) == 0 {
+		return do(p.pool)
+	}
+	conn, err := p.pool.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var pooled bool
+	err = conn.Raw(func(c any) error {
+		pooled = c.(*postgresConn).pooled
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	if !pooled {
+		return do(conn)
+	}
+	return transact(ctx, conn.BeginTx, &sql.TxOptions{ReadOnly: true}, do)
+}
 
 func (p *postgresDB) write(ctx context.Context, _ durability, do func(querier) error) error {
-	t, err := p.pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
-	if err != nil {
-		return err
-	}
-	defer t.Rollback() //nolint:errcheck // there is nothing to undo after a commit
-	if _, err := t.ExecContext(ctx, writeSettings); err != nil {
-		return err
-	}
-	if err := do(t); err != nil {
-		return err
-	}
-	return t.Commit()
+	return transact(ctx, p.pool.BeginTx, nil, do)
 }
 
-func (p *postgresDB) alone(ctx context.Context, do func(*sql.DB) error) error {
-	conn, err := pgx.ConnectConfig(ctx, p.config)
-	if err != nil {
-		return err
+// alone excludes nobody: a lock that outlasts a transaction would leak through a pooler.
+func (p *postgresDB) alone(_ context.Context, do func(*sql.DB) error) error { return do(p.pool) }
+
+// vacuum names the table's schema, since it cannot run in a transaction, where the URL's search_path holds.
+func (s *Store) vacuum(ctx context.Context, db *sql.DB, table string) error {
+	name, err := readOne[string](ctx, s, `SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = to_regclass($1)`, table)
+	if err == nil {
+		_, err = db.ExecContext(ctx, `VACUUM (SKIP_LOCKED) `+name)
 	}
-	defer conn.Close(ctx) // which releases the lock
-	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock(hashtextextended('decklog schema', 0))`); err != nil {
-		return err
-	}
-	return do(p.pool)
+	return err
 }
 
-func (p *postgresDB) close() error { return p.pool.Close() }
+func (p *postgresDB) close() error {
+	p.hangUp.Stop()
+	return p.pool.Close()
+}

@@ -67,6 +67,19 @@ func (s *Store) read(ctx context.Context, do func(*tx) error) error {
 	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })
 }
 
+// transact runs do in a transaction of database/sql, and commits it if do returns nil.
+func transact(ctx context.Context, begin func(context.Context, *sql.TxOptions) (*sql.Tx, error), options *sql.TxOptions, do func(querier) error) error {
+	t, err := begin(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer t.Rollback() //nolint:errcheck // there is nothing to undo after a commit
+	if err := do(t); err != nil {
+		return err
+	}
+	return t.Commit()
+}
+
 // fetch is read for work that has a result.
 func fetch[T any](ctx context.Context, s *Store, do func(*tx) (T, error)) (result T, err error) {
 	err = s.read(ctx, func(t *tx) error {

@@ -20,13 +20,13 @@ import (
 	"github.com/decklog/decklog/internal/testenv"
 )
 
-// server is the test binary's own PostgreSQL.
+// server is a PostgreSQL of the test binary's own.
 type server struct {
 	port      int
 	password  string
 	databases atomic.Int64
 
-	orders  io.Writer // to the keeper
+	orders  io.WriteCloser // to the keeper
 	replies io.Reader
 }
 
@@ -49,8 +49,11 @@ create() {
 	echo "$PASSWORD" >"$dir/password" &&
 		"$bin/initdb" -D "$dir/data" -U decklog -A password --pwfile "$dir/password" -E UTF8 --no-locale --no-sync
 }
-while read -r order; do
-	if "$order" </dev/null >>"$dir/log" 2>&1; then printf y; else printf n; tail -c 2000 "$dir/log"; break; fi
+follow() { PGPASSWORD=$PASSWORD "$bin/pg_basebackup" -h 127.0.0.1 -p "$1" -U decklog -D "$dir/data" -R -c fast --no-sync; }
+promote() { "$bin/pg_ctl" -D "$dir/data" -w promote; }
+demote() { touch "$dir/data/standby.signal" && start; }
+while read -r order argument; do
+	if "$order" "$argument" </dev/null >>"$dir/log" 2>&1; then printf y; else printf n; tail -c 2000 "$dir/log"; break; fi
 done
 exec >/dev/null 2>&1
 thaw
@@ -66,13 +69,25 @@ var programs = sync.OnceValue(func() string {
 	if len(found) == 0 {
 		return ""
 	}
-	return filepath.Dir(found[len(found)-1])
+	path, _ := filepath.EvalSymlinks(found[len(found)-1]) // not every program may be linked
+	return filepath.Dir(path)
 })
 
-var shared = sync.OnceValues(launch)
+var shared = sync.OnceValues(func() (*server, error) { return launch(rand.Text(), "create") })
 
-// Postgres returns the URL of a new, empty database on loopback.
+// Postgres returns the URL of a new, empty database on loopback. With
+// DECKLOG_TEST_PGBOUNCER set, it leads through PgBouncer.
 func Postgres(t testing.TB) string {
+	t.Helper()
+	location := DirectPostgres(t)
+	if os.Getenv("DECKLOG_TEST_PGBOUNCER") != "" {
+		return PgBouncer(t, location, 4)
+	}
+	return location
+}
+
+// DirectPostgres is Postgres, never through PgBouncer.
+func DirectPostgres(t testing.TB) string {
 	t.Helper()
 	s := need(t)
 	name := fmt.Sprint("test", s.databases.Add(1))
@@ -119,7 +134,7 @@ func interrupt(t testing.TB, begin, end string) (resume func()) {
 	return resume
 }
 
-func need(t testing.TB) *server {
+func needPrograms(t testing.TB) {
 	t.Helper()
 	if runtime.GOOS == "windows" {
 		t.Skip("the tests start PostgreSQL with a POSIX shell")
@@ -127,6 +142,11 @@ func need(t testing.TB) *server {
 	if programs() == "" {
 		testenv.Absent(t, "PostgreSQL")
 	}
+}
+
+func need(t testing.TB) *server {
+	t.Helper()
+	needPrograms(t)
 	s, err := shared()
 	if err != nil {
 		t.Fatal(err)
@@ -134,12 +154,13 @@ func need(t testing.TB) *server {
 	return s
 }
 
-func launch() (*server, error) {
+// launch starts a server on the files that an order makes.
+func launch(password, order string) (*server, error) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
-	s := &server{port: free.Addr().(*net.TCPAddr).Port, password: rand.Text()}
+	s := &server{port: free.Addr().(*net.TCPAddr).Port, password: password}
 	defer free.Close()
 	dir, err := os.MkdirTemp("", "decklog-postgres-")
 	if err != nil {
@@ -156,7 +177,7 @@ func launch() (*server, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(dir))
 	}
-	if err := s.order("create"); err != nil {
+	if err := s.order(order); err != nil {
 		return nil, err
 	}
 	free.Close()
