@@ -31,6 +31,7 @@ const (
 	SchemaUnusable  Code = "schema_unusable"   // the tool's schema does not compile
 	ToolListMissing Code = "tool_list_missing" // the server gave no tool list
 	InvalidResult   Code = "invalid_result"    // the result breaks the outputSchema
+	TooManyRecords  Code = "too_many_records"  // the call named more records than a row keeps
 )
 
 // Errors lists every code that a failed call can have.

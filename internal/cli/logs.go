@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"iter"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -30,6 +32,8 @@ With --follow the newest calls come oldest first, and then each call as it is
 recorded. A slow call appears when it ends, with the time at which it began.`,
 		Example: `  decklog logs --failed --since 1h
   decklog logs --record order:7
+  decklog logs --changes --record file:src/main.go
+  decklog logs --grep checkout-api --since "yesterday 13:00"
   decklog logs --effect destructive --follow
   decklog logs --since 2026-12-25 --limit 0 --json`,
 		Args:              cobra.NoArgs,
@@ -45,7 +49,7 @@ recorded. A slow call appears when it ends, with the time at which it began.`,
 		}
 		ctx := cmd.Context()
 		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
-			var out callWriter = newCallTable(a.stdout)
+			var out callWriter = newCallTable(a.stdout, keyNames(ctx, s, f.Workspace))
 			if a.asJSON {
 				out = newCallLines(a.stdout, false)
 			}
@@ -104,10 +108,25 @@ func writeRows(out callWriter, rows []*calllog.Row) error {
 	return out.flush()
 }
 
-type callTable struct{ *table }
+// keyNames returns a function that gives a key's present name, or else its id.
+func keyNames(ctx context.Context, s *store.Store, workspace string) func(id string) string {
+	const most = 10_000
+	names := map[string]string{}
+	return func(id string) string {
+		if _, known := names[id]; !known && call.IsID(id) && len(names) < most {
+			names[id], _ = s.KeyName(ctx, workspace, id) // the id will do
+		}
+		return cmp.Or(names[id], id)
+	}
+}
 
-func newCallTable(w io.Writer) callTable {
-	return callTable{newTable(w, "TIME", "ID", "WHO", "SERVER", "TOOL", "EFFECT", "TOOK", "OUTCOME").alignRight(6)}
+type callTable struct {
+	*table
+	keyName func(id string) string
+}
+
+func newCallTable(w io.Writer, keyName func(id string) string) callTable {
+	return callTable{newTable(w, "TIME", "ID", "WHO", "SERVER", "TOOL", "EFFECT", "TOOK", "OUTCOME", "TARGET").alignRight(6), keyName}
 }
 
 func (t callTable) write(r *calllog.Row) error {
@@ -115,7 +134,7 @@ func (t callTable) write(r *calllog.Row) error {
 	if len(r.Warnings) > 0 {
 		what += ", warned: " + strings.Join(human.Words(r.Warnings), ", ")
 	}
-	t.row(localTime(r.Time), r.ID, cmp.Or(r.KeyID, r.User, r.Client), r.Server, r.Tool, string(r.Effect), human.Duration(r.Duration), what)
+	t.row(localTime(r.Time), r.ID, cmp.Or(t.keyName(r.KeyID), r.User, r.Client), r.Server, r.Tool, string(r.Effect), human.Duration(r.Duration), what, r.Target)
 	return nil
 }
 

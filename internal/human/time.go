@@ -29,22 +29,16 @@ var (
 )
 
 // ParseTime reads a moment: an age such as 90m or "2 days ago", a date with or
-// without a time of day, a time of day today, RFC 3339, now, today or
-// yesterday. Without a zone of its own it is in now's zone, and a bare date is
-// that day's first moment.
+// without a time of day, a time of day today, RFC 3339 or now. Today and
+// yesterday are dates. Without a zone of its own it is in now's zone, and a
+// bare date is that day's first moment.
 func ParseTime(s string, now time.Time) (time.Time, error) {
 	s = strings.Join(strings.Fields(s), " ")
 	upper := strings.ToUpper(s)
-	year, month, today := now.Date()
-	switch upper {
-	case "NOW":
+	if upper == "NOW" {
 		return now, nil
-	case "TODAY":
-		return time.Date(year, month, today, 0, 0, 0, 0, now.Location()), nil
-	case "YESTERDAY":
-		return time.Date(year, month, today-1, 0, 0, 0, 0, now.Location()), nil
 	}
-	date, err := yearFirst(upper)
+	date, err := yearFirst(spellOutDay(upper, now))
 	if err != nil {
 		return time.Time{}, err
 	}
@@ -64,6 +58,19 @@ func ParseTime(s string, now time.Time) (time.Time, error) {
 		return time.Time{}, errNotTime
 	}
 	return time.Time{}, err
+}
+
+// spellOutDay puts the date in place of today or yesterday, which may come
+// before or after a time of day.
+func spellOutDay(s string, now time.Time) string {
+	year, month, today := now.Date()
+	for ago, word := range []string{"TODAY", "YESTERDAY"} {
+		if before, after, found := strings.Cut(s, word); found {
+			clock := strings.TrimPrefix(strings.Trim(before+after, " ,"), "AT ")
+			return strings.TrimSpace(time.Date(year, month, today-ago, 0, 0, 0, 0, time.UTC).Format("2006-01-02 ") + clock)
+		}
+	}
+	return s
 }
 
 func parseDate(s string, zone *time.Location) (time.Time, bool) {

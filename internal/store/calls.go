@@ -46,6 +46,9 @@ func (s *Store) Calls(ctx context.Context, f calllog.Filter, p Page) ([]*calllog
 func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq2[*calllog.Row, error] {
 	return func(yield func(*calllog.Row, error) bool) {
 		scan, err := newScan(f, p)
+		if err == nil && scan.text != nil {
+			s.catchUp(ctx)
+		}
 		for err == nil && !scan.done {
 			var rows []*calllog.Row
 			rows, err = fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return scan.step(ctx, tx) })
@@ -104,6 +107,23 @@ func (s *Store) Call(ctx context.Context, workspace, idOrTrace string) (*calllog
 		return nil, ErrNotFound
 	}
 	return rows[0], nil
+}
+
+// TimelineGap returns the newest call that may belong to the timeline of f's
+// record though it does not match, as it named more records than its row keeps.
+// It returns nil if the timeline is complete.
+func (s *Store) TimelineGap(ctx context.Context, f calllog.Filter) (*calllog.Row, error) {
+	if f.Record == "" {
+		return nil, nil
+	}
+	others := f
+	others.Record, others.TooManyRecords = "", true
+	for row, err := range s.EachCall(ctx, others, Page{}) {
+		if err != nil || !(calllog.Filter{Record: f.Record}).Match(row) {
+			return row, err
+		}
+	}
+	return nil, nil
 }
 
 // selectCalls returns the calls, of any workspace, that the rest of a SELECT

@@ -56,6 +56,7 @@ func fullRow() *calllog.Row {
 		Error: call.ToolError, ToolCode: "gone", Warnings: []call.Code{call.Denied, call.SchemaUnusable}, HTTPStatus: 418,
 		Duration: 1234567, Run: 1, ResultBytes: 1 << 40, ResultType: "task", Continues: "before",
 		TraceID: "4BF92F3577b34da6a3ce929d0e0e4736", Records: []string{"order:7", "urn:a:b"},
+		RunID: "r\x00", Project: "/work/\xff", Target: "DELETE invoices", Rule: "no refunds",
 		Arguments: redact.Stored([]byte(`{"z":9007199254741235,"a":"\u0000"}`)), Result: redact.Stored([]byte(`1.0`)), Truncated: true,
 	}
 }
@@ -132,6 +133,7 @@ func randomLog(r *rand.Rand, n int) (rows []*calllog.Row) {
 		name := func() string { return skewed(r, "a", "b", "", "c", "d") }
 		row.Workspace = skewed(r, "default", "other")
 		row.Tool, row.Server, row.KeyID, row.User, row.Session = name(), name(), name(), name(), name()
+		row.RunID, row.Project, row.Client = name(), name(), name()
 		row.Effect, row.Source = skewed(r, call.Effects()...), skewed(r, calllog.MCP, calllog.REST)
 		row.Error, row.ToolCode = skewed(r, "", call.Timeout, call.Denied), skewed(r, "", "", "timeout", "gone")
 		row.HTTPStatus = skewed(r, 0, 200, 403)
@@ -159,6 +161,10 @@ func randomFilter(r *rand.Rand, rows []*calllog.Row) calllog.Filter {
 		func() { f.Server = name() },
 		func() { f.Key = name() },
 		func() { f.Session = name() },
+		func() { f.Run = name() },
+		func() { f.Project = name() },
+		func() { f.Client = name() },
+		func() { f.Grep = "TIMEOUT" },
 		func() { f.Effect = call.Effects()[r.IntN(4)] },
 		func() { f.Failed = true },
 		func() { f.Error = []string{"timeout", "denied", "gone"}[r.IntN(3)] },
@@ -237,7 +243,7 @@ func TestFeedSeesASlowCall(t *testing.T) {
 
 // Stored rows and indexes outlive the binary that wrote them.
 func TestStoredFormsAreStable(t *testing.T) {
-	const want = "1c0cbdffdbe1aac6"
+	const want = "e30bf454961dcccd"
 	got := fmt.Sprintf("%x %x", packFields(nil, fullRow()), rowTerms(fullRow(), 0, nil))
 	if got := fmt.Sprintf("%x", fnv(0, got)); got != want {
 		t.Errorf("the stored form has changed: its hash is %s, want %s", got, want)

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -22,18 +21,27 @@ func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after int64) (
 	if f.Workspace == "" {
 		return nil, after, errNoWorkspace
 	}
-	rows, next, err = s.AllCallsAfter(ctx, after)
-	return slices.DeleteFunc(rows, func(r *calllog.Row) bool { return !f.Match(r) }), next, err
+	all, next, err := s.callsAfter(ctx, after, f.Grep != "")
+	for _, row := range all {
+		if f.Match(row) {
+			rows = append(rows, keepBodies(row, false))
+		}
+	}
+	return rows, next, err
 }
 
 // AllCallsAfter is CallsAfter for every call of every workspace.
 func (s *Store) AllCallsAfter(ctx context.Context, after int64) (rows []*calllog.Row, next int64, err error) {
+	return s.callsAfter(ctx, after, false)
+}
+
+func (s *Store) callsAfter(ctx context.Context, after int64, bodies bool) (rows []*calllog.Row, next int64, err error) {
 	err = s.read(ctx, func(tx *tx) error {
 		err := tx.QueryRowContext(ctx, `
 			SELECT coalesce(max(seq), $1) FROM (SELECT seq FROM calls WHERE seq > $1 ORDER BY seq LIMIT $2) chunk`,
 			after, maxChunk).Scan(&next)
 		if err == nil && next != after {
-			rows, err = selectCalls(ctx, tx, false, `WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, next)
+			rows, err = selectCalls(ctx, tx, bodies, `WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, next)
 		}
 		return err
 	})

@@ -46,6 +46,10 @@ func packFields(b []byte, r *calllog.Row) []byte {
 	b = packList(b, r.Warnings)
 	b = packList(b, r.Records)
 	b = packText(b, r.Method)
+	b = packText(b, r.RunID)
+	b = packText(b, r.Project)
+	b = packText(b, r.Target)
+	b = packText(b, r.Rule)
 	return b
 }
 
@@ -75,6 +79,10 @@ func unpackFields(b []byte, r *calllog.Row) error {
 	r.Warnings = nextList[call.Code](&u)
 	r.Records = nextList[string](&u)
 	r.Method = u.nextText()
+	r.RunID = u.nextText()
+	r.Project = u.nextText()
+	r.Target = u.nextText()
+	r.Rule = u.nextText()
 	if u.damaged {
 		return errors.New("its fields are damaged")
 	}

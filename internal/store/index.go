@@ -84,7 +84,8 @@ func (e *entries) insert(ctx context.Context, tx *tx) error {
 
 // trimIndex drops the entries that are older than every call from one part of
 // the index, and the part too if that empties it. It reports whether there was
-// such a part; whoever deletes calls repeats it until there is none.
+// such a part; whoever deletes calls repeats it until there is none, and that
+// last time drops the blocks of text and the runs that are older than every call.
 func trimIndex(ctx context.Context, tx *tx) (trimmed bool, err error) {
 	if err := tx.lock(ctx, callsLock); err != nil {
 		return false, err
@@ -101,8 +102,16 @@ func trimIndex(ctx context.Context, tx *tx) (trimmed bool, err error) {
 	}
 	var part sql.NullInt64
 	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE first_ms < $1`, oldest).Scan(&part)
-	if err != nil || !part.Valid {
+	if err != nil {
 		return false, err
+	}
+	if !part.Valid {
+		for _, statement := range []string{`DELETE FROM call_grams WHERE last_ms < $1`, `DELETE FROM call_runs WHERE ended_ms < $1`} {
+			if _, err := tx.ExecContext(ctx, statement, oldest); err != nil {
+				return false, err
+			}
+		}
+		return false, nil
 	}
 	for _, statement := range []string{
 		`DELETE FROM call_terms WHERE part = $1 AND ms < $2`,

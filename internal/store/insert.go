@@ -23,6 +23,10 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 		return nil
 	}
 	values, index, err := prepareCalls(workspace, rows)
+	var blocks []block
+	if err == nil && len(rows) >= indexAfter {
+		blocks = makeBlocks(rows)
+	}
 	if err == nil {
 		err = s.write(ctx, unsynced, func(tx *tx) error {
 			if err := tx.lock(ctx, callsLock); err != nil {
@@ -38,9 +42,18 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			}
 			fresh := rows
 			if inserted < int64(len(rows)) {
-				fresh = nil
+				blocks = nil
+				if fresh, err = selectCalls(ctx, tx, false, `WHERE seq > $1 ORDER BY seq`, mark.stored); err != nil {
+					return err
+				}
 			}
 			if err := rollUp(ctx, tx, mark, fresh); err != nil {
+				return err
+			}
+			if err := countRuns(ctx, tx, workspace, fresh); err != nil {
+				return err
+			}
+			if err := indexText(ctx, tx, mark.stored, len(rows), blocks); err != nil {
 				return err
 			}
 			return index.insert(ctx, tx)
@@ -83,6 +96,7 @@ func bodyValue(b redact.Body) any {
 type bulkTable struct {
 	target     string
 	width      int
+	merge      string   // the ON CONFLICT clause, if a row whose key is taken is not to be skipped
 	statements sync.Map // bulkShape to its SQL
 }
 
@@ -96,9 +110,10 @@ const maxBulkRows = 128
 var (
 	callsTable = bulkTable{target: "calls (id, fields, arguments, result)", width: 4}
 	termsTable = bulkTable{target: "call_terms (part, term, ms)", width: 3}
+	gramsTable = bulkTable{target: "call_grams (seq, first_ms, last_ms, bitmap)", width: 4}
 )
 
-// insertNew skips the rows whose key is taken.
+// insertNew skips or merges the rows whose key is taken.
 func (b *bulkTable) insertNew(ctx context.Context, tx *tx, values []any) (inserted int64, err error) {
 	for len(values) > 0 {
 		rows := min(maxBulkRows, 1<<(bits.Len(uint(len(values)/b.width))-1))
@@ -126,6 +141,9 @@ func (b *bulkTable) statement(shape bulkShape) string {
 	}
 	into := "INTO " + b.target + " VALUES " + strings.Join(rows, ",")
 	query := shape.dialect.pick("INSERT OR IGNORE "+into, "INSERT "+into+" ON CONFLICT DO NOTHING")
+	if b.merge != "" {
+		query = "INSERT " + into + " " + b.merge
+	}
 	b.statements.Store(shape, query)
 	return query
 }

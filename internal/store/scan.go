@@ -6,6 +6,7 @@ import (
 	"math"
 
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // How many rows a scan reads at a time.
@@ -22,6 +23,7 @@ type scan struct {
 	filter  calllog.Filter
 	bodies  bool
 	seekers []*seeker
+	text    *textSeeker // or nil
 
 	span   span
 	cursor string // the last id read
@@ -36,7 +38,7 @@ func newScan(f calllog.Filter, p Page) (*scan, error) {
 		return nil, errNoWorkspace
 	}
 	s := &scan{
-		filter: f, bodies: p.Bodies, seekers: filterSeekers(f),
+		filter: f, bodies: p.Bodies, seekers: filterSeekers(f), text: newTextSeeker(f),
 		span:   span{first: 0, last: endOfTime, forward: p.OldestFirst},
 		cursor: p.Cursor, chunk: minChunk, wanted: p.Limit,
 	}
@@ -62,7 +64,7 @@ func newScan(f calllog.Filter, p Page) (*scan, error) {
 // step returns the matches in the next chunk.
 func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 	from := s.span.next()
-	found, err := seekAll(ctx, tx, s.seekers, &s.span)
+	found, err := s.seek(ctx, tx)
 	if !found || err != nil {
 		s.done = true
 		return nil, err
@@ -91,12 +93,29 @@ func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 	matches := rows[:0]
 	for _, row := range rows {
 		if len(matches) < s.wanted && s.filter.Match(row) {
-			matches = append(matches, row)
+			matches = append(matches, keepBodies(row, s.bodies))
 		}
 	}
 	s.wanted -= len(matches)
 	s.done = s.done || s.wanted == 0
 	return matches, nil
+}
+
+func (s *scan) seek(ctx context.Context, tx *tx) (found bool, err error) {
+	if s.text != nil {
+		if found, err := s.text.seek(ctx, tx, &s.span); !found || err != nil {
+			return false, err
+		}
+	}
+	return seekAll(ctx, tx, s.seekers, &s.span)
+}
+
+// keepBodies drops those that were read only to be searched.
+func keepBodies(r *calllog.Row, keep bool) *calllog.Row {
+	if !keep {
+		r.Arguments, r.Result = redact.Body{}, redact.Body{}
+	}
+	return r
 }
 
 func (s *scan) readChunk(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
@@ -106,7 +125,7 @@ func (s *scan) readChunk(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 	} else if s.cursor != "" {
 		before = min(before, s.cursor)
 	}
-	return selectCalls(ctx, tx, s.bodies,
+	return selectCalls(ctx, tx, s.bodies || s.filter.Grep != "",
 		fmt.Sprintf(`WHERE id > $1 AND id < $2 ORDER BY id %s LIMIT %d`, s.span.direction(), s.chunk), after, before)
 }
 

@@ -31,6 +31,9 @@ const (
 	traceField      field = 'x'
 	recordField     field = 'r'
 	recordKindField field = 'd'
+	runField        field = 'u'
+	projectField    field = 'p'
+	tooManyField    field = 'm'
 )
 
 // termList gathers the terms of one workspace.
@@ -110,6 +113,9 @@ func rowTerms(r *calllog.Row, ms int64, buffer []term) []term {
 	for _, record := range r.Records {
 		l.addRecord(record)
 	}
+	l.add(runField, r.RunID)
+	l.add(projectField, r.Project)
+	l.addFlag(tooManyField, r.HasTooManyRecords())
 	return l.terms
 }
 
@@ -126,6 +132,9 @@ func filterSeekers(f calllog.Filter) []*seeker {
 	l.add(keyField, f.Key)
 	l.add(sessionField, f.Session)
 	l.addRecord(f.Record)
+	l.add(runField, f.Run)
+	l.add(projectField, f.Project)
+	l.addFlag(tooManyField, f.TooManyRecords)
 	l.addFlag(anyField, len(l.terms) == 0 && f.Trace == "")
 
 	var seekers []*seeker

@@ -52,6 +52,7 @@ func routes() []route {
 		{get, "/logs", "logs_list", call.ScopeLogs, append([]string{"limit", "cursor"}, filters...), jsonType, listLogs},
 		{get, "/logs/{id}", "logs_get", call.ScopeLogs, nil, jsonType, getLog},
 		{get, "/summary", "logs_summary", call.ScopeLogs, append([]string{"by"}, filters...), jsonType, summarize},
+		{get, "/runs", "logs_runs", call.ScopeLogs, append([]string{"limit", "cursor"}, filters...), jsonType, listRuns},
 		{get, "/approvals", "approvals_list", call.ScopeApprove, []string{"limit", "cursor", "all"}, jsonType, listApprovals},
 		{get, "/approvals/{id}", "approvals_get", call.ScopeApprove, nil, jsonType, getApproval},
 		{post, "/approvals/{id}/approve", "approvals_approve", call.ScopeApprove, nil, jsonType, approve},

@@ -27,6 +27,11 @@ paths:
         - $ref: "#/components/parameters/session"
         - $ref: "#/components/parameters/trace"
         - $ref: "#/components/parameters/record"
+        - $ref: "#/components/parameters/changes"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/client"
+        - $ref: "#/components/parameters/project"
+        - $ref: "#/components/parameters/grep"
         - $ref: "#/components/parameters/workspace"
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/CallPage"}}}}
@@ -62,9 +67,44 @@ paths:
         - $ref: "#/components/parameters/session"
         - $ref: "#/components/parameters/trace"
         - $ref: "#/components/parameters/record"
+        - $ref: "#/components/parameters/changes"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/client"
+        - $ref: "#/components/parameters/project"
+        - $ref: "#/components/parameters/grep"
         - $ref: "#/components/parameters/workspace"
       responses:
         "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/Summary"}}}}
+        default: {$ref: "#/components/responses/Problem"}
+  /runs:
+    get:
+      operationId: logs_runs
+      summary: List the runs that have a matching call, the last to start first
+      security: [{bearer: [logs]}]
+      parameters:
+        - $ref: "#/components/parameters/limit"
+        - $ref: "#/components/parameters/cursor"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/until"
+        - $ref: "#/components/parameters/tool"
+        - $ref: "#/components/parameters/server"
+        - $ref: "#/components/parameters/effect"
+        - $ref: "#/components/parameters/failed"
+        - $ref: "#/components/parameters/error"
+        - $ref: "#/components/parameters/status"
+        - $ref: "#/components/parameters/source"
+        - $ref: "#/components/parameters/key"
+        - $ref: "#/components/parameters/session"
+        - $ref: "#/components/parameters/trace"
+        - $ref: "#/components/parameters/record"
+        - $ref: "#/components/parameters/changes"
+        - $ref: "#/components/parameters/run"
+        - $ref: "#/components/parameters/client"
+        - $ref: "#/components/parameters/project"
+        - $ref: "#/components/parameters/grep"
+        - $ref: "#/components/parameters/workspace"
+      responses:
+        "200": {description: OK, content: {application/json: {schema: {$ref: "#/components/schemas/RunPage"}}}}
         default: {$ref: "#/components/responses/Problem"}
   /approvals:
     get:
@@ -187,7 +227,12 @@ components:
     key: {name: key, in: query, schema: {type: string}, description: "A key's id, an OAuth subject or an OS user"}
     session: {name: session, in: query, schema: {type: string}, description: "A session's id"}
     trace: {name: trace, in: query, schema: {type: string}, description: "A trace id"}
-    record: {name: record, in: query, schema: {type: string}, description: "A record, as order:7, or 7 of any kind"}
+    record: {name: record, in: query, schema: {type: string}, description: "A record, as order:7, file:PATH or table:NAME, or 7 of any kind"}
+    changes: {name: changes, in: query, schema: {type: boolean}, description: "Only calls that reached their tool and were not reads"}
+    run: {name: run, in: query, schema: {type: string}, description: "A run's id"}
+    client: {name: client, in: query, schema: {type: string}, description: "A client's name"}
+    project: {name: project, in: query, schema: {type: string}, description: "A project's folder, as rows have it"}
+    grep: {name: grep, in: query, schema: {type: string}, description: "Text, in any case, in the target, tool, arguments, result or error"}
 
   schemas:
     Problem:
@@ -202,6 +247,13 @@ components:
       required: [items, next_cursor]
       properties:
         items: {type: array, items: {$ref: "#/components/schemas/Call"}}
+        next_cursor: {$ref: "#/components/schemas/Cursor"}
+        incomplete: {type: string, description: Why a record's calls may not all be listed. Absent if they are.}
+    RunPage:
+      type: object
+      required: [items, next_cursor]
+      properties:
+        items: {type: array, items: {$ref: "#/components/schemas/Run"}}
         next_cursor: {$ref: "#/components/schemas/Cursor"}
     ApprovalPage:
       type: object
@@ -245,6 +297,22 @@ components:
         trace_id: {type: string}
         records: {type: array, items: {type: string}}
         truncated: {type: boolean}
+        run: {type: [string, "null"]}
+        project: {type: [string, "null"]}
+        target: {type: [string, "null"]}
+        rule: {type: [string, "null"]}
+    Run:
+      type: object
+      required: [id, client, project, started, ended, calls, changes, failed]
+      properties:
+        id: {type: string}
+        client: {type: [string, "null"]}
+        project: {type: [string, "null"]}
+        started: {type: string, format: date-time}
+        ended: {type: string, format: date-time}
+        calls: {type: integer}
+        changes: {type: integer}
+        failed: {type: integer}
     FullCall:
       allOf:
         - $ref: "#/components/schemas/Call"

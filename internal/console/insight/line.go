@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 const (
@@ -47,6 +48,12 @@ type line struct {
 	ToolCode   text           `json:"tool_code"`
 	TraceID    text           `json:"trace_id"`
 	Records    jsontext.Value `json:"records"`
+	Run        text           `json:"run"`
+	Client     text           `json:"client"`
+	Project    text           `json:"project"`
+	Target     text           `json:"target"`
+	Arguments  jsontext.Value `json:"arguments"`
+	Result     jsontext.Value `json:"result"`
 }
 
 // text is a JSON string or number. Any other value leaves it empty.
@@ -92,6 +99,8 @@ func parseLine(data []byte, f *calllog.Filter) (*calllog.Row, error) {
 		ID: string(l.ID), Tool: string(tool), Workspace: string(l.Workspace), Source: calllog.Source(l.Source),
 		Server: string(l.Server), KeyID: string(l.KeyID), User: string(l.User), Session: string(l.Session), Effect: call.Effect(l.Effect),
 		ToolCode: string(l.ToolCode), TraceID: string(l.TraceID), Duration: -1,
+		RunID: string(l.Run), Client: string(l.Client), Project: string(l.Project), Target: string(l.Target),
+		Arguments: redact.Stored(l.Arguments), Result: redact.Stored(l.Result),
 	}
 	if l.OK.Kind() == 'f' {
 		row.Error = call.Code(cmp.Or(l.Error, unspecified))

@@ -1,4 +1,4 @@
-// Package logtools lets callers read their workspace's call log: as three MCP
+// Package logtools lets callers read their workspace's call log: as four MCP
 // tools, and through the queries that the REST API shares with them.
 package logtools
 
@@ -41,6 +41,8 @@ type Log struct {
 type Page[T any] struct {
 	Items []T     `json:"items"`
 	Next  *string `json:"next_cursor"`
+	// Incomplete says why a record's calls may not all be listed.
+	Incomplete string `json:"incomplete,omitzero"`
 }
 
 // NewPage makes a page from up to limit+1 items, of which the extra one only
@@ -49,7 +51,7 @@ func NewPage[T any](items []T, limit int, cursor func(i int) string) Page[T] {
 	if len(items) <= limit {
 		return Page[T]{Items: items}
 	}
-	return Page[T]{items[:limit], new(cursor(limit - 1))}
+	return Page[T]{Items: items[:limit], Next: new(cursor(limit - 1))}
 }
 
 // Limit reads a query's page size. Who asks for more than a page holds gets a full one.
@@ -82,15 +84,56 @@ func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 	if q.Get("cursor") == "" {
 		l.catchUp(ctx)
 	}
+	if f.Grep != "" { // a short or common text can cost a reading of every body
+		release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+		if err != nil {
+			return page, err
+		}
+		defer release()
+	}
 	rows, err := l.Engine.Store.Calls(ctx, f, store.Page{Cursor: q.Get("cursor"), Limit: limit + 1})
 	if errors.Is(err, store.ErrBadCursor) {
 		return page, BadCursor()
+	} else if err != nil {
+		return page, err
 	}
 	items := make([]jsontext.Value, len(rows))
 	for i, row := range rows {
 		items[i] = row.AppendJSON(nil, false)
 	}
-	return NewPage(items, limit, func(i int) string { return rows[i].ID }), err
+	page = NewPage(items, limit, func(i int) string { return rows[i].ID })
+	gap, err := l.Engine.Store.TimelineGap(ctx, f)
+	if gap != nil {
+		page.Incomplete = insight.Incomplete(gap)
+	}
+	return page, err
+}
+
+// Runs returns the runs that have a matching call, the last to start first. q holds filters, limit and cursor.
+func (l Log) Runs(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
+	f, err := l.filter(q, "limit", "cursor")
+	if err != nil {
+		return page, err
+	}
+	limit, err := Limit(q)
+	if err != nil {
+		return page, err
+	}
+	l.catchUp(ctx)
+	release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+	if err != nil {
+		return page, err
+	}
+	defer release()
+	runs, err := l.Engine.Store.Runs(ctx, f, q.Get("cursor"), limit+1)
+	if errors.Is(err, store.ErrBadCursor) {
+		return page, BadCursor()
+	}
+	items := make([]jsontext.Value, len(runs))
+	for i, run := range runs {
+		items[i] = run.AppendJSON(nil)
+	}
+	return NewPage(items, limit, func(i int) string { return runs[i].FirstCall }), err
 }
 
 // Get returns a row, by call id or trace id, with its bodies and its key's present name.

@@ -24,6 +24,13 @@ type Filter struct {
 	Session   string
 	Trace     string // in either case
 	Record    string // "order:7", or "7" of any kind
+	Changes   bool   // see Row.Changed
+	Run       string
+	Client    string
+	Project   string
+	Grep      string // it needs the row's bodies
+
+	TooManyRecords bool
 }
 
 // Match reports whether the filter selects the row.
@@ -41,7 +48,13 @@ func (f Filter) Match(r *Row) bool {
 		(allows(f.Key, r.KeyID) || f.Key == r.User) &&
 		allows(f.Session, r.Session) &&
 		(f.Trace == "" || strings.EqualFold(f.Trace, r.TraceID)) &&
-		(f.Record == "" || slices.ContainsFunc(r.Records, f.namesRecord))
+		(f.Record == "" || slices.ContainsFunc(r.Records, f.namesRecord)) &&
+		(!f.Changes || r.Changed()) &&
+		allows(f.Run, r.RunID) &&
+		allows(f.Client, r.Client) &&
+		allows(f.Project, r.Project) &&
+		(!f.TooManyRecords || r.HasTooManyRecords()) &&
+		(f.Grep == "" || f.findsText(r))
 }
 
 func allows[T comparable](want, got T) bool {

@@ -52,6 +52,10 @@ func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
 	}
 	dst = strconv.AppendBool(append(dst, `,"truncated":`...), r.Truncated)
 	dst = appendText(dst, `,"method":`, r.MethodName())
+	dst = appendText(dst, `,"run":`, r.RunID)
+	dst = appendText(dst, `,"project":`, r.Project)
+	dst = appendText(dst, `,"target":`, r.Target)
+	dst = appendText(dst, `,"rule":`, r.Rule)
 	return append(dst, '}')
 }
 
@@ -134,6 +138,10 @@ type jsonRow struct {
 	Result      jsontext.Value `json:"result"`
 	Truncated   bool           `json:"truncated"`
 	Method      string         `json:"method"`
+	RunID       string         `json:"run"`
+	Project     string         `json:"project"`
+	Target      string         `json:"target"`
+	Rule        string         `json:"rule"`
 }
 
 // ParseRow reads a line that AppendJSON wrote. Only "ok" must be there, unknown
@@ -159,9 +167,9 @@ func ParseRow(line []byte) (*Row, error) {
 	return &Row{
 		ID: j.ID, Time: j.Time.UTC(),
 		Workspace: j.Workspace, Source: j.Source, Server: j.Server, Profile: j.Profile,
-		KeyID: j.KeyID, User: j.User, Client: j.Client, Session: j.Session,
-		Method: j.Method, Tool: j.Tool, Effect: j.Effect,
-		Error: j.Error, ToolCode: j.ToolCode, Warnings: nilIfEmpty(j.Warnings), HTTPStatus: j.HTTPStatus,
+		KeyID: j.KeyID, User: j.User, Client: j.Client, Session: j.Session, RunID: j.RunID, Project: j.Project,
+		Method: j.Method, Tool: j.Tool, Effect: j.Effect, Target: j.Target,
+		Error: j.Error, Rule: j.Rule, ToolCode: j.ToolCode, Warnings: nilIfEmpty(j.Warnings), HTTPStatus: j.HTTPStatus,
 		Duration: duration(j.Duration), Run: duration(j.Run),
 		ResultBytes: j.ResultBytes, ResultType: j.ResultType, Continues: j.Continues,
 		TraceID: j.TraceID, Records: nilIfEmpty(j.Records),

@@ -1,6 +1,7 @@
 package calllog
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -36,14 +37,19 @@ func Params() []Param {
 		{Name: "tool", Help: "calls of the tool with this `NAME`", set: asText(func(f *Filter) *string { return &f.Tool })},
 		{Name: "server", Help: "calls to the server with this `NAME`", set: asText(func(f *Filter) *string { return &f.Server })},
 		{Name: "effect", Help: "calls with this `EFFECT`: read, write, send or destructive", Values: human.Words(call.Effects()), set: setEffect},
-		{Name: "failed", Help: "calls that were refused or failed", Switch: true, set: setFailed},
+		{Name: "failed", Help: "calls that were refused or failed", Switch: true, set: asSwitch(func(f *Filter) *bool { return &f.Failed })},
 		{Name: "error", Help: "calls that failed with this `CODE`, ours or the tool's own", Values: human.Words(call.Errors()), set: asText(func(f *Filter) *string { return &f.Error })},
 		{Name: "status", Help: "calls answered with this `HTTP` status", set: setStatus},
 		{Name: "source", Help: "calls from this `SOURCE`: mcp or rest", Values: human.Words([]Source{MCP, REST}), set: setSource},
 		{Name: "key", Help: "calls by the key with this `ID`, or by this user", set: asText(func(f *Filter) *string { return &f.Key })},
 		{Name: "session", Help: "calls in the session with this `ID`", set: asText(func(f *Filter) *string { return &f.Session })},
 		{Name: "trace", Help: "calls in the trace with this `ID`", set: asText(func(f *Filter) *string { return &f.Trace })},
-		{Name: "record", Help: "calls that named or created this `RECORD`: order:7, or 7 of any kind", set: asText(func(f *Filter) *string { return &f.Record })},
+		{Name: "record", Help: "calls that named or created this `RECORD`: order:7, file:PATH, table:NAME, or 7 of any kind", set: asText(func(f *Filter) *string { return &f.Record })},
+		{Name: "changes", Help: "calls that reached their tool and were not reads", Switch: true, set: asSwitch(func(f *Filter) *bool { return &f.Changes })},
+		{Name: "run", Help: "calls in the agent's run with this `ID`", set: asText(func(f *Filter) *string { return &f.Run })},
+		{Name: "client", Help: "calls from the client with this `NAME`", set: asText(func(f *Filter) *string { return &f.Client })},
+		{Name: "project", Help: "calls of runs in the project at this `DIR`", set: setProject},
+		{Name: "grep", Help: "calls with this `TEXT`, in any case, in their target, tool, arguments, result or error", set: asText(func(f *Filter) *string { return &f.Grep })},
 	}
 }
 
@@ -99,10 +105,17 @@ func setEffect(f *Filter, value string, _ time.Time) (err error) {
 	return err
 }
 
-func setFailed(f *Filter, value string, _ time.Time) (err error) {
-	if f.Failed, err = strconv.ParseBool(value); err != nil {
-		return errors.New("it is true or false")
+func asSwitch(field func(*Filter) *bool) func(*Filter, string, time.Time) error {
+	return func(f *Filter, value string, _ time.Time) (err error) {
+		if *field(f), err = strconv.ParseBool(value); err != nil {
+			return errors.New("it is true or false")
+		}
+		return nil
 	}
+}
+
+func setProject(f *Filter, value string, _ time.Time) error {
+	f.Project = cmp.Or(strings.TrimRight(value, `/\`), value)
 	return nil
 }
 

@@ -4,6 +4,7 @@ package calllog
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -39,12 +40,16 @@ type Row struct {
 	User    string
 	Client  string
 	Session string
+	RunID   string // the agent's run, which may span sessions and processes
+	Project string // the run's folder
 
 	Method string // empty for a tools/call; Tool repeats any other
 	Tool   string
 	Effect call.Effect
+	Target string // one cleaned line that says what the call acted on
 
 	Error       call.Code // empty when the call succeeded
+	Rule        string    // that refused or held the call
 	ToolCode    string    // the code that a failed tool gave itself
 	Warnings    []call.Code
 	HTTPStatus  int
@@ -67,3 +72,10 @@ func (r Row) MethodName() string { return cmp.Or(r.Method, toolsCall) }
 
 // OK reports whether the call succeeded.
 func (r Row) OK() bool { return r.Error == "" }
+
+// Changed reports whether the call may have altered something: it is not a
+// read, and it reached its tool.
+func (r Row) Changed() bool { return r.Effect.Changes() && (r.Run > 0 || r.OK()) }
+
+// HasTooManyRecords reports whether the call named records that the row lacks.
+func (r Row) HasTooManyRecords() bool { return slices.Contains(r.Warnings, call.TooManyRecords) }

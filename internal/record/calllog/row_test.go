@@ -18,6 +18,7 @@ func fullRow() *Row {
 		Method: "prompts/get", Tool: "refund", Effect: call.Send, Error: call.ToolError, ToolCode: "gone", Warnings: []call.Code{call.Denied},
 		HTTPStatus: 200, Duration: 36*time.Hour + 1, Run: 1500 * time.Microsecond, ResultBytes: 9, ResultType: "task",
 		Continues: "c", TraceID: "abcdef12", Records: []string{"order:7", "file:a:b"},
+		RunID: "r", Project: "/work/shop", Target: "DELETE invoices", Rule: "no refunds",
 		Arguments: redact.Stored([]byte(`{"z":9007199254741235,"z":"\u0041"}`)), Result: redact.Stored([]byte(`1.0`)), Truncated: true,
 	}
 }
@@ -42,7 +43,7 @@ func TestEmptyValuesAreNull(t *testing.T) {
 	const want = `{"id":null,"ts":"2026-03-01T02:00:00.000000000Z","workspace":null,"source":null,"server":null,"profile":null,` +
 		`"key_id":null,"user":null,"client":null,"session":null,"tool":null,"effect":null,"ok":true,"error":null,"tool_code":null,` +
 		`"warnings":[],"http_status":null,"duration_ms":0,"run_ms":null,"result_bytes":0,"result_type":null,"continues":null,` +
-		`"trace_id":null,"records":[],"truncated":false,"method":"tools/call"}`
+		`"trace_id":null,"records":[],"truncated":false,"method":"tools/call","run":null,"project":null,"target":null,"rule":null}`
 	row := Row{Time: time.Date(2026, 3, 1, 3, 0, 0, 0, time.FixedZone("", 3600))}
 	if got := string(row.AppendJSON(nil, false)); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
@@ -84,6 +85,7 @@ func TestFilter(t *testing.T) {
 		{}, {Since: row.Time}, {Until: row.Time.Add(1)}, {Failed: true}, {Error: "tool_error"}, {Error: "gone"},
 		{Key: "k"}, {Key: "Zoë"}, {Trace: "ABCDEF12"}, {Record: "order:7"}, {Record: "7"}, {Record: "a:b"},
 		{Workspace: "shop", Tool: "refund", Server: "s", Effect: call.Send, Status: 200, Source: REST, Session: "n"},
+		{Run: "r", Client: "a\"b\n", Project: "/work/shop", Changes: true, Grep: "delete inv"},
 	} {
 		if !f.Match(row) {
 			t.Errorf("%+v does not match", f)
@@ -93,6 +95,7 @@ func TestFilter(t *testing.T) {
 		{Since: row.Time.Add(1)}, {Until: row.Time}, {Error: "denied"}, {Key: "x"}, {Trace: "abcdef"},
 		{Record: "item:7"}, {Record: "order"}, {Record: "b"}, {Workspace: "x"}, {Tool: "x"}, {Server: "x"},
 		{Effect: call.Read}, {Status: 500}, {Source: MCP}, {Session: "x"}, {Tool: "refund", Server: "x"},
+		{Run: "n"}, {Client: "a"}, {Project: "/work"}, {Grep: "shop"}, {TooManyRecords: true},
 	} {
 		if f.Match(row) {
 			t.Errorf("%+v matches", f)
