@@ -82,6 +82,9 @@ func (a *app) showRedacted(file string, job redactJob) error {
 	if err := printLine(a.stdout, body.JSON()); err != nil {
 		return err
 	}
+	if cleaned.Target != "" {
+		a.notef("target: %s", cleaned.Target)
+	}
 	if len(cleaned.Records) > 0 {
 		a.notef("records: %s", strings.Join(cleaned.Records, " "))
 	}

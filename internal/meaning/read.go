@@ -34,6 +34,7 @@ type Reading struct {
 	// Incomplete says that the call may do more than this: something did not
 	// parse, is known only when it runs, or lay past a limit.
 	Incomplete bool
+	Truncated  bool // it is Incomplete because of a limit
 }
 
 // Base resolves paths. Without the folder that it needs, a path stays as written.
@@ -43,11 +44,14 @@ type Base struct {
 }
 
 // Read reads a call's arguments, which are raw JSON.
-func Read(arguments []byte, base Base) Reading {
+func Read(arguments []byte, base Base) Reading { return ReadExcept(arguments, base, nil) }
+
+// ReadExcept is Read without the values whose key skip is true of.
+func ReadExcept(arguments []byte, base Base, skip func(key []byte) bool) Reading {
 	if len(arguments) == 0 {
 		return Reading{}
 	}
-	r := reader{Cursor: jsonscan.Cursor{Src: arguments}, home: base.Home, budget: maxText}
+	r := reader{Cursor: jsonscan.Cursor{Src: arguments}, home: base.Home, skip: skip, budget: maxText}
 	r.value(Other, 0)
 	r.Incomplete = r.Incomplete || !r.Finish()
 
@@ -60,6 +64,7 @@ func Read(arguments []byte, base Base) Reading {
 	for _, v := range r.values {
 		r.read(v, dir)
 	}
+	r.Incomplete = r.Incomplete || r.Truncated
 	return r.Reading
 }
 
@@ -69,6 +74,7 @@ type reader struct {
 	Reading
 	jsonscan.Cursor
 	home   string
+	skip   func(key []byte) bool
 	values []value
 	args   []string // to follow the command
 	remote bool     // paths are those of a repository, a bucket or an API
@@ -93,7 +99,7 @@ func (r *reader) value(under Kind, depth int) {
 	case first != '{' && first != '[':
 		r.Literal()
 	case depth == maxDepth:
-		r.Incomplete = true
+		r.Truncated = true
 		r.Skip()
 	case first == '{':
 		for n := 0; r.More(n, '}'); n++ {
@@ -101,7 +107,11 @@ func (r *reader) value(under Kind, depth int) {
 			if slices.Contains(key, '\\') {
 				key = []byte(r.text(key))
 			}
-			r.value(KindOfKey(key), depth+1)
+			if r.skip != nil && r.skip(key) {
+				r.Skip()
+			} else {
+				r.value(KindOfKey(key), depth+1)
+			}
 		}
 	case (under == Shell || under == Arguments) && r.list(under):
 	default:
@@ -127,7 +137,7 @@ func (r *reader) list(under Kind) bool {
 			words = append(words, string(r.Literal()))
 		}
 		if n == maxTokens {
-			r.Incomplete = true
+			r.Truncated = true
 			r.SkipRest()
 			break
 		}
@@ -154,7 +164,7 @@ func (r *reader) text(raw []byte) string {
 	r.budget -= len(raw)
 	switch {
 	case r.budget < 0 || r.Bad:
-		r.Incomplete = true
+		r.Truncated = true
 		return ""
 	case !slices.Contains(raw, '\\'):
 		return string(raw)
@@ -166,7 +176,7 @@ func (r *reader) text(raw []byte) string {
 
 func (r *reader) keep(v value) {
 	if len(r.values) == 4*maxItems {
-		r.Incomplete = true
+		r.Truncated = true
 	} else if v.text != "" || v.argv != nil {
 		r.values = append(r.values, v)
 	}
@@ -253,7 +263,7 @@ func indexOrEnd(text, chars string) int {
 
 func bounded[T any](r *reader, list []T, item T) []T {
 	if len(list) == maxItems {
-		r.Incomplete = true
+		r.Truncated = true
 		return list
 	}
 	return append(list, item)

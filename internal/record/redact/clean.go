@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/jsonscan"
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -22,12 +23,16 @@ type Call struct {
 	Result    []byte // the raw result of tools/call, or nil
 	Error     []byte // the raw JSON-RPC error object, or nil
 	Failed    bool   // isError, or Error is set
+
+	Base meaning.Base // without it, a relative path gives no record
 }
 
 // Cleaned is what may be stored of a call.
 type Cleaned struct {
 	Arguments, Result Body
-	Records           []string // as kind:id
+	Target            string   // one line that says what the call acted on, or ""
+	Records           []string // as kind:id, at most MaxRecords
+	MoreRecords       bool     // the call may name records that are not in Records
 	ToolCode          string   // the code that a failed tool gave itself
 	Truncated         bool
 }
@@ -49,10 +54,11 @@ func Clean(c Call, r Rules) Cleaned {
 	var cleaned Cleaned
 	cleaned.Arguments = w.body(c.Arguments, zonePayload)
 	cleaned.Truncated = w.truncated
+	cleaned.Target = w.target(cleaned.Arguments.json)
 	w.inResult, w.collect = true, false
 	cleaned.Result = w.body(result, z)
 	cleaned.Truncated = cleaned.Truncated || w.truncated
-	cleaned.Records, cleaned.ToolCode = w.found.records, w.found.code
+	cleaned.Records, cleaned.MoreRecords, cleaned.ToolCode = w.found.records, w.found.more, w.found.code
 	return cleaned
 }
 
@@ -76,6 +82,7 @@ func (w *walker) body(src []byte, z zone) Body {
 	switch {
 	case !w.Finish():
 		w.out, w.found, w.truncated = w.out[:0], found, false
+		w.candidates, w.named = candidates{}, false
 		w.countMark(markMalformed, len(src), " byte")
 		if w.collect {
 			w.echoes.noteRaw(src, sensitive.None) // a parser's complaint may quote it
@@ -97,6 +104,7 @@ func (w *walker) release() {
 	clear(w.path[:cap(w.path)])
 	w.Cursor, w.call, w.rules, w.found = jsonscan.Cursor{}, Call{}, Rules{}, findings{}
 	w.arena, w.inResult, w.indexed = w.arena[:0], false, false
+	w.candidates, w.named = candidates{}, false
 	walkers.Put(w)
 }
 

@@ -200,9 +200,6 @@ func TestRecords(t *testing.T) {
 			t.Errorf("%s %.80s: got %v, want %s", c.tool, c.arguments, got, c.want)
 		}
 	}
-	if got := Clean(Call{Arguments: []byte(`{"ids":[` + repeatJoined(99, "%d") + `]}`)}, Rules{}).Records; len(got) != maxRecords {
-		t.Errorf("got %d records", len(got))
-	}
 }
 
 func TestToolCode(t *testing.T) {

@@ -13,6 +13,7 @@ type elements struct {
 type member struct {
 	place
 	key      []byte
+	rank     rank
 	whole    bool // key is not just the start of a huge one
 	harmless bool
 	protocol bool // the key is the envelope's
@@ -43,6 +44,7 @@ func (w *walker) enter(e *elements, m *member) {
 	}
 	facts := w.explain(&e.object, m.key)
 	m.class, m.role, m.harmless, m.onPath = facts.class, facts.role, facts.harmless, true
+	m.holds, m.rank = facts.holds, facts.rank
 	w.path = append(w.path, m.key)
 	if e.parent.class == sensitive.Digest && m.class == sensitive.Neutral {
 		m.class = sensitive.Digest // "hashes": {"a.txt": …}

@@ -9,7 +9,7 @@ const (
 	zoneExtra               // like the payload, but names no records: _meta
 	zoneRequest             // what a server asks of the client; holds schemas
 	zoneResult
-	zoneBlock   // an item of content
+	zoneBlock   // an item of content, of a resource or of a prompt
 	zoneError   // a JSON-RPC error
 	zoneText    // prose, or a payload as JSON text
 	zoneDetail  // an error's data: text if it is a string, else a payload
@@ -26,7 +26,7 @@ func (z zone) member(key []byte) (zone, bool) {
 	switch z {
 	case zoneResult:
 		switch string(key) {
-		case "content":
+		case "content", "contents", "messages", "completion":
 			return zoneBlock, true
 		case "structuredContent", "toolResult":
 			return zonePayload, true
@@ -34,9 +34,9 @@ func (z zone) member(key []byte) (zone, bool) {
 			return zoneKeyword, true
 		case "task", "result":
 			return zoneResult, true
-		case "taskId":
+		case "taskId", "nextCursor":
 			return zoneHandle, true
-		case "statusMessage":
+		case "statusMessage", "description":
 			return zoneText, true
 		case "requestState":
 			return zoneState, true
@@ -46,15 +46,17 @@ func (z zone) member(key []byte) (zone, bool) {
 		return zoneError.member(key) // Mask is given either
 	case zoneBlock:
 		switch string(key) {
-		case "type", "mimeType":
+		case "type", "mimeType", "role":
 			return zoneKeyword, true
-		case "text", "description":
+		case "text", "description", "values":
 			return zoneText, true
 		case "data", "blob":
 			return zoneBinary, true
-		case "resource":
+		case "resource", "content":
 			return zoneBlock, true
-		case "uri", "name", "title":
+		case "uri":
+			return zoneHandle, true
+		case "name", "title":
 			return zonePlain, true
 		}
 	case zoneError:

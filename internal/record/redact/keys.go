@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -33,6 +34,8 @@ var roles = map[string]role{
 type keyFacts struct {
 	class    sensitive.Class
 	role     role
+	rank     rank
+	holds    meaning.Kind
 	question bool // has_password: a yes or no under it is no secret
 	card     bool // a number under it may be a card's
 	harmless bool // the key itself needs no mask, cut or escape
@@ -61,14 +64,14 @@ func (c *keyCache) facts(key []byte, finder *sensitive.Finder) keyFacts {
 }
 
 func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
-	facts := keyFacts{class: sensitive.Classify(key)}
+	facts := keyFacts{class: sensitive.Classify(key), holds: meaning.KindOfKey(key)}
 	facts.question = facts.class != sensitive.Neutral && sensitive.IsQuestion(key)
 	if len(key) <= sensitive.KeyTail {
 		facts.harmless = !bytes.ContainsFunc(key, needsEscape) && len(finder.Find(key, sensitive.Neutral)) == 0
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
 		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
-		facts.role = roles[string(name)]
+		facts.role, facts.rank = roles[string(name)], rankOf(name)
 		if bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
 			facts.role = roleID
 		}

@@ -1,17 +1,21 @@
 package redact
 
+// MaxRecords is how many records a call is found by.
+const MaxRecords = 1000
+
 // What a stored body may hold.
 const (
-	maxBody    = 4096 // bytes
-	maxString  = 512  // characters
-	maxItems   = 20
-	maxKeys    = 50
-	maxDepth   = 6
-	maxNest    = 3 // JSON inside a string inside JSON…
-	maxRecords = 20
-	maxID      = 128 // bytes
-	maxCode    = 64  // bytes
-	maxLabel   = 128 // bytes
+	maxBody   = 4096 // bytes
+	maxString = 512  // characters
+	maxItems  = 20
+	maxKeys   = 50
+	maxDepth  = 6
+	maxNest   = 3   // JSON inside a string inside JSON…
+	maxID     = 128 // bytes
+	maxCode   = 64  // bytes
+	maxTarget = 200 // bytes
+	maxPath   = 512 // bytes of a file's record
+	maxLabel  = 128 // bytes
 )
 
 // How much is read to make it.

@@ -89,7 +89,7 @@ func wellFormed(call Call, rules Rules, cleaned Cleaned) error {
 
 // absent fails if any five characters of the secret in a row were stored.
 func absent(secret string, cleaned Cleaned) error {
-	all := fmt.Sprintf("%s %s %s %s", cleaned.Arguments.JSON(), cleaned.Result.JSON(), cleaned.Records, cleaned.ToolCode)
+	all := fmt.Sprintf("%s %s %s %s %s", cleaned.Target, cleaned.Arguments.JSON(), cleaned.Result.JSON(), cleaned.Records, cleaned.ToolCode)
 	for i := 0; i+5 <= len(secret); i++ {
 		if strings.Contains(all, secret[i:i+5]) {
 			return fmt.Errorf("%q is in %s", secret[i:i+5], all)

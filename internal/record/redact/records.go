@@ -27,12 +27,13 @@ var (
 // findings is what a call's bodies say about it. It is copied to be restored.
 type findings struct {
 	records  []string
+	more     bool // some were left out
 	code     string
 	codeRank int // lower is better
 }
 
 func (w *walker) wantsIDs() bool {
-	if len(w.found.records) == maxRecords {
+	if w.found.more && len(w.found.records) == MaxRecords {
 		return false
 	}
 	if len(w.rules.Records) == 0 {
@@ -91,9 +92,11 @@ func (w *walker) addRecord(kind, id []byte) {
 	if w.found.records == nil {
 		w.found.records = make([]string, 0, 4)
 	}
-	if len(w.found.records) < maxRecords {
-		w.found.records = append(w.found.records, string(record))
+	if len(w.found.records) == MaxRecords {
+		w.found.more = true
+		return
 	}
+	w.found.records = append(w.found.records, string(record))
 }
 
 // kindOfID appends the kind of the id under the last key of the path: the

@@ -6,6 +6,7 @@ import "github.com/decklog/decklog/internal/record/redact/sensitive"
 // is not shown: removed strings, record ids, or a failed tool's code.
 func (w *walker) wantsMore(p place) bool {
 	if w.searching <= 0 || p.depth > searchDepth {
+		w.found.more = w.found.more || p.zone == zonePayload && p.removed == sensitive.None && w.wantsIDs()
 		return false
 	}
 	return w.collect || p.removed == sensitive.None && (w.wantsIDs() || w.wantsCode(p))

@@ -26,25 +26,30 @@ func Label(s string) string {
 	if len(s) > textWindow {
 		return markCut
 	}
-	// Masking comes both before and after, since dropping a character can
-	// hide a secret as well as complete one.
-	s = Text(s)
-	visible := strings.Map(func(r rune) rune {
-		switch {
-		case unicode.IsSpace(r):
-			return ' '
-		case unicode.IsGraphic(r):
-			return r
-		}
-		return -1
-	}, s)
+	return oneLine(Text(s), maxLabel)
+}
+
+func visibleRune(r rune) rune {
+	switch {
+	case unicode.IsSpace(r):
+		return ' '
+	case unicode.IsGraphic(r):
+		return r
+	}
+	return -1
+}
+
+// oneLine makes a masked text visible, and cuts it to most bytes. It masks once
+// more if it dropped a character, since that can complete a secret.
+func oneLine(s string, most int) string {
+	visible := strings.Map(visibleRune, s)
 	if visible != s {
 		s = Text(visible)
 	}
-	if s = strings.TrimSpace(s); len(s) <= maxLabel {
+	if s = strings.TrimSpace(s); len(s) <= most {
 		return s
 	}
-	end := maxLabel - len(markCut)
+	end := most - len(markCut)
 	for !utf8.RuneStart(s[end]) {
 		end--
 	}

@@ -1,7 +1,10 @@
 package redact
 
 import (
+	"bytes"
+
 	"github.com/decklog/decklog/internal/jsonscan"
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -17,6 +20,10 @@ type walker struct {
 	record  [2*sensitive.KeyTail + maxID]byte // a buffer to spell one in
 	path    [][]byte                          // the keys from the top of the payload down
 
+	candidates candidates
+	named      bool   // the arguments name a file, a command or a table
+	line       []byte // a buffer for the target
+
 	call      Call
 	rules     Rules
 	inResult  bool
@@ -31,6 +38,7 @@ type place struct {
 	depth   uint8
 	class   sensitive.Class
 	role    role
+	holds   meaning.Kind
 	removed sensitive.Kind
 }
 
@@ -134,7 +142,11 @@ func (w *walker) member(e *elements, names int) {
 		w.masked(m.key, spans, m.whole)
 	}
 	w.endName(start, names)
+	start, marks := len(w.out), w.marks
 	w.value(m.place)
+	if m.depth == 1 && w.nest == 0 && !w.inResult && len(w.out) > start {
+		w.consider(&m, start, w.marks > marks)
+	}
 	w.leave(&m)
 }
 
@@ -159,6 +171,9 @@ func (w *walker) stringValue(p place) {
 	if p.zone == zoneBinary || p.zone == zoneState {
 		w.countMark(markSize, unescapedSize(raw), " byte")
 		return
+	}
+	if kind := p.holds.Of(raw); kind != meaning.Other && kind != meaning.Host && (kind != meaning.URL || bytes.HasPrefix(raw, []byte("file:"))) {
+		w.named = true
 	}
 	switch {
 	case mayHoldJSON(raw) && w.embedded(raw, p):
