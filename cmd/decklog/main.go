@@ -7,4 +7,6 @@ import (
 	"github.com/decklog/decklog/internal/cli"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	reapOrphans(func() { os.Exit(cli.Main()) })
+}

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -49,7 +51,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	// Whatever cobra refuses before the command starts is bad usage.
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
-		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups(), checkPathFlags(cmd))
 		started = err == nil
 		return err
 	}
@@ -66,6 +68,25 @@ func (a *app) execute(ctx context.Context, args []string) int {
 		return exit.status
 	}
 	return exitFailed
+}
+
+// checkPathFlags refuses a URL in any flag whose help calls its value a FILE or a DIR,
+// and in the variables that stand in for such flags.
+func checkPathFlags(cmd *cobra.Command) (err error) {
+	check := func(name, path string) {
+		if cause := human.CheckPath(path); cause != nil {
+			err = fmt.Errorf("%s: %w", name, cause)
+		}
+	}
+	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG"} {
+		check(name, os.Getenv(name))
+	}
+	cmd.Flags().Visit(func(f *pflag.Flag) {
+		if kind, _ := pflag.UnquoteUsage(f); kind == "FILE" || kind == "DIR" {
+			check("--"+f.Name, strings.TrimPrefix(f.Value.String(), "[")) // as a list begins
+		}
+	})
+	return err
 }
 
 func (a *app) complain(err error) {

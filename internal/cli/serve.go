@@ -73,6 +73,7 @@ func (f serveFlags) limits() (o gateway.Options, err error) {
 }
 
 func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
+	abortOnCrash()
 	options, err := f.limits()
 	if err != nil {
 		return err

@@ -102,6 +102,9 @@ func (v value) path() string {
 	if v.is("true", "false") {
 		v.invalid("expected a path")
 	}
+	if err := human.CheckPath(p); err != nil {
+		v.failf("%s: %v", v.name, err)
+	}
 	if p[0] == '~' && (len(p) == 1 || os.IsPathSeparator(p[1])) {
 		home, err := os.UserHomeDir()
 		if err != nil {

@@ -64,7 +64,11 @@ func (p *Pool) mustLeave(c Caller, n int64) int64 {
 }
 
 // Give takes back n of what c holds.
-func (p *Pool) Give(c Caller, n int64) { p.Force(c, -n) }
+func (p *Pool) Give(c Caller, n int64) {
+	if n > 0 {
+		p.Force(c, -n)
+	}
+}
 
 // Force is Take for one who steps into the place of what has just been given back.
 func (p *Pool) Force(c Caller, n int64) {

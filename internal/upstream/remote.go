@@ -16,10 +16,12 @@ import (
 	"net/url"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/decklog/decklog/internal/descriptors"
 	"github.com/decklog/decklog/internal/guard"
 )
 
@@ -55,10 +57,11 @@ func ParseURL(text string) (*url.URL, error) {
 
 // NewRemote contacts nothing until a message is sent.
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
+	dialer := &net.Dialer{Timeout: connectWait, Control: func(_, _ string, c syscall.RawConn) error { return descriptors.Check(c) }}
 	r := &Remote{url: address, log: log, deletes: semaphore.NewWeighted(64), transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: connectWait}).DialContext, TLSHandshakeTimeout: connectWait,
+		Proxy: http.ProxyFromEnvironment, DialContext: dialer.DialContext, TLSHandshakeTimeout: connectWait,
 		// Over HTTP/2, Go sends a POST again if its stream is reset, though the tool may have run.
-		ForceAttemptHTTP2: false, DisableCompression: true, MaxIdleConnsPerHost: 1024, IdleConnTimeout: idleWait,
+		ForceAttemptHTTP2: false, DisableCompression: true, MaxIdleConnsPerHost: descriptors.Divide().Idle, IdleConnTimeout: idleWait,
 		MaxResponseHeaderBytes: 64 << 10, ReadBufferSize: 16 << 10, WriteBufferSize: 16 << 10,
 	}}
 	r.SetHeader(header)

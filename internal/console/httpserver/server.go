@@ -1,5 +1,6 @@
 // Package httpserver listens for "decklog serve" and "decklog ui". It holds what
-// all routes have in common: TLS, the checks of Host and Origin, health and shutdown.
+// all routes have in common: TLS, the bounds on connections, the checks of Host and
+// Origin, health and shutdown.
 package httpserver
 
 import (
@@ -26,8 +27,8 @@ const (
 	lastWritesWait = 2 * time.Second
 )
 
-// ErrBadAddress marks an Address that is wrong in itself.
-var ErrBadAddress = errors.New("bad address")
+// ErrBadAddress marks an Address that is wrong in itself, or whose certificate is.
+var ErrBadAddress = errors.New("cannot listen")
 
 // Address says where a Server listens, and under which names.
 type Address struct {
@@ -39,7 +40,7 @@ type Address struct {
 
 // Server is a bound address, ready to serve.
 type Server struct {
-	listener net.Listener
+	listener *connections
 	tls      *tls.Config
 	allowed  allowList
 	readWait time.Duration
@@ -56,7 +57,7 @@ func Listen(a Address) (*Server, error) {
 	if a.CertFile != "" {
 		cert, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
 		if err != nil {
-			return nil, fmt.Errorf("load the TLS certificate: %w", err)
+			return nil, fmt.Errorf("%w: load the TLS certificate: %w", ErrBadAddress, err)
 		}
 		s.tls, s.allowed.certificate = &tls.Config{Certificates: []tls.Certificate{cert}}, cert.Leaf
 	}
@@ -64,9 +65,11 @@ func Listen(a Address) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrBadAddress, err)
 	}
-	if s.listener, err = net.ListenTCP("tcp", addr); err != nil {
+	listener, err := net.ListenTCP("tcp", addr)
+	if err != nil {
 		return nil, err
 	}
+	s.listener = newConnections(listener)
 	return s, nil
 }
 
@@ -97,7 +100,8 @@ func (s *Server) Serve(ctx context.Context, service Service) error {
 	service.Mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	service.Mux.Handle("GET /readyz", s.readiness(service.Ready))
 	server := &http.Server{
-		Handler: logPanics(service.Log, s.allowed.protect(service.Mux)), TLSConfig: s.tls,
+		Handler: logPanics(service.Log, weighStreams(s.allowed.protect(service.Mux))), TLSConfig: s.tls,
+		ConnContext: withConn, ConnState: noteState,
 		// There is no write timeout, since a tool may take as long as its rule says.
 		ReadTimeout: s.readWait, IdleTimeout: idleConnWait, MaxHeaderBytes: maxHeaderBytes,
 		// Anyone can fail a handshake, and must not fill the log by it.

@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"syscall"
 	"time"
+
+	"github.com/decklog/decklog/internal/descriptors"
 )
 
 const (
@@ -66,9 +68,13 @@ func start(cmd *exec.Cmd) (*Process, error) {
 
 	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = stdinRead, stdoutWrite, lastOutput
 	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
-	started := make(chan error)
-	go p.supervise(started)
-	if err := <-started; err != nil {
+	err = descriptors.CheckOpen(stdoutWrite)
+	if err == nil {
+		started := make(chan error)
+		go p.supervise(started)
+		err = <-started
+	}
+	if err != nil {
 		stdin.Close()
 		stdout.Close()
 		return nil, err

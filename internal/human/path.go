@@ -1,0 +1,21 @@
+package human
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"sync"
+)
+
+// A scheme has two letters or more, so that a Windows drive is none.
+var urlStart = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]{1,31}:/`) })
+
+// CheckPath refuses a URL where a local path belongs, which would otherwise become
+// a folder named "s3:". The error shows only the scheme, since the rest may hold a password.
+func CheckPath(path string) error {
+	if !strings.Contains(path, ":/") || !urlStart().MatchString(path) {
+		return nil
+	}
+	scheme, _, _ := strings.Cut(path, ":")
+	return fmt.Errorf("expected a local path, not a URL (%s:); to use remote storage, mount it and give the path", scheme)
+}
