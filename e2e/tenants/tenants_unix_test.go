@@ -5,6 +5,7 @@ package tenants
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -140,9 +141,9 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 		own, other := g.connect(owner.Secret, "/mcp", revision), g.connect(outsider.Secret, "/mcp", revision)
-		arguments := map[string]string{"logs_get": `{"id":"` + held.Call + `"}`, "logs_list": "{}", "logs_summary": "{}"}
+		arguments := map[string]string{"logs_get": `{"id":"` + held.Call + `"}`, "logs_list": "{}", "logs_summary": "{}", "logs_runs": "{}"}
 		for _, tool := range accesstest.Must(other.ListTools(t.Context(), nil))(t).Tools {
-			g.want(g.call(own, tool.Name, arguments[tool.Name]), "approval_pending")
+			g.want(g.call(own, tool.Name, arguments[tool.Name]), cmp.Or(map[string]string{"logs_runs": `"items"`}[tool.Name], "approval_pending"))
 			nothing(tool.Name, g.call(other, tool.Name, arguments[tool.Name]))
 		}
 		g.want(g.call(own, "logs.get", arguments["logs_get"]), `"key_name":"acme-agent"`)

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -61,7 +62,19 @@ func (a *app) withCalls(ctx context.Context, given filterFlags, do func(*store.S
 	if err != nil {
 		return err
 	}
-	return a.withStore(ctx, func(s *store.Store) error { return do(s, f) })
+	return a.withStore(ctx, func(s *store.Store) error {
+		if f, err = respell(ctx, s, f); err != nil {
+			return err
+		}
+		if err := do(s, f); err != nil || ctx.Err() != nil {
+			return err
+		}
+		gap, err := s.TimelineGap(ctx, f)
+		if gap != nil {
+			a.notef("%s", insight.Incomplete(gap))
+		}
+		return err
+	})
 }
 
 // explainNoCalls says why f selected nothing, and what to try.

@@ -19,8 +19,9 @@ func (a *app) mcpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "mcp",
 		Short: "Serve the log as MCP tools over stdio",
-		Long: `Mcp is a stdio MCP server with three tools that read the workspace's call log:
-logs_list, logs_get and logs_summary. Their calls leave rows too, without results.`,
+		Long: `Mcp is a stdio MCP server with tools that read the workspace's call log:
+logs_list, logs_get, logs_summary and logs_runs. Their calls leave rows too,
+without results.`,
 		Example: `  claude mcp add decklog -- decklog mcp`,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serveLogTools(withLauncher(cmd.Context())) },

@@ -40,7 +40,7 @@ filter, and its totals are those of the whole run.`,
 			case err != nil || a.asJSON:
 				return err
 			case len(runs) == 0:
-				a.notef("No run in workspace %q has a call that matches. 'decklog logs' also lists the calls that belong to no run.", f.Workspace)
+				a.notef("No run in workspace %q has a call that matches. %s also lists the calls that belong to no run.", f.Workspace, a.hint("logs"))
 			case len(runs) == limit && !cmd.Flags().Changed("limit"):
 				a.notef("These are the newest %d runs; --limit 0 lists all.", limit)
 			}

@@ -58,6 +58,9 @@ is reported and left out. Any other bad line is too, and makes the exit status 1
 			workspace = a.workspace
 		}
 		f, err := filters.parse(workspace)
+		if err == nil {
+			f, err = respell(cmd.Context(), nil, f)
+		}
 		if err != nil {
 			return err
 		}

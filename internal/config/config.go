@@ -85,7 +85,7 @@ func (c *Config) read(root value) {
 		"changed_tools":     func(v value) { c.RefuseChangedTools = v.choice("warn", "refuse") == 1 },
 		"enforce":           func(v value) { c.Advisory = !v.boolean() },
 		"tools":             func(v value) { c.Tools = readTools(v) },
-		"rules":             func(v value) { c.Rules = readEach(v.list(), readRule) },
+		"rules":             func(v value) { c.Rules = readRules(v) },
 		"auth":              func(v value) { c.Auth = readAuth(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },

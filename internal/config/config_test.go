@@ -190,6 +190,8 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{good + "    effect: delete\n", 4, "read, write, send or destructive"},
 		{good + "  - tool: a\n", 4, "does nothing"},
 		{good + "  -\n", 4, "does nothing"},
+		{good + "  - {name: a, deny: b}\n  - {name: a, deny: c}\n", 5, "line 4 has this name too"},
+		{good + "  - {name: \"a\\nb\", deny: b}\n", 4, "one line"},
 		{good + "  - deny: ''\n", 4, "empty"},
 		{good + "  - timeout: 5\n", 4, `timeout "5": the number has no unit`},
 		{good + "  - timeout: 0s\n", 4, "more than zero"},

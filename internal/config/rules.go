@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -13,12 +14,14 @@ const (
 	defaultWait    = 45 * time.Second // some clients give up on a call at 60 s
 	defaultExpires = time.Hour
 	defaultDenial  = "This call is not allowed."
+	maxRuleName    = 128
 )
 
 // Rule is one entry under rules. An empty list matches every call, and a zero
 // action is one that the rule does not take.
 type Rule struct {
 	Line int
+	Name string // optional
 
 	Servers []Glob
 	Tools   []ToolGlob
@@ -71,9 +74,29 @@ type Approval struct {
 	Auto          *Condition
 }
 
+func readRules(v value) (rules []Rule) {
+	for _, item := range v.list() {
+		r := readRule(item)
+		if i := slices.IndexFunc(rules, func(other Rule) bool { return other.Name == r.Name }); i >= 0 && r.Name != "" {
+			item.failf("the rule on line %d has this name too; rows could not tell them apart", rules[i].Line)
+		}
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+func readRuleName(v value) string {
+	name := v.text()
+	if len(name) > maxRuleName || strings.ContainsFunc(name, unicode.IsControl) {
+		v.failf("a rule's name is one line of up to %d bytes", maxRuleName)
+	}
+	return name
+}
+
 func readRule(v value) Rule {
 	r := Rule{Line: v.line}
 	present := v.fields(fields{
+		"name":        func(v value) { r.Name = readRuleName(v) },
 		"server":      func(v value) { r.Servers = readEach(v.some(), value.glob) },
 		"tool":        func(v value) { r.Tools = readEach(v.some(), value.toolGlob) },
 		"effect":      func(v value) { r.Effects = readEach(v.some(), value.effect) },

@@ -117,16 +117,16 @@ const (
 	sqliteSize = `
 		SELECT (page_count - freelist_count - page_count / (page_size / 5)) * page_size - (
 			SELECT sum((SELECT pgsize FROM dbstat WHERE name = other.name AND aggregate = TRUE))
-			FROM sqlite_schema other WHERE rootpage > 0 AND tbl_name NOT IN ('calls', 'call_terms', 'call_parts')
+			FROM sqlite_schema other WHERE rootpage > 0 AND tbl_name NOT IN ('calls', 'call_terms', 'call_parts', 'call_grams')
 		) FROM pragma_page_count, pragma_freelist_count, pragma_page_size`
 
-	postgresBound = `SELECT pg_total_relation_size('calls') + pg_total_relation_size('call_terms')`
+	postgresBound = `SELECT pg_total_relation_size('calls') + pg_total_relation_size('call_terms') + pg_total_relation_size('call_grams')`
 	// Its files do not shrink, so count what is live, with headers and index entries.
 	postgresSize = `
 		SELECT (
 			SELECT coalesce(sum(140 + pg_column_size(fields) + coalesce(pg_column_size(arguments), 0) + coalesce(pg_column_size(result), 0)), 0)
 			FROM calls
-		) + 90 * (SELECT count(*) FROM call_terms)`
+		) + 90 * (SELECT count(*) FROM call_terms) + (SELECT coalesce(sum(length(bitmap)), 0) FROM call_grams)`
 )
 
 // CallBytesOver returns by how much the calls and their index are larger than

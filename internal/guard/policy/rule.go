@@ -13,7 +13,7 @@ import (
 // rule is a configured rule, ready to run.
 type rule struct {
 	config.Rule
-	name       string // such as decklog.yaml:12
+	name       string // its own, or else such as decklog.yaml:12
 	advisory   bool
 	when, auto *condition
 	counter    string // the ID of its limit
@@ -22,7 +22,7 @@ type rule struct {
 func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 	r = rule{
 		Rule:     source,
-		name:     fmt.Sprintf("%s:%d", filepath.Base(cmp.Or(cfg.Path, "decklog.yaml")), source.Line),
+		name:     cmp.Or(source.Name, fmt.Sprintf("%s:%d", filepath.Base(cmp.Or(cfg.Path, "decklog.yaml")), source.Line)),
 		advisory: cfg.Advisory,
 	}
 	if source.Enforce != nil {
