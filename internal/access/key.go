@@ -67,7 +67,7 @@ type keyring struct {
 }
 
 type liveKey struct {
-	store.Key
+	*store.Key
 	life context.Context
 	end  context.CancelFunc
 }
@@ -85,7 +85,8 @@ func fetchKeys(ctx context.Context, s *store.Store, old keyring) (keyring, error
 	ring := keyring{version, make(map[string]liveKey, len(live))}
 	for _, stored := range live {
 		k, known := old.keys[stored.Hash]
-		if k.Key = stored; !known {
+		k.Key = &stored
+		if !known {
 			k.life, k.end = context.WithCancel(context.Background())
 		}
 		ring.keys[k.Hash] = k
@@ -114,5 +115,5 @@ func (g *Gate) checkKey(ctx context.Context, secret string) (Principal, error) {
 	if !found || k.life.Err() != nil || k.Expired(time.Now()) {
 		return Principal{}, errBadKey
 	}
-	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes, life: k.life, expires: k.Expires}, nil
+	return Principal{KeyID: k.ID, Name: k.Name, Workspace: k.Workspace, Scopes: k.Scopes, life: k.life, key: k.Key}, nil
 }

@@ -7,7 +7,7 @@ import "time"
 // out does not count, since its subject comes back with the next one.
 func (g *Gate) Lapsed(p Principal, path string) bool {
 	m := g.mode.Load()
-	if !m.open && p.life != nil && (p.life.Err() != nil || !p.expires.IsZero() && !time.Now().Before(p.expires)) {
+	if !m.open && p.life != nil && (p.life.Err() != nil || p.key.Expired(time.Now())) {
 		return true
 	}
 	return !m.admits(&request{who: p, path: path})

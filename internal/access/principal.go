@@ -5,13 +5,14 @@ package access
 import (
 	"cmp"
 	"context"
-	"time"
+	"slices"
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/store"
 )
 
 // Principal is a caller who has signed in. The zero value sees and may do nothing.
@@ -24,7 +25,7 @@ type Principal struct {
 
 	everywhere bool
 	life       context.Context // ends when the key is revoked; nil for other callers
-	expires    time.Time       // of the key, if it does
+	key        *store.Key      // nil for other callers
 	token      *token          // nil without OAuth
 }
 
@@ -38,7 +39,26 @@ func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
 func (p Principal) Caller() guard.Caller {
-	return guard.Caller{KeyID: p.KeyID, KeyName: p.Name, Scopes: p.Scopes}
+	c := guard.Caller{KeyID: p.KeyID, KeyName: p.Name, Scopes: p.Scopes}
+	if p.key != nil {
+		c.FormerNames = p.key.FormerNames
+	}
+	return c
+}
+
+// BoundTo returns the only servers and profiles that the principal may use, or nil.
+func (p Principal) BoundTo() []string {
+	if p.key == nil || !p.key.Bound() {
+		return nil
+	}
+	return p.key.Only
+}
+
+// MayUse reports whether BoundTo allows a profile of a server, or with "" the whole of
+// it. A server includes its profiles, which are narrower.
+func (p Principal) MayUse(server, profile string) bool {
+	only := p.BoundTo()
+	return only == nil || slices.Contains(only, server) || slices.Contains(only, server+"/"+profile)
 }
 
 // Share is the principal as the limits that callers share know it.

@@ -53,9 +53,9 @@ func pastCalls(ctx context.Context, s *store.Store, f calllog.Filter, bodies boo
 		return log, err
 	}
 	keys, err := s.Keys(ctx, f.Workspace)
-	log.KeyNames = make(map[string]string, len(keys))
+	log.KeyNames, log.FormerNames = map[string]string{}, map[string][]string{}
 	for _, k := range keys {
-		log.KeyNames[k.ID] = k.Name
+		log.KeyNames[k.ID], log.FormerNames[k.ID] = k.Name, k.FormerNames
 	}
 	log.Rows = tracked(meter, s.EachCall(ctx, f, store.Page{OldestFirst: true, Bodies: bodies}))
 	return log, err

@@ -5,6 +5,8 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -22,7 +24,23 @@ type Key struct {
 	Created   time.Time   `json:"created"`
 	Expires   time.Time   `json:"expires,omitzero"`
 	Revoked   time.Time   `json:"revoked,omitzero"`
+
+	// Only is the servers and profiles that it may use, as "shop" or "shop/support".
+	// With none, or Everything, it may use all.
+	Only []string `json:"only,omitempty"`
+	// FormerNames are those that it has had, or that a key had whose name it took.
+	FormerNames []string `json:"former_names,omitempty"`
 }
+
+// Everything, in Key.Only, is every server and profile.
+const Everything = "*"
+
+// boundMark precedes the stored hash of a bound key. A binary that knows nothing of
+// bindings so finds no key for the secret, and not one that may use everything.
+const boundMark = "bound:"
+
+// Bound reports whether the key may use only some servers or profiles.
+func (k Key) Bound() bool { return len(k.Only) > 0 && k.Only[0] != Everything }
 
 // Expired reports whether the key has run out at a time.
 func (k Key) Expired(now time.Time) bool { return !k.Expires.IsZero() && !now.Before(k.Expires) }
@@ -30,8 +48,16 @@ func (k Key) Expired(now time.Time) bool { return !k.Expires.IsZero() && !now.Be
 // CreateKey saves a key, together with its audit entry.
 func (s *Store) CreateKey(ctx context.Context, k Key, by string) error {
 	err := s.control(ctx, k.Workspace, synced, func(t *tx) error {
-		_, err := t.ExecContext(ctx, `INSERT INTO api_keys (id, workspace, name, hash, scopes, created, expires) VALUES ($1, $2, $3, $4, $5, $6, $7)`,
-			k.ID, k.Workspace, k.Name, k.Hash, int64(k.Scopes), millis(k.Created), millis(k.Expires))
+		if err := k.takeName(ctx, t, k.Name); err != nil {
+			return err
+		}
+		hash := k.Hash
+		if k.Bound() {
+			hash = boundMark + hash
+		}
+		_, err := t.ExecContext(ctx, `
+			INSERT INTO api_keys (id, workspace, name, hash, scopes, created, expires, bound_to, names) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			k.ID, k.Workspace, k.Name, hash, int64(k.Scopes), millis(k.Created), millis(k.Expires), strings.Join(k.Only, "\n"), k.names())
 		if err != nil {
 			return err
 		}
@@ -40,31 +66,52 @@ func (s *Store) CreateKey(ctx context.Context, k Key, by string) error {
 	return during("create a key", err)
 }
 
+// takeName also passes on the former names of the keys that have that name, since a
+// key is rotated by making another of the same name.
+func (k *Key) takeName(ctx context.Context, t *tx, name string) error {
+	namesakes, err := queryAll(ctx, t, scanKey, selectKeys+`workspace = $1 AND name = $2`, k.Workspace, name)
+	names := lines(k.names())
+	for _, other := range namesakes {
+		names = append(names, other.FormerNames...)
+	}
+	k.Name, k.FormerNames = name, without(names, name)
+	return err
+}
+
+// names holds the present one too, which so outlasts a rename by an older binary.
+func (k Key) names() string { return strings.Join(append(slices.Clip(k.FormerNames), k.Name), "\n") }
+
+func without(names []string, name string) []string {
+	slices.Sort(names)
+	return slices.DeleteFunc(slices.Compact(names), func(n string) bool { return n == name })
+}
+
 // RenameKey gives a key another name, and returns it.
 func (s *Store) RenameKey(ctx context.Context, workspace, id, name, by string) (Key, error) {
-	return s.editKey(ctx, workspace, id, audit.KeyRenamed, by, func(k *Key) { k.Name = name })
+	return s.editKey(ctx, workspace, id, audit.KeyRenamed, by, func(t *tx, k *Key) error { return k.takeName(ctx, t, name) })
 }
 
 // RevokeKey ends a key for good, and returns it. Repeating that changes nothing.
 func (s *Store) RevokeKey(ctx context.Context, workspace, id, by string) (Key, error) {
-	return s.editKey(ctx, workspace, id, audit.KeyRevoked, by, func(k *Key) {
+	return s.editKey(ctx, workspace, id, audit.KeyRevoked, by, func(_ *tx, k *Key) error {
 		if k.Revoked.IsZero() {
 			k.Revoked = time.Now().UTC().Truncate(time.Millisecond)
 		}
+		return nil
 	})
 }
 
-func (s *Store) editKey(ctx context.Context, workspace, id string, kind audit.Kind, by string, edit func(*Key)) (k Key, err error) {
+func (s *Store) editKey(ctx context.Context, workspace, id string, kind audit.Kind, by string, edit func(*tx, *Key) error) (k Key, err error) {
 	err = s.control(ctx, workspace, synced, func(t *tx) error {
 		if k, err = findKey(ctx, t, workspace, id); err != nil {
 			return err
 		}
 		before := k
-		edit(&k)
-		if k == before {
-			return nil
+		if err := edit(t, &k); err != nil || k.names() == before.names() && k.Revoked.Equal(before.Revoked) {
+			return err
 		}
-		_, err := t.ExecContext(ctx, `UPDATE api_keys SET name = $2, revoked = $3, edits = edits + 1 WHERE id = $1`, id, k.Name, millis(k.Revoked))
+		_, err := t.ExecContext(ctx, `UPDATE api_keys SET name = $2, revoked = $3, names = $4, edits = edits + 1 WHERE id = $1`,
+			id, k.Name, millis(k.Revoked), k.names())
 		if err != nil {
 			return err
 		}
@@ -74,11 +121,22 @@ func (s *Store) editKey(ctx context.Context, workspace, id string, kind audit.Ki
 }
 
 func (k Key) event(kind audit.Kind, by string) audit.Event {
+	return audit.Event{Kind: kind, Actor: by, Subject: k.ID, Reason: k.Details()}
+}
+
+// Details describes the key, as in `named "bot", with scopes read, only for shop`.
+func (k Key) Details() string {
 	details := fmt.Sprintf("named %q, with scopes %s", k.Name, k.Scopes)
+	if len(k.Only) > 0 {
+		details += ", only for " + strings.Join(k.Only, ",")
+	}
+	if len(k.FormerNames) > 0 {
+		details += fmt.Sprintf(", formerly %q", k.FormerNames)
+	}
 	if !k.Expires.IsZero() {
 		details += ", until " + k.Expires.Format(time.RFC3339)
 	}
-	return audit.Event{Kind: kind, Actor: by, Subject: k.ID, Reason: details}
+	return details
 }
 
 // Keys returns a workspace's keys, revoked and expired ones too, oldest first.
@@ -86,9 +144,14 @@ func (s *Store) Keys(ctx context.Context, workspace string) ([]Key, error) {
 	return readAll(ctx, s, scanKey, selectKeys+`workspace = $1 ORDER BY id`, workspace)
 }
 
+// Key returns one of a workspace's keys, or ErrNotFound.
+func (s *Store) Key(ctx context.Context, workspace, id string) (Key, error) {
+	return fetch(ctx, s, func(t *tx) (Key, error) { return findKey(ctx, t, workspace, id) })
+}
+
 // KeyName returns the present name of a key, or "" if id is not a key's.
 func (s *Store) KeyName(ctx context.Context, workspace, id string) (string, error) {
-	k, err := fetch(ctx, s, func(t *tx) (Key, error) { return findKey(ctx, t, workspace, id) })
+	k, err := s.Key(ctx, workspace, id)
 	if errors.Is(err, ErrNotFound) {
 		return "", nil
 	}
@@ -112,9 +175,18 @@ func findKey(ctx context.Context, t *tx, workspace, id string) (Key, error) {
 	return queryFirst(ctx, t, scanKey, ErrNotFound, selectKeys+`id = $1 AND workspace = $2`, id, workspace)
 }
 
-const selectKeys = `SELECT id, workspace, name, hash, scopes, created, expires, revoked FROM api_keys WHERE `
+const selectKeys = `SELECT id, workspace, name, hash, scopes, created, expires, revoked, bound_to, names FROM api_keys WHERE `
 
 func scanKey(rows *sql.Rows) (k Key, err error) {
-	err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked))
+	var only, names string
+	err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked), &only, &names)
+	k.Hash, k.Only, k.FormerNames = strings.TrimPrefix(k.Hash, boundMark), lines(only), without(lines(names), k.Name)
 	return k, err
+}
+
+func lines(text string) []string {
+	if text == "" {
+		return nil
+	}
+	return strings.Split(text, "\n")
 }

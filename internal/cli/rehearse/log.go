@@ -15,9 +15,10 @@ import (
 
 // Log is the past of one workspace.
 type Log struct {
-	Rows     iter.Seq2[*calllog.Row, error] // oldest first
-	Tools    []admission.Tool
-	KeyNames map[string]string // by id
+	Rows        iter.Seq2[*calllog.Row, error] // oldest first
+	Tools       []admission.Tool
+	KeyNames    map[string]string   // by id
+	FormerNames map[string][]string // the same
 }
 
 // readAhead reads rows on one core while the caller decides on another.

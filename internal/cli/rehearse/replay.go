@@ -43,7 +43,7 @@ const maxRounds = 10_000
 // Replay takes each call through a configuration, and tells each of it.
 // rules must have been compiled from cfg.
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
-	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), keyNames: log.KeyNames, stopped: map[string]bool{}, unused: newUnused(rules)}
+	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), log: log, stopped: map[string]bool{}, unused: newUnused(rules)}
 	report := &Report{groups: map[Finding]*Group{}}
 	for row, err := range readAhead(log.Rows) {
 		if err != nil {
@@ -64,13 +64,13 @@ func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllo
 }
 
 type replayer struct {
-	cfg      *config.Config
-	rules    *policy.Policy
-	tools    catalogue
-	keyNames map[string]string
-	counts   counts
-	unused   *unused
-	stopped  map[string]bool // the ids of calls that asked for input, and now would not have
+	cfg     *config.Config
+	rules   *policy.Policy
+	tools   catalogue
+	log     Log
+	counts  counts
+	unused  *unused
+	stopped map[string]bool // the ids of calls that asked for input, and now would not have
 }
 
 // round judges a call, unless it follows one that would have got no answer.
@@ -148,7 +148,8 @@ func (r *replayer) judge(row *calllog.Row, past policy.Past) Finding {
 func (r *replayer) past(row *calllog.Row) policy.Past {
 	c := policy.Past{Nameless: nameless(row.Tool), Call: policy.Call{
 		Server: row.Server, Tool: row.Tool, Effect: r.tools.effect(row),
-		Key: caller(row), KeyName: r.keyNames[row.KeyID], User: row.User, Arguments: row.Arguments.JSON(),
+		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID],
+		User: row.User, Arguments: row.Arguments.JSON(),
 	}}
 	if configured := r.rules.Tool(row.Server, row.Tool).Effect; configured != "" && !c.Nameless {
 		c.Effect, c.Declared = configured, configured == call.Destructive

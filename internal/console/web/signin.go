@@ -1,9 +1,12 @@
 package web
 
 import (
+	"context"
+	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"net/http"
 	"net/url"
@@ -16,10 +19,12 @@ import (
 
 // The cookie is the credential and an expiry, encrypted. The credential is
 // checked again on every request, so revoking it ends the sign-in, and any node
-// that shares the key file can serve the next page.
+// that shares the key file can serve the next page. The store lists the cookies
+// that have been signed out.
 const (
 	signInLife = 12 * time.Hour
 	maxSecret  = 2900 // what a cookie can hold
+	storeWait  = 10 * time.Second
 )
 
 var (
@@ -46,17 +51,42 @@ func (d *Dashboard) seal(secret string, expires time.Time) string {
 	return base64.RawURLEncoding.EncodeToString(d.cookies.Seal(nil, nil, plain, nil))
 }
 
-func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
+// session is a cookie that we sealed, and that has not expired.
+type session struct {
+	hash    string // of the sealed bytes, since their base64 has more than one spelling
+	secret  string
+	expires time.Time
+}
+
+func (d *Dashboard) unseal(r *http.Request) (s session, ok bool) {
 	cookie, err := r.Cookie(cookieName(r))
 	if err != nil {
-		return access.Principal{}, errSignedOut
+		return s, false
 	}
 	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // what is not whole will not open
 	plain, err := d.cookies.Open(nil, nil, sealed, nil)
-	if err != nil || time.Now().Unix() >= int64(binary.BigEndian.Uint64(plain)) {
+	if err != nil {
+		return s, false
+	}
+	sum := sha256.Sum256(sealed)
+	s = session{hex.EncodeToString(sum[:]), string(plain[8:]), time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)}
+	return s, time.Now().Before(s.expires)
+}
+
+func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
+	s, ok := d.unseal(r)
+	if !ok {
 		return access.Principal{}, errSignedOut
 	}
-	return d.check(r, string(plain[8:]))
+	ctx, cancel := context.WithTimeout(r.Context(), storeWait)
+	defer cancel()
+	switch ended, err := d.engine.Store.SignedOut(ctx, s.hash); {
+	case err != nil:
+		return access.Principal{}, access.ErrUnavailable
+	case ended:
+		return access.Principal{}, errSignedOut
+	}
+	return d.check(r, s.secret)
 }
 
 func (d *Dashboard) check(r *http.Request, secret string) (access.Principal, error) {
@@ -111,8 +141,19 @@ func ownPath(next string) string {
 	return next
 }
 
-func signOut(w http.ResponseWriter, r *http.Request) {
+func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request) {
 	setCookie(w, r, "", -1)
+	// A tab that is closed at once must not keep its sign-in.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeWait)
+	defer cancel()
+	if s, ok := d.unseal(r); ok {
+		if err := d.engine.Store.SignOut(ctx, s.hash, s.expires); err != nil {
+			d.engine.Guard.Log.Warn("a sign-out could not be stored", "error", err)
+			d.newVisit(w, r).fail(&problem{http.StatusServiceUnavailable, "Only this browser is signed out",
+				"The store cannot be written, so a copy of your cookie would still work. If there may be one, revoke the key."})
+			return
+		}
+	}
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 

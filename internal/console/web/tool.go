@@ -26,6 +26,7 @@ type toolPage struct {
 	Distribution distribution
 	Codes        []codeCount
 	Failures     []*calllog.Row
+	Owned        bool // by the visitor's workspace; if not, it has no Timeout and no Rules
 	Rules        []policy.Description
 }
 
@@ -41,9 +42,15 @@ func showTool(v *visit) error {
 	}
 	tool := tally.Tool{Server: v.query("server"), Name: v.query("name")}
 	counts := cmp.Or(w.whole.Tools[tool], &tally.Counts{})
-	page := toolPage{
-		Window: w, Charts: w.charts(&tool, counts), Timeout: v.timeout(tool, counts),
-		Rules: v.engine.Guard.Settings().Policy.Rules(tool.Server, tool.Name, counts.Effect),
+	page := toolPage{Window: w, Charts: w.charts(&tool, counts)}
+	if page.Owned, err = v.owns(tool, w); err != nil {
+		return err
+	}
+	if page.Owned {
+		page.Timeout = v.timeout(tool, counts)
+		if page.Rules, err = v.rules(tool, counts.Effect, w); err != nil {
+			return err
+		}
 	}
 	var evidence insight.Evidence
 	evidence.AddCounts(counts, page.Timeout)

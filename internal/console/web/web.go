@@ -64,7 +64,7 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.Handle("GET /audit/audit.pub", d.page(call.ScopeAdmin, downloadPublicKey))
 	mux.HandleFunc("GET /signin", d.signInByLink)
 	mux.HandleFunc("POST /signin", d.signInByKey)
-	mux.HandleFunc("POST /signout", signOut)
+	mux.HandleFunc("POST /signout", d.signOut)
 	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
 	})

@@ -90,6 +90,8 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case g.requests.Add(1) > maxRequests:
 		q.refuse(http.StatusServiceUnavailable, nil, "too many requests are open")
+	case r.PathValue("server") != "" && !q.caller.MayUse(r.PathValue("server"), profileOf(r)):
+		q.refuse(http.StatusNotFound, nil, "there is no such server or profile for this key, which is only for /mcp/"+strings.Join(q.caller.BoundTo(), ", /mcp/"))
 	case !g.route(q):
 		q.refuse(http.StatusNotFound, nil, "there is no such server or profile")
 	case r.Method == http.MethodPost:
@@ -104,12 +106,14 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func profileOf(r *http.Request) string { return strings.TrimSuffix(r.PathValue("profile"), "/") }
+
 // route finds a request's server and profile. It does not tell another workspace's
 // server from one that does not exist.
 func (g *Gateway) route(q *request) bool {
 	name := q.r.PathValue("server")
 	q.owner = owner{key: q.caller.KeyID, oauth: q.caller.OAuth}
-	q.profile, q.id = strings.TrimSuffix(q.r.PathValue("profile"), "/"), q.r.Header.Get(wire.HeaderSession)
+	q.profile, q.id = profileOf(q.r), q.r.Header.Get(wire.HeaderSession)
 	g.mu.RLock()
 	defer g.mu.RUnlock()
 	current := g.servers[name]
