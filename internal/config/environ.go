@@ -1,6 +1,7 @@
 package config
 
 import (
+	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -11,7 +12,7 @@ import (
 const ordinary = "HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA HOSTNAME PWD TMPDIR XDG_CONFIG_HOME XDG_RUNTIME_DIR"
 
 // ServerEnviron returns the environment for a server that decklog starts: its
-// own, less the variables from which the file takes decklog's credentials.
+// own, less the variables that hold decklog's credentials.
 func (c *Config) ServerEnviron() []string {
 	var secrets []string
 	if c.MetricsToken != "" {
@@ -35,9 +36,35 @@ func (c *Config) ServerEnviron() []string {
 			named = append(named, string(match[2]))
 		}
 	}
+	implied := c.storeVariables()
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
+		if slices.Contains(implied, strings.ToUpper(name)) { // Windows ignores case
+			return true
+		}
 		return value != "" && slices.Contains(named, name) && !slices.Contains(strings.Fields(ordinary), name) &&
 			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(secret, value) })
 	})
+}
+
+// storeVariables names the variables from which the PostgreSQL driver takes a
+// credential that the URL leaves out. Any other is there for a server.
+func (c *Config) storeVariables() (names []string) {
+	if !c.OnPostgreSQL() {
+		return nil
+	}
+	// url.Parse refuses some lists of hosts that the driver takes.
+	_, rest, _ := strings.Cut(c.Store, "://")
+	address, query, _ := strings.Cut(rest, "?")
+	given, _ := url.ParseQuery(query)
+	if user, _, found := strings.Cut(address, "@"); found && !given.Has("password") {
+		_, password, _ := strings.Cut(user, ":")
+		given.Set("password", password)
+	}
+	for _, setting := range []string{"password", "passfile", "sslkey", "sslcert", "sslpassword", "service", "servicefile"} {
+		if given.Get(setting) == "" && (setting != "passfile" || given.Get("password") == "") {
+			names = append(names, "PG"+strings.ToUpper(setting))
+		}
+	}
+	return names
 }

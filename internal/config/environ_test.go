@@ -21,3 +21,24 @@ func TestServersDoNotInheritOurCredentials(t *testing.T) {
 		}
 	}
 }
+
+func TestServersDoNotInheritWhatTheStoreSignsInWith(t *testing.T) {
+	all := []string{"PGPASSWORD", "PGPASSFILE", "PGSSLKEY", "PGSSLCERT", "PGSSLPASSWORD", "PGSERVICE", "PGSERVICEFILE", "PGHOST"}
+	for _, name := range all {
+		t.Setenv(name, "x")
+	}
+	for store, want := range map[string][]string{
+		"log.db":                                      all,
+		"postgres://app@db/log":                       {"PGHOST"},
+		"postgresql://app:@a:1,b/log":                 {"PGHOST"},
+		"postgres://app:" + "plum@a:1,b/log":          {"PGPASSWORD", "PGPASSFILE", "PGHOST"},
+		"postgres://app@db/log?password=" + "plum":    {"PGPASSWORD", "PGPASSFILE", "PGHOST"},
+		"postgres://db/log?sslkey=k&sslcert=c&user=a": {"PGSSLKEY", "PGSSLCERT", "PGHOST"},
+	} {
+		env := (&Config{Store: store}).ServerEnviron()
+		got := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(env, name+"=x") })
+		if !slices.Equal(got, want) {
+			t.Errorf("under %s a server gets %v, want %v", store, got, want)
+		}
+	}
+}
