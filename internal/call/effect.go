@@ -4,6 +4,7 @@ package call
 
 import (
 	"errors"
+	"math/bits"
 	"slices"
 )
 
@@ -33,11 +34,34 @@ func ParseEffect(s string) (Effect, error) {
 // Changes reports whether a call may alter anything.
 func (e Effect) Changes() bool { return e != Read }
 
-// Heavier returns whichever effect can do more harm.
-func Heavier(a, b Effect) Effect {
-	i, j := slices.Index(Effects(), a), slices.Index(Effects(), b)
-	if i < 0 || j < 0 {
+// EffectSet is the effects that a tool may have, where its server has claimed
+// more than one, or none. A call must meet the restrictions of each.
+type EffectSet uint8
+
+// AnyEffect is the set of a tool about which nothing is known.
+const AnyEffect = EffectSet(ScopeRead | ScopeWrite | ScopeSend | ScopeDestructive)
+
+// Set returns the set that holds only e.
+func (e Effect) Set() EffectSet {
+	if i := slices.Index(Effects(), e); i >= 0 {
+		return 1 << i // the bit of its scope
+	}
+	return EffectSet(ScopeDestructive)
+}
+
+// Has reports whether e is in the set.
+func (s EffectSet) Has(e Effect) bool { return s&e.Set() != 0 }
+
+// Scopes are the scopes that a call needs.
+func (s EffectSet) Scopes() Scopes { return Scopes(s) }
+
+// Changes reports whether a call may alter anything.
+func (s EffectSet) Changes() bool { return s.Heaviest().Changes() }
+
+// Heaviest returns the effect that can do most harm.
+func (s EffectSet) Heaviest() Effect {
+	if s &= AnyEffect; s == 0 {
 		return Destructive
 	}
-	return Effects()[max(i, j)]
+	return Effects()[bits.Len8(uint8(s))-1]
 }

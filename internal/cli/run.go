@@ -45,7 +45,7 @@ it off the command line.`,
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.run(withLauncher(cmd.Context()), flags, argv) },
 	}
 	cmd.Flags().SetInterspersed(false) // the server's flags are its own, also without "--"
-	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the name that it declares)")
+	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the first name that it declared)")
 	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
 	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a remote server, in place of a command")
 	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
@@ -92,12 +92,14 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		door.Run(ctx)
 		return nil
 	}
+	dir := originDir(argv) // before the server can make a file
 	server, err := process.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
 	if err != nil {
 		return err
 	}
 	var pipe *upstream.Pipe
 	door.Server.Fallback, door.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
+	door.Server.Dir = dir
 	door.Dial = func(to upstream.Receiver) upstream.Conn {
 		pipe = upstream.Stdio{Stderr: a.stderr, Log: e.Guard.Log}.Connect(server, to)
 		return pipe

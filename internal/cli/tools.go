@@ -3,6 +3,9 @@ package cli
 import (
 	"cmp"
 	"fmt"
+	"io"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -10,7 +13,9 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -27,6 +32,8 @@ type toolReport struct {
 	Changed   bool         `json:"changed"`
 	PinnedAt  time.Time    `json:"pinned_at"`
 	ChangedAt time.Time    `json:"changed_at,omitzero"`
+
+	Changes []definition.Change `json:"changes,omitempty"`
 }
 
 func (a *app) toolsCommand() *cobra.Command {
@@ -49,7 +56,8 @@ func (a *app) toolsListCommand() *cobra.Command {
 		Use:   "list",
 		Short: "List each tool with its effect and definition hash",
 		Long: `List shows every tool that a server has listed, with the effect that its calls are
-given and the hash of its latest definition.`,
+given and the hash of its latest definition, and then what has changed in each
+that is yet to be accepted.`,
 		Example: `  decklog tools list
   decklog tools list --server shop --json`,
 		Args: cobra.NoArgs,
@@ -85,7 +93,8 @@ func (a *app) toolsPinCommand() *cobra.Command {
 		Use:   "pin [TOOL...]",
 		Short: "Accept the latest definitions of changed tools",
 		Long: `Pin accepts the latest definition of the named tools, or of every changed tool,
-records that in the audit trail, and prints what it accepted.`,
+records that in the audit trail, and prints what changed. To read that first, run
+'decklog tools list'.`,
 		Example: `  decklog tools pin
   decklog tools pin --server shop refund`,
 		RunE: func(cmd *cobra.Command, names []string) error {
@@ -115,6 +124,8 @@ records that in the audit trail, and prints what it accepted.`,
 
 func (a *app) printTools(tools []admission.Tool, rules *policy.Policy) error {
 	rows := newTable(a.stdout, "SERVER", "TOOL", "EFFECT", "DEFINITION", "STATE")
+	key := sync.OnceValues(a.existingKey)
+	var details strings.Builder
 	for _, t := range tools {
 		r := toolReport{
 			Server: t.Server, Tool: t.Seen.Name, Effect: cmp.Or(rules.Tool(t.Server, t.Seen.Name).Effect, t.Effect()),
@@ -124,11 +135,40 @@ func (a *app) printTools(tools []admission.Tool, rules *policy.Policy) error {
 		if r.Changed {
 			state = "changed " + localTime(r.ChangedAt)
 		}
+		if before := cmp.Or(t.Replaced, t.Pinned); before.Hash != t.Seen.Hash {
+			k, err := key()
+			if err == nil {
+				r.Changes, err = definition.NewSealer(k).Compare(before.Sealed, t.Seen.Sealed)
+			}
+			describeChanges(&details, r, err)
+		}
 		if !a.asJSON {
 			rows.row(r.Server, r.Tool, string(r.Effect), string(r.Hash[:min(len(r.Hash), shortDigest)]), state)
 		} else if err := printJSON(a.stdout, r); err != nil {
 			return err
 		}
 	}
-	return rows.flush()
+	if err := rows.flush(); err != nil || a.asJSON {
+		return err
+	}
+	_, err := io.WriteString(a.stdout, details.String())
+	return err
+}
+
+// describeChanges adds a tool's changes in the manner of a diff. missing says what could not be compared.
+func describeChanges(out *strings.Builder, r toolReport, missing error) {
+	line := func(parts ...string) { out.WriteString(human.Printable(strings.Join(parts, "")) + "\n") }
+	line()
+	line(r.Server, "/", r.Tool)
+	if missing != nil {
+		line("  (", missing.Error(), ")")
+	}
+	for _, c := range r.Changes {
+		if c.Old != nil {
+			line("  - ", c.Path, ": ", string(c.Old))
+		}
+		if c.New != nil {
+			line("  + ", c.Path, ": ", string(c.New))
+		}
+	}
 }

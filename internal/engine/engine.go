@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -88,6 +90,7 @@ func Open(o Options) (*Engine, error) {
 	parts := guard.Parts{
 		Recorder: e.Recorder, Store: e.Store, Committer: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
+		Sealer: definition.NewSealer(e.Key), Copies: filepath.Join(o.Home.Dir, "pins"),
 	}
 	if o.Metrics {
 		e.Counts = telemetry.NewCounts()

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -121,5 +122,5 @@ func (f *Flight) definition() audit.Digest {
 	if f.tool == nil {
 		return f.guard.Keys.Bytes("unlisted tool", []byte(f.Name))
 	}
-	return f.tool.hash
+	return cmp.Or(f.pinnedAs, f.tool.Hash)
 }

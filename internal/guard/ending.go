@@ -119,10 +119,10 @@ func (f *Flight) checkResult(structured []byte) {
 	}
 	s, err := f.tool.output()
 	defer f.guard.throttle(resultChecks, f.Caller, structured)()
-	switch {
-	case err != nil:
+	if err != nil {
 		f.warn(call.SchemaUnusable)
-	case structured == nil || wire.Depth(structured) > wire.MaxDepth || s.Check(structured) != nil:
+	}
+	if s != nil && (structured == nil || wire.Depth(structured) > wire.MaxDepth || s.Check(structured) != nil) {
 		f.warn(call.InvalidResult)
 	}
 }

@@ -16,11 +16,11 @@ func (g *Guard) NewFunction(u Upstream, name string, effect call.Effect) *Server
 	if err != nil {
 		known = call.Destructive
 	}
-	t := &tool{name: name, label: redact.Label(name), effect: known, declared: effect == call.Destructive,
-		hash: g.Keys.Bytes("function", []byte(name), []byte(known))}
+	t := &tool{name: name, Definition: admission.Definition{Name: redact.Label(name), Effect: known,
+		Declared: effect == call.Destructive, Hash: g.Keys.Bytes("function", []byte(name), []byte(known))}}
 	never := time.Now().AddDate(100, 0, 0)
 	s := g.NewServer(u)
 	s.list = &toolList{tools: map[string]*tool{name: t}, complete: true, asOf: never, expires: never}
-	s.pins.of = map[string]admission.Pin{t.label: {Hash: t.hash}}
+	s.pins.server, s.pins.of = s.Name(), map[string]pin{t.Name: {Hash: t.Hash, stored: true}}
 	return s
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -29,7 +30,11 @@ type Recorder interface {
 type Store interface {
 	Paused(ctx context.Context, workspace, server string) (bool, error)
 	PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error)
-	SeeTools(ctx context.Context, workspace, server string, tools []admission.Definition) ([]admission.Pin, error)
+	SeeTools(ctx context.Context, workspace, server string, tools []admission.Definition) ([]admission.Tool, error)
+	Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error)
+	ServerName(ctx context.Context, origin audit.Digest) (admission.Naming, error)
+	NameServer(ctx context.Context, origin audit.Digest, n admission.Naming) (admission.Naming, error)
+	ID() string
 }
 
 // storeWait bounds each question to the store.
@@ -42,6 +47,8 @@ type Parts struct {
 	Committer *admission.Committer
 	Approvals *approval.Desk
 	Keys      *audit.Keys
+	Sealer    *definition.Sealer
+	Copies    string // the folder for copies of names and pins
 	Log       *slog.Logger
 	Observer  Observer
 }
@@ -60,6 +67,7 @@ type Guard struct {
 	definitions *definitions
 	standIn     policy.Counter // counts reads under stored limits while the store is down
 	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
+	copying     sync.Mutex     // held to add to a copy of pins
 	largeJSON   *fair.Semaphore
 
 	background context.Context

@@ -42,7 +42,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 		return f.chargeInMemory(stored), false
 	}
 	request := admission.Request{
-		Workspace: f.row.Workspace, Server: f.row.Server, Key: f.Caller.identity(), Time: time.Now(),
+		Workspace: f.row.Workspace, Server: f.row.Server, Alias: f.alias, Key: f.Caller.identity(), Time: time.Now(),
 		Change: f.effect().Changes(), Limits: stored, Spend: f.approval,
 	}
 	if audited {

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -10,7 +11,7 @@ import (
 // empty if it succeeded, and size is that of the body which the caller received.
 func (g *Guard) Report(c Call, effect call.Effect, code call.Code, status int, size int64) {
 	f := g.begin(c)
-	f.identify(&tool{name: c.Name, label: c.Name, effect: effect})
+	f.identify(&tool{name: c.Name, Definition: admission.Definition{Name: c.Name, Effect: effect}})
 	f.row.Error, f.Status, f.ResultBytes = code, status, size
 	f.end(wire.Frame{}, nil)
 }

@@ -33,7 +33,10 @@ type Flight struct {
 
 	tool     *tool // nil unless the server lists it
 	facts    policy.Facts
-	declared bool // destructive by the configuration or an explicit hint
+	alias    string         // another name of the server's, which only restricts
+	effects  call.EffectSet // all that the tool may have
+	pinnedAs audit.Digest   // the hash of its pin, if it has not changed
+	declared bool           // destructive by the configuration or an explicit hint
 	decision policy.Decision
 	refusal  *refusal
 
@@ -135,9 +138,7 @@ func (f *Flight) known(ctx context.Context) *refusal {
 		return interrupted(ctx)
 	case excludes(f.Profile, f.row.Server, f.Name):
 		return unknownTool()
-	case f.tool != nil && f.Server.Own:
 	case f.tool != nil:
-		return f.unchanged(ctx, list)
 	case list == nil || !list.complete:
 		f.warn(call.ToolListMissing)
 	case f.settings.Config.ForwardUnknownTools:
@@ -145,33 +146,41 @@ func (f *Flight) known(ctx context.Context) *refusal {
 	default:
 		return unknownTool()
 	}
-	return nil
+	return f.unchanged(ctx, list)
 }
 
 // identify settles what the tool is. t is nil if the server does not list it.
 func (f *Flight) identify(t *tool) {
-	f.tool = t
-	f.row.Server = f.Server.Name()
+	f.tool, f.pinnedAs = t, ""
+	f.row.Server, f.alias = f.Server.names()
 	f.facts = f.settings.Policy.Tool(f.row.Server, f.Name)
+	f.effects, f.declared = f.facts.Effect.Set(), f.facts.Effect == call.Destructive
+	if t != nil && f.facts.Effect == "" {
+		f.effects, f.declared = t.Effects(), t.Declared
+	}
+	if f.alias != "" {
+		other := f.settings.Policy.Tool(f.alias, f.Name)
+		f.facts.Withhold(other)
+		if other.Effect != "" {
+			f.effects, f.declared = f.effects|other.Effect.Set(), f.declared || other.Effect == call.Destructive
+		}
+	}
 	f.row.Tool, f.row.Effect = calllog.UnknownTool, ""
-	f.declared = f.facts.Effect == call.Destructive
 	if t != nil {
-		f.row.Tool, f.row.Effect = t.label, cmp.Or(f.facts.Effect, t.effect)
-		f.declared = f.declared || f.facts.Effect == "" && t.declared
+		f.row.Tool, f.row.Effect = t.Name, f.effects.Heaviest()
 	}
 }
 
-// effect is what the rules take the call for: the worst, if nobody knows.
-func (f *Flight) effect() call.Effect {
-	return cmp.Or(f.row.Effect, f.facts.Effect, call.Destructive)
-}
+// effect is what the records and a pause take the call for: the worst, if nobody
+// knows. Only a read whose pin is out of reach is lighter than its effects.
+func (f *Flight) effect() call.Effect { return cmp.Or(f.row.Effect, f.effects.Heaviest()) }
 
-// Scope is the scope that the call needs.
+// Scope is the scopes that the call needs.
 func (f *Flight) Scope() call.Scopes {
 	if f.Server.Own {
 		return call.ScopeLogs
 	}
-	return f.effect().Scope()
+	return f.effects.Scopes()
 }
 
 func (f *Flight) allowed(ctx context.Context) *refusal {
@@ -179,14 +188,14 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 		return unidentified()
 	}
 	if scope := f.Scope(); !f.Caller.Scopes.Has(scope) {
-		return forbidden(scope)
+		return forbidden(scope &^ f.Caller.Scopes)
 	}
-	if (f.Caller.ReadOnly || f.Profile.ReadOnly) && f.effect().Changes() {
-		return readOnly(f.effect())
+	if (f.Caller.ReadOnly || f.Profile.ReadOnly) && f.effects.Changes() {
+		return readOnly(f.effects.Heaviest())
 	}
 	if r := f.examine(ctx, func() {
 		f.decision = f.settings.Policy.Decide(policy.Call{
-			Server: f.row.Server, Tool: f.Name, Effect: f.effect(), Declared: f.declared,
+			Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
 			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
 			User: f.Caller.User, Arguments: f.Object(),
 		})
@@ -197,7 +206,7 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if f.decision.Deny != nil {
 		return denied(f.decision.Deny)
 	}
-	if f.wrapper != "" || f.Profile.Propose && f.effect().Changes() {
+	if f.wrapper != "" || f.Profile.Propose && f.effects.Changes() {
 		f.requirePerson()
 	}
 	return nil
@@ -257,6 +266,8 @@ func (f *Flight) checkArguments() []schema.Problem {
 	s, err := f.tool.input()
 	if err != nil {
 		f.warn(call.SchemaUnusable)
+	}
+	if s == nil {
 		return nil
 	}
 	return s.Check(f.Object())

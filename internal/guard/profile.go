@@ -1,7 +1,6 @@
 package guard
 
 import (
-	"cmp"
 	"slices"
 
 	"github.com/decklog/decklog/internal/config"
@@ -20,12 +19,15 @@ func (s *Server) Show(p config.Profile, response wire.Frame) wire.Frame {
 	if !ok || len(p.Tools) == 0 && !p.ReadOnly && !p.Propose {
 		return response
 	}
-	rules := s.guard.Settings().Policy
+	var changing map[string]bool
+	if p.ReadOnly {
+		changing = s.changing(page)
+	}
 	var shown [][]byte
 	for _, t := range page.Tools {
 		switch {
 		case excludes(p, s.Name(), t.Name):
-		case p.ReadOnly && cmp.Or(rules.Tool(s.Name(), t.Name).Effect, t.Effect).Changes():
+		case changing[t.Name]:
 		case p.Propose && (t.Name == proposeTool || t.Name == applyTool):
 		default:
 			shown = append(shown, t.Raw)

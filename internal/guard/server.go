@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/record/redact"
@@ -38,9 +37,10 @@ type Lister func(ctx context.Context, params []byte) (result []byte, err error)
 type Upstream struct {
 	Workspace string
 	// Name is the operator's name for the server. Without one it goes by the
-	// name that it declares, and until then by Fallback.
+	// name that it first declared, and until then by Fallback.
 	Name, Fallback string
 	Origin         string // the command or URL; it is digested, never stored
+	Dir            string // the folder that Origin is relative to, if it is
 	List           Lister
 	// Local says that List asks this process. That is quick, so even a cancelled
 	// call waits for it, and its row names the tool.
@@ -54,9 +54,9 @@ type Upstream struct {
 // Server is an upstream and its tool list, as one connection or credential sees it.
 type Server struct {
 	Upstream
-	guard    *Guard
-	declared atomic.Pointer[string]
-	pins     pins
+	guard  *Guard
+	naming naming
+	pins   pins
 
 	mu        sync.Mutex // guards the rest
 	list      *toolList
@@ -73,28 +73,12 @@ type fetch struct {
 }
 
 // NewServer starts to guard an upstream. Nothing is fetched until a call needs it.
-func (g *Guard) NewServer(u Upstream) *Server { return &Server{Upstream: u, guard: g} }
-
-// Name returns the name that rows and rules use.
-func (s *Server) Name() string {
-	if s.Upstream.Name != "" {
-		return s.Upstream.Name
+func (g *Guard) NewServer(u Upstream) *Server {
+	s := &Server{Upstream: u, guard: g}
+	if u.Name == "" {
+		s.recallName()
 	}
-	if name := s.declared.Load(); name != nil {
-		return *name
-	}
-	return s.Fallback
-}
-
-// Introduce takes the server's own name from a result. The first one stays, so
-// that a server cannot slip from under its rules in mid-session.
-func (s *Server) Introduce(result []byte) {
-	if s.declared.Load() != nil {
-		return
-	}
-	if name := redact.Label(wire.ServerName(result)); name != "" {
-		s.declared.CompareAndSwap(nil, &name)
-	}
+	return s
 }
 
 // ListChanged notes the server's word that its tools have changed.
@@ -111,7 +95,7 @@ func (s *Server) Observe(params, result []byte, asked time.Time) {
 	if !ok {
 		return
 	}
-	s.Introduce(result)
+	s.hear(result, false)
 	whole := page.Next == nil && wire.String(wire.Get(params, "cursor")) == ""
 	s.learn(page, whole, asked)
 }
@@ -224,7 +208,7 @@ func (s *Server) startFetch(meta wire.Meta) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if err != nil && s.failure == nil && !errors.Is(err, ErrServerGone) && s.guard.background.Err() == nil {
-			s.guard.Log.Warn("the server's tool list could not be read; only rules by name apply to tools that are not known", "server", s.Name(), "error", redact.Text(err.Error()))
+			s.guard.Log.Warn("the server's tool list could not be read; tools that are not known count as destructive, and must meet the rules of any effect that they may have", "server", s.Name(), "error", redact.Text(err.Error()))
 		}
 		s.fetching, s.failure = nil, err
 	})
@@ -244,7 +228,7 @@ func (s *Server) readPages(meta wire.Meta) (all wire.ToolPage, err error) {
 		if !ok {
 			return all, errors.New("the result of tools/list has no list of tools")
 		}
-		s.Introduce(result)
+		s.hear(result, false)
 		all.Tools, all.TTL, size = append(all.Tools, page.Tools...), page.TTL, size+len(result)
 		// A cursor that comes round again has nothing new behind it.
 		if cursor = page.Next; cursor == nil || seen[string(cursor)] {
@@ -257,10 +241,7 @@ func (s *Server) readPages(meta wire.Meta) (all wire.ToolPage, err error) {
 
 // learn replaces the list with a whole one, or adds a part to it.
 func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
-	listed := make([]*tool, len(page.Tools))
-	for i, def := range page.Tools {
-		listed[i] = s.guard.toolOf(def) // outside the lock, since it may wait for the semaphore
-	}
+	listed := s.guard.toolsOf(page) // outside the lock, since it may wait for the semaphore
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	list := &toolList{tools: make(map[string]*tool), complete: whole, asOf: asOf,
@@ -274,6 +255,6 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
 	if s.list = list; isNew && !s.Own {
-		s.guard.workers.Go(func() { s.review(list) })
+		s.guard.meanwhile(func(ctx context.Context) { s.review(ctx, list) })
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/fair"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -25,8 +26,8 @@ func TestLargeJSONWaitsOnlyBehindLikeWorkOfItsCaller(t *testing.T) {
 		{"result", resultChecks, func(f *Flight) { f.checkResult(f.Arguments) }},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			g := New(Parts{Keys: audit.NewKeys(home.Key{})}, Settings{})
-			schemas := g.toolOf(wire.Tool{Raw: []byte("{}"), OutputSchema: []byte("{}")})
+			g := New(Parts{Keys: audit.NewKeys(home.Key{}), Sealer: definition.NewSealer(home.Key{})}, Settings{})
+			schemas := g.toolOf(wire.Tool{Raw: []byte("{}"), OutputSchema: []byte("{}")}, 0)
 			synctest.Test(t, func(t *testing.T) {
 				g.largeJSON, g.background = fair.NewSemaphore(2, 1), t.Context()
 				work := func(caller Caller, json []byte) {

@@ -11,8 +11,8 @@ import (
 	"time"
 	"weak"
 
-	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/schema"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -21,31 +21,51 @@ import (
 // tool is one definition of a tool. It never changes, and all lists that
 // have the definition share one *tool.
 type tool struct {
-	name, label string // label is the name as it may be stored
-	hash        audit.Digest
-	effect      call.Effect
-	annotated   bool
-	declared    bool
-	headers     []wire.HeaderParam
+	admission.Definition // its Name is the tool's as it may be stored
+
+	name      string
+	annotated bool
+	headers   []wire.HeaderParam
 
 	// The schemas compile on first use. They are nil if the tool has none.
 	input, output func() (*schema.Schema, error)
 }
 
+// toolsOf gives one tool for each name. Nobody knows which of several
+// definitions of a name the agent reads, so together they make one.
+func (g *Guard) toolsOf(page wire.ToolPage) []*tool {
+	byName := make(map[string][]wire.Tool, len(page.Tools))
+	for _, def := range page.Tools {
+		byName[def.Name] = append(byName[def.Name], def)
+	}
+	tools := make([]*tool, 0, len(byName))
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		defs := byName[name]
+		def, effects := defs[len(defs)-1], call.EffectSet(0)
+		var texts [][]byte
+		for _, d := range defs {
+			texts, effects, def.Declared = append(texts, d.Raw), effects|d.Effect.Set(), def.Declared || d.Declared
+		}
+		slices.SortFunc(texts, bytes.Compare)
+		if texts = slices.CompactFunc(texts, bytes.Equal); len(texts) > 1 {
+			def.Raw, def.Effect = wire.Batch(texts), effects.Heaviest()
+		}
+		tools = append(tools, g.toolOf(def, effects&^def.Effect.Set()))
+	}
+	return tools
+}
+
 // toolOf keeps a gateway's thousands of sessions from each holding, and
 // compiling, the same schemas.
-func (g *Guard) toolOf(def wire.Tool) *tool {
+func (g *Guard) toolOf(def wire.Tool, others call.EffectSet) *tool {
 	key := spelling(sha256.Sum256(def.Raw))
 	if t := g.definitions.find(key); t != nil {
 		return t
 	}
 	defer g.throttle(toolLists, Caller{}, def.Raw)()
-	canonical, err := audit.Canonical(nil, def.Raw)
-	if err != nil {
-		canonical = def.Raw // a duplicate key; the bytes still identify it
-	}
-	t := &tool{name: def.Name, label: redact.Label(def.Name), hash: g.Keys.Bytes("definition", canonical),
-		effect: def.Effect, annotated: def.Annotated, declared: def.Declared, headers: wire.HeaderParams(def.InputSchema)}
+	t := &tool{name: def.Name, annotated: def.Annotated, headers: wire.HeaderParams(def.InputSchema)}
+	t.Name, t.Effect, t.Others, t.Declared = redact.Label(def.Name), def.Effect, others, def.Declared
+	t.Hash, t.Normal, t.Sealed = g.Sealer.Seal(def.Raw)
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)
 	return g.definitions.keep(key, t)
 }
@@ -93,7 +113,7 @@ func (g *Guard) lazySchema(t *tool, raw []byte) func() (*schema.Schema, error) {
 	return sync.OnceValues(func() (*schema.Schema, error) {
 		s, err := schema.Compile(raw)
 		if err != nil {
-			g.Log.Warn("a tool's schema is unusable, so its calls run unchecked", "tool", t.label, "error", redact.Text(err.Error()))
+			g.Log.Warn("a tool's schema cannot be used in full, so its calls are not checked in full", "tool", t.Name, "error", redact.Text(err.Error()))
 		}
 		return s, err
 	})

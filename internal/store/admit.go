@@ -94,7 +94,7 @@ func admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, 
 // decide changes nothing unless it lets the call run: the one check that writes
 // comes last.
 func (a decision) decide(ctx context.Context, r admission.Request) (admission.Verdict, error) {
-	if r.Change && covered(a.pauses, r.Server) {
+	if r.Change && (covered(a.pauses, r.Server) || covered(a.pauses, r.Alias)) {
 		return admission.Verdict{Paused: true}, nil
 	}
 	claim, err := a.counters.claim(ctx, r.Key, r.Limits)

@@ -18,13 +18,13 @@ const (
 	maxToolName = 1024 // bytes
 )
 
-// SeeTools takes note of a server's present definitions and returns the pin of
+// SeeTools takes note of a server's present definitions and returns the state of
 // each, in order. It pins a new tool and audits a change, once however many
 // processes see it. With nothing new it only reads. If only the write fails, the
-// error comes with the pins, of which those of new tools are not stored.
+// error comes with the tools, of which the new ones are not stored.
 //
 // A tool past maxTools or maxToolName gets a pin that no definition matches.
-func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []admission.Definition) ([]admission.Pin, error) {
+func (s *Store) SeeTools(ctx context.Context, workspace, server string, definitions []admission.Definition) ([]admission.Tool, error) {
 	var seen sighting
 	look := func(t *tx) error {
 		known, others, err := toolsToCompare(ctx, t, workspace, server, definitions)
@@ -35,8 +35,8 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 	if err != nil {
 		return nil, fmt.Errorf("pin tools: %w", err)
 	}
-	read := seen.pins
-	if len(seen.events) > 0 {
+	read := seen.tools
+	if len(seen.altered) > 0 {
 		err = s.control(ctx, workspace, synced, func(t *tx) error {
 			if err := look(t); err != nil { // another process may have come first
 				return err
@@ -47,27 +47,26 @@ func (s *Store) SeeTools(ctx context.Context, workspace, server string, definiti
 	if err != nil {
 		return read, fmt.Errorf("pin tools: %w", err)
 	}
-	return seen.pins, nil
+	return seen.tools, nil
 }
 
 // toolsToCompare reads a server's tools. A changed tool is looked up on every
 // call, so for a single definition the others are at most counted.
 func toolsToCompare(ctx context.Context, t *tx, workspace, server string, definitions []admission.Definition) (known []admission.Tool, others int, err error) {
-	const ofServer = `workspace = $1 AND server = $2`
 	if len(definitions) != 1 {
-		known, err = selectTools(ctx, t, ofServer, workspace, server)
+		known, err = selectTools(ctx, t, withoutText, ofServer, workspace, server)
 		return known, 0, err
 	}
-	known, err = selectTools(ctx, t, ofServer+` AND name = $3`, workspace, server, []byte(definitions[0].Name))
+	known, err = selectTools(ctx, t, withoutText, ofName, workspace, server, []byte(definitions[0].Name))
 	if err == nil && len(known) == 0 {
-		err = t.QueryRowContext(ctx, `SELECT count(*) FROM tools WHERE `+ofServer, workspace, server).Scan(&others)
+		err = t.QueryRowContext(ctx, `SELECT count(*) FROM tools t WHERE `+ofServer, workspace, server).Scan(&others)
 	}
 	return known, others, err
 }
 
 // sighting is what follows from one list of definitions.
 type sighting struct {
-	pins    []admission.Pin
+	tools   []admission.Tool
 	altered []admission.Tool
 	events  []audit.Event
 }
@@ -81,6 +80,12 @@ func sight(server string, known []admission.Tool, limit int, definitions []admis
 	listed := make(map[string]bool, len(definitions))
 	for _, d := range definitions {
 		t, isKnown := tools[d.Name]
+		if d.Same(admission.Definition(t.Pinned)) {
+			d.Hash = t.Pinned.Hash
+		} else if d.Same(t.Seen) {
+			d.Hash = t.Seen.Hash
+		}
+		before := t
 		event := audit.Event{Time: now, Server: server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash}
 		switch {
 		case !isKnown && (len(tools) >= limit || len(d.Name) > maxToolName):
@@ -94,16 +99,37 @@ func sight(server string, known []admission.Tool, limit int, definitions []admis
 				t.ChangedAt, event.Reason = time.Time{}, "back to the pinned definition"
 			}
 		}
-		if event.Kind != "" {
-			tools[d.Name] = t
-			s.altered, s.events = append(s.altered, t), append(s.events, event)
+		// What an earlier version knew only by its hash is filled in when it is seen again.
+		if t.Pinned.Hash == d.Hash && t.Pinned.Normal == "" {
+			t.Pinned = admission.Pin(d)
 		}
-		s.pins, listed[d.Name] = append(s.pins, t.Pinned), true
+		if t.Seen.Hash == d.Hash && t.Seen.Normal == "" {
+			t.Seen = d
+		}
+		if event.Kind != "" {
+			s.events = append(s.events, event)
+		}
+		if t != before && t.Pinned.Hash != "" {
+			tools[d.Name], s.altered = t, append(s.altered, t)
+		}
+		s.tools, listed[d.Name] = append(s.tools, t), true
 	}
 	return s
 }
 
-// Tools returns the tools seen on a server, or on all if server is empty.
+// Tool returns what is known of one tool, which is the zero value if nothing is.
+func (s *Store) Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error) {
+	found, err := fetch(ctx, s, func(t *tx) ([]admission.Tool, error) {
+		return selectTools(ctx, t, withoutText, ofName, workspace, server, []byte(name))
+	})
+	if len(found) == 0 {
+		return admission.Tool{}, during("read a pin", err)
+	}
+	return found[0], nil
+}
+
+// Tools returns the tools seen on a server, or on all if server is empty. Only
+// those that have changed come with their text.
 func (s *Store) Tools(ctx context.Context, workspace, server string) ([]admission.Tool, error) {
 	tools, err := fetch(ctx, s, func(t *tx) ([]admission.Tool, error) { return toolsOf(ctx, t, workspace, server) })
 	return tools, during("list tools", err)
@@ -131,7 +157,7 @@ func (s *Store) PinTools(ctx context.Context, workspace, server string, names []
 		for _, tool := range tools {
 			d := tool.Seen
 			if tool.Changed() && (len(names) == 0 || slices.Contains(names, d.Name)) {
-				pinned = append(pinned, admission.Tool{Server: tool.Server, Pinned: admission.Pin(d), Seen: d, PinnedAt: now})
+				pinned = append(pinned, admission.Tool{Server: tool.Server, Pinned: admission.Pin(d), Seen: d, PinnedAt: now, Replaced: tool.Pinned})
 				events = append(events, audit.Event{
 					Kind: audit.ToolPinned, Time: now, Server: tool.Server, Tool: d.Name, Effect: d.Effect, Definition: d.Hash, Actor: by,
 				})
@@ -146,19 +172,39 @@ func (s *Store) PinTools(ctx context.Context, workspace, server string, names []
 }
 
 func toolsOf(ctx context.Context, t *tx, workspace, server string) ([]admission.Tool, error) {
-	return selectTools(ctx, t, `workspace = $1 AND (server = $2 OR $2 = '')`, workspace, server)
+	return selectTools(ctx, t, ifChanged, `t.workspace = $1 AND (t.server = $2 OR $2 = '')`, workspace, server)
 }
 
-const toolColumns = `server, name, pinned_hash, pinned_effect, pinned_at, seen_hash, seen_effect, changed_at`
+const (
+	toolColumns = `server, name, pinned_hash, pinned_effect, pinned_at, seen_hash, seen_effect, changed_at`
 
-func selectTools(ctx context.Context, t *tx, where string, args ...any) ([]admission.Tool, error) {
+	ofServer = `t.workspace = $1 AND t.server = $2`
+	ofName   = ofServer + ` AND t.name = $3`
+
+	// The conditions under which selectTools reads a tool's text.
+	withoutText = `1 = 0`
+	ifChanged   = `t.changed_at > 0`
+)
+
+func selectTools(ctx context.Context, t *tx, text, where string, args ...any) ([]admission.Tool, error) {
 	scan := func(rows *sql.Rows) (tool admission.Tool, err error) {
-		err = rows.Scan(&tool.Server, &tool.Seen.Name, &tool.Pinned.Hash, &tool.Pinned.Effect, (*millis)(&tool.PinnedAt),
-			&tool.Seen.Hash, &tool.Seen.Effect, (*millis)(&tool.ChangedAt))
-		tool.Pinned.Name = tool.Seen.Name
+		pinned, seen := &tool.Pinned, &tool.Seen
+		var pinnedText, seenText []byte
+		err = rows.Scan(&tool.Server, &seen.Name, (*millis)(&tool.PinnedAt), (*millis)(&tool.ChangedAt),
+			&pinned.Hash, &pinned.Effect, &pinned.Normal, &pinned.Others, &pinned.Declared, &pinnedText,
+			&seen.Hash, &seen.Effect, &seen.Normal, &seen.Others, &seen.Declared, &seenText)
+		pinned.Name, pinned.Sealed, seen.Sealed = seen.Name, string(pinnedText), string(seenText)
 		return tool, err
 	}
-	return queryAll(ctx, t, scan, `SELECT `+toolColumns+` FROM tools WHERE `+where+` ORDER BY server, name`, args...)
+	var columns, joins string
+	for _, which := range []string{"pinned", "seen"} {
+		columns += fmt.Sprintf(`, t.%[1]s_hash, t.%[1]s_effect, coalesce(%[1]s.normal, ''), coalesce(%[1]s.others, 0),
+			coalesce(%[1]s.declared, false), CASE WHEN %[2]s THEN %[1]s.sealed END`, which, text)
+		joins += fmt.Sprintf(` LEFT JOIN tool_definitions %[1]s
+			ON %[1]s.workspace = t.workspace AND %[1]s.server = t.server AND %[1]s.name = t.name AND %[1]s.hash = t.%[1]s_hash`, which)
+	}
+	return queryAll(ctx, t, scan, `SELECT t.server, t.name, t.pinned_at, t.changed_at`+columns+` FROM tools t`+joins+
+		` WHERE `+where+` ORDER BY t.server, t.name`, args...)
 }
 
 func saveTools(ctx context.Context, t *tx, workspace string, tools []admission.Tool, events []audit.Event) error {
@@ -172,6 +218,24 @@ func saveTools(ctx context.Context, t *tx, workspace string, tools []admission.T
 		if err != nil {
 			return err
 		}
+		if err := saveDefinition(ctx, t, workspace, tool); err != nil {
+			return err
+		}
 	}
 	return appendEvents(ctx, t, workspace, events...)
+}
+
+// saveDefinition keeps a tool's latest definition, and besides it only the pinned one.
+func saveDefinition(ctx context.Context, t *tx, workspace string, tool admission.Tool) error {
+	d := tool.Seen
+	_, err := t.ExecContext(ctx, `DELETE FROM tool_definitions WHERE workspace = $1 AND server = $2 AND name = $3 AND hash NOT IN ($4, $5)`,
+		workspace, tool.Server, []byte(d.Name), d.Hash, tool.Pinned.Hash)
+	if err != nil || d.Normal == "" {
+		return err
+	}
+	_, err = t.ExecContext(ctx, `
+		INSERT INTO tool_definitions (workspace, server, name, hash, normal, others, declared, sealed)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING`,
+		workspace, tool.Server, []byte(d.Name), d.Hash, d.Normal, int64(d.Others), d.Declared, []byte(d.Sealed))
+	return err
 }

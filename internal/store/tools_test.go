@@ -20,7 +20,7 @@ var (
 func (n *node) wantPin(server string, seen, pinned admission.Definition) {
 	n.t.Helper()
 	pins, err := n.SeeTools(n.t.Context(), "w", server, []admission.Definition{seen})
-	if err != nil || pins[0] != admission.Pin(pinned) {
+	if err != nil || pins[0].Pinned != admission.Pin(pinned) {
 		n.t.Errorf("got %+v, %v; want %+v", pins, err, pinned)
 	}
 }
@@ -77,7 +77,7 @@ func TestOddToolNamesSpoilNoOtherPin(t *testing.T) {
 		for range 2 {
 			pins, err := n.SeeTools(t.Context(), "w", "shop", []admission.Definition{firstRefund, changedRefund, binary, long})
 			n.check(err)
-			if pins[0] != admission.Pin(firstRefund) || pins[1] != pins[0] || pins[2] != admission.Pin(binary) || pins[3].Hash == long.Hash {
+			if pins[0].Pinned != admission.Pin(firstRefund) || pins[1].Pinned != pins[0].Pinned || pins[2].Pinned != admission.Pin(binary) || pins[3].Pinned.Hash == long.Hash {
 				t.Errorf("got %+v", pins)
 			}
 		}
@@ -96,5 +96,52 @@ func TestToolsPastTheLimitAreNotPinned(t *testing.T) {
 		n.wantPin("shop", firstRefund, firstRefund)
 		n.wantPin("shop", admission.Definition{Name: "late", Hash: "1"}, admission.Definition{Name: "late", Effect: call.Destructive})
 		n.wantPin("shop", changedRefund, firstRefund)
+	})
+}
+
+func TestPinThatHoldsOnlyAHashGainsItsDefinition(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		wantChanged := func(d admission.Definition, want bool) {
+			t.Helper()
+			if tools, err := n.SeeTools(t.Context(), "w", "shop", []admission.Definition{d}); err != nil || tools[0].Changed() != want {
+				t.Fatalf("%+v: got %+v, %v", d, tools, err)
+			}
+		}
+		whole := admission.Definition{Name: "refund", Hash: "1", Effect: call.Destructive, Normal: "n", Others: call.Send.Set(), Declared: true, Sealed: "old\x00\xff"}
+		reordered := whole
+		reordered.Hash = "9"
+		wantChanged(firstRefund, false)
+		wantChanged(whole, false)
+		writes := n.faults.writes.Load()
+		wantChanged(reordered, false)
+		if n.faults.writes.Load() != writes {
+			t.Error("a reordered definition wrote to the store")
+		}
+		n.wantTrail("tool_pinned")
+
+		next := admission.Definition{Name: "refund", Hash: "3", Effect: call.Read, Normal: "o", Sealed: "new"}
+		wantChanged(admission.Definition{Name: "refund", Hash: "2", Normal: "m", Sealed: "between"}, true)
+		wantChanged(next, true)
+		pinned, err := n.PinTools(t.Context(), "w", "", nil, "bo")
+		if err != nil || pinned[0].Replaced != admission.Pin(whole) || pinned[0].Seen != next {
+			t.Errorf("got %+v, %v", pinned, err)
+		}
+		if kept, err := readOne[int](t.Context(), n.Store, `SELECT count(*) FROM tool_definitions`); err != nil || kept != 1 {
+			t.Errorf("%d definitions are kept: %v", kept, err)
+		}
+	})
+}
+
+func TestServerKeepsItsFirstName(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		madeUp, shop := admission.Naming{Name: "npx", Provisional: true}, admission.Naming{Name: "shop"}
+		for _, c := range [][2]admission.Naming{{madeUp, madeUp}, {shop, shop}, {{Name: "other"}, shop}, {madeUp, shop}} {
+			if got, err := n.NameServer(t.Context(), "origin", c[0]); err != nil || got != c[1] {
+				t.Errorf("after %+v: got %+v, %v", c[0], got, err)
+			}
+		}
+		if got, err := n.ServerName(t.Context(), "another origin"); err != nil || got.Name != "" {
+			t.Errorf("got %+v, %v", got, err)
+		}
 	})
 }

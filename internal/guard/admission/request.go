@@ -14,6 +14,7 @@ import (
 type Request struct {
 	Workspace string
 	Server    string
+	Alias     string         // another name of the server's, whose pause holds too
 	Key       string         // whose count a per-key limit uses
 	Time      time.Time      // zero means now
 	Change    bool           // a pause stops it

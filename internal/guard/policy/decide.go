@@ -14,8 +14,10 @@ type Call struct {
 	Key, KeyName, User string
 	FormerNames        []string // of the key
 	Effect             call.Effect
-	Declared           bool   // destructive by the configuration or an explicit hint
-	Arguments          []byte // raw JSON; nil when absent
+	Effects            call.EffectSet // others that the tool may have
+	Alias              string         // another name of the server's, which only restricts
+	Declared           bool           // destructive by the configuration or an explicit hint
+	Arguments          []byte         // raw JSON; nil when absent
 }
 
 // Decision is what the rules ask of one call. It belongs to the caller.
@@ -49,7 +51,7 @@ const unevaluableNote = " (The rule's condition could not be checked against the
 // Decide applies every rule to c. It counts nothing and keeps nothing. Unless a
 // condition runs or a rule has something to say, it does not allocate.
 func (p *Policy) Decide(c Call) Decision {
-	d, _ := p.decide(&evaluation{call: c}, strictly)
+	d, _ := p.decideAll(&evaluation{call: c}, strictly)
 	return d
 }
 
@@ -128,21 +130,22 @@ func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 		}
 	}
 	if r.Approval != nil {
-		d.requireApproval(r, auto)
+		d.requireApproval(Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto})
 	}
 	d.Mask = max(d.Mask, r.Mask)
 }
 
-func (d *Decision) requireApproval(r *rule, auto bool) {
+func (d *Decision) requireApproval(asked Approval) {
 	a := d.Approval
 	if a == nil {
-		d.Approval = &Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto}
+		d.Approval = new(Approval)
+		*d.Approval = asked
 		return
 	}
-	if a.Auto && !auto {
-		a.Rule, a.Auto = r.name, false
+	if a.Auto && !asked.Auto {
+		a.Rule, a.Auto = asked.Rule, false
 	}
-	a.Wait, a.Expires = min(a.Wait, r.Approval.Wait), min(a.Expires, r.Approval.Expires)
+	a.Wait, a.Expires = min(a.Wait, asked.Wait), min(a.Expires, asked.Expires)
 }
 
 func (d *Decision) warn(code call.Code) {

@@ -25,11 +25,11 @@ type Past struct {
 // share their lists.
 func (p *Policy) Reconsider(c Past) (lenient, strict Decision) {
 	e := evaluation{call: c.Call, past: &c}
-	strict, leaned := p.decide(&e, strictly)
+	strict, leaned := p.decideAll(&e, strictly)
 	if !leaned {
 		return strict, strict
 	}
-	lenient, _ = p.decide(&e, leniently)
+	lenient, _ = p.decideAll(&e, leniently)
 	return lenient, strict
 }
 

@@ -36,8 +36,8 @@ func correct(sub subschema) error {
 	return nil
 }
 
-// adapt changes a compiled node so that it draws on the budget, takes format as
-// an annotation and honours nullable.
+// adapt changes a compiled node so that it draws on the budget, and takes format
+// as an annotation.
 func adapt(sub subschema, b *budget) {
 	node := sub.node
 	// The format hook is the only one that runs before the library descends.
@@ -49,9 +49,6 @@ func adapt(sub subschema, b *budget) {
 	if node.PropertyNames != nil {
 		node.Extensions = append(node.Extensions, propertyNames{node.PropertyNames})
 		node.PropertyNames = nil
-	}
-	if sub.nullable() {
-		allowNull(node)
 	}
 }
 

@@ -16,20 +16,25 @@ const (
 	documentURL = "decklog://tool/schema"
 )
 
+// readDocument returns a document along with its error if only a part of it is unreadable.
 func readDocument(raw []byte) (document any, err error) {
 	if len(raw) > maxSchemaBytes {
 		return nil, fmt.Errorf("it is larger than %d MiB", maxSchemaBytes>>20)
 	}
-	err = contain(func() (err error) {
+	err = contain(func() error {
 		var b budget
 		b.reset(compileTime)
-		var size shape
-		document, size, err = readTree(raw, &b)
-		if size.nodes > maxSchemaNodes {
+		r := newTreeReader(raw, &b, true)
+		tree, err := r.whole()
+		if err != nil {
+			return err
+		}
+		if r.shape.nodes > maxSchemaNodes {
 			return fmt.Errorf("it has more than %d objects, arrays and booleans", maxSchemaNodes)
 		}
-		respell(document)
-		return err
+		respell(tree)
+		document = tree
+		return r.gap
 	})
 	return document, err
 }
@@ -40,7 +45,9 @@ type subschema struct {
 	keywords map[string]any
 }
 
+// newValidator returns a validator along with its error if it leaves a part unchecked.
 func newValidator(document any) (*validator, error) {
+	var cutFor error
 	v := new(validator)
 	v.budget.reset(compileTime)
 	err := contain(func() error {
@@ -48,21 +55,37 @@ func newValidator(document any) (*validator, error) {
 		if err != nil {
 			return err
 		}
-		if err := checkExpansion(subschemas); err != nil {
-			return err
-		}
 		for _, sub := range subschemas {
 			if err := correct(sub); err != nil {
 				return err
 			}
 		}
+		var unchecked []*jsonschema.Schema
+		unchecked, cutFor = boundExpansion(subschemas)
+		for _, sub := range subschemas {
+			if sub.keywords[uncheckedKeyword] == true {
+				unchecked = append(unchecked, sub.node)
+			}
+		}
+		for _, node := range unchecked {
+			node.Extensions = append(node.Extensions, &v.doubts)
+		}
 		v.root, v.plan = root, newPlan(root, subschemas)
 		for _, sub := range subschemas {
 			adapt(sub, &v.budget)
+			if unchecked != nil {
+				v.doubts.hedge(sub.node)
+			}
+			if sub.nullable() {
+				allowNull(sub.node)
+			}
 		}
 		return nil
 	})
-	return v, err
+	if err != nil {
+		return nil, err
+	}
+	return v, cutFor
 }
 
 // compileDocument returns the root and every subschema that a check can reach.
@@ -82,7 +105,7 @@ func compileDocument(document any, b *budget) (*jsonschema.Schema, []subschema, 
 			return nil, nil
 		},
 	})
-	if err := c.AddResource(documentURL, document); err != nil {
+	if err := errors.Join(c.AddResource(documentURL, document), c.AddResource(uncheckedURL, uncheckedSchema())); err != nil {
 		return nil, nil, err
 	}
 	root, err := c.Compile(documentURL)

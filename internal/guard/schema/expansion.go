@@ -26,49 +26,52 @@ type extent struct{ size, chain int }
 type expansion struct {
 	extents map[*jsonschema.Schema]extent // zero while the node is being measured
 	anchors map[string][]*jsonschema.Schema
+	cut     []*jsonschema.Schema
+	cause   error
 }
 
-// checkExpansion refuses a schema that would loop or explode whatever the value.
-func checkExpansion(subschemas []subschema) error {
-	e := expansion{map[*jsonschema.Schema]extent{}, map[string][]*jsonschema.Schema{}}
+// boundExpansion cuts a schema where it would loop or explode whatever the
+// value. It returns the nodes that have lost subschemas, and why one did.
+func boundExpansion(subschemas []subschema) (cut []*jsonschema.Schema, cause error) {
+	e := &expansion{extents: map[*jsonschema.Schema]extent{}, anchors: map[string][]*jsonschema.Schema{}}
 	for _, sub := range subschemas {
 		if name := sub.node.DynamicAnchor; name != "" {
 			e.anchors[name] = append(e.anchors[name], sub.node)
 		}
 	}
 	for _, sub := range subschemas {
-		if _, err := e.measure(sub.node); err != nil {
-			return err
-		}
+		e.measure(sub.node)
 	}
-	return nil
+	return e.cut, e.cause
 }
 
-func (e expansion) measure(node *jsonschema.Schema) (extent, error) {
+func (e *expansion) measure(node *jsonschema.Schema) extent {
 	if known, ok := e.extents[node]; ok {
-		if known.size == 0 {
-			return extent{}, errLoop
-		}
-		return known, nil
+		return known
 	}
 	e.extents[node] = extent{}
 	total := extent{size: 1, chain: 1}
 	for _, next := range e.inPlace(node) {
-		part, err := e.measure(next)
-		if err != nil {
-			return extent{}, err
-		}
+		part := e.measure(next)
 		total = extent{total.size + part.size, max(total.chain, part.chain+1)}
-		if total.size > maxExpansion || total.chain > maxChain {
-			return extent{}, errExpansion
+		if part.size > 0 && total.size <= maxExpansion && total.chain <= maxChain {
+			continue
 		}
+		e.cause = errExpansion
+		if part.size == 0 {
+			e.cause = errLoop
+		}
+		node.AllOf, node.AnyOf, node.OneOf, node.DependentSchemas, node.Dependencies = nil, nil, nil, nil, nil
+		node.Ref, node.RecursiveRef, node.DynamicRef, node.Not, node.If, node.Then, node.Else = nil, nil, nil, nil, nil, nil, nil
+		e.cut, total = append(e.cut, node), extent{size: 1, chain: 1}
+		break
 	}
 	e.extents[node] = total
-	return total, nil
+	return total
 }
 
 // inPlace lists the subschemas that may apply to the same value as node.
-func (e expansion) inPlace(node *jsonschema.Schema) []*jsonschema.Schema {
+func (e *expansion) inPlace(node *jsonschema.Schema) []*jsonschema.Schema {
 	next := slices.Concat(node.AllOf, node.AnyOf, node.OneOf)
 	next = append(next, node.Ref, node.RecursiveRef, node.Not, node.If, node.Then, node.Else)
 	next = slices.AppendSeq(next, maps.Values(node.DependentSchemas))

@@ -7,8 +7,10 @@ package schema
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -24,19 +26,34 @@ type Schema struct {
 }
 
 // Compile prepares a schema, reading one without $schema as 2020-12. It fetches
-// nothing. An error means that the schema is unusable, and says why.
+// nothing. An error names a part that cannot be used. The schema that comes with
+// it checks the rest, and is nil only if nothing can be checked.
 func Compile(raw []byte) (*Schema, error) {
-	document, err := readDocument(raw)
-	if err != nil {
-		return nil, fmt.Errorf("read schema: %w", err)
+	document, unusable := readDocument(raw)
+	if document == nil && unusable != nil {
+		return nil, fmt.Errorf("read schema: %w", unusable)
 	}
-	v, err := newValidator(document)
-	if err != nil {
-		return nil, fmt.Errorf("compile schema: %w", err)
+	var v *validator
+	if unusable == nil {
+		v, unusable = newValidator(document)
+	}
+	if v == nil && !errors.Is(unusable, errTooCostly) || mayHideFaults(raw) {
+		mended, _ := readDocument(raw)
+		if mend(mended) == nil && (v == nil || !reflect.DeepEqual(mended, document)) {
+			if rest, _ := newValidator(mended); rest != nil {
+				v, document, unusable = rest, mended, cmp.Or(unusable, errInvalidPart)
+			}
+		}
+	}
+	if unusable != nil {
+		unusable = fmt.Errorf("compile schema: %w", unusable)
+	}
+	if v == nil {
+		return nil, unusable
 	}
 	s := &Schema{plan: v.plan, document: document, idle: make(chan *validator, maxIdle)}
 	s.idle <- v
-	return s, nil
+	return s, unusable
 }
 
 // Check returns what is wrong with a call's arguments, ordered by path, or nil.
@@ -59,8 +76,7 @@ func (s *Schema) validate(value []byte) []Problem {
 	select {
 	case v = <-s.idle:
 	default:
-		var err error
-		if v, err = newValidator(s.document); err != nil {
+		if v, _ = newValidator(s.document); v == nil {
 			return []Problem{problemOf(errTooCostly)} // it compiled before, so time ran out
 		}
 	}
@@ -77,6 +93,7 @@ type validator struct {
 	root   *jsonschema.Schema
 	plan   *plan
 	budget budget
+	doubts doubts
 }
 
 func (v *validator) check(value []byte) (problems []Problem) {

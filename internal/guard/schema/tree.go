@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"math/big"
+	"reflect"
 	"slices"
 	"strconv"
 
@@ -31,31 +32,62 @@ type treeReader struct {
 	decoder *jsontext.Decoder
 	budget  *budget
 	shape   shape
+
+	// A lenient reader reads on past a value that is over a limit, or whose key repeats.
+	lenient bool
+	gaps    int
+	gap     error // why the last was left out
+}
+
+// unreadable stands for a value that a lenient reader has left out.
+type unreadable struct{}
+
+func newTreeReader(data []byte, b *budget, lenient bool) *treeReader {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(lenient))
+	return &treeReader{decoder: decoder, budget: b, lenient: lenient}
 }
 
 // readTree decodes JSON into the form that the library takes, with exact numbers.
 func readTree(data []byte, b *budget) (any, shape, error) {
-	r := treeReader{decoder: jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)), budget: b}
+	r := newTreeReader(data, b, false)
+	tree, err := r.whole()
+	return tree, r.shape, err
+}
+
+func (r *treeReader) whole() (any, error) {
 	tree, err := r.value()
 	if err != nil {
-		return nil, shape{}, err
+		return nil, err
 	}
 	if _, err := r.decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return nil, shape{}, errors.New("text follows the JSON value")
+		return nil, errors.New("text follows the JSON value")
 	}
-	return tree, r.shape, nil
+	return tree, nil
+}
+
+func (r *treeReader) leaveOut(p Problem) (any, error) {
+	if !r.lenient {
+		return nil, &limitError{p}
+	}
+	r.gaps, r.gap = r.gaps+1, &limitError{p}
+	return unreadable{}, nil
 }
 
 func (r *treeReader) value() (any, error) {
 	r.budget.spend(1)
+	if next := r.decoder.PeekKind(); r.decoder.StackDepth() == maxDepth && (next == '{' || next == '[') {
+		if r.lenient {
+			if err := r.decoder.SkipValue(); err != nil {
+				return nil, err
+			}
+		}
+		return r.leaveOut(Problem{Expected: fmt.Sprintf("at most %d levels of nesting", maxDepth)})
+	}
 	token, err := r.decoder.ReadToken()
 	if err != nil {
 		return nil, err
 	}
 	r.shape.depth = max(r.shape.depth, r.decoder.StackDepth())
-	if r.shape.depth > maxDepth {
-		return nil, &limitError{Problem{Expected: fmt.Sprintf("at most %d levels of nesting", maxDepth)}}
-	}
 	switch token.Kind() {
 	case '{':
 		r.shape.nodes++
@@ -82,9 +114,15 @@ func (r *treeReader) object() (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		name := token.String()
+		name, gaps := token.String(), r.gaps
+		earlier, repeated := object[name]
 		if object[name], err = r.value(); err != nil {
 			return nil, err
+		}
+		if repeated && !reflect.DeepEqual(earlier, object[name]) {
+			object[name], _ = r.leaveOut(Problem{Path: r.path(), Expected: "no repeated key"})
+		} else if r.gaps > gaps && (name == "const" || name == "enum") { // data is of no use in part
+			object[name] = unreadable{}
 		}
 	}
 	_, err := r.decoder.ReadToken()
@@ -108,7 +146,7 @@ func (r *treeReader) number(text string) (any, error) {
 	digits, ok := numberSize([]byte(text))
 	if !ok {
 		expected := fmt.Sprintf("a number of at most %d characters with an exponent within ±%d", maxNumberLength, maxExponent)
-		return nil, &limitError{Problem{Path: r.path(), Expected: expected}}
+		return r.leaveOut(Problem{Path: r.path(), Expected: expected})
 	}
 	r.budget.spend(digits / 16)
 	return json.Number(text), nil
