@@ -6,11 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"time"
 
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
+
+// controlLockWait is far longer than a live decklog holds SQLite's lock.
+const controlLockWait = 4 * time.Second
 
 // withAnyStore runs work on the configured store, which its first use creates.
 // That is only for commands that set something up.
@@ -35,6 +39,7 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 // nothing first, since a pause or a denial cannot wait.
 func (a *app) withControls(ctx context.Context, work func(*store.Store) error) error {
 	return a.withAnyStore(func(s *store.Store) error {
+		s.LimitLockWait(controlLockWait)
 		if err := s.Exists(ctx); err != nil {
 			return explainNoStore(err)
 		}

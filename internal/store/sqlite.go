@@ -34,6 +34,9 @@ const writerOptions = "mode=rw&_pragma=fullfsync(1)&_pragma=temp_store(MEMORY)&_
 type sqliteDB struct {
 	path            string
 	readers, writer *sqlitePool
+	lockWait        time.Duration
+	watch           sqliteWatch
+	entries         int64 // in the audit trail, at our last synced commit; the writer's user has it
 }
 
 func openSQLite(location string) (database, string, error) {
@@ -41,7 +44,7 @@ func openSQLite(location string) (database, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	s := &sqliteDB{path: path}
+	s := &sqliteDB{path: path, lockWait: maxLockWait}
 	readers, err := s.open("mode=rw")
 	if err != nil {
 		return nil, "", err
@@ -65,8 +68,8 @@ func (s *sqliteDB) write(ctx context.Context, d durability, do func(querier) err
 	if d == unsynced {
 		pragma = `PRAGMA synchronous = NORMAL`
 	}
-	return s.writer.with(ctx, func(c *sqliteConn) error {
-		if err := c.begin(ctx, pragma, `BEGIN IMMEDIATE`); err != nil {
+	return s.nameHolder(s.writer.with(ctx, func(c *sqliteConn) (err error) {
+		if err := s.watched(c, func() error { return c.begin(ctx, s.lockWait, pragma, `BEGIN IMMEDIATE`) }); err != nil {
 			return err
 		}
 		committed := false
@@ -75,19 +78,33 @@ func (s *sqliteDB) write(ctx context.Context, d durability, do func(querier) err
 				c.rollback()
 			}
 		}()
+		if err := s.checkEntries(ctx, c); err != nil {
+			return err
+		}
 		if err := do(c); err != nil {
 			return err
 		}
-		_, err := c.ExecContext(ctx, `COMMIT`)
-		committed = err == nil
+		entries := s.entries
+		if d == synced {
+			if entries, err = countEntries(ctx, c); err != nil {
+				return err
+			}
+		}
+		if _, err := c.ExecContext(ctx, `COMMIT`); err != nil {
+			return err
+		}
+		committed, s.entries = true, entries
+		_, err = s.checkFiles() // they may have gone while we waited for the lock
 		return err
-	})
+	}))
 }
 
 func (s *sqliteDB) read(ctx context.Context, do func(querier) error) error {
-	return s.readers.with(ctx, func(c *sqliteConn) error {
+	return s.nameHolder(s.readers.with(ctx, func(c *sqliteConn) error {
 		// The first read can find another process recovering or removing the log.
-		err := c.begin(ctx, `PRAGMA query_only = ON`, `BEGIN`, `SELECT 1 FROM sqlite_schema LIMIT 1`)
+		err := s.watched(c, func() error {
+			return c.begin(ctx, s.lockWait, `PRAGMA query_only = ON`, `BEGIN`, `SELECT 1 FROM sqlite_schema LIMIT 1`)
+		})
 		if s.isSealed(err) {
 			return s.readSealed(do)
 		} else if err != nil {
@@ -95,8 +112,27 @@ func (s *sqliteDB) read(ctx context.Context, do func(querier) error) error {
 		}
 		defer c.rollback()
 		return do(c)
-	})
+	}))
 }
+
+// nameHolder adds to a wait that ran out who is in the way.
+func (s *sqliteDB) nameHolder(err error) error {
+	if !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	if holder := lockHolder(s.path); holder != "" {
+		return &lockedError{path: s.path, holder: holder}
+	}
+	return err
+}
+
+type lockedError struct{ path, holder string }
+
+func (e *lockedError) Error() string {
+	return fmt.Sprintf("the database %s is locked by another process: %s", e.path, e.holder)
+}
+
+func (e *lockedError) Unwrap() error { return context.DeadlineExceeded }
 
 func (s *sqliteDB) readSealed(do func(querier) error) error {
 	db, err := s.open("mode=ro&immutable=1")
@@ -123,14 +159,18 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 		return err
 	}
 	lock := flock.New(s.path+".lock", flock.SetPermissions(0o600))
-	if _, err := lock.TryLockContext(ctx, 2*time.Millisecond); err != nil {
-		return err
+	waiting, cancel := context.WithTimeout(ctx, s.lockWait)
+	defer cancel()
+	if _, err := lock.TryLockContext(waiting, 2*time.Millisecond); err != nil {
+		return s.nameHolder(fmt.Errorf("wait for %s: %w", lock.Path(), err))
 	}
 	defer lock.Close()
 	// SQLite gives its other files this one's mode. An existing file must not
 	// be opened here: closing it would drop the locks of this whole process.
+	settings := pageSettings
 	if f, err := os.OpenFile(s.path, os.O_CREATE|os.O_EXCL, 0o600); err == nil {
 		f.Close()
+		settings += fmt.Sprintf(`PRAGMA user_version = %d;`, rand.Int32()) // see fileMark
 	} else if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
@@ -139,22 +179,22 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 		return err
 	}
 	defer db.Close()
-	return whileBusy(ctx, func() error {
-		if _, err := db.ExecContext(ctx, fileSettings); err != nil {
+	return s.nameHolder(whileBusy(ctx, s.lockWait, func() error {
+		if _, err := db.ExecContext(ctx, settings+`PRAGMA journal_mode = WAL`); err != nil {
 			return err
 		}
 		return do(db)
-	})
+	}))
 }
 
-// fileSettings stay with the file. The first two only act on a new one.
-const fileSettings = `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL`
+// pageSettings stay with the file, and only act on a new one.
+const pageSettings = `PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL;`
 
 // whileBusy repeats try until no other process is in its way. SQLite's own
 // handler backs off to 100 ms and ignores ctx, so the longest waiter is the
 // least likely to win. This one looks at least every millisecond, and slows
 // down only behind a lock that is held far longer than ours are.
-func whileBusy(ctx context.Context, try func() error) error {
+func whileBusy(ctx context.Context, limit time.Duration, try func() error) error {
 	start := time.Now()
 	for {
 		err := try()
@@ -162,7 +202,7 @@ func whileBusy(ctx context.Context, try func() error) error {
 			return err
 		}
 		waited := time.Since(start)
-		if ctx.Err() != nil || waited > maxLockWait {
+		if ctx.Err() != nil || waited > limit {
 			return fmt.Errorf("the database is locked by another process: %w", cmp.Or(ctx.Err(), context.DeadlineExceeded))
 		}
 		pause := 100*time.Microsecond + rand.N(300*time.Microsecond)
@@ -182,9 +222,13 @@ func sqliteCode(err error) int {
 }
 
 // isDamage reports whether the file is one that migrating cannot mend.
-func isDamage(err error) bool {
-	code := sqliteCode(err)
-	return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB
-}
+func isDamage(err error) bool { return sqliteCode(err) == codes.SQLITE_CORRUPT || isForeign(err) }
 
-func (s *sqliteDB) close() error { return errors.Join(s.readers.close(), s.writer.close()) }
+func isForeign(err error) bool { return sqliteCode(err) == codes.SQLITE_NOTADB }
+
+func (s *sqliteDB) close() error {
+	if s.wasOverwritten() {
+		return nil // the last connection to close would write the old log over the copy
+	}
+	return errors.Join(s.readers.close(), s.writer.close())
+}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"database/sql"
+	"time"
 )
 
 const maxPrepared = 128
@@ -16,12 +17,13 @@ type sqliteConn struct {
 	conn     *sql.Conn
 	pragma   string // the last that begin ran
 	prepared map[string]*sql.Stmt
+	watch    *sqliteWatch // that counts this connection
 }
 
 // begin runs a pragma, unless it is in force, and then the statements that
 // start a transaction. Only these can find the database busy.
-func (c *sqliteConn) begin(ctx context.Context, pragma string, statements ...string) error {
-	err := whileBusy(ctx, func() (err error) {
+func (c *sqliteConn) begin(ctx context.Context, lockWait time.Duration, pragma string, statements ...string) error {
+	err := whileBusy(ctx, lockWait, func() (err error) {
 		if c.conn == nil {
 			if c.conn, err = c.db.Conn(ctx); err != nil {
 				return err
@@ -65,6 +67,10 @@ func (c *sqliteConn) rollback() {
 func (c *sqliteConn) disconnect() {
 	if c.conn == nil {
 		return
+	}
+	if c.watch != nil {
+		c.watch.leave()
+		c.watch = nil
 	}
 	for _, stmt := range c.prepared {
 		stmt.Close()

@@ -27,12 +27,19 @@ var (
 	errFull    = errors.New("too many calls are waiting for the store")
 )
 
+// What is known of an outage, from least to most.
+const (
+	outage int32 = iota + 1
+	outageExplained
+	outageHalted
+)
+
 // Committer commits requests in groups, first in first out within a workspace. It
 // is safe for concurrent use.
 type Committer struct {
 	store Store
 	log   *slog.Logger
-	down  atomic.Bool
+	down  atomic.Int32 // 0, or how much of the outage has been logged
 	lost  atomic.Int64 // notes that were given up on
 
 	ctx     context.Context // bounds every commit; ends when Close times out
@@ -107,7 +114,7 @@ func (c *Committer) queueNote(workspace string, n heldNote) error {
 // Down reports whether the store has failed or kept a request waiting too long,
 // and has committed nothing since. The committer keeps trying the store meanwhile,
 // so Down turns false again without any request.
-func (c *Committer) Down() bool { return c.down.Load() }
+func (c *Committer) Down() bool { return c.down.Load() != 0 }
 
 // Close commits what is queued, for five seconds at most.
 func (c *Committer) Close() {
@@ -144,13 +151,21 @@ func (c *Committer) timeout() time.Duration {
 }
 
 func (c *Committer) markDown(cause error) {
-	if !c.down.Swap(true) {
-		c.log.Error("the audit trail cannot be written; changes are refused until it can", "error", cause)
+	// A wait can run out just before the store says why, and a store can be replaced while it is down.
+	_, halted := errors.AsType[*Halt](cause)
+	level := outage
+	if halted {
+		level = outageHalted
+	} else if !errors.Is(cause, errTooSlow) {
+		level = outageExplained
+	}
+	if was := c.down.Load(); was < level && c.down.CompareAndSwap(was, level) {
+		c.log.Error("the audit trail cannot be written; changes are refused until it can", "error", Gist(cause))
 	}
 }
 
 func (c *Committer) markUp() {
-	if c.down.Swap(false) {
+	if c.down.Swap(0) != 0 {
 		c.log.Info("the audit trail can be written again")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -65,7 +66,7 @@ func (j *journal) newSegment() (*segment, error) {
 	}
 	j.segments++
 	path := fmt.Sprintf("%s.%08d%s", strings.TrimSuffix(j.lock.Path(), lockSuffix), j.segments, segmentSuffix)
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return nil, err
 	}
@@ -98,9 +99,26 @@ func (j *journal) claim() error {
 	return errors.New("no journal could be locked")
 }
 
-func holdsItsFile(lock *flock.Flock) bool {
-	held, heldErr := lock.Stat()
-	named, namedErr := os.Stat(lock.Path())
+// rescue moves an open segment whose file was deleted or moved to a new file.
+func (j *journal) rescue(s *segment) error {
+	next, err := j.newSegment()
+	if err != nil {
+		return err
+	}
+	if _, err := io.Copy(next.file, io.NewSectionReader(s.file, 0, s.size)); err != nil {
+		return errors.Join(err, next.file.Close(), os.Remove(next.path))
+	}
+	s.file.Close()
+	s.path, s.file = next.path, next.file
+	return nil
+}
+
+func holdsItsFile(lock *flock.Flock) bool { return isNamed(lock.Stat, lock.Path()) }
+
+// isNamed reports whether an open file is the one at path.
+func isNamed(stat func() (fs.FileInfo, error), path string) bool {
+	held, heldErr := stat()
+	named, namedErr := os.Stat(path)
 	return heldErr == nil && namedErr == nil && os.SameFile(held, named)
 }
 
@@ -134,6 +152,9 @@ func (s *segment) append(line []byte) error {
 }
 
 func (s *segment) inMemory() bool { return len(s.rows) == s.count }
+
+// isGone reports whether an open segment has rows that no other process can find.
+func (s *segment) isGone() bool { return s.count > 0 && !isNamed(s.file.Stat, s.path) }
 
 func (s *segment) seal() {
 	s.file.Close()

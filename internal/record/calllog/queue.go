@@ -1,6 +1,7 @@
 package calllog
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"slices"
@@ -88,6 +89,9 @@ func (q *queue) seal() {
 	if q.open == nil {
 		return
 	}
+	if q.open.isGone() {
+		q.journalErr = cmp.Or(q.journal.rescue(q.open), q.journalErr)
+	}
 	q.open.seal()
 	if q.open.count > 0 {
 		q.sealed = append(q.sealed, q.open)
@@ -102,7 +106,7 @@ func (q *queue) seal() {
 // only to have something to try, or each try would leave a small file.
 func (q *queue) cut() {
 	q.mu.Lock()
-	due := q.open != nil && q.open.count > 0 && (!q.down || len(q.sealed) == 0)
+	due := q.open != nil && q.open.count > 0 && (!q.down || len(q.sealed) == 0 || q.open.isGone())
 	q.mu.Unlock()
 	if !due {
 		return
