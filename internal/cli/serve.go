@@ -131,7 +131,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	// Go would die of a write to a log reader that is gone, with calls in flight.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", server.URL())
-	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: g.Close, Log: e.Guard.Log, Ready: reachable(e)})
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: g.Close, Log: e.Guard.Log, Ready: e.Readiness()})
 }
 
 // servedDashboard asks for a sign-in even where the gateway asks for none: by a link.
@@ -161,14 +161,6 @@ func (d *servedDashboard) configure(auth config.Auth) {
 
 func (d *servedDashboard) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	d.current.Load().ServeHTTP(w, r)
-}
-
-// reachable answers /readyz with any question that reaches the database.
-func reachable(e *engine.Engine) func(context.Context) error {
-	return func(ctx context.Context) error {
-		_, err := e.Store.Paused(ctx, "", "")
-		return err
-	}
 }
 
 func servedWorkspaces(cfg *config.Config) []string {

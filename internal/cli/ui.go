@@ -64,5 +64,5 @@ func (a *app) ui(ctx context.Context, address httpserver.Address) (err error) {
 	}
 	a.notef("Open this link to sign in. Ctrl-C stops the dashboard.")
 	fmt.Fprintln(a.stdout, server.URL()+link)
-	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: reachable(e)})
+	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: func() {}, Log: e.Guard.Log, Ready: e.Readiness()})
 }

@@ -142,6 +142,7 @@ func TestChangesToAuditTablesAreCaught(t *testing.T) {
 				t.Errorf("%s: the fault is %#v, want one at %d", c.name, r.Fault, c.index)
 			}
 		}
+		s = open(t, location) // one that saw the trail shrink takes no more
 		appendIntents(t, s, "truncate", 3)
 		if verifyChain(t, s, "truncate").OK {
 			t.Error("later appends hid a deleted tail")

@@ -140,7 +140,7 @@ func (s *Server) readiness(ready func(context.Context) error) http.HandlerFunc {
 		case s.draining.Load():
 			http.Error(w, "stopping", http.StatusServiceUnavailable)
 		case ready(ctx) != nil:
-			http.Error(w, "the store is out of reach", http.StatusServiceUnavailable)
+			http.Error(w, "changes cannot be recorded; decklog's stderr says why", http.StatusServiceUnavailable)
 		default:
 			_, _ = io.WriteString(w, "ok\n")
 		}
