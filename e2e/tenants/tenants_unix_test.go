@@ -54,7 +54,7 @@ func serve(t *testing.T, auth string) gateway {
 type key struct{ ID, Secret string }
 
 func (g gateway) key(workspace string) key {
-	return rig.Lines[key](g, g.home.Run("--workspace", workspace, "keys", "create", workspace+"-agent", "--scope", call.AllScopes.String(), "--json"))[0]
+	return rig.Lines[key](g, g.home.Run("--workspace", workspace, "keys", "create", workspace+"-agent", "--scope", call.AllScopes.String(), "--only", "*", "--json"))[0]
 }
 
 func (g gateway) send(secret, method, path, body, session string) (status int, answer string) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -39,7 +41,7 @@ func (a *app) keysCommand() *cobra.Command {
 		Short: "Make and revoke the gateway's API keys",
 		Long: `A key lets its holder call 'decklog serve', in one workspace and within its scopes.
 It travels as "Authorization: Bearer". Only its hash is stored.`,
-		Example: `  decklog keys create support-bot --scope read,write --expires 90d
+		Example: `  decklog keys create support-bot --scope read,write --only shop/support
   decklog keys revoke 01KD9X5N3R8T2V6Y0B4C7F1HJM`,
 	}
 	cmd.PersistentFlags().BoolVar(&a.asJSON, "json", false, "print JSON, a key a line")
@@ -48,10 +50,10 @@ It travels as "Authorization: Bearer". Only its hash is stored.`,
 }
 
 func (a *app) keysCreateCommand() *cobra.Command {
-	var scopeNames []string
+	var scopeNames, only []string
 	var expires string
 	cmd := &cobra.Command{
-		Use:   "create NAME --scope SCOPE,…",
+		Use:   "create NAME --scope SCOPE,… [--only SERVER[/PROFILE]]…",
 		Short: "Make a key, and show its secret once",
 		Long: `Create prints the new key's secret, alone on stdout. It cannot be shown again.
 
@@ -59,8 +61,12 @@ No scope implies another:
   read, write, send, destructive   call the tools that have this effect
   logs                             read the call log
   approve                          see and decide approvals
-  admin                            read the audit trail`,
-		Example: `  decklog keys create support-bot --scope read,write --expires 90d
+  admin                            read the audit trail
+
+--only binds the key to a server, with its profiles, or to one profile. Where a
+server of the workspace has profiles, a key that can call tools must have it;
+--only '*' is everything. It does not narrow logs, approve or admin.`,
+		Example: `  decklog keys create support-bot --scope read,write --only shop/support --expires 90d
   decklog --workspace acme keys create reviewer --scope logs,approve --json`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -70,16 +76,24 @@ No scope implies another:
 			if err := errors.Join(nameErr, scopeErr, lifeErr); err != nil {
 				return err
 			}
+			cfg, err := a.loadConfig()
+			if err != nil {
+				return err
+			}
 			k, secret := access.NewKey(a.workspace, name, scopes, life)
-			return a.createKey(cmd.Context(), k, secret)
+			if k.Only, err = a.keyBinding(cfg, scopes, only, cmd.Flags().Changed("only")); err != nil {
+				return err
+			}
+			return a.createKey(cmd.Context(), k, secret, cfg.Rules)
 		},
 	}
 	cmd.Flags().StringSliceVar(&scopeNames, "scope", nil, "the `SCOPES` that the key has, with commas between")
+	cmd.Flags().StringSliceVar(&only, "only", nil, "a `SERVER[/PROFILE]` that the key may use, or '*'; repeat it for more")
 	cmd.Flags().StringVar(&expires, "expires", "", "how long the key lasts, a `DURATION` such as 90d (default: until revoked)")
 	return cmd
 }
 
-func (a *app) createKey(ctx context.Context, k store.Key, secret string) error {
+func (a *app) createKey(ctx context.Context, k store.Key, secret string, rules []config.Rule) error {
 	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
 		return err
 	}
@@ -87,13 +101,33 @@ func (a *app) createKey(ctx context.Context, k store.Key, secret string) error {
 		if err := s.CreateKey(ctx, k, call.User()); err != nil {
 			return err
 		}
+		keys, err := s.Keys(ctx, k.Workspace)
+		if err != nil {
+			return err
+		}
+		for _, other := range keys {
+			if other.ID == k.ID {
+				k = other // with the names that it has inherited
+			} else if other.Name == k.Name {
+				a.noteRulesByID(rules, other)
+			}
+		}
 		if a.asJSON {
 			return printJSON(a.stdout, showKey(k, secret))
 		}
-		a.notef("Created key %s, %q, in workspace %q with scopes %s. Its secret is shown only now:", k.ID, k.Name, k.Workspace, k.Scopes)
-		_, err := fmt.Fprintln(a.stdout, secret)
+		a.notef("Created key %s in workspace %q, %s. Its secret is shown only now:", k.ID, k.Workspace, k.Details())
+		_, err = fmt.Fprintln(a.stdout, secret)
 		return err
 	})
+}
+
+// noteRulesByID tells whoever rotates a key of the rules that stay with the old one.
+func (a *app) noteRulesByID(rules []config.Rule, old store.Key) {
+	for _, r := range rules {
+		if slices.ContainsFunc(r.Keys, func(g config.Glob) bool { return g.Source() == old.ID }) {
+			a.notef("The rule on line %d names another key %q by its id, %s. To cover the new key too, name it there.", r.Line, old.Name, old.ID)
+		}
+	}
 }
 
 func keyName(typed string) (string, error) {
@@ -156,11 +190,12 @@ func (a *app) keysListCommand() *cobra.Command {
 }
 
 func (a *app) printKeys(keys ...store.Key) error {
-	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES")
+	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES", "ONLY", "FORMER NAMES")
 	for _, k := range keys {
 		shown := showKey(k, "")
 		if !a.asJSON {
-			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires))
+			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires),
+				strings.Join(k.Only, ","), strings.Join(k.FormerNames, ", "))
 		} else if err := printJSON(a.stdout, shown); err != nil {
 			return err
 		}
@@ -173,7 +208,7 @@ func (a *app) keysRenameCommand() *cobra.Command {
 		Use:   "rename ID NAME",
 		Short: "Give a key another name",
 		Long: `Rename changes the name shown for a key, on its old calls too. A rule that matches
-the key by its old name no longer covers it.`,
+the old name still restricts the key, and any later key that takes the new name.`,
 		Example: `  decklog keys rename 01KD9X5N3R8T2V6Y0B4C7F1HJM billing-bot`,
 		Args:    cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
