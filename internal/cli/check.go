@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) checkCommand() *cobra.Command {
@@ -41,6 +42,10 @@ given with its line.`,
 			if err != nil {
 				return err
 			}
+			_ = a.withAnyStore(func(s *store.Store) error { // a bad store is for the commands that use it to report
+				a.mentionStranded(s)
+				return nil
+			})
 			if a.asJSON {
 				return printJSON(a.stdout, account)
 			}

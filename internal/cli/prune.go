@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -11,6 +12,7 @@ import (
 )
 
 func (a *app) pruneCommand() *cobra.Command {
+	var trustClock bool
 	cmd := &cobra.Command{
 		Use:   "prune",
 		Short: "Apply retention now",
@@ -19,7 +21,11 @@ the oldest until the log fits in max_size. With an archive, they are moved there
 The audit trail is never pruned.
 
 Running wrappers do this by themselves. The store remembers retention, max_size
-and archive from the last configuration that named them.`,
+and archive from the last configuration that named them.
+
+After the clock has jumped ahead, or the machine has been off for over a week,
+calls that are old only by that jump are kept until it has lasted an hour. If
+the date is right, --trust-clock removes them now.`,
 		Example: `  decklog prune
   decklog prune --config keep-a-week.yaml`,
 		Args:              cobra.NoArgs,
@@ -30,17 +36,27 @@ and archive from the last configuration that named them.`,
 				return err
 			}
 			return a.withStore(cmd.Context(), func(s *store.Store) error {
+				if trustClock {
+					if err := s.TrustClock(cmd.Context()); err != nil {
+						return err
+					}
+				}
 				report, err := retention.Prune(cmd.Context(), s, cfg.Retention, func() {
 					a.notef("Another process is pruning; waiting for it.")
 				})
 				if err != nil {
 					return fmt.Errorf("pruning stopped after %s: %w", human.Count(report.Expired+report.Excess, "call", "calls"), err)
 				}
+				if report.Distrusted > 0 {
+					a.notef("The clock has jumped %s ahead, to %s. Calls that are old only by that are kept until it has lasted an hour. If the date is right, run `%s`.",
+						human.Duration(report.Distrusted.Round(time.Minute)), time.Now().Format(time.DateTime), a.hints().Command("", "prune --trust-clock"))
+				}
 				return a.printPruned(report)
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print one JSON object")
+	cmd.Flags().BoolVar(&trustClock, "trust-clock", false, "take the clock to be right, even if it has just jumped")
 	return cmd
 }
 

@@ -56,7 +56,7 @@ tool call may run, and records what happened.`,
 
 	addGroup(root, "Guard calls", a.runCommand(), a.serveCommand(), a.demoCommand())
 	addGroup(root, "Read the log",
-		a.logsCommand(), a.runsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand())
+		a.logsCommand(), a.runsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand(), a.recoverCommand())
 	addGroup(root, "Control and prove changes",
 		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
 	addGroup(root, "Write rules", a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())

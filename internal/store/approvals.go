@@ -46,8 +46,8 @@ func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input app
 
 func insertApproval(ctx context.Context, t *tx, a approval.Approval, input approval.Sealed) error {
 	var inWorkspace, ofCaller int
-	err := t.QueryRowContext(ctx, `SELECT count(*), count(*) FILTER (WHERE caller = $2) FROM approvals WHERE workspace = $1 AND `+isOpen,
-		a.Workspace, a.Caller).Scan(&inWorkspace, &ofCaller)
+	err := t.QueryRowContext(ctx, `SELECT count(*), count(*) FILTER (WHERE caller = $2) FROM approvals WHERE workspace = $1 AND expires > $3 AND `+isOpen,
+		a.Workspace, a.Caller, millis(a.Created)).Scan(&inWorkspace, &ofCaller)
 	if err != nil {
 		return err
 	}

@@ -15,10 +15,14 @@ const approvalHistory = 30 * 24 * time.Hour
 
 // SweepApprovals implements approval.Store.
 func (s *Store) SweepApprovals(ctx context.Context, now time.Time) error {
-	forget := millis(now.Add(-approvalHistory))
+	c, err := s.Clock(ctx)
+	if err != nil {
+		return err
+	}
+	forget := millis(c.Certain(now).Add(-approvalHistory))
 	workspaces, err := readAll(ctx, s, scanOne[string], `
-			SELECT workspace FROM approvals `+s.dialect.pick(`INDEXED BY approvals_open`, ``)+` WHERE `+isOpen+` AND expires <= $1
-			UNION SELECT workspace FROM approvals WHERE expires <= $2`, millis(now), forget)
+			SELECT workspace FROM approvals `+s.dialect.pick(`INDEXED BY approvals_open`, ``)+` WHERE `+isOpen+` AND (expires <= $1 OR created > $2)
+			UNION SELECT workspace FROM approvals WHERE expires <= $3`, millis(c.Certain(now)), millis(c.Latest(now)), forget)
 	if err != nil {
 		return err
 	}
@@ -37,9 +41,15 @@ func (s *Store) SweepApprovals(ctx context.Context, now time.Time) error {
 	return s.eraseInputs(ctx)
 }
 
-// expireApprovals closes and audits the open approvals whose time has run out.
+// expireApprovals closes and audits the open approvals whose time has surely run
+// out, and those opened under a clock that was ahead, which would outlive theirs.
 func expireApprovals(ctx context.Context, t *tx, workspace string, now time.Time) error {
-	due, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` AND expires <= $2 ORDER BY expires, id`, workspace, millis(now))
+	c, err := clockNow(ctx, t)
+	if err != nil {
+		return err
+	}
+	due, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` AND (expires <= $2 OR created > $3) ORDER BY expires, id`,
+		workspace, millis(c.Certain(now)), millis(c.Latest(now)))
 	if err != nil || len(due) == 0 {
 		return err
 	}

@@ -39,14 +39,16 @@ func (s *Store) SetSizeDue(ctx context.Context, at time.Time) error {
 }
 
 // OldestCalls returns the oldest rows of all workspaces, with their bodies:
-// those from before a time, unless it is zero.
+// those that really are from before a time, unless it is zero.
 func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) ([]*calllog.Row, error) {
 	end := int64(endOfTime) + 1
 	if !before.IsZero() {
 		end = before.UnixMilli()
 	}
 	rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) {
-		return selectCalls(ctx, tx, true, `WHERE id < $1 ORDER BY id LIMIT $2`, idsFrom(end), limit)
+		return selectCalls(ctx, tx, true, `
+			WHERE id < $1 AND NOT EXISTS (SELECT 1 FROM backdated WHERE first_id <= id AND id < last_id AND real_ms >= $3)
+			ORDER BY id LIMIT $2`, idsFrom(end), limit, end)
 	})
 	return rows, during("read the oldest calls", err)
 }

@@ -101,7 +101,11 @@ type periodKey struct {
 
 // changeRollups merges rows into every period that holds them, or subtracts them.
 func changeRollups(ctx context.Context, tx *tx, rows []*calllog.Row, change func(stored, rows *tally.Period)) error {
-	periods, newest := finestPeriods(rows)
+	c, err := clockNow(ctx, tx)
+	if err != nil {
+		return err
+	}
+	periods, newest := finestPeriods(rows, c.Certain(c.Last.Wall))
 	for _, l := range levels {
 		periods = widen(periods, l.width)
 		var horizon time.Time
@@ -131,8 +135,8 @@ func changeRollups(ctx context.Context, tx *tx, rows []*calllog.Row, change func
 
 // finestPeriods counts rows. The newest time is never in the future, so that a
 // row from a wrong clock cannot expire the present.
-func finestPeriods(rows []*calllog.Row) (periods map[periodKey]*tally.Period, newest time.Time) {
-	periods, now := map[periodKey]*tally.Period{}, time.Now()
+func finestPeriods(rows []*calllog.Row, now time.Time) (periods map[periodKey]*tally.Period, newest time.Time) {
+	periods = map[periodKey]*tally.Period{}
 	for _, r := range rows {
 		start := r.Time.Truncate(levels[0].width)
 		periodAt(periods, r.Workspace, start).Add(r)

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/home"
@@ -24,6 +25,9 @@ type Store interface {
 	ID() string
 	TakeLease(ctx context.Context, name, holder string, term time.Duration) (bool, error)
 	ReleaseLease(ctx context.Context, name, holder string) error
+	// LeaseRetry is the least time between two tries at a lease that another has.
+	LeaseRetry() time.Duration
+	Clock(ctx context.Context) (clock.State, error)
 
 	// PositionBefore returns a point in the order of storing that precedes the
 	// calls which ended after a time.

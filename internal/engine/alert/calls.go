@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -22,6 +23,8 @@ const (
 // window counts recent calls, reading each from the store once.
 type window struct {
 	position int64
+	slid     time.Time // when it last did
+	caughtUp bool      // it has once reached the newest call
 	cells    map[cell]tally
 }
 
@@ -49,23 +52,27 @@ func (t tally) plus(more tally) tally {
 func (w *watcher) slide(ctx context.Context, now time.Time) error {
 	slot := func(t time.Time) int64 { return t.UnixNano() / int64(w.Over/windowSlots) }
 	start := now.Add(-w.Over)
-	if w.window == nil {
+	// After a jump of the clock it has dropped calls that count again, or holds some that never leave.
+	if w.window == nil || now.Round(0).Sub(w.window.slid).Abs() > clock.Tolerance {
 		position, err := w.Store.PositionBefore(ctx, start)
 		if err != nil {
 			return err
 		}
-		w.window = &window{position, map[cell]tally{}}
+		w.window = &window{position: position, cells: map[cell]tally{}}
 	}
+	w.window.slid = now
 	cells := w.window.cells
 	maps.DeleteFunc(cells, func(c cell, _ tally) bool { return c.slot < slot(start) })
 	for {
 		rows, next, err := w.Store.AllCallsAfter(ctx, w.window.position)
 		if err != nil || next == w.window.position {
+			w.window.caughtUp = w.window.caughtUp || err == nil
 			return err
 		}
 		for _, r := range rows {
 			c := cell{place{r.Workspace, r.Server, r.Tool}, min(slot(r.Time.Add(r.Duration)), slot(now))}
-			if c.slot < slot(start) || !w.covers(c.place) {
+			postdated := !w.window.caughtUp && r.Time.After(now.Add(clock.Tolerance)) // it would be news at every start
+			if c.slot < slot(start) || postdated || !w.covers(c.place) {
 				continue
 			}
 			if _, known := cells[c]; !known && len(cells) >= maxCells {

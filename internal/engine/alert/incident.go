@@ -111,7 +111,7 @@ func (w *watcher) deliverNext(ctx context.Context, b book, now time.Time) (done 
 	switch err := w.webhook.send(ctx, m); {
 	case err == nil:
 		w.retry = backoff{}
-	case now.Sub(m.Timestamp) > giveUpAfter:
+	case w.clock.Certain(now).Sub(m.Timestamp) > giveUpAfter:
 		w.Log.Error("an alert could not be delivered for a day, and is dropped", "error", err)
 	default:
 		if w.retry.wait == 0 {

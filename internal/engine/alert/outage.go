@@ -41,7 +41,7 @@ func (w *watcher) checkOutage(ctx context.Context, now time.Time) error {
 	if err != nil && found == nil && !o.file.unsaved {
 		return nil
 	}
-	calm := now.Sub(o.troubled) >= outageCalm && (err != nil || now.Sub(info.ModTime()) >= outageCalm)
+	calm := now.Sub(o.troubled) >= outageCalm && (err != nil || now.Sub(info.ModTime()).Abs() >= outageCalm)
 	over := calm && w.storeWorks(ctx) // the process in trouble may merely have ended
 
 	ctx, cancel := context.WithTimeout(ctx, stepTimeout)

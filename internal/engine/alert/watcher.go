@@ -2,10 +2,13 @@ package alert
 
 import (
 	"context"
+	"math/rand/v2"
 	"path/filepath"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -28,7 +31,8 @@ type watcher struct {
 	stopped chan struct{}
 
 	leader   bool
-	window   *window // nil until this process evaluates calls
+	clock    clock.State // as of the last evaluation
+	window   *window     // nil until this process evaluates calls
 	outage   outage
 	lastSeen map[string]time.Time // by incident: when its condition last held
 	retry    backoff
@@ -62,6 +66,9 @@ func (w *watcher) run(stopping context.Context) {
 			w.Log.Warn("an alert cannot be evaluated for now", "error", err)
 		}
 		w.failing = err != nil
+		if retry := w.Store.LeaseRetry(); retry > 0 && err == nil && !w.leader && w.Kind != config.AlertUnstored {
+			wait.For(stopping, retry+rand.N(retry))
+		}
 		select {
 		case <-tick:
 		case <-stopping.Done():
@@ -101,19 +108,25 @@ func (w *watcher) leading(ctx context.Context, now time.Time, step func(context.
 }
 
 func (w *watcher) evaluate(ctx context.Context, now time.Time) (due bool, err error) {
+	if w.clock, err = w.Store.Clock(ctx); err != nil {
+		return false, err
+	}
 	var found []Finding
 	var calm time.Duration
 	switch w.Kind {
 	case config.AlertToolChanged:
 		found, err = w.changedTools(ctx)
 	case config.AlertApprovalPending:
-		found, err = w.pendingApprovals(ctx, now)
+		found, err = w.pendingApprovals(ctx, now.Add(-max(w.clock.Skew(), 0)))
 	default:
 		found, err = w.badCalls(ctx, now)
 		calm = min(w.Over/10, time.Minute) // so that a figure on the threshold does not flap
 	}
 	if err != nil {
 		return false, err
+	}
+	if w.clock.Skew() != 0 {
+		calm = max(calm, clock.Tolerance) // the trouble may only seem to be over
 	}
 	return w.reconcile(ctx, w.Store, found, now, calm)
 }

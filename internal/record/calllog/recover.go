@@ -34,11 +34,11 @@ var (
 // dropped and reported in the error; a torn last line is of a call that was
 // never answered, and is dropped in silence.
 func Recover(ctx context.Context, journals, storeID string, store Store) (rows int, err error) {
-	return recoverAll(ctx, journals, storeID, timedStore{store, commandTimeout})
+	return recoverAll(ctx, journals, storePrefix(journals, storeID), timedStore{store, commandTimeout})
 }
 
-func recoverAll(ctx context.Context, journals, storeID string, store Store) (rows int, err error) {
-	names, err := listJournals(journals, storePrefix(journals, storeID))
+func recoverAll(ctx context.Context, journals, prefix string, store Store) (rows int, err error) {
+	names, err := listJournals(journals, prefix)
 	var total tally
 	for _, name := range slices.Sorted(maps.Keys(names)) {
 		t, journalErr := recoverJournal(ctx, name, store)
@@ -147,7 +147,7 @@ func insertSegment(ctx context.Context, store Store, path string) (total tally, 
 func (r *Recorder) adopt(ctx context.Context) {
 	o, lastErr := r.options, ""
 	for ctx.Err() == nil {
-		_, err := recoverAll(ctx, o.Journals, o.StoreID, o.Store)
+		_, err := recoverAll(ctx, o.Journals, storePrefix(o.Journals, o.StoreID), o.Store)
 		if err != nil && ctx.Err() == nil && err.Error() != lastErr {
 			o.Log.Warn("could not take in every journal", "error", err)
 		}

@@ -4,15 +4,17 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
 	startDelay = time.Second // leaves the store to the process's first calls
-	interval   = time.Minute // between looks at whether anything is due
+	interval   = time.Minute // at most, between looks at whether anything is due
 	grace      = time.Second // how long a pass may outlast its process's work
 )
 
@@ -32,10 +34,23 @@ func Keep(ctx context.Context, s Store, r config.Retention, log *slog.Logger) {
 	wait.For(ctx, startDelay)
 	for {
 		k.report(k.pruneIfDue(work))
-		if !wait.For(ctx, interval) {
+		if !rest(ctx) {
 			return
 		}
 	}
+}
+
+// rest waits for the next look, and reports whether there is one. Looks are
+// spread, so that wrappers which started together do not connect together. A
+// jump of the clock ends the wait: the store must hear of one however brief.
+func rest(ctx context.Context) bool {
+	start, length := time.Now(), interval-rand.N(interval/2)
+	for time.Since(start) < length && !clock.JumpedSince(start) {
+		if !wait.For(ctx, time.Second) {
+			return clock.JumpedSince(start)
+		}
+	}
+	return true
 }
 
 type keeper struct {
@@ -46,6 +61,10 @@ type keeper struct {
 }
 
 func (k *keeper) pruneIfDue(ctx context.Context) error {
+	c, err := k.store.NoteClock(ctx)
+	if err != nil {
+		return err
+	}
 	if err := Remember(ctx, k.store, k.configured); err != nil {
 		return err
 	}
@@ -53,18 +72,19 @@ func (k *keeper) pruneIfDue(ctx context.Context) error {
 	// overruling each other.
 	k.configured = config.Retention{}
 
-	if due, err := k.due(ctx); err != nil || !due {
+	now := c.Certain(c.Last.Wall)
+	if due, err := k.due(ctx, now); err != nil || !due {
 		return err
 	}
-	_, err := prune(ctx, k.store)
+	_, err = prune(ctx, k.store, now)
 	if errors.Is(err, errBusy) || ctx.Err() != nil {
 		return nil
 	}
 	return err
 }
 
-// due only reads, so that a process with nothing to prune writes nothing.
-func (k *keeper) due(ctx context.Context) (bool, error) {
+// due only reads, so that a process with nothing to prune takes no lease.
+func (k *keeper) due(ctx context.Context, now time.Time) (bool, error) {
 	settings, sizeDue, err := k.store.Retention(ctx)
 	if err != nil {
 		return false, err
@@ -76,7 +96,7 @@ func (k *keeper) due(ctx context.Context) (bool, error) {
 	if settings.Age == 0 {
 		return false, nil
 	}
-	expired, err := k.store.OldestCalls(ctx, time.Now().Add(-settings.Age), 1)
+	expired, err := k.store.OldestCalls(ctx, now.Add(-settings.Age), 1)
 	return len(expired) > 0, err
 }
 

@@ -17,6 +17,9 @@ const (
 	batchRows   = 250
 	maxSizeWait = time.Hour // between two checks of the size
 
+	// longestBreak is for how long Prune believes, unasked, that the machine was off.
+	longestBreak = 7 * 24 * time.Hour
+
 	leaseName = "retention"
 	leaseTerm = 30 * time.Second
 	leasePoll = 250 * time.Millisecond
@@ -29,18 +32,36 @@ type Report struct {
 	Settings Settings
 	Expired  int // rows removed for their age
 	Excess   int // rows removed to stay under the size
+	// Distrusted is how far ahead the clock has jumped, if rows were kept that are old only by that.
+	Distrusted time.Duration
 }
 
 // Prune has the store remember r and applies its retention now. If another
-// process is pruning, it calls waiting once and prunes after it.
+// process is pruning, it calls waiting once and prunes after it. Unlike Keep,
+// it does not wait to see whether a short break with the machine off was real.
 func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Report, error) {
 	if err := Remember(ctx, s, r); err != nil {
 		return Report{}, err
 	}
 	var total Report
 	for first := true; ; first = false {
-		report, err := prune(ctx, s)
-		total = Report{report.Settings, total.Expired + report.Expired, total.Excess + report.Excess}
+		c, err := s.NoteClock(ctx)
+		if err != nil {
+			return total, err
+		}
+		now := c.Last.Wall
+		if c.Skew() > 0 || c.Doubt > longestBreak {
+			now = c.Certain(now)
+		}
+		report, err := prune(ctx, s, now)
+		total = Report{Settings: report.Settings, Expired: total.Expired + report.Expired, Excess: total.Excess + report.Excess}
+		if err == nil && report.Settings.Age > 0 && now.Before(c.Last.Wall) {
+			var kept []*calllog.Row
+			kept, err = s.OldestCalls(ctx, c.Last.Wall.Add(-report.Settings.Age), 1)
+			if len(kept) > 0 {
+				total.Distrusted = c.Doubt
+			}
+		}
 		if !errors.Is(err, errBusy) {
 			return total, err
 		}
@@ -61,7 +82,7 @@ type pass struct {
 	archive *archive // nil when rows are only deleted
 }
 
-func prune(ctx context.Context, s Store) (report Report, err error) {
+func prune(ctx context.Context, s Store, now time.Time) (report Report, err error) {
 	p := pass{store: s, holder: rand.Text()}
 	if err := p.hold(ctx); err != nil {
 		return report, err
@@ -78,7 +99,7 @@ func prune(ctx context.Context, s Store) (report Report, err error) {
 		defer p.archive.close()
 	}
 	if age := report.Settings.Age; age > 0 {
-		if report.Expired, err = p.remove(ctx, time.Now().Add(-age), math.MaxInt64); err != nil {
+		if report.Expired, err = p.remove(ctx, now.Add(-age), math.MaxInt64); err != nil {
 			return report, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -28,12 +29,14 @@ type Store interface {
 	// SetRetention remembers the fields of r that are not nil, and makes that check due.
 	SetRetention(ctx context.Context, r config.Retention) error
 	SetSizeDue(ctx context.Context, at time.Time) error
+	// NoteClock tells the store the time, and returns how far that can be trusted.
+	NoteClock(ctx context.Context) (clock.State, error)
 
 	TakeLease(ctx context.Context, name, holder string, term time.Duration) (bool, error)
 	ReleaseLease(ctx context.Context, name, holder string) error
 
 	// OldestCalls returns the oldest rows with their bodies, oldest first:
-	// those from before a time, unless it is zero.
+	// those that really are from before a time, unless it is zero.
 	OldestCalls(ctx context.Context, before time.Time, limit int) ([]*calllog.Row, error)
 	// DeleteCalls returns once the rows are gone for good. A repeat is harmless.
 	DeleteCalls(ctx context.Context, rows []*calllog.Row) error

@@ -1,0 +1,9 @@
+//go:build !linux && !darwin
+
+package clock
+
+import "time"
+
+func uptime() time.Duration { return 0 }
+
+func boot() string { return "" }

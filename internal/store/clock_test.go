@@ -1,0 +1,171 @@
+package store
+
+import (
+	"context"
+	"log/slog"
+	"math/rand/v2"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/decklog/decklog/internal/clock"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/retention"
+	"github.com/decklog/decklog/internal/store/storetest"
+)
+
+const day = 24 * time.Hour
+
+// underClock runs a process that lives for two seconds, with its wall clock off by some.
+func underClock(t *testing.T, location string, off time.Duration, work func(*node)) {
+	t.Helper()
+	wall := time.Now().Add(off)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(wall))
+		n := newNode(t, location)
+		work(n)
+		ctx, end := context.WithTimeout(t.Context(), 2*time.Second)
+		defer end()
+		retention.Keep(ctx, n.Store, config.Retention{}, slog.New(slog.NewTextHandler(t.Output(), nil)))
+		n.check(n.desk.Sweep(t.Context()))
+	})
+}
+
+func idle(*node) {}
+
+// eachClock starts from a store that has seen the right time. After a reboot,
+// as on another node, no uptime tells it a jump from a break.
+func eachClock(t *testing.T, test func(t *testing.T, n *node, location string, rebooted bool)) {
+	for name, rebooted := range map[string]bool{"same boot": false, "rebooted": true} {
+		t.Run(name, func(t *testing.T) {
+			if !rebooted && clock.Read().Boot == "" {
+				t.Skip("this system does not name its boot")
+			}
+			storetest.Each(t, func(t *testing.T, location string) {
+				n := newNode(t, location)
+				n.check(n.TrustClock(t.Context()))
+				if rebooted {
+					n.check(runSQL(t, n.Store, `UPDATE clock SET boot = 'an earlier one'`))
+				}
+				test(t, n, location, rebooted)
+			})
+		})
+	}
+}
+
+func (n *node) wantCalls(want int) {
+	n.t.Helper()
+	if got := n.count("calls"); got != want {
+		n.t.Fatalf("%d calls are left, want %d", got, want)
+	}
+}
+
+func (n *node) prune() retention.Report {
+	n.t.Helper()
+	report, err := retention.Prune(n.t.Context(), n.Store, config.Retention{}, func() {})
+	n.check(err)
+	return report
+}
+
+func TestBriefJumpPrunesNothingAndALastingOneDoes(t *testing.T) {
+	eachClock(t, func(t *testing.T, n *node, location string, _ bool) {
+		insertAged(t, n.Store, 31*day, 1)
+		insertAged(t, n.Store, day, 3)
+		for _, off := range []time.Duration{40 * day, 0, 40*day + 2*time.Hour, 40*day + 2*time.Hour + clock.Probation/2} {
+			underClock(t, location, off, idle)
+			n.wantCalls(3)
+		}
+		underClock(t, location, 41*day, idle)
+		n.wantCalls(0)
+	})
+}
+
+func TestPruneUnderAJump(t *testing.T) {
+	eachClock(t, func(t *testing.T, n *node, location string, rebooted bool) {
+		insertAged(t, n.Store, 29*day, 1)
+		insertAged(t, n.Store, day, 1)
+		underClock(t, location, 2*day, func(n *node) {
+			if r := n.prune(); (r.Expired == 1) != rebooted || (r.Distrusted == 0) != rebooted {
+				n.t.Errorf("two days on: %+v", r)
+			}
+		})
+		underClock(t, location, 40*day, func(n *node) {
+			if r := n.prune(); r.Expired != 0 || r.Distrusted.Round(day) != 40*day {
+				n.t.Errorf("forty days on: %+v", r)
+			}
+			n.check(n.TrustClock(n.t.Context()))
+			n.prune()
+			n.wantCalls(0)
+		})
+	})
+}
+
+func TestFirstStartAfterAnUpgradeDistrustsAJump(t *testing.T) {
+	location := storetest.SQLite(t)
+	n := newNode(t, location)
+	insertAged(t, n.Store, day, 3)
+	n.check(runSQL(t, n.Store, `DROP TABLE clock; DROP TABLE backdated; ALTER TABLE leases DROP COLUMN term_ms;
+		DELETE FROM `+versionTable+` WHERE version_id = 14`))
+	underClock(t, location, 40*day, idle)
+	n.wantCalls(3)
+}
+
+func TestRowsFromAClockThatWasBehindAreKeptTheirTime(t *testing.T) {
+	location := storetest.SQLite(t)
+	n := newNode(t, location)
+	underClock(t, location, -40*day, func(n *node) { insert(n.t, n.Store, rowAt(time.Now())) })
+	insertAged(t, n.Store, 39*day, 2)
+	n.prune()
+	n.wantCalls(1)
+	underClock(t, location, 31*day, func(n *node) { n.check(n.TrustClock(n.t.Context())) })
+	n.wantCalls(0)
+}
+
+func TestBriefJumpLeavesTheRollups(t *testing.T) {
+	eachClock(t, func(t *testing.T, n *node, location string, _ bool) {
+		random, now := rand.New(rand.NewPCG(1, 2)), time.Now()
+		n.check(n.InsertCalls(t.Context(), "w", variedRows(random, "w", now, rollUpAfter)))
+		underClock(t, location, 40*day, func(n *node) {
+			rows := variedRows(random, "w", time.Now(), rollUpAfter)
+			n.check(n.InsertCalls(n.t.Context(), "w", rows))
+		})
+		n.check(n.DeleteCalls(t.Context(), callsAfter(n, now)))
+		checkPeriods(t, n.Store, "w", now)
+	})
+}
+
+func callsAfter(n *node, since time.Time) []*calllog.Row {
+	rows, err := n.Calls(n.t.Context(), calllog.Filter{Workspace: "w", Since: since.Add(day)}, Page{})
+	n.check(err)
+	return rows
+}
+
+func TestBriefJumpEndsNoApprovalAndProlongsNone(t *testing.T) {
+	eachClock(t, func(t *testing.T, n *node, location string, _ bool) {
+		granted := n.approved(proposal(`1`))
+		var postdated approval.Approval
+		underClock(t, location, 40*day, func(n *node) {
+			if n.admit(spendRequest(granted.ID)).OK() {
+				n.t.Error("an approval that may have run out was spent")
+			}
+			postdated = n.propose(proposal(`1`))
+		})
+		if again := n.propose(proposal(`1`)); again.ID != granted.ID || !n.admit(spendRequest(granted.ID)).OK() {
+			t.Errorf("the approval did not outlast the jump: %+v", again)
+		}
+		wantErr[approval.Approval](t, approval.ErrDecided)(n.decide(postdated.ID, true))
+	})
+}
+
+func TestLeaseFromAClockThatWasAheadHasRunOut(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		for _, holder := range []string{"killed", "next"} {
+			if held, err := n.TakeLease(t.Context(), "chore", holder, time.Minute); !held || err != nil {
+				t.Errorf("%s: %v, %v", holder, held, err)
+			}
+			n.check(runSQL(t, n.Store, `UPDATE leases SET expires_ms = expires_ms + 3600000`))
+		}
+	})
+}
