@@ -12,16 +12,16 @@ import (
 )
 
 // The index of text is a signature file. Rows are taken in blocks, in the order
-// of storing, and a block has a bit for the hash of each gram in it: each run of
-// four bytes. A block that lacks one of a text's grams cannot hold that text. As
-// with terms, the index only tells a scan where to skip to.
+// of storing, and a block has a Bloom filter of its grams: its runs of four
+// bytes. A block that lacks one of a text's grams cannot hold that text. As with
+// terms, the index only tells a scan where to skip to.
 //
 // It reaches up to a mark, so rows that an older binary stored are taken in too.
-// Stored indexes depend on gramBit and on the text that a row gives.
+// Stored indexes depend on gramBits and on the text that a row gives.
 const (
-	gramBytes  = 4
-	blockText  = 128 << 10 // bytes
-	bitmapBits = 17        // the logarithm of the largest bitmap
+	gramBytes   = 4
+	blockText   = 128 << 10 // bytes
+	filterWords = 1 << 12   // before it is shrunk
 
 	indexAfter = 256  // rows past the mark; a batch of this many is never read back
 	indexChunk = 4096 // a search that finds this many past the mark indexes them first
@@ -29,8 +29,11 @@ const (
 	catchUpTime = 10 * time.Second
 )
 
-func gramBit(gram []byte) uint32 {
-	return binary.LittleEndian.Uint32(gram) * 0x9e3779b1 >> (32 - bitmapBits)
+// gramBits returns the three bits of one word that stand for the gram at the start of
+// text. Each block has its own seed, or a word that collided with a common one would do so everywhere.
+func gramBits(text []byte, seed uint64) (word, mask uint64) {
+	h := uint64(binary.LittleEndian.Uint32(text)) * seed
+	return h >> 52, 1<<(h>>46&63) | 1<<(h>>40&63) | 1<<(h>>34&63)
 }
 
 // appendClient puts a client's name among the text. Rows from before there was
@@ -41,48 +44,59 @@ func appendClient(text []byte, client string) []byte {
 
 // block is the signature of some rows.
 type block struct {
-	first, last int64 // milliseconds
-	bitmap      []byte
+	first, last int64  // milliseconds
+	bitmap      []byte // the seed, then the filter's words
 }
 
 func makeBlocks(rows []*calllog.Row) (blocks []block) {
 	var text []byte
+	var filter [filterWords]uint64
 	for len(rows) > 0 {
-		b, bitmap := block{first: endOfTime}, new([1 << bitmapBits / 8]byte)
+		b, seed := block{first: endOfTime}, fnv(0, rows[0].ID)*0x9e3779b97f4a7c15|1
+		clear(filter[:])
 		for size := 0; size < blockText && len(rows) > 0; rows = rows[1:] {
 			ms, _ := idTime(rows[0].ID) // a stored id has been checked
 			b.first, b.last = min(b.first, ms), max(b.last, ms)
 			text = appendClient(rows[0].AppendText(text[:0]), rows[0].Client)
 			size += len(text)
-			for rest := text; len(rest) >= gramBytes; rest = rest[1:] {
-				bit := gramBit(rest)
-				bitmap[bit/8] |= 1 << (bit % 8)
-			}
+			addGrams(&filter, text, seed)
 		}
-		b.bitmap = shrink(bitmap[:])
+		words := shrink(filter[:])
+		b.bitmap = binary.LittleEndian.AppendUint64(make([]byte, 0, 8+8*len(words)), seed)
+		for _, word := range words {
+			b.bitmap = binary.LittleEndian.AppendUint64(b.bitmap, word)
+		}
 		blocks = append(blocks, b)
 	}
 	return blocks
 }
 
-// shrink folds a bitmap in half for as long as about a third of its bits, or fewer, would be set.
-func shrink(bitmap []byte) []byte {
+func addGrams(filter *[filterWords]uint64, text []byte, seed uint64) {
+	for i := range len(text) - gramBytes + 1 {
+		word, mask := gramBits(text[i:i+gramBytes], seed)
+		filter[word] |= mask
+	}
+}
+
+// shrink folds a filter in half for as long as that leaves most of its bits clear.
+func shrink(filter []uint64) []uint64 {
 	set := 0
-	for _, b := range bitmap {
-		set += bits.OnesCount8(b)
+	for _, word := range filter {
+		set += bits.OnesCount64(word)
 	}
-	for half := len(bitmap) / 2; half >= 64 && set <= 3*half; half /= 2 {
-		for i, b := range bitmap[half:] {
-			bitmap[i] |= b
+	for half := len(filter) / 2; half > 0 && set <= 32*half; half /= 2 {
+		for i, word := range filter[half:] {
+			filter[i] |= word
 		}
-		bitmap = bitmap[:half]
+		filter = filter[:half]
 	}
-	return bitmap
+	return filter
 }
 
 func mayHold(bitmap, text []byte) bool {
-	for ; len(text) >= gramBytes && len(bitmap) > 0; text = text[1:] {
-		if bit := gramBit(text); bitmap[int(bit/8)%len(bitmap)]&(1<<(bit%8)) == 0 {
+	for words := len(bitmap)/8 - 1; len(text) >= gramBytes && words > 0; text = text[1:] {
+		word, mask := gramBits(text, binary.LittleEndian.Uint64(bitmap))
+		if binary.LittleEndian.Uint64(bitmap[8+int(word)%words*8:])&mask != mask {
 			return false
 		}
 	}

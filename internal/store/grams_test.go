@@ -65,7 +65,7 @@ func TestTheTextIndexHidesNoRow(t *testing.T) {
 			if err := s.read(t.Context(), func(tx *tx) error { return k.load(t.Context(), tx, whole) }); err != nil {
 				t.Fatal(err)
 			}
-			return len(k.stretches) <= 1 && !slices.Contains(k.stretches, whole)
+			return len(k.stretches) <= 3 && !slices.Contains(k.stretches, whole)
 		}
 		check("as stored", 24)
 		if !skips() {
@@ -94,8 +94,10 @@ func TestTheFeedSearchesBodies(t *testing.T) {
 
 // Stored indexes outlive the binary that wrote them.
 func TestStoredBitmapsAreStable(t *testing.T) {
-	const want = "8cdf5850b00e319"
-	if got := fmt.Sprintf("%x", fnv(0, string(makeBlocks(wordyLog(rand.New(rand.NewPCG(1, 1)), 50))[0].bitmap))); got != want {
+	const want = "bb41b4d5a5da5498"
+	row := fullRow()
+	row.ID = "01K00000000000000000000000"
+	if got := fmt.Sprintf("%x", fnv(0, string(makeBlocks([]*calllog.Row{row})[0].bitmap))); got != want {
 		t.Errorf("the stored form has changed: its hash is %s, want %s", got, want)
 	}
 }

@@ -57,6 +57,10 @@ func appendFolded(dst, text []byte, isJSON bool) []byte {
 		if len(text) == 0 {
 			return dst
 		}
+		if len(text) > 1 && text[0] == '\\' && text[1] == '"' { // by far the most common escape
+			dst, text = append(dst, '"'), text[2:]
+			continue
+		}
 		r, size := utf8.DecodeRune(text)
 		if r == '\\' {
 			r, size = unescape(text, isJSON)
@@ -78,6 +82,9 @@ func appendPlain(dst, text []byte) (folded, rest []byte) {
 			return dst[:len(dst)-8+plain], text[plain:]
 		}
 		text = text[8:]
+	}
+	for ; len(text) > 0 && text[0] < utf8.RuneSelf && text[0] != '\\'; text = text[1:] {
+		dst = append(dst, byte(unicode.ToLower(rune(text[0]))))
 	}
 	return dst, text
 }
