@@ -1,9 +1,11 @@
 package mcpgo
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
@@ -35,28 +37,30 @@ func (m middleware) hook(hooks *server.Hooks) {
 
 // passage is what the hooks and the middleware tell each other about one call.
 type passage struct {
-	guarded bool             // the guard has the call, and writes its row
-	started func(wire.Frame) // ends the call of a task tool that was admitted
+	guarded bool                           // the guard has the call, and writes its row
+	finish  func(wire.Frame) guard.Outcome // ends a call that a hook has admitted
 }
 
 // A hook cannot add to a request's context, and middleware gets only a copy of the
 // request. So the passage rides in the embedded Request's params, which those of
 // the call shadow, and which nothing else reads or encodes.
-func passageOf(req *mcp.CallToolRequest) *passage {
-	if meta := req.Request.Params.Meta; meta != nil {
+func passageOf(req *mcp.Request) *passage {
+	if meta := req.Params.Meta; meta != nil {
 		if p, ok := meta.ProgressToken.(*passage); ok {
 			return p
 		}
 	}
 	p := new(passage)
-	req.Request.Params.Meta = &mcp.Meta{ProgressToken: p}
+	req.Params.Meta = &mcp.Meta{ProgressToken: p}
 	return p
 }
 
 func (m middleware) arrived(ctx context.Context, _ any, req *mcp.CallToolRequest) {
-	p := passageOf(req)
+	p := passageOf(&req.Request)
 	if req.Params.Task != nil && !m.regular(ctx, req.Params.Name) {
-		p.guarded, p.started = true, m.admitTask(ctx, req)
+		// A hook cannot refuse. It can ask for a tool that does not exist, whose
+		// name the SDK's error then quotes.
+		p.guarded, p.finish = true, m.admit(ctx, req.Header, params(req), func(reason string) { req.Params.Name = reason })
 	}
 }
 
@@ -70,10 +74,10 @@ func (m middleware) regular(ctx context.Context, name string) bool {
 	return m.server.GetTool(name) != nil
 }
 
-// admitTask guards the start of a task tool, which the SDK runs without middleware.
-// It returns nil if the call was refused.
-func (m middleware) admitTask(ctx context.Context, req *mcp.CallToolRequest) (started func(wire.Frame)) {
-	peer, p := m.peer(ctx, req.Header), params(req)
+// admit guards a call that the SDK runs without middleware, such as the start of a
+// task tool. If the guard refuses it, admit calls spoil and returns nil.
+func (m middleware) admit(ctx context.Context, header http.Header, p inproc.Params, spoil func(reason string)) (finish func(wire.Frame) guard.Outcome) {
+	peer := m.peer(ctx, header)
 	admitted, response, ended := make(chan struct{}), make(chan wire.Frame, 1), make(chan guard.Outcome, 1)
 	go func() {
 		ended <- m.door.Do(ctx, peer, p, func(ctx context.Context) (f wire.Frame) {
@@ -87,15 +91,15 @@ func (m middleware) admitTask(ctx context.Context, req *mcp.CallToolRequest) (st
 	}()
 	select {
 	case <-admitted:
-		return func(f wire.Frame) {
+		return func(f wire.Frame) guard.Outcome {
 			response <- f
-			m.notify(ctx, (<-ended).Notification)
+			o := <-ended
+			m.notify(ctx, o.Notification)
+			return o
 		}
 	case o := <-ended:
-		// A hook cannot refuse. It can ask for a tool that does not exist, whose
-		// name the SDK's error then quotes.
 		m.notify(ctx, o.Notification)
-		req.Params.Name = o.Text()
+		spoil(o.Text())
 		return nil
 	}
 }
@@ -103,11 +107,13 @@ func (m middleware) admitTask(ctx context.Context, req *mcp.CallToolRequest) (st
 // answered records a result that the SDK made without middleware: a task's
 // handle, or the refusal of its own schema check.
 func (m middleware) answered(ctx context.Context, _ any, req *mcp.CallToolRequest, result any) {
-	p := passageOf(req)
-	if p.started != nil {
-		p.started(inproc.Result(json.Marshal(result)))
+	p := passageOf(&req.Request)
+	if p.finish != nil {
+		p.finish(inproc.Result(json.Marshal(result)))
+	} else if handle, ok := result.(*mcp.CreateTaskResult); ok { // middleware meets the call in its task
+		m.door.BindTask(ctx, m.peer(ctx, req.Header), req.Params.Name, handle.Task.TaskId)
 	}
-	r, ok := result.(*mcp.CallToolResult) // if not, middleware meets the call in its task
+	r, ok := result.(*mcp.CallToolResult)
 	if !ok || p.guarded {
 		return
 	}
@@ -121,22 +127,23 @@ func (m middleware) answered(ctx context.Context, _ any, req *mcp.CallToolReques
 // failed records an error that the SDK made without middleware, as for an unknown
 // tool. A hook cannot change that error.
 func (m middleware) failed(ctx context.Context, _ any, _ mcp.MCPMethod, message any, err error) {
-	req, ok := message.(*mcp.CallToolRequest)
-	if !ok {
+	r, ok := requestIn(message)
+	if req, isTool := message.(*mcp.CallToolRequest); isTool {
+		r = request{Request: &req.Request, header: req.Header, params: params(req)}
+	} else if !ok {
 		return
 	}
 	details := mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: err.Error()}
 	if e, ok := err.(interface{ ToJSONRPCError() mcp.JSONRPCError }); ok {
 		details = e.ToJSONRPCError().Error
 	}
-	switch p := passageOf(req); {
-	case p.started != nil:
-		p.started(encodeError(details))
+	switch p := passageOf(r.Request); {
+	case p.finish != nil:
+		p.finish(encodeError(details))
 	case !p.guarded:
-		call := params(req)
 		if _, ok := errors.AsType[*server.UnparsableMessageError](err); ok {
-			call.Fault = &wire.Fault{Code: wire.CodeInvalidParams, Reason: "the params are not those of a tools/call"}
+			r.params.Fault = &wire.Fault{Code: wire.CodeInvalidParams, Reason: "the params are not those of a " + cmp.Or(r.params.Method, wire.MethodCall)}
 		}
-		m.notify(ctx, m.door.Overhear(ctx, m.peer(ctx, req.Header), call, encodeError(details)).Notification)
+		m.notify(ctx, m.door.Overhear(ctx, m.peer(ctx, r.header), r.params, encodeError(details)).Notification)
 	}
 }

@@ -17,10 +17,11 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// Install guards and records every tool call that the server gets, on any
-// transport. Call it once for a server, before it serves; tools may be added
-// before or after. Tool middleware that was added earlier runs outside the guard,
-// and what is added later runs inside it. The server's own hooks stay.
+// Install guards and records every call that the server gets, to a tool, a
+// resource, a prompt or a task, on any transport. Call it once for a server, before
+// it serves; tools may be added before or after. Middleware that was added earlier
+// runs outside the guard, and what is added later runs inside it. The server's own
+// hooks stay.
 func Install(s *server.MCPServer, g *decklog.Guard) {
 	m := middleware{s, (*inproc.Host)(g).NewDoor(declaredName(s))}
 	if m.door.Notifies() {
@@ -30,6 +31,7 @@ func Install(s *server.MCPServer, g *decklog.Guard) {
 		server.WithHooks(new(server.Hooks))(s)
 	}
 	m.hook(s.GetHooks())
+	m.guardMethods(s.GetHooks())
 	s.Use(func(next server.ToolHandlerFunc) server.ToolHandlerFunc {
 		return func(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return m.call(ctx, req, next)
@@ -55,7 +57,7 @@ type middleware struct {
 }
 
 func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next server.ToolHandlerFunc) (*mcp.CallToolResult, error) {
-	passageOf(&req).guarded = true
+	passageOf(&req.Request).guarded = true
 	var own *mcp.CallToolResult
 	var cause error
 	o := m.door.Do(ctx, m.peer(ctx, req.Header), params(&req), func(ctx context.Context) wire.Frame {

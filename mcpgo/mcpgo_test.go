@@ -140,7 +140,7 @@ func TestTasksAreGuarded(t *testing.T) {
 	}
 	ask(ctx, t, s, "tasks/result", fmt.Sprintf(`{"taskId":%q}`, handle.Result.Task.TaskID), "Too high.")
 
-	records := g.Expect("only denied", "only task", "either denied")[1].Records
+	records := g.Expect("only denied", "only task", "either denied", "tasks/result tool_error")[1].Records
 	if id, ok := strings.CutPrefix(records[0], "task:"); !ok || !strings.Contains(started, id) {
 		t.Errorf("the records are %v, and the answer was %s", records, started)
 	}

@@ -14,7 +14,7 @@ import (
 )
 
 // encode returns the response that the SDK would make of what a handler returned.
-func encode(result *mcp.CallToolResult, err error) wire.Frame {
+func encode[R any](result *R, err error) wire.Frame {
 	switch {
 	case err != nil:
 		details := mcp.JSONRPCErrorDetails{Code: mcp.INTERNAL_ERROR, Message: err.Error()}
@@ -25,7 +25,10 @@ func encode(result *mcp.CallToolResult, err error) wire.Frame {
 	case result == nil:
 		return wire.Frame{}
 	}
-	return inproc.Result(result.MarshalJSON())
+	if r, ok := any(result).(json.Marshaler); ok { // which spares a second pass
+		return inproc.Result(r.MarshalJSON())
+	}
+	return inproc.Result(json.Marshal(result))
 }
 
 func encodeError(details mcp.JSONRPCErrorDetails) wire.Frame {
@@ -48,27 +51,31 @@ func exposed(err error) server.JSONRPCErrorProvider {
 	return provider
 }
 
-// decode turns the guard's response into what a handler returns. cause is the
+// decode turns the guard's response into what a tool's handler returns. cause is the
 // handler's own error, which stays in the chain for hooks to find.
 func decode(response wire.Frame, cause error) (*mcp.CallToolResult, error) {
-	switch {
-	case response.Raw == nil:
-		return nil, context.Canceled
-	case response.Error != nil:
-		failure := &rpcError{cause: cause}
-		if err := json.Unmarshal(response.Error, &failure.details); err != nil {
-			return nil, err
-		}
-		if data := wire.Get(response.Error, "data"); data != nil {
-			failure.details.Data = json.RawMessage(data) // numbers stay exact
-		}
-		return nil, server.NewHandlerError(failure)
+	if response.Result == nil {
+		return nil, decodeError(response, cause)
 	}
 	result := new(mcp.CallToolResult)
 	if err := result.UnmarshalJSON(response.Result); err != nil {
 		return nil, err
 	}
 	return result, nil
+}
+
+func decodeError(response wire.Frame, cause error) error {
+	if response.Raw == nil {
+		return context.Canceled
+	}
+	failure := &rpcError{cause: cause}
+	if err := json.Unmarshal(response.Error, &failure.details); err != nil {
+		return err
+	}
+	if data := wire.Get(response.Error, "data"); data != nil {
+		failure.details.Data = json.RawMessage(data) // numbers stay exact
+	}
+	return server.NewHandlerError(failure)
 }
 
 type rpcError struct {

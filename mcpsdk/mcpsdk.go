@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"strings"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -17,10 +18,11 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// Install guards and records every tool call that the server gets, on any
-// transport. Call it once for a server, before it serves; tools may be added
-// before or after. Receiving middleware that is added later runs outside the
-// guard, and what was added earlier runs inside it.
+// Install guards and records every call that the server gets, to a tool, a
+// resource, a prompt or a custom method, on any transport. Call it once for a
+// server, before it serves; tools may be added before or after. Receiving
+// middleware that is added later runs outside the guard, and what was added
+// earlier runs inside it.
 func Install(server *mcp.Server, g *decklog.Guard) {
 	door := (*inproc.Host)(g).NewDoor(declaredName(server))
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
@@ -59,7 +61,13 @@ func (m middleware) handle(ctx context.Context, method string, req mcp.Request) 
 	if call, ok := req.(*mcp.CallToolRequest); ok && call.Params != nil {
 		return m.call(ctx, call)
 	}
+	if (wire.Frame{Method: method, ID: inproc.AnyID}).IsCall() && method != wire.MethodCall && !strings.HasPrefix(method, "notifications/") {
+		return m.request(ctx, method, req)
+	}
 	result, err := m.next(ctx, method, req)
+	if err == nil && method == wire.MethodListTasks { // a custom method, since the SDK has no tasks
+		return decodeLike(result, m.door.Show(ctx, m.peer(ctx, req, nil), method, encode(result)))
+	}
 	if err == nil {
 		m.overhear(ctx, req, result)
 	}
@@ -71,19 +79,39 @@ func (m middleware) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Res
 	params := inproc.Params{Name: p.Name, Arguments: p.Arguments, Meta: p.Meta, RequestState: p.RequestState, HasInput: p.InputResponses != nil}
 	params.ID, _ = json.Marshal(req.ID.Raw()) // a string or a number
 
+	return m.guard(ctx, wire.MethodCall, req, params)
+}
+
+// request guards a call of another method than tools/call.
+func (m middleware) request(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+	params := inproc.MethodParams(method, req.GetParams())
+	if wire.IsObject(params.Arguments) { // or they may be a nil pointer
+		params.Meta = req.GetParams().GetMeta()
+	}
+	return m.guard(ctx, method, req, params)
+}
+
+func (m middleware) guard(ctx context.Context, method string, req mcp.Request, params inproc.Params) (mcp.Result, error) {
 	var own mcp.Result
-	o := m.door.Do(ctx, m.peer(ctx, req, p.Meta), params, func(ctx context.Context) wire.Frame {
+	o := m.door.Do(ctx, m.peer(ctx, req, params.Meta), params, func(ctx context.Context) wire.Frame {
 		var err error
-		if own, err = m.next(ctx, wire.MethodCall, req); err != nil {
+		if own, err = m.next(ctx, method, req); err != nil {
 			return encodeError(err)
 		}
 		return encode(own)
 	})
-	notify(ctx, req.Session, o.Notification)
-	if o.Intact && o.Code == "" {
+	session, _ := req.GetSession().(*mcp.ServerSession)
+	notify(ctx, session, o.Notification)
+	switch {
+	case o.Intact && o.Code == "":
 		return own, nil
+	case o.Response.Result == nil:
+		return nil, decodeError(o.Response)
+	case method != wire.MethodCall:
+		return decodeLike(own, o.Response)
 	}
-	result, err := decode(o)
+	result := new(mcp.CallToolResult)
+	err := result.UnmarshalJSON(o.Response.Result)
 	if err != nil {
 		return nil, err
 	}
@@ -96,12 +124,17 @@ func (m middleware) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Res
 }
 
 func encode(result mcp.Result) wire.Frame {
-	r, ok := result.(*mcp.CallToolResult)
-	if !ok || r == nil {
-		return inproc.Result(json.Marshal(result))
+	var raw []byte
+	var err error
+	asks := false // the SDK says so only after its middleware
+	if r, ok := result.(*mcp.CallToolResult); ok && r != nil {
+		raw, err = r.MarshalJSON()
+		asks = r.InputRequests != nil || r.RequestState != ""
+	} else {
+		raw, err = json.Marshal(result)
+		asks = wire.Get(raw, "inputRequests") != nil || wire.Get(raw, "requestState") != nil
 	}
-	raw, err := r.MarshalJSON()
-	if r.InputRequests != nil || r.RequestState != "" { // the SDK says so only after its middleware
+	if asks {
 		raw = wire.Set(raw, "resultType", wire.Quote(wire.ResultInputRequired))
 	}
 	return inproc.Result(raw, err)
@@ -118,17 +151,23 @@ func encodeError(err error) wire.Frame {
 	return inproc.Failure(code, err.Error(), data)
 }
 
-func decode(o guard.Outcome) (*mcp.CallToolResult, error) {
-	switch {
-	case o.Response.Raw == nil:
-		return nil, context.Canceled
-	case o.Response.Error != nil:
-		failure := new(jsonrpc.Error)
-		if err := json.Unmarshal(o.Response.Error, failure); err != nil {
-			return nil, err
-		}
-		return nil, failure
+func decodeError(response wire.Frame) error {
+	if response.Raw == nil {
+		return context.Canceled
 	}
-	result := new(mcp.CallToolResult)
-	return result, result.UnmarshalJSON(o.Response.Result)
+	failure := new(jsonrpc.Error)
+	if err := json.Unmarshal(response.Error, failure); err != nil {
+		return err
+	}
+	return failure
+}
+
+// decodeLike returns an edited result as the type of the handler's own.
+func decodeLike(own mcp.Result, response wire.Frame) (mcp.Result, error) {
+	t := reflect.TypeOf(own)
+	if t == nil || t.Kind() != reflect.Pointer {
+		return nil, errors.New("decklog: the result could not be edited")
+	}
+	result := reflect.New(t.Elem()).Interface().(mcp.Result)
+	return result, json.Unmarshal(response.Result, result)
 }

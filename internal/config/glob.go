@@ -80,6 +80,15 @@ func (g ToolGlob) Match(server, tool string) bool {
 	return g.tool.Match(tool) && (g.server.source == "" || g.server.Match(server)) || g.whole.Match(tool)
 }
 
+// NamesMethod reports whether the pattern spells out an MCP method of this server's,
+// as "resources/read", "tasks/*" and "shop/prompts/get" do. One that can be read as
+// naming this server's tools, such as "*" or "shop/*", does not.
+func (g ToolGlob) NamesMethod(server, method string) bool {
+	i := strings.LastIndexByte(method, '/')
+	return i > 0 && g.server.source != "" && !g.server.Match(server) && g.tool.Match(method[i+1:]) &&
+		(g.server.Match(method[:i]) || g.server.Match(server+"/"+method[:i]))
+}
+
 // Specificity is higher for a narrower pattern. A plain tool name beats any
 // glob, then the glob with more plain characters wins, then naming a server.
 func (g ToolGlob) Specificity() int {

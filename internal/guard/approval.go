@@ -119,6 +119,9 @@ func (f *Flight) asProposal() approval.Proposal {
 // definition is the digest of the tool's definition; of an unlisted tool only
 // the name is known.
 func (f *Flight) definition() audit.Digest {
+	if f.Method != "" {
+		return f.guard.Keys.Bytes("method", []byte(f.Method))
+	}
 	if f.tool == nil {
 		return f.guard.Keys.Bytes("unlisted tool", []byte(f.Name))
 	}

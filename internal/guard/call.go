@@ -13,7 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// Call is one tools/call, and what its front door knows about it.
+// Call is one request that must be guarded, and what its front door knows about it.
 type Call struct {
 	wire.ToolCall
 	Arrived time.Time

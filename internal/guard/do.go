@@ -133,7 +133,7 @@ func (r *Runner) enter() bool {
 func (r *Runner) during(ctx context.Context, c Call, fly func(context.Context) Outcome) Outcome {
 	if !r.enter() {
 		gone := failure(ErrServerGone, false, 0)
-		return Outcome{Code: gone.code, Answer: Answer{Response: wire.ToolError(c.ID, cmp.Or(c.Meta.Revision, c.Revision), gone.text)}}
+		return Outcome{Code: gone.code, Answer: Answer{Response: c.Failure(cmp.Or(c.Meta.Revision, c.Revision), gone.text)}}
 	}
 	defer r.calls.Done()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -162,7 +162,7 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 	ctx = clockContext{ctx, &f.Clock}
 
 	returned := make(chan wire.Frame, 1)
-	go r.contain(ctx, f.ID, f.Revision, h, returned)
+	go r.contain(ctx, f.ToolCall, f.Revision, h, returned)
 
 	select {
 	case <-ctx.Done():
@@ -198,7 +198,7 @@ func (f *Flight) returned(response wire.Frame) Outcome {
 
 // contain sends one response, however the handler ends. What it panicked with is
 // for the operator, not the agent.
-func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision, h Handler, done chan<- wire.Frame) {
+func (r *Runner) contain(ctx context.Context, c wire.ToolCall, revision wire.Revision, h Handler, done chan<- wire.Frame) {
 	var response wire.Frame
 	panicked := true // runtime.Goexit counts too
 	defer func() {
@@ -207,7 +207,7 @@ func (r *Runner) contain(ctx context.Context, id wire.ID, revision wire.Revision
 			notes.SetCode("panic")
 			r.guard.Log.Error("a tool's handler panicked", "call", notes.id,
 				"panic", redact.Text(fmt.Sprint(recover())), "stack", redact.Text(string(debug.Stack())))
-			response = wire.ToolError(id, revision, "The tool crashed. It may still have taken effect, so check before you repeat a change.")
+			response = c.Failure(revision, "The tool crashed. It may still have taken effect, so check before you repeat a change.")
 		}
 		done <- response
 	}()

@@ -22,6 +22,7 @@ const (
 type Answer struct {
 	Notification []byte     // goes first, if there is one
 	Response     wire.Frame // Raw is nil for a cancelled call, which gets none
+	Task         string     // the id of the task that the call has started, if any
 }
 
 // Admitted reports whether the call may be forwarded. If not, Refused ends it.
@@ -55,20 +56,27 @@ func (f *Flight) Fail(cause error) Answer {
 // Reply ends the flight with the server's response.
 func (f *Flight) Reply(response wire.Frame) Answer {
 	result := wire.ParseToolResult(response.Result)
+	result.IsError = result.IsError && f.yieldsToolResult()
 	f.row.Error, f.row.ResultType = errorCode(response, result), result.Type
+	var started string
 	switch {
+	case f.task != nil:
+		f.hearOfTask(response)
 	case f.row.Error != "":
 	case result.Type == wire.ResultInputRequired:
 		f.guard.rounds.expect(f.roundKey(result.RequestState), f.row.ID)
-	case result.Type == wire.ResultTask:
-		f.addRecord("task:" + redact.Label(result.TaskID))
+	case result.Type == wire.ResultTask && f.Method == "":
+		started = result.TaskID
+		f.startTask(started)
 	default:
 		f.checkResult(result.Structured)
 	}
 	if f.row.Error == "" && slices.Contains(f.row.Warnings, call.ToolListMissing) {
 		f.row.Tool = redact.Label(f.Name) // there is no list, but the server knew the name
 	}
-	return f.end(response, nil)
+	answer := f.end(response, nil)
+	answer.Task = started
+	return answer
 }
 
 // Audited reports whether the audit trail would note a late answer.
@@ -97,8 +105,12 @@ func (f *Flight) Late() func(response wire.Frame) {
 	// Only what the entry needs is kept, not the call's bodies.
 	g, workspace, late := f.guard, f.Server.Workspace, f.event(audit.Late)
 	return func(response wire.Frame) {
-		late.Time, late.Error = time.Now(), errorCode(response, wire.ParseToolResult(response.Result))
+		result := wire.ParseToolResult(response.Result)
+		late.Time, late.Error = time.Now(), errorCode(response, result)
 		late.Outcome, late.Response = outcome(late.Error), g.responseDigest(response)
+		if result.Type != "" { // it has not finished, and nobody will ask again
+			late.Outcome, late.Reason = audit.Unknown, result.Type
+		}
 		g.Committer.Note(workspace, late)
 	}
 }
@@ -135,11 +147,14 @@ func (f *Flight) refuse(r *refusal) Answer {
 	if r.result != nil {
 		return f.end(wire.Result(f.ID, r.result), r)
 	}
-	// A client that awaits a task takes any other result for a fault in the schema, and loses our text.
-	if r.rpcCode != 0 || f.Task {
-		return f.end(wire.Error(f.ID, cmp.Or(r.rpcCode, wire.CodeInternalError), r.text), r)
+	text := r.text
+	if f.Method != "" {
+		text = asRequest.Replace(text)
 	}
-	return f.end(wire.ToolError(f.ID, f.Revision, r.text), r)
+	if r.rpcCode != 0 {
+		return f.end(wire.Error(f.ID, r.rpcCode, text), r)
+	}
+	return f.end(f.Failure(f.Revision, text), r)
 }
 
 // end is where every call ends, and the only place that writes a row. ours is
@@ -152,13 +167,16 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	f.cleanBodies(response, ours)
 
 	var answer Answer
-	if row.Error != call.Cancelled && response.Raw != nil {
+	if (ours == nil || ours.code != call.Cancelled) && response.Raw != nil {
 		answer.Response = f.forClient(response, ours)
 	}
 	if f.intended {
 		f.noteOutcome(response, ours)
 	}
 	row.Tool = cmp.Or(f.wrapper, row.Tool) // the trail names what ran, and the row what was called
+	if f.task != nil {
+		row.Continues = f.task.Call
+	}
 	now := time.Now()
 	row.Duration, row.ResultBytes = now.Sub(f.Arrived), cmp.Or(f.ResultBytes, int64(len(answer.Response.Raw)))
 	row.HTTPStatus = f.Status
@@ -183,8 +201,12 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 	if f.Server.Own && ours == nil {
 		response = wire.Frame{} // or the log would fill with copies of itself
 	}
+	tool, change := f.row.Tool, f.effect().Changes()
+	if f.task != nil { // the result is its call's
+		tool, change = f.task.Tool, f.task.Effects.Changes()
+	}
 	cleaned := redact.Clean(redact.Call{
-		Tool: f.row.Tool, Change: f.effect().Changes(), Failed: f.row.Error != "",
+		Tool: tool, Change: change, Failed: f.row.Error != "",
 		Arguments: f.Arguments, Result: response.Result, Error: response.Error,
 	}, rules)
 	f.row.Arguments, f.row.Result, f.row.Truncated = cleaned.Arguments, cleaned.Result, cleaned.Truncated
@@ -204,7 +226,7 @@ func (f *Flight) forClient(response wire.Frame, ours *refusal) wire.Frame {
 	if ours == nil {
 		response = masked(response, f.decision.Mask)
 	}
-	if f.row.Error == "" {
+	if f.row.Error == "" || response.Error == nil && !f.yieldsToolResult() {
 		return response
 	}
 	details := wire.Details{ID: f.row.ID, TraceID: f.row.TraceID, Error: string(f.row.Error)}

@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
@@ -34,6 +35,8 @@ type Store interface {
 	Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error)
 	ServerName(ctx context.Context, origin audit.Digest) (admission.Naming, error)
 	NameServer(ctx context.Context, origin audit.Digest, n admission.Naming) (admission.Naming, error)
+	KeepTask(ctx context.Context, workspace string, key audit.Digest, task admission.Task, now time.Time) error
+	Task(ctx context.Context, key audit.Digest) (task admission.Task, found bool, err error)
 	ID() string
 }
 
@@ -64,6 +67,7 @@ type Guard struct {
 	Parts
 	settings    atomic.Pointer[Settings]
 	rounds      rounds
+	tasks       recent.Map[audit.Digest, *task]
 	definitions *definitions
 	standIn     policy.Counter // counts reads under stored limits while the store is down
 	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
@@ -78,6 +82,7 @@ type Guard struct {
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
 	g := &Guard{Parts: parts, largeJSON: fair.NewCPUSemaphore(), definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
+	g.tasks.Limit = maxTasks
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

@@ -32,6 +32,7 @@ type Flight struct {
 	row      *calllog.Row
 
 	tool     *tool // nil unless the server lists it
+	task     *task // nil unless the call is about one
 	facts    policy.Facts
 	alias    string         // another name of the server's, which only restricts
 	effects  call.EffectSet // all that the tool may have
@@ -87,7 +88,7 @@ func (g *Guard) begin(c Call) *Flight {
 	if c.Meta.Client != "" {
 		c.Caller.Client = redact.Label(c.Meta.Client)
 	}
-	if name, ok := c.Server.Aliases[c.Name]; ok {
+	if name, ok := c.Server.Aliases[c.Name]; ok && c.Method == "" {
 		c.Name = name
 	}
 	id := call.NewID(c.Arrived)
@@ -115,13 +116,16 @@ func (f *Flight) wellFormed(ctx context.Context) *refusal {
 	if f.Fault == nil {
 		return nil
 	}
-	if f.Name != "" {
+	if f.Name != "" && f.Method == "" {
 		f.identify(f.Server.current(ctx, f.Meta).find(f.Name))
 	}
 	return malformed(f.Fault)
 }
 
 func (f *Flight) known(ctx context.Context) *refusal {
+	if f.Method != "" {
+		return f.knownMethod(ctx)
+	}
 	list := f.Server.current(ctx, f.Meta)
 	if list == nil && ctx.Err() == nil {
 		if err := f.Server.lastFailure(); errors.Is(err, ErrUnreached) {
@@ -153,6 +157,10 @@ func (f *Flight) known(ctx context.Context) *refusal {
 func (f *Flight) identify(t *tool) {
 	f.tool, f.pinnedAs = t, ""
 	f.row.Server, f.alias = f.Server.names()
+	if f.Method != "" {
+		f.identifyMethod()
+		return
+	}
 	f.facts = f.settings.Policy.Tool(f.row.Server, f.Name)
 	f.effects, f.declared = f.facts.Effect.Set(), f.facts.Effect == call.Destructive
 	if t != nil && f.facts.Effect == "" {
@@ -194,11 +202,15 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 		return readOnly(f.effects.Heaviest())
 	}
 	if r := f.examine(ctx, func() {
-		f.decision = f.settings.Policy.Decide(policy.Call{
-			Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
+		c := policy.Call{
+			Kind: f.kind(), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
 			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
 			User: f.Caller.User, Arguments: f.Object(),
-		})
+		}
+		f.decision = f.settings.Policy.Decide(c)
+		if f.task != nil {
+			f.inherit(c)
+		}
 	}); r != nil {
 		return r
 	}
@@ -206,7 +218,7 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if f.decision.Deny != nil {
 		return denied(f.decision.Deny)
 	}
-	if f.wrapper != "" || f.Profile.Propose && f.effects.Changes() {
+	if f.wrapper != "" || f.Profile.Propose && f.effects.Changes() && f.task == nil {
 		f.requirePerson()
 	}
 	return nil

@@ -35,7 +35,7 @@ func (f *Flight) Applies() bool { return f.wrapper == applyTool }
 
 // unwrapped turns a propose or an apply into the call that it names.
 func (f *Flight) unwrapped(ctx context.Context) *refusal {
-	if !f.Profile.Propose || f.Name != proposeTool && f.Name != applyTool {
+	if !f.Profile.Propose || f.Method != "" || f.Name != proposeTool && f.Name != applyTool {
 		return nil
 	}
 	if f.wrapper = f.Name; f.Applies() {

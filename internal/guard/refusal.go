@@ -44,6 +44,18 @@ func unknownTool() *refusal {
 		text: "Unknown tool: the server does not list it. Use a name from tools/list."}
 }
 
+func notOffered() *refusal {
+	return &refusal{code: call.UnknownTool, rpcCode: wire.CodeNoMethod, text: "This address offers only the tools that tools/list gives, and not this method."}
+}
+
+func unknownTask() *refusal {
+	return &refusal{code: call.InvalidArguments, rpcCode: wire.CodeInvalidParams,
+		text: "There is no such task. Give the taskId that a call of yours returned."}
+}
+
+// asRequest rewords a refusal for a call that is not to a tool.
+var asRequest = strings.NewReplacer("the tool did not run", "the request did not run", "The tool", "The request", "the tool's effect", "the request's effect", "before the tool answered", "before it answered")
+
 func invalidArguments(problems []schema.Problem, asProtocolError bool) *refusal {
 	r := refusef(call.InvalidArguments, "Invalid arguments; the tool did not run. Correct these and call again: %s", schema.Explain(problems))
 	if asProtocolError {

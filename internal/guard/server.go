@@ -42,6 +42,9 @@ type Upstream struct {
 	Origin         string // the command or URL; it is digested, never stored
 	Dir            string // the folder that Origin is relative to, if it is
 	List           Lister
+	// Shared names the process or address that the connection shares with other
+	// callers. It is empty if the connection is a session of its own.
+	Shared string
 	// Local says that List asks this process. That is quick, so even a cancelled
 	// call waits for it, and its row names the tool.
 	Local bool

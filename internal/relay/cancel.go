@@ -31,6 +31,8 @@ func (r *Relay) abandon(m *message, cause error, tell notice) {
 		m.cause = cause
 		if len(x.messages) == 1 {
 			x.hangUp(cause)
+		} else if m.interrupt != nil {
+			m.interrupt(cause)
 		}
 	}
 	taken := r.take(m)

@@ -37,7 +37,7 @@ func (r *Relay) dispatch(f wire.Frame) bool {
 		}
 		return r.toListener(d)
 	}
-	standing := strings.HasSuffix(f.Method, "/list_changed") || f.Method == "notifications/resources/updated"
+	standing := strings.HasSuffix(f.Method, "/list_changed") || f.Method == wire.MethodResourceUpdated
 	return standing && r.toListener(d) || r.toRequest(d) || r.owe(d)
 }
 
@@ -154,6 +154,10 @@ func (r *Relay) demultiplex(f wire.Frame) bool {
 	}
 	r.mu.Unlock()
 	if m == nil {
+		r.screen(nil, f) // it may still tell how a task ended
+		return false
+	}
+	if f = r.screen(m.exchange, f); f.Raw == nil {
 		return false
 	}
 	deliver := func(params []byte) bool {

@@ -57,15 +57,16 @@ type Exchange struct {
 type message struct {
 	wire.Frame
 	exchange *Exchange
-	call     *wire.ToolCall // for a tools/call
+	call     *wire.ToolCall // nil for what need not pass the guard
 	flight   *guard.Flight
 	reply    chan reply // for a request of our own
 
 	// The relay's lock guards these.
-	owed      bool    // a request, until it has had its answer
-	key       string  // of the client's id, if the request is open in its session
-	cause     error   // why it must not be sent
-	sentID    wire.ID // the id that the server knows it by; nil until it is sent
+	owed      bool                    // a request, until it has had its answer
+	key       string                  // of the client's id, if the request is open in its session
+	cause     error                   // why it must not be sent
+	interrupt context.CancelCauseFunc // ends the admission of a call in a batch
+	sentID    wire.ID                 // the id that the server knows it by; nil until it is sent
 	sentKey   string
 	serial    int
 	after     afterwards        // set once it has ended
@@ -96,6 +97,9 @@ func (s *Session) begin(x *Exchange, f *wire.Frame) {
 		}
 	}
 	r.exchanges[x] = struct{}{}
+	if x.Client != Client(nobody{}) {
+		r.latest = x.viewer()
+	}
 	if x.isHTTP() {
 		version := wire.Revision(x.Header.Get(wire.HeaderVersion))
 		x.modern = x.modern || version.Modern()
@@ -106,7 +110,7 @@ func (s *Session) begin(x *Exchange, f *wire.Frame) {
 	if r.life.Err() != nil {
 		x.hangUp(guard.ErrServerGone)
 	}
-	if x.modern || f.Method != wire.MethodCall {
+	if x.modern || !f.IsCall() {
 		x.watch()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
@@ -17,10 +18,13 @@ import (
 func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) {
 	r := s.relay
 	switch {
-	case f.Method == wire.MethodCall:
+	case f.IsCall():
 		return s.openCall(x, f, fault)
-	case fault == nil && f.IsBatch() && r.Sharing == Multiplexed:
+	case fault != nil || !f.IsBatch():
+	case r.Sharing == Multiplexed:
 		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "a batch needs a legacy session"}
+	case r.Sharing == Separate && idsClash(f):
+		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "each request in a batch needs an id of its own"}
 	}
 	if fault != nil {
 		s.begin(x, new(f))
@@ -29,13 +33,17 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 	}
 	x.modern = wire.RequestRevision(f).Modern()
 	for _, part := range f.Messages() {
-		if s.passes(part) {
+		if part.IsCall() {
+			x.messages = append(x.messages, message{Frame: part, call: new(wire.ParseCall(part, nil))})
+		} else if s.passes(part) {
 			x.messages = append(x.messages, message{Frame: part})
 		}
 	}
 	s.begin(x, new(f))
 	for i := range x.messages {
-		if m := &x.messages[i]; m.IsRequest() {
+		if m := &x.messages[i]; m.call != nil {
+			x.admitCall(m)
+		} else if m.IsRequest() {
 			x.admit(m)
 		}
 	}
@@ -43,6 +51,26 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 		x.send()
 	}
 	return !f.IsResponse()
+}
+
+// idsClash reports whether the answer to one of a batch's requests could be taken
+// for another's, and so escape its masking.
+func idsClash(batch wire.Frame) bool {
+	seen := map[string]bool{}
+	for _, part := range batch.Messages() {
+		if !part.IsRequest() {
+			continue
+		}
+		key := part.ID.Unquoted().Key()
+		if n, err := strconv.ParseFloat(key, 64); err == nil {
+			key = strconv.FormatFloat(n+0, 'g', -1, 64) // -0 + 0 is 0
+		}
+		if seen[key] {
+			return true
+		}
+		seen[key] = true
+	}
+	return false
 }
 
 // passes acts on a message that is about an open request, and reports whether it
@@ -72,24 +100,30 @@ func (x *Exchange) admit(m *message) {
 
 // openCall takes in a malformed call too, since each gets a row.
 func (s *Session) openCall(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) {
-	call := wire.ParseToolCall(f, fault)
+	call := wire.ParseCall(f, fault)
 	x.messages, x.modern = []message{{Frame: f, call: &call}}, call.Meta.Revision.Modern()
 	m := &x.messages[0]
 	s.begin(x, &m.Frame)
-	if !f.ID.Valid() {
+	if !f.ID.Valid() || x.admitCall(m) {
 		return true
 	}
+	x.release()
+	return false
+}
+
+// admitCall opens a call, and reports whether the guard has yet to decide it.
+func (x *Exchange) admitCall(m *message) bool {
+	s := x.session
 	s.relay.mu.Lock()
 	err := s.admit(m)
 	s.relay.mu.Unlock()
 	switch {
 	case errors.Is(err, errFull):
-		answer := s.relay.Guard.TurnAway(x.describe(call), err.Error())
+		answer := s.relay.Guard.TurnAway(x.describe(*m.call), err.Error())
 		m.answer(answered(http.StatusOK, answer))
-		x.release()
 		return false
 	case err != nil:
-		call.Fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: err.Error()}
+		m.call.Fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: err.Error()}
 	}
 	return true
 }
@@ -102,8 +136,8 @@ func (x *Exchange) refuse(fault *wire.Fault) {
 	r, f := x.session.relay, x.frame
 	var refusals [][]byte
 	for _, part := range f.Messages() {
-		if part.Method == wire.MethodCall {
-			flight := r.Guard.Admit(x.ctx, x.describe(wire.ParseToolCall(part, fault)))
+		if part.IsCall() {
+			flight := r.Guard.Admit(x.ctx, x.describe(wire.ParseCall(part, fault)))
 			flight.Status = x.Client.Status(flight, http.StatusBadRequest)
 			answer, _ := flight.Refused()
 			refusals = append(refusals, answer.Response.Raw)

@@ -67,6 +67,9 @@ func (r *Relay) receiveBatch(from *Exchange, in upstream.Incoming) {
 func (r *Relay) route(from *Exchange, in upstream.Incoming, whole bool) (Delivery, *message) {
 	d := Delivery{Incoming: in}
 	if in.Method != "" && r.notice(from, in.Frame) {
+		if r.Sharing != Multiplexed { // there it has yet to find its caller
+			d.Frame = r.screen(from, in.Frame)
+		}
 		return d, nil
 	}
 	// A response whose request is not known is kept back: it could be a second
@@ -133,6 +136,9 @@ func (m *message) finish(in upstream.Incoming) Delivery {
 		m.flight.Status = x.Client.Status(m.flight, d.Status)
 		answer := m.flight.Reply(d.Frame)
 		d.Frame, d.Notification = answer.Response, answer.Notification
+		if answer.Task != "" {
+			x.catchUp(answer.Task)
+		}
 		return d
 	}
 	switch {
@@ -141,7 +147,7 @@ func (m *message) finish(in upstream.Incoming) Delivery {
 	case m.Method == wire.MethodListen && x.session.relay.Sharing == Multiplexed && subscriptionID(d.Result) != nil:
 		d.Frame = d.With("result", wire.SetMeta(d.Result, wire.MetaSubscription, m.ID))
 	}
-	d.Frame = x.session.overhear(m.Method, x.Profile, d.Frame)
+	d.Frame = x.viewer().overhear(m.Method, d.Frame)
 	return d
 }
 

@@ -74,6 +74,8 @@ type Relay struct {
 	mu        sync.Mutex // guards the rest, and what changes in sessions, exchanges and messages
 	idle      sync.Cond  // no exchange is left
 	exchanges map[*Exchange]struct{}
+	latest    viewer // who sent the last frame
+	early     []earlyNotice
 	table
 	outbox
 }

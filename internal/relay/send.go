@@ -16,14 +16,15 @@ import (
 // Run decides an exchange and sends it on. It may wait for the guard, and for an
 // HTTP client also for the server's response.
 func (x *Exchange) Run() {
-	if len(x.messages) > 0 && !x.frame.IsBatch() {
-		switch m := &x.messages[0]; {
-		case m.call != nil:
-			x.runCall(m)
-			return
-		case m.key != "" && x.session.learn(m):
-			m.answer(ours(http.StatusOK, wire.AnswerSetLevel(m.Frame)))
-		}
+	switch {
+	case x.frame.IsBatch():
+		x.decideBatch()
+	case len(x.messages) == 0:
+	case x.messages[0].call != nil:
+		x.runCall(&x.messages[0])
+		return
+	case x.messages[0].key != "" && x.session.learn(&x.messages[0]):
+		x.messages[0].answer(ours(http.StatusOK, wire.AnswerSetLevel(x.messages[0].Frame)))
 	}
 	x.inOrder()
 	x.send()
@@ -35,18 +36,48 @@ func (x *Exchange) inOrder() {
 	}
 }
 
-func (x *Exchange) runCall(m *message) {
+// decideBatch takes each call through the guard in turn. The rest of the batch goes on without those that it refuses.
+func (x *Exchange) decideBatch() {
+	r := x.session.relay
+	for i := range x.messages {
+		m := &x.messages[i]
+		ctx, interrupt := context.WithCancelCause(x.ctx)
+		r.mu.Lock()
+		undecided := m.call != nil && m.owed
+		m.interrupt = interrupt
+		if m.cause != nil {
+			interrupt(m.cause)
+		}
+		r.mu.Unlock()
+		if undecided && !x.decide(ctx, m) {
+			m.answer(x.refusal(m))
+		}
+		interrupt(nil)
+	}
+}
+
+// decide reports whether the guard lets a call run.
+func (x *Exchange) decide(ctx context.Context, m *message) bool {
 	s := x.session
-	s.awaitHandshake(x.ctx)
+	s.awaitHandshake(ctx)
 	if x.modern && x.Check != nil && m.call.Fault == nil {
-		m.call.Fault = x.Check(m.Frame, s.server.HeaderParams(x.ctx, m.call.Meta, m.call.Name))
+		var params []wire.HeaderParam
+		if m.Method == wire.MethodCall {
+			params = s.server.HeaderParams(ctx, m.call.Meta, m.call.Name)
+		}
+		m.call.Fault = x.Check(m.Frame, params)
 	}
 	c := x.describe(*m.call)
 	c.Waiting = x.waiting
-	m.flight = s.relay.Guard.Admit(x.ctx, c)
+	m.flight = s.relay.Guard.Admit(ctx, c)
 	x.held.Store(false)
+	return m.flight.Admitted()
+}
+
+func (x *Exchange) runCall(m *message) {
+	admitted := x.decide(x.ctx, m)
 	x.inOrder()
-	if !m.flight.Admitted() {
+	if !admitted {
 		m.answer(x.refusal(m))
 		x.release()
 		return
@@ -84,8 +115,8 @@ func (x *Exchange) waiting(reason guard.Wait) {
 func (x *Exchange) refusal(m *message) Delivery {
 	flight, status, rejection := m.flight, http.StatusOK, x.session.rejection.Load()
 	// With no tool list the scope is a guess. What the client lacks is a session, or the server's era.
-	rejected := flight.Refusal() == call.Forbidden && rejection != nil
-	if rejected || flight.Fault != nil && flight.Fault.Code != wire.CodeInvalidParams {
+	rejected := flight.Refusal() == call.Forbidden && rejection != nil && m.Method == wire.MethodCall
+	if !x.frame.IsBatch() && (rejected || flight.Fault != nil && flight.Fault.Code != wire.CodeInvalidParams) {
 		status = http.StatusBadRequest
 	}
 	status = x.Client.Status(flight, status)

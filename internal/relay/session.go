@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -128,10 +127,10 @@ func (s *Session) forget(m *message) {
 	}
 }
 
-// Owed counts the open requests. A subscription is left out: it never ends by itself.
+// Owed counts the open tool calls, and the other requests. A subscription is left out: it never ends by itself.
 func (s *Session) Owed() (calls, others int) {
 	for _, m := range s.requests() {
-		if m.call != nil {
+		if m.Method == wire.MethodCall {
 			calls++
 		} else if m.Method != wire.MethodListen {
 			others++
@@ -206,26 +205,4 @@ func (s *Session) awaitHandshake(ctx context.Context) {
 	case <-time.After(handshakeWait):
 		s.agree(nil)
 	}
-}
-
-// overhear learns from the response to a request that is not a call, and returns
-// it as the client may see it.
-func (s *Session) overhear(method string, profile config.Profile, f wire.Frame) wire.Frame {
-	switch method {
-	case wire.MethodList:
-		return s.server.Show(profile, f)
-	case wire.MethodInitialize, wire.MethodDiscover:
-		s.server.Introduce(f.Result)
-		added := false
-		if s.relay.Guard.Settings().Config.Notify != config.NotifyNever {
-			f, added = wire.AddLogging(f)
-		}
-		if method == wire.MethodInitialize {
-			if f.Result != nil {
-				s.ourLogging.Store(added)
-			}
-			s.agree(f.Result)
-		}
-	}
-	return f
 }

@@ -259,8 +259,8 @@ func (m *message) replay() afterwards {
 		masked := m.flight.Again()
 		return func(f wire.Frame) wire.Frame { return masked(withID(f, id)) }
 	}
-	s, method, profile := m.exchange.session, m.Method, m.exchange.Profile
-	return func(f wire.Frame) wire.Frame { return s.overhear(method, profile, withID(f, id)) }
+	v, method := m.exchange.viewer(), m.Method
+	return func(f wire.Frame) wire.Frame { return v.overhear(method, withID(f, id)) }
 }
 
 // withID gives a response the id that the client sent.

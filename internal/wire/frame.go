@@ -16,23 +16,6 @@ const (
 	MaxDepth = 128 // of a client's frame; the envelope counts
 )
 
-// The methods that decklog looks at.
-const (
-	MethodCall        = "tools/call"
-	MethodList        = "tools/list"
-	MethodInitialize  = "initialize"
-	MethodInitialized = "notifications/initialized"
-	MethodPing        = "ping"
-	MethodElicit      = "elicitation/create"
-	MethodLog         = "notifications/message"
-	MethodDiscover    = "server/discover"
-	MethodListen      = "subscriptions/listen"
-	MethodSetLevel    = "logging/setLevel"
-	MethodCancelled   = "notifications/cancelled"
-	MethodProgress    = "notifications/progress"
-	MethodListChanged = "notifications/tools/list_changed"
-)
-
 // Frame is one JSON-RPC message or batch. Its fields point into Raw, and are
 // nil where the message has no such member.
 type Frame struct {
@@ -169,6 +152,9 @@ func checkBatch(raw []byte) *Fault {
 		}
 		if f.Method == MethodCall {
 			return invalid("a batch cannot hold a tools/call; send each call by itself")
+		}
+		if f.IsCall() && f.ID == nil {
+			return invalid("a call needs an id")
 		}
 	}
 	if n == 0 {

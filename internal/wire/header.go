@@ -109,11 +109,11 @@ func mismatch(header string) *Fault {
 
 func mirroredName(f Frame) []byte {
 	switch f.Method {
-	case MethodCall, "prompts/get":
+	case MethodCall, MethodPrompt:
 		return Get(f.Params, "name")
-	case "resources/read":
+	case MethodRead:
 		return Get(f.Params, "uri")
-	case "tasks/get", "tasks/update", "tasks/cancel":
+	case MethodTaskGet, MethodTaskUpdate, MethodTaskCancel:
 		return Get(f.Params, "taskId")
 	}
 	return nil

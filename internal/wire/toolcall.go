@@ -1,8 +1,9 @@
 package wire
 
-// ToolCall is a tools/call request.
+// ToolCall is a tools/call request, or another call read as if its method were a tool.
 type ToolCall struct {
 	ID        ID
+	Method    string // empty for a tools/call; Name repeats any other
 	Name      string
 	Arguments []byte // nil when absent
 	Meta      Meta
@@ -19,41 +20,66 @@ type ToolCall struct {
 
 var callNames = []string{"name", "arguments", "_meta", "requestState", "inputResponses", "task"}
 
-// ParseToolCall reads a tools/call. fault is what ParseClient found, if anything.
-func ParseToolCall(f Frame, fault *Fault) ToolCall {
+// ParseCall reads a frame that IsCall. fault is what ParseClient found, if anything.
+func ParseCall(f Frame, fault *Fault) (c ToolCall) {
+	if f.Method == MethodCall {
+		c = parseToolCall(f)
+	} else {
+		c = parseMethodCall(f)
+	}
+	switch {
+	case fault != nil:
+		c.Fault = fault
+	case c.Fault != nil:
+	case f.ID == nil:
+		c.Fault = invalid("a " + f.Method + " needs an id")
+	case c.Name == "":
+		c.Fault = &Fault{Code: CodeInvalidParams, Reason: "a tools/call needs the tool's name as a string in params.name"}
+	}
+	return c
+}
+
+func parseToolCall(f Frame) ToolCall {
 	c := ToolCall{ID: f.ID}
-	var misspelt *Fault
 	for name, value := range Members(f.Params) {
 		switch string(name) {
 		case "name":
 			c.Name = String(value)
 		case "arguments":
 			c.Arguments = value
-		case "_meta":
-			c.Meta = ParseMeta(value)
-		case "requestState":
-			c.RequestState = String(value)
-		case "inputResponses":
-			c.HasInput = !absent(value)
 		case "task":
 			c.Task = IsObject(value)
 		default:
-			if misspelt == nil {
-				misspelt = checkCase(name, callNames)
+			if !c.readProtocol(name, value) && c.Fault == nil {
+				c.Fault = checkCase(name, callNames)
 			}
 		}
 	}
-	switch {
-	case fault != nil:
-		c.Fault = fault
-	case misspelt != nil:
-		c.Fault = misspelt
-	case f.ID == nil:
-		c.Fault = invalid("a tools/call needs an id")
-	case c.Name == "":
-		c.Fault = &Fault{Code: CodeInvalidParams, Reason: "a tools/call needs the tool's name as a string in params.name"}
-	}
 	return c
+}
+
+// readProtocol takes a member that any call's params may have, and reports whether this is one.
+func (c *ToolCall) readProtocol(name, value []byte) bool {
+	switch string(name) {
+	case "_meta":
+		c.Meta = ParseMeta(value)
+	case "requestState":
+		c.RequestState = String(value)
+	case "inputResponses":
+		c.HasInput = !absent(value)
+	default:
+		return false
+	}
+	return true
+}
+
+// Failure returns the response to a call that has failed. Only a tool's result has
+// isError, and a client that awaits a task takes one for a fault in the schema, and loses the text.
+func (c *ToolCall) Failure(revision Revision, text string) Frame {
+	if c.Method != "" || c.Task {
+		return Error(c.ID, CodeInternalError, text)
+	}
+	return ToolError(c.ID, revision, text)
 }
 
 // Object returns the arguments, with {} in place of absent or null ones.

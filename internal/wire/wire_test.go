@@ -40,7 +40,7 @@ func TestAmbiguousFramesAreRefused(t *testing.T) {
 	} {
 		f, fault := Line{Data: []byte(raw)}.ParseClient()
 		if f.Method == MethodCall {
-			fault = ParseToolCall(f, fault).Fault
+			fault = ParseCall(f, fault).Fault
 		}
 		if (fault == nil) != (want == "") || fault != nil && !strings.Contains(fault.Reason, want) {
 			t.Errorf("%.90s: fault %v, want %q", raw, fault, want)
@@ -119,7 +119,7 @@ func FuzzMembers(f *testing.F) {
 	f.Add([]byte(`{"id":1,"method":"tools/call","params":{"name":"`))
 	f.Fuzz(func(t *testing.T, raw []byte) {
 		frame, fault := ParseClient(raw)
-		ParseToolCall(frame, fault)
+		ParseCall(frame, fault)
 		if answer := Error(frame.ID, CodeParseError, "x"); !jsontext.Value(answer.Raw).IsValid(strict) {
 			t.Fatalf("the answer is not JSON: %s", answer.Raw)
 		}

@@ -38,7 +38,7 @@ func (l Log) answer(ctx context.Context, f wire.Frame) wire.Frame {
 	var result []byte
 	switch modern := revision.Modern(); {
 	case f.Method == wire.MethodCall:
-		result = l.call(ctx, wire.ParseToolCall(f, nil))
+		result = l.call(ctx, wire.ParseCall(f, nil))
 	case f.Method == wire.MethodList:
 		var definitions [][]byte
 		for _, t := range tools() {

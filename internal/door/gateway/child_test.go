@@ -19,6 +19,8 @@ func TestMain(m *testing.M) {
 		os.Exit(m.Run())
 	case "sdk":
 		_ = newChild().Run(context.Background(), &mcp.StdioTransport{})
+	case "office":
+		new(office).serveStdio()
 	default:
 		runLegacyOnly(kind)
 	}

@@ -55,6 +55,14 @@ func (q *request) aim(s *server) bool {
 
 // enter finds the request's session, or answers it. f is its message, if it has one.
 func (q *request) enter(f wire.Frame) bool {
+	// A call is the guard's to refuse, which leaves a row.
+	if q.server.name != "" && q.caller.Scopes&call.AnyEffect.Scopes() == 0 && !f.IsCall() && q.r.Method != http.MethodDelete {
+		if q.caller.OAuth {
+			q.gateway.Gate.InsufficientScope(q.w, q.r, call.ScopeRead)
+		}
+		q.refuse(http.StatusForbidden, f.ID, "you have no scope for this server; ask the operator for read, write, send or destructive")
+		return false
+	}
 	revision, version := wire.RequestRevision(f), wire.Revision(q.r.Header.Get(wire.HeaderVersion))
 	// Only a modern request has its revision in its body, be that one that nobody speaks.
 	q.modern = version.Modern() || revision.Modern() || revision != "" && q.id == ""
@@ -100,12 +108,12 @@ func (q *request) post() {
 		defer q.server.posts.Add(-1)
 	}
 	// Responses and cancellations still pass, since a draining call may be waiting for one.
-	if (f.IsRequest() || f.IsBatch() || f.Method == wire.MethodCall) && q.draining(f.ID) || !q.enter(f) {
+	if (f.IsRequest() || f.IsBatch() || f.IsCall()) && q.draining(f.ID) || !q.enter(f) {
 		return
 	}
 	defer g.sessions.leave(q.session)
 	q.batch, x.Waiting = f.IsBatch(), q.waiting
-	if f.Method == wire.MethodCall {
+	if f.IsCall() {
 		x.Check = q.checkMirror
 	} else if fault == nil {
 		fault = q.checkMirror(f, nil)

@@ -87,6 +87,13 @@ func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream
 		sharing = relay.Private
 	}
 	described := guard.Upstream{Workspace: c.Workspace, Name: c.Name, Origin: c.URL + strings.Join(c.Command, "\x00")}
+	switch { // a command has a process for each era
+	case private:
+	case a.modern:
+		described.Shared = "modern"
+	default:
+		described.Shared = "legacy"
+	}
 	throttle := func(ctx context.Context) (func(), error) { return s.reading.Acquire(ctx, a.owner.String(), 1) }
 	var dial upstream.Dial
 	switch {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -30,7 +31,7 @@ type Peer struct {
 type Door struct {
 	host  *Host
 	name  string
-	views recent[connection, *view]
+	views recent.Map[connection, *view]
 }
 
 // view is the tool list of one connection: both SDKs let it differ by caller
@@ -50,11 +51,11 @@ func (v *view) page(ctx context.Context, params []byte) (result []byte, err erro
 // NewDoor returns the door of a server that declares this name.
 func (h *Host) NewDoor(declared string) *Door {
 	d := &Door{host: h, name: cmp.Or(h.options.Name, redact.Label(declared), h.program)}
-	d.views.limit = maxViews
+	d.views.Limit = maxViews
 	return d
 }
 
-// Do guards a tool call.
+// Do guards a call.
 func (d *Door) Do(ctx context.Context, peer Peer, p Params, h guard.Handler) guard.Outcome {
 	return d.host.runner.Do(ctx, d.describe(ctx, peer, p), h)
 }
@@ -64,6 +65,16 @@ func (d *Door) Overhear(ctx context.Context, peer Peer, p Params, response wire.
 	return d.host.runner.Overhear(ctx, d.describe(ctx, peer, p), response)
 }
 
+// BindTask binds a task to the caller of the tool that the SDK runs inside it.
+func (d *Door) BindTask(ctx context.Context, peer Peer, tool, id string) {
+	d.host.runner.BindTask(d.describe(ctx, peer, Params{Name: tool}), id)
+}
+
+// Show returns the response to a request that is not a call, as the peer may see it.
+func (d *Door) Show(ctx context.Context, peer Peer, method string, response wire.Frame) wire.Frame {
+	return d.host.guard.Show(d.describe(ctx, peer, Params{}), method, response)
+}
+
 // Listed learns from the answer to a client's tools/list.
 func (d *Door) Listed(ctx context.Context, peer Peer, cursor string, result []byte) {
 	_, conn := d.host.identify(ctx, d.name, peer)
@@ -71,7 +82,7 @@ func (d *Door) Listed(ctx context.Context, peer Peer, cursor string, result []by
 }
 
 // ListChanged notes the server's word that its tools have changed.
-func (d *Door) ListChanged() { d.views.each(func(v *view) { v.ListChanged() }) }
+func (d *Door) ListChanged() { d.views.Each(func(v *view) { v.ListChanged() }) }
 
 // SetLevel notes the logs that a legacy client has asked for.
 func (d *Door) SetLevel(ctx context.Context, peer Peer, level string) {
@@ -89,7 +100,7 @@ func (d *Door) describe(ctx context.Context, peer Peer, p Params) guard.Call {
 }
 
 func (d *Door) view(conn connection, list guard.Lister) *guard.Server {
-	v := d.views.get(conn, func() *view {
+	v := d.views.Get(conn, func() *view {
 		v, u := new(view), upstream(conn)
 		u.List, u.Local = v.page, true
 		v.Server = d.host.guard.NewServer(u)

@@ -22,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -53,7 +54,7 @@ type Host struct {
 	guard    *guard.Guard
 	runner   *guard.Runner
 	close    func() error
-	sessions recent[connection, *session] // here, so that a server made for each request cannot reset a limit
+	sessions recent.Map[connection, *session] // here, so that a server made for each request cannot reset a limit
 }
 
 // connection is one caller's session with one server. Without a session, all of
@@ -88,7 +89,7 @@ func Open(o Options) (*Host, error) {
 	o.Name = redact.Label(o.Name)
 	h := &Host{options: o, user: call.User(), engine: e, guard: e.Guard, runner: e.Guard.NewRunner()}
 	h.program = redact.Label(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
-	h.sessions.limit = maxSessions
+	h.sessions.Limit = maxSessions
 	h.close = sync.OnceValue(func() error {
 		h.runner.Close()
 		return e.Close()
@@ -148,7 +149,7 @@ func joinTrace(ctx context.Context, c *guard.Call) {
 }
 
 func (h *Host) session(conn connection) *session {
-	return h.sessions.get(conn, func() *session { return &session{Session: guard.NewSession()} })
+	return h.sessions.Get(conn, func() *session { return &session{Session: guard.NewSession()} })
 }
 
 func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Caller, connection) {

@@ -192,16 +192,6 @@ func TestPanicInTheToolListIsSurvived(t *testing.T) {
 	}
 }
 
-func TestRecentKeepsWhatIsUsedAndIsBounded(t *testing.T) {
-	r := recent[int, int]{limit: 10}
-	for i := range 1000 {
-		r.get(i, func() int { return i })
-		if got := r.get(0, func() int { return -1 }); got != 0 || len(r.newer)+len(r.older) > 20 {
-			t.Fatalf("after %d keys the first gives %d, and %d are held", i, got, len(r.newer)+len(r.older))
-		}
-	}
-}
-
 func TestPanicInIdentifyRefusesTheCall(t *testing.T) {
 	h, _ := open(t, "")
 	h.options.Identify = func(context.Context, http.Header) (Caller, error) { panic("no user") }

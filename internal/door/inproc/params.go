@@ -2,13 +2,15 @@ package inproc
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// Params are those of a tools/call that an SDK has taken apart.
+// Params are those of a call that an SDK has taken apart.
 type Params struct {
+	Method       string  // empty for a tools/call; for any other, Arguments are all its params
 	ID           wire.ID // nil if the SDK hides it
 	Name         string
 	Arguments    []byte
@@ -18,12 +20,26 @@ type Params struct {
 	Fault        *wire.Fault // what was wrong with the frame, if the SDK shows it
 }
 
+// MethodParams returns those of a call other than a tools/call, from the SDK's own type for them.
+func MethodParams(method string, params any) Params {
+	raw, err := json.Marshal(params)
+	if err != nil {
+		return Params{Method: method, Fault: &wire.Fault{Code: wire.CodeInvalidParams, Reason: "the params are not JSON"}}
+	}
+	return Params{Method: method, Arguments: raw}
+}
+
 // AnyID stands in where no client will see the id.
 var AnyID = wire.ID("0")
 
 // parse puts the arguments back in a frame, so that they meet the same checks
 // as those that come over a wire.
 func (p Params) parse() wire.ToolCall {
+	if p.Method != "" {
+		c := wire.ParseCall(wire.Frame{ID: AnyID, Method: p.Method, Params: p.Arguments}, p.Fault)
+		c.Meta = wire.Meta{}
+		return c
+	}
 	arguments := bytes.TrimSpace(p.Arguments)
 	member := []byte(`,"arguments":`)
 	if len(arguments) == 0 {
@@ -33,7 +49,7 @@ func (p Params) parse() wire.ToolCall {
 	if len(arguments) > wire.MaxFrame {
 		c.Fault = wire.Oversize()
 	} else {
-		c = wire.ParseToolCall(wire.ParseClient(slices.Concat(
+		c = wire.ParseCall(wire.ParseClient(slices.Concat(
 			[]byte(`{"jsonrpc":"2.0","id":0,"method":"tools/call","params":{"name":`), wire.Quote(p.Name), member, arguments, []byte("}}"))))
 	}
 	switch {

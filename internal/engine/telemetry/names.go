@@ -22,14 +22,31 @@ const (
 // durationBounds are the conventions' histogram buckets, in seconds.
 var durationBounds = [...]float64{0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300}
 
-func spanName(row *calllog.Row) string { return wire.MethodCall + " " + row.Tool }
+func spanName(row *calllog.Row) string {
+	if row.Method != "" {
+		return methodName(row)
+	}
+	return wire.MethodCall + " " + row.Tool
+}
+
+// methodName leaves out a name that a caller may have made up.
+func methodName(row *calllog.Row) string {
+	if name := row.MethodName(); row.OK() || wire.IsStandard(name) {
+		return name
+	}
+	return "_OTHER"
+}
 
 // metricAttributes are those of which a caller cannot make up new values.
 func metricAttributes(row *calllog.Row) []attribute.KeyValue {
+	operation, tool := "execute_tool", row.Tool
+	if row.Method != "" {
+		operation, tool = "", ""
+	}
 	return withText(make([]attribute.KeyValue, 0, 16),
-		attribute.String("mcp.method.name", wire.MethodCall),
-		attribute.String("gen_ai.operation.name", "execute_tool"),
-		attribute.String("gen_ai.tool.name", row.Tool),
+		attribute.String("mcp.method.name", methodName(row)),
+		attribute.String("gen_ai.operation.name", operation),
+		attribute.String("gen_ai.tool.name", tool),
 		attribute.String("error.type", string(row.Error)),
 		attribute.String("decklog.workspace", row.Workspace),
 		attribute.String("decklog.server", row.Server),

@@ -10,6 +10,7 @@ import (
 
 // Call is what rules can see of a call.
 type Call struct {
+	Kind               Kind
 	Server, Tool       string
 	Key, KeyName, User string
 	FormerNames        []string // of the key
@@ -95,7 +96,7 @@ func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
 // matches says whether a rule is about the call.
 func (e *evaluation) matches(r *rule) verdict {
 	c, nameless := &e.call, e.past != nil && e.past.Nameless
-	if !r.coversServer(c.Server) || !nameless && !r.coversTool(c.Server, c.Tool, c.Effect) {
+	if !r.coversServer(c.Server) || !nameless && !r.coversCall(c) {
 		return fails
 	}
 	match := r.coversCaller(c)

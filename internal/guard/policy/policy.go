@@ -58,24 +58,26 @@ type Facts struct {
 func (p *Policy) Tool(server, tool string) Facts {
 	var f Facts
 	for i := range p.tools {
-		t := &p.tools[i]
-		if !t.Pattern.Match(server, tool) {
-			continue
-		}
-		f.Effect = cmp.Or(t.Effect, f.Effect)
-		f.Redaction.Keep = joined(f.Redaction.Keep, t.Keep)
-		f.Redaction.Redact = joined(f.Redaction.Redact, t.Redact)
-		if t.Prose != nil {
-			f.Redaction.Prose = *t.Prose
-		}
-		if t.Bodies != nil {
-			f.Redaction.Bodies = *t.Bodies
-		}
-		if t.Records != nil {
-			f.Redaction.Records = t.Records
+		if t := &p.tools[i]; t.Pattern.Match(server, tool) {
+			f.merge(t)
 		}
 	}
 	return f
+}
+
+func (f *Facts) merge(t *config.Tool) {
+	f.Effect = cmp.Or(t.Effect, f.Effect)
+	f.Redaction.Keep = joined(f.Redaction.Keep, t.Keep)
+	f.Redaction.Redact = joined(f.Redaction.Redact, t.Redact)
+	if t.Prose != nil {
+		f.Redaction.Prose = *t.Prose
+	}
+	if t.Bodies != nil {
+		f.Redaction.Bodies = *t.Bodies
+	}
+	if t.Records != nil {
+		f.Redaction.Records = t.Records
+	}
 }
 
 // joined copies only when both lists have something.

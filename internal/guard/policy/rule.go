@@ -46,8 +46,12 @@ func (r *rule) coversServer(server string) bool {
 }
 
 func (r *rule) coversTool(server, tool string, effect call.Effect) bool {
-	return (len(r.Effects) == 0 || slices.Contains(r.Effects, cmp.Or(effect, call.Destructive))) &&
+	return r.coversEffect(effect) &&
 		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
+}
+
+func (r *rule) coversEffect(effect call.Effect) bool {
+	return len(r.Effects) == 0 || slices.Contains(r.Effects, cmp.Or(effect, call.Destructive))
 }
 
 // coversCaller sees to it that a rename neither lifts a restriction nor keeps a privilege.

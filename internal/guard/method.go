@@ -1,0 +1,87 @@
+package guard
+
+import (
+	"context"
+	"slices"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// A call of another method than tools/call takes the same path, as a read whose
+// tool is the method. It has no definition, and so no pin or schema.
+
+// knownMethod is the step known for such a call.
+func (f *Flight) knownMethod(ctx context.Context) *refusal {
+	f.Server.awaitName(ctx, f.Meta)
+	f.identify(nil)
+	switch {
+	case ctx.Err() != nil:
+		return interrupted(ctx)
+	case wire.AboutTask(f.Method):
+		return f.knownTask(ctx)
+	case !offers(f.Profile, f.row.Server, f.Method):
+		return notOffered()
+	// A profile that names one of the server's tools means that tool.
+	case len(f.Profile.Tools) > 0 && f.Server.current(ctx, f.Meta).find(f.Method) != nil:
+		return notOffered()
+	}
+	return nil
+}
+
+// awaitName learns what to call a server that has no name from the operator. With no
+// handshake only its tool list may say.
+func (s *Server) awaitName(ctx context.Context, meta wire.Meta) {
+	if s.Upstream.Name != "" {
+		return
+	}
+	s.naming.mu.Lock()
+	declared := s.naming.declared
+	s.naming.mu.Unlock()
+	if declared == "" && meta.Revision.Modern() {
+		s.current(ctx, meta)
+	}
+	ctx, cancel := context.WithTimeout(ctx, readPinWait)
+	defer cancel()
+	_ = s.settleName(ctx) // without the store, its copy of the name must do
+}
+
+// offers reports whether a profile lets a method be called. One that lists tools must spell it out.
+func offers(p config.Profile, server, method string) bool {
+	return len(p.Tools) == 0 || slices.ContainsFunc(p.Tools, func(g config.ToolGlob) bool { return g.NamesMethod(server, method) })
+}
+
+func (f *Flight) identifyMethod() {
+	rules := f.settings.Policy
+	f.tool, f.facts = nil, rules.Method(f.row.Server, f.Method)
+	f.effects = call.Read.Set()
+	if f.facts.Effect != "" {
+		f.effects = f.facts.Effect.Set()
+	}
+	if f.alias != "" {
+		other := rules.Method(f.alias, f.Method)
+		f.facts.Withhold(other)
+		if other.Effect != "" {
+			f.effects |= other.Effect.Set()
+		}
+	}
+	f.row.Method = redact.Label(f.Method)
+	f.row.Tool, f.row.Effect = f.row.Method, f.effects.Heaviest()
+}
+
+// kind says how rules are to match the call.
+func (f *Flight) kind() policy.Kind {
+	switch {
+	case f.task != nil:
+		return policy.TaskRequest
+	case f.Method != "":
+		return policy.MethodCall
+	}
+	return policy.ToolCall
+}
+
+// yieldsToolResult reports whether the call's result is a tool's, with its content and isError.
+func (f *Flight) yieldsToolResult() bool { return f.Method == "" || f.Method == wire.MethodTaskResult }

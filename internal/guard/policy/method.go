@@ -1,0 +1,43 @@
+package policy
+
+import (
+	"slices"
+
+	"github.com/decklog/decklog/internal/config"
+)
+
+// Kind says what the Tool of a Call names.
+type Kind uint8
+
+// The kinds of call.
+const (
+	ToolCall    Kind = iota
+	MethodCall       // another MCP method, which a pattern may also spell out
+	TaskRequest      // a method about a task, to which only the rules that spell it out apply
+)
+
+// UnknownArguments are those of a Past call that were not kept.
+var UnknownArguments = []byte(`"[redacted]"`)
+
+// coversCall is coversTool for any kind of call.
+func (r *rule) coversCall(c *Call) bool {
+	if c.Kind != ToolCall && slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.NamesMethod(c.Server, c.Tool) }) {
+		return r.coversEffect(c.Effect)
+	}
+	return c.Kind != TaskRequest && r.coversTool(c.Server, c.Tool, c.Effect)
+}
+
+// Method is Tool for another MCP method. Only an entry that spells it out gives it an effect.
+func (p *Policy) Method(server, method string) Facts {
+	var f Facts
+	for i := range p.tools {
+		switch t, effect := &p.tools[i], f.Effect; {
+		case t.Pattern.NamesMethod(server, method):
+			f.merge(t)
+		case t.Pattern.Match(server, method):
+			f.merge(t)
+			f.Effect = effect
+		}
+	}
+	return f
+}
