@@ -6,11 +6,12 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/fair"
 )
 
 const (
-	maxRounds     = 10_000
-	roundLifetime = time.Hour
+	maxRounds, fewRounds = 10_000, 16
+	roundLifetime        = time.Hour
 )
 
 // rounds remembers the input_required results that we relayed. Only the repeat
@@ -18,8 +19,13 @@ const (
 // forgotten costs its caller a second charge, and never skips a guard.
 type rounds struct {
 	mu      sync.Mutex // guards the rest
-	waiting map[audit.Digest][]round
-	count   int
+	waiting map[roundKey][]round
+	shares  *fair.Pool
+}
+
+type roundKey struct {
+	caller fair.Caller
+	call   audit.Digest
 }
 
 type round struct {
@@ -27,27 +33,38 @@ type round struct {
 	at   time.Time
 }
 
-func (r *rounds) expect(key audit.Digest, call string) {
+func (r *rounds) expect(key roundKey, call string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.waiting == nil {
-		r.waiting = make(map[audit.Digest][]round)
+		r.waiting, r.shares = make(map[roundKey][]round), fair.NewPool(maxRounds, fewRounds)
 	}
-	if r.count >= maxRounds {
-		maps.DeleteFunc(r.waiting, func(_ audit.Digest, same []round) bool {
-			drop := r.count > maxRounds/2 || time.Since(same[len(same)-1].at) > roundLifetime
-			if drop {
-				r.count -= len(same)
-			}
-			return drop
-		})
+	if r.shares.Take(key.caller, 1) != nil {
+		r.forget(key.caller)
+		if r.shares.Take(key.caller, 1) != nil {
+			return
+		}
 	}
 	r.waiting[key] = append(r.waiting[key], round{call, time.Now()})
-	r.count++
+}
+
+// forget drops the rounds that have expired, and half of one caller's.
+func (r *rounds) forget(c fair.Caller) {
+	own := 0
+	maps.DeleteFunc(r.waiting, func(key roundKey, same []round) bool {
+		if key.caller == c {
+			own++
+		}
+		drop := key.caller == c && own%2 == 1 || time.Since(same[len(same)-1].at) > roundLifetime
+		if drop {
+			r.shares.Give(key.caller, int64(len(same)))
+		}
+		return drop
+	})
 }
 
 // claim returns the id of the round before, or "".
-func (r *rounds) claim(key audit.Digest) string {
+func (r *rounds) claim(key roundKey) string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	same := r.waiting[key]
@@ -58,7 +75,8 @@ func (r *rounds) claim(key audit.Digest) string {
 	if r.waiting[key] = same[:len(same)-1]; len(same) == 1 {
 		delete(r.waiting, key)
 	}
-	if r.count--; time.Since(last.at) > roundLifetime {
+	r.shares.Give(key.caller, 1)
+	if time.Since(last.at) > roundLifetime {
 		return ""
 	}
 	return last.call
@@ -71,7 +89,8 @@ func (f *Flight) resume() {
 	}
 }
 
-func (f *Flight) roundKey(state string) audit.Digest {
-	return f.guard.Keys.Bytes("round", []byte(f.row.Workspace), []byte(f.Server.Origin), []byte(f.row.Session),
+func (f *Flight) roundKey(state string) roundKey {
+	digest := f.guard.Keys.Bytes("round", []byte(f.row.Workspace), []byte(f.Server.Origin), []byte(f.row.Session),
 		[]byte(f.Caller.identity()), []byte(f.definition()), []byte(f.inputDigest()), []byte(state))
+	return roundKey{fair.Caller{Workspace: f.row.Workspace, ID: f.Caller.identity()}, digest}
 }
