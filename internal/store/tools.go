@@ -117,10 +117,10 @@ func sight(server string, known []admission.Tool, limit int, definitions []admis
 	return s
 }
 
-// Tool returns what is known of one tool, which is the zero value if nothing is.
+// Tool is Tools for one name. It returns the zero value if that was never seen.
 func (s *Store) Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error) {
 	found, err := fetch(ctx, s, func(t *tx) ([]admission.Tool, error) {
-		return selectTools(ctx, t, withoutText, ofName, workspace, server, []byte(name))
+		return selectTools(ctx, t, ifChanged, ofName, workspace, server, []byte(name))
 	})
 	if len(found) == 0 {
 		return admission.Tool{}, during("read a pin", err)

@@ -69,6 +69,17 @@ func (c catalogue) effect(row *calllog.Row) call.Effect {
 	return cmp.Or(row.Effect, call.Destructive)
 }
 
+// effects are all that the call's tool may have had with no configuration.
+func (c catalogue) effects(row *calllog.Row) call.EffectSet {
+	if t, pinned := c[toolName{row.Server, row.Tool}]; pinned {
+		return t.Effects()
+	}
+	if row.Effect == "" {
+		return call.AnyEffect
+	}
+	return row.Effect.Set()
+}
+
 // current reports whether the call was made under the tool's present definition.
 func (c catalogue) current(row *calllog.Row) bool {
 	t, ended := c[toolName{row.Server, row.Tool}], row.Time.Add(row.Duration)

@@ -154,7 +154,8 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	if configured := r.rules.Tool(row.Server, row.Tool).Effect; configured != "" && !c.Nameless {
 		c.Effect, c.Declared = configured, configured == call.Destructive
 	} else {
-		// The store does not tell a tool that calls itself destructive from one that says nothing.
+		c.Effects = r.tools.effects(row)
+		// A row does not tell a tool that calls itself destructive from one that says nothing.
 		c.MaybeDeclared = c.Effect == call.Destructive
 	}
 	return c

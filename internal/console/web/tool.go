@@ -9,9 +9,11 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/console/insight"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/record/tally"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -28,6 +30,12 @@ type toolPage struct {
 	Failures     []*calllog.Row
 	Owned        bool // by the visitor's workspace; if not, it has no Timeout and no Rules
 	Rules        []policy.Description
+	Changed      *changedDefinition
+}
+
+type changedDefinition struct {
+	Changes []definition.Change
+	Missing error // what could not be compared
 }
 
 type codeCount struct {
@@ -52,6 +60,9 @@ func showTool(v *visit) error {
 			return err
 		}
 	}
+	if page.Changed, err = v.changed(tool); err != nil {
+		return err
+	}
 	var evidence insight.Evidence
 	evidence.AddCounts(counts, page.Timeout)
 	page.scored = scored{Tool: tool, Counts: counts, Health: evidence.Health()}
@@ -68,6 +79,20 @@ func showTool(v *visit) error {
 		}
 	}
 	return v.render("tool", tool.Name, page)
+}
+
+// changed is nil unless the tool differs from its pin. A definition is not
+// redacted, so only an administrator sees it.
+func (v *visit) changed(tool tally.Tool) (*changedDefinition, error) {
+	if !v.SeesAudit() {
+		return nil, nil
+	}
+	t, err := v.engine.Store.Tool(v.ctx, v.Who.Workspace, redact.Label(tool.Server), tool.Name)
+	if err != nil || !t.Changed() {
+		return nil, err
+	}
+	changes, missing := v.engine.Guard.Sealer.Compare(t.Pinned.Sealed, t.Seen.Sealed)
+	return &changedDefinition{changes, missing}, nil
 }
 
 // distribution is a histogram on a logarithmic axis that reaches past the
