@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
 )
@@ -183,7 +184,7 @@ func (g *Gate) check(ctx context.Context, secret, path string) (p Principal, err
 
 // countFailure keeps nothing of the attempt, and logs at most a line a minute.
 func (g *Gate) countFailure(cause error) {
-	total, now, next := g.failures.Add(1), time.Now(), g.nextNotice.Load()
+	total, now, next := g.failures.Add(1), clock.Steady(), g.nextNotice.Load()
 	// An OAuth client's first request has no credential, so that is no news.
 	if !errors.Is(cause, errNoCredential) && now.UnixNano() >= next && g.nextNotice.CompareAndSwap(next, now.Add(noticeInterval).UnixNano()) {
 		g.log.Warn("a sign-in failed: "+cause.Error(), "failures so far", total)

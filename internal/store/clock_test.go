@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard/approval"
@@ -157,6 +158,22 @@ func TestBriefJumpEndsNoApprovalAndProlongsNone(t *testing.T) {
 		}
 		wantErr[approval.Approval](t, approval.ErrDecided)(n.decide(postdated.ID, true))
 	})
+}
+
+func TestBriefJumpDropsNoKeyAndRevivesNoCookie(t *testing.T) {
+	location := storetest.SQLite(t)
+	n, now := newNode(t, location), time.Now()
+	n.check(n.CreateKey(t.Context(), Key{ID: call.NewID(now), Workspace: "w", Created: now, Expires: now.Add(day)}, "bo"))
+	n.check(n.SignOut(t.Context(), "ended", now.Add(time.Hour)))
+	underClock(t, location, 40*day, func(n *node) {
+		if keys, err := n.LiveKeys(n.t.Context()); len(keys) != 1 {
+			n.t.Errorf("a gateway would keep %d keys: %v", len(keys), err)
+		}
+		n.check(n.SignOut(n.t.Context(), "another", time.Now()))
+	})
+	if ended, err := n.SignedOut(t.Context(), "ended"); !ended {
+		t.Errorf("the cookie works again: %v", err)
+	}
 }
 
 func TestLeaseFromAClockThatWasAheadHasRunOut(t *testing.T) {

@@ -163,9 +163,10 @@ func (s *Store) KeysVersion(ctx context.Context) (int64, error) {
 	return readOne[int64](ctx, s, `SELECT CAST(coalesce(sum(edits + 1), 0) AS BIGINT) FROM api_keys`)
 }
 
-// LiveKeys returns the keys of every workspace that are neither revoked nor expired.
+// LiveKeys returns the keys of every workspace that are not revoked. Expiry is
+// for each use to judge: a list made under a clock that was ahead would lack good keys.
 func (s *Store) LiveKeys(ctx context.Context) ([]Key, error) {
-	return readAll(ctx, s, scanKey, selectKeys+`revoked = 0 AND (expires = 0 OR expires > $1)`, millis(time.Now()))
+	return readAll(ctx, s, scanKey, selectKeys+`revoked = 0`)
 }
 
 func findKey(ctx context.Context, t *tx, workspace, id string) (Key, error) {
