@@ -85,7 +85,7 @@ type configAccount struct {
 }
 
 func (a *app) checkConfig() (*configAccount, error) {
-	cfg, rules, err := a.loadPolicy()
+	cfg, rules, err := a.loadPolicyToEnforce()
 	if err != nil {
 		return nil, err
 	}

@@ -31,3 +31,20 @@ func (a *app) loadPolicy() (*config.Config, *policy.Policy, error) {
 	}
 	return cfg, rules, nil
 }
+
+// loadPolicyToEnforce also refuses what would stop a start: a file that has been
+// emptied. Commands that read, pause or decide must work then too.
+func (a *app) loadPolicyToEnforce() (*config.Config, *policy.Policy, error) {
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return nil, nil, err
+	}
+	cfg, rules, err := a.loadPolicy()
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cfg.CheckEmptied(h.Dir); err != nil {
+		return nil, nil, usageErrorf("%w", err)
+	}
+	return cfg, rules, nil
+}

@@ -110,7 +110,7 @@ func ownPath() (string, error) {
 // configForClients loads the configuration now, since a fault in it would stop
 // every wrapped server. It warns of one that may load only in this shell.
 func (a *app) configForClients() (*config.Config, error) {
-	cfg, _, err := a.loadPolicy()
+	cfg, _, err := a.loadPolicyToEnforce()
 	if err != nil {
 		return nil, err
 	}

@@ -76,7 +76,7 @@ server of the workspace has profiles, a key that can call tools must have it;
 			if err := errors.Join(nameErr, scopeErr, lifeErr); err != nil {
 				return err
 			}
-			cfg, err := a.loadConfig()
+			cfg, _, err := a.loadPolicyToEnforce()
 			if err != nil {
 				return err
 			}

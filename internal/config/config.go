@@ -33,7 +33,8 @@ type Config struct {
 	DashboardURL string // where alerts link to, with no final slash; "" is serve's default address
 	MetricsToken string // lets a scraper see every workspace; "" for none
 
-	blank bool // the file holds nothing but comments
+	blank      bool // the file holds nothing but comments
+	listsRules bool // rules is a list, be it an empty one
 }
 
 // Notify says when a log notification precedes a response.
@@ -85,7 +86,7 @@ func (c *Config) read(root value) {
 		"changed_tools":     func(v value) { c.RefuseChangedTools = v.choice("warn", "refuse") == 1 },
 		"enforce":           func(v value) { c.Advisory = !v.boolean() },
 		"tools":             func(v value) { c.Tools = readTools(v) },
-		"rules":             func(v value) { c.Rules = readRules(v) },
+		"rules":             func(v value) { c.Rules, c.listsRules = readRules(v), !isNull(v.node) },
 		"auth":              func(v value) { c.Auth = readAuth(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },

@@ -138,11 +138,15 @@ func (r *Rule) readLimit(v value) {
 		return
 	}
 	r.Limit = new(Limit)
-	v.fields(fields{
+	present := v.fields(fields{
 		"calls": func(v value) { r.Limit.Calls = v.count() },
 		"every": func(v value) { r.Limit.Every = v.duration() },
 		"per":   func(v value) { r.Limit.Per = Scope(v.choice(scopeWords...)) },
 	}, "calls")
+	// A window that a reconnect started again would be no window.
+	if r.Limit.Every > 0 && !slices.Contains(present, "per") {
+		r.Limit.Per = PerKey
+	}
 }
 
 func readApproval(v value) *Approval {

@@ -32,6 +32,7 @@ func (e *Engine) followConfig(ctx context.Context) {
 			return err
 		}
 		alerts.Configure(cfg)
+		e.markInForce(cfg)
 		log.Info("the changed configuration is in force", "file", cfg.Path)
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
 			log.Warn("the changed retention could not be stored, so the old one holds", "error", err)
@@ -39,6 +40,17 @@ func (e *Engine) followConfig(ctx context.Context) {
 		e.NotePolicy(e.options.Workspaces...)
 		return nil
 	}, func(err error) { log.Warn(err.Error()) })
+}
+
+// markInForce lets the next start know whether the file had rules.
+func (e *Engine) markInForce(cfg *config.Config) {
+	dropped, err := cfg.MarkInForce(e.options.Home.Dir)
+	if dropped {
+		e.options.Log.Warn("the configuration had rules, and now has none", "file", cfg.Path)
+	}
+	if err != nil {
+		e.options.Log.Warn("the home could not note whether the configuration has rules", "error", err)
+	}
 }
 
 // reload changes nothing if it fails.

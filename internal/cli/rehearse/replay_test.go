@@ -141,7 +141,7 @@ func TestTooManyCountsAreUndecidedNotRefused(t *testing.T) {
 	if r.Allowed != 1<<16 || r.Undecided != sessions-1<<16 {
 		t.Errorf("got %+v", r)
 	}
-	r = replay(t, logOf(rows...), "rules: [limit: {calls: 1, every: 1m}]", func(*calllog.Row, Finding) {})
+	r = replay(t, logOf(rows...), "rules: [limit: {calls: 1, per: session, every: 1m}]", func(*calllog.Row, Finding) {})
 	if r.Allowed != sessions {
 		t.Errorf("counts that had ended were kept: %+v", r)
 	}

@@ -134,7 +134,7 @@ func TestLimitKeepsItsCounterAcrossEdits(t *testing.T) {
 	for _, other := range []string{
 		"{tool: a, limit: {calls: 3, every: 1h}}",
 		"{tool: [a, b], limit: {calls: 3, every: 1d}}",
-		"{tool: [a, b], limit: {calls: 3, every: 1h, per: key}}",
+		"{tool: [a, b], limit: {calls: 3, every: 1h, per: session}}",
 		"{tool: [a, b], limit: {calls: 3, every: 1h}, when: 'true'}",
 		"{tool: [a, b], limit: {calls: 5, every: 1h}}",
 		"{tool: [a, b], limit: {calls: 1, every: 1h}, enforce: false}",
