@@ -29,7 +29,8 @@ func TestReadyzFailsWhileChangesCannotBeRecorded(t *testing.T) {
 			ok(s, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 100, Max: usual.Max}, nil))
 			return func() { ok(s, unix.Prlimit(pid, unix.RLIMIT_FSIZE, &usual, nil)) }
 		},
-		"moved": moveAside("decklog.db"),
+		"moved":    moveAside("decklog.db"),
+		"lost key": moveAside("key"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

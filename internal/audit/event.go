@@ -59,6 +59,7 @@ const (
 	KeyCreated    Kind = "key_created"
 	KeyRenamed    Kind = "key_renamed"
 	KeyRevoked    Kind = "key_revoked"
+	Rekeyed       Kind = "key_file_replaced"
 )
 
 // Outcome says what became of a call whose intent was recorded.

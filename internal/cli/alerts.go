@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -23,7 +24,7 @@ that is guarding calls. These commands help to set up the receiving end.`,
 		Short: "Send a signed test message to an alert's webhook",
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			hook, err := a.webhook(args[0])
+			hook, err := a.webhook(cmd.Context(), args[0])
 			if err == nil {
 				err = hook.Test(cmd.Context())
 			}
@@ -36,8 +37,8 @@ that is guarding calls. These commands help to set up the receiving end.`,
 		Use:   "secret NAME",
 		Short: "Print the secret with which a receiver verifies an alert",
 		Args:  cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			hook, err := a.webhook(args[0])
+		RunE: func(cmd *cobra.Command, args []string) error {
+			hook, err := a.webhook(cmd.Context(), args[0])
 			if err == nil {
 				_, err = fmt.Fprintln(a.stdout, hook.Secret())
 			}
@@ -47,7 +48,7 @@ that is guarding calls. These commands help to set up the receiving end.`,
 	return cmd
 }
 
-func (a *app) webhook(name string) (alert.Webhook, error) {
+func (a *app) webhook(ctx context.Context, name string) (alert.Webhook, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return alert.Webhook{}, err
@@ -55,7 +56,7 @@ func (a *app) webhook(name string) (alert.Webhook, error) {
 	var names []string
 	for _, configured := range cfg.Alerts {
 		if configured.Name == name {
-			key, err := a.signingKey()
+			key, err := a.setUpKey(ctx)
 			return alert.NewWebhook(configured, key), err
 		}
 		names = append(names, configured.Name)

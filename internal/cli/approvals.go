@@ -111,7 +111,7 @@ func (a *app) withDesk(ctx context.Context, opensInputs bool, work func(*approva
 	return a.withControls(ctx, func(s *store.Store) (err error) {
 		var key home.Key
 		if opensInputs {
-			if key, err = a.existingKey(); err != nil {
+			if key, err = a.storeKey(ctx, s); err != nil {
 				return err
 			}
 		}

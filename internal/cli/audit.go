@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -10,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -39,44 +37,6 @@ func (a *app) withTrail(ctx context.Context, work func(audit.Trail) error) error
 }
 
 func (a *app) trail(s *store.Store) audit.Trail { return audit.Trail{Store: s, Workspace: a.workspace} }
-
-// withKey runs work on the configured store, with its key.
-func (a *app) withKey(ctx context.Context, work func(*store.Store, home.Key) error) error {
-	return a.withControls(ctx, func(s *store.Store) error {
-		key, err := a.existingKey()
-		if err != nil {
-			return err
-		}
-		return work(s, key)
-	})
-}
-
-// signingKey loads the key file, and makes the home's own on first use.
-func (a *app) signingKey() (home.Key, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return home.Key{}, err
-	}
-	h, err := home.Open(a.homeDir)
-	if err != nil {
-		return home.Key{}, err
-	}
-	return h.Key(cfg.KeyFile)
-}
-
-// existingKey creates nothing: a new key would call every genuine digest and
-// signature false.
-func (a *app) existingKey() (home.Key, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return home.Key{}, err
-	}
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return home.Key{}, err
-	}
-	return home.LoadKey(cmp.Or(cfg.KeyFile, h.KeyFile()))
-}
 
 // readNamed returns what read makes of a file, or of standard input for "-".
 func readNamed[T any](a *app, name string, read func(io.Reader) (T, error)) (value T, err error) {

@@ -2,16 +2,18 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store"
 )
 
-// keyFileWait is how long serve's start waits for a store that does not answer.
+// keyFileWait is how long a check of the key file waits for a store that does not answer.
 const keyFileWait = 3 * time.Second
 
 // checkKeyFile stops a node with the wrong key file from starting. If the store
@@ -19,7 +21,7 @@ const keyFileWait = 3 * time.Second
 func checkKeyFile(ctx context.Context, s *store.Store) error {
 	ctx, cancel := context.WithTimeout(ctx, keyFileWait)
 	defer cancel()
-	if errors.Is(s.Usable(ctx), store.ErrOtherKeyFile) {
+	if admission.IsHalt(s.Usable(ctx)) {
 		return usageErrorf("a gateway does not start with the wrong key file")
 	}
 	return nil
@@ -28,10 +30,11 @@ func checkKeyFile(ctx context.Context, s *store.Store) error {
 func (a *app) rekeyCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "rekey",
-		Short: "Hand a PostgreSQL store to a new key file",
-		Long: `A PostgreSQL store serves only nodes that have the key file of the first. When
-that file is lost or has leaked, stop every node, put a new one in its place, and
-run rekey once.
+		Short: "Hand the store to a new key file",
+		Long: `A store takes changes only from processes that have its key file. When that file
+is lost for good, run rekey once and restart them all. When it has leaked, move it
+away first. Rekey makes a new file unless there is one, and notes the change in the
+audit trail. Nodes that share the store each need a copy.
 
 API keys, rows and the audit trail stay valid. Open approvals must be asked for
 again, people sign in to the dashboard again, and every tool counts as changed
@@ -41,16 +44,20 @@ old checkpoints. 'decklog audit match' needs the old file for old entries.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withControls(cmd.Context(), func(s *store.Store) error {
-				key, err := a.existingKey()
+				path, err := a.keyPath()
 				if err != nil {
 					return err
 				}
-				old, err := s.ReplaceKeyFile(cmd.Context(), key.Fingerprint())
+				key, err := home.LoadOrCreateKey(path)
+				if err != nil {
+					return err
+				}
+				old, err := s.ReplaceKeyFile(cmd.Context(), key.Fingerprint(), call.User())
 				if err != nil {
 					return err
 				}
 				if old != "" && old != key.Fingerprint() {
-					a.notef("The store belonged to the key file %s. Restart any node that still runs with it.", old)
+					a.notef("The store belonged to the key file %s. Restart every process that uses the store, with the file %s. Then %s accepts the tools again.", old, path, a.hint("tools pin"))
 				}
 				_, err = fmt.Fprintf(a.stdout, "The store belongs to the key file %s.\n", key.Fingerprint())
 				return err

@@ -75,14 +75,20 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 }
 
 // requireStore keeps the engine of a command that only reads from creating a
-// store. One that is out of reach may yet come back.
+// store, or starting with the wrong key. A store that is out of reach may yet come back.
 func (a *app) requireStore(ctx context.Context) error {
-	return a.withAnyStore(func(s *store.Store) error {
+	err := a.withAnyStore(func(s *store.Store) error {
+		ctx, cancel := context.WithTimeout(ctx, keyFileWait)
+		defer cancel()
 		if err := s.Exists(ctx); errors.Is(err, store.ErrNoStore) {
 			return explainNoStore(err)
 		}
 		return nil
 	})
+	if err == nil {
+		_, err = a.setUpKey(ctx)
+	}
+	return err
 }
 
 func explainNoStore(err error) error {

@@ -66,21 +66,17 @@ type Engine struct {
 	unnoted map[string]bool // workspaces whose trails may lack the policy in force
 }
 
-// Open returns at once, without waiting for the store: with the store down,
-// reads pass and changes are refused until it is back.
+// Open does not need the store: while that is down, or the key file lost, reads
+// pass and changes are refused.
 func Open(o Options) (*Engine, error) {
 	rules, err := policy.New(o.Config, o.Overrides)
 	if err != nil {
 		return nil, err
 	}
 	e := &Engine{Scans: fair.NewCPUSemaphore(), options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
-	if e.Key, err = o.Home.Key(o.Config.KeyFile); err != nil {
+	if e.Store, e.Key, err = openStore(o); err != nil {
 		return nil, err
 	}
-	if e.Store, err = openStore(o); err != nil {
-		return nil, err
-	}
-	e.Store.RequireKeyFile(e.Key.Fingerprint(), func(err error) { o.Log.Error(err.Error()) })
 	e.Recorder, err = calllog.Open(calllog.Options{
 		Journals: o.Home.Journals(), StoreID: e.Store.ID(), Store: e.Store, JSONL: o.Config.JSONL, Log: o.Log,
 	})

@@ -3,25 +3,33 @@ package engine
 import (
 	"cmp"
 	"context"
+	"errors"
+	"os"
 	"time"
 
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store"
 )
 
-// firstStartWait bounds the one wait for the store that a start may have.
-const firstStartWait = 3 * time.Second
+// startWait bounds the wait for the store on a home's first start, or with its key file missing.
+const startWait = 3 * time.Second
 
-// openStore makes a new SQLite file at once, so that a command that is typed
-// right after the start finds it.
-func openStore(o Options) (*store.Store, error) {
+// openStore returns the store, and the key that it is held to.
+func openStore(o Options) (*store.Store, home.Key, error) {
 	s, err := store.Open(cmp.Or(o.Config.Store, o.Home.Database()))
 	if err != nil {
-		return nil, err
+		return nil, home.Key{}, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), firstStartWait)
+	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
-	if s.IsMissingFile() {
-		_ = s.Ready(ctx) // whoever needs the store next tries again, and reports
+	key, err := s.FindKey(ctx, o.Home, o.Config.KeyFile)
+	if err != nil {
+		return nil, key, errors.Join(err, s.Close())
 	}
-	return s, nil
+	s.RequireKey(key, o.Home.Hints(o.Config.Path), func(err error) { o.Log.Error(err.Error()) })
+	// A new store is made at once, so that a command typed right after the start finds it.
+	if _, err := os.Stat(o.Home.Journals()); err != nil || s.IsMissingFile() {
+		_ = s.Usable(ctx) // whoever needs the store next tries again, and reports
+	}
+	return s, key, nil
 }

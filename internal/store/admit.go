@@ -13,10 +13,13 @@ import (
 
 // control runs do under the workspace's chain lock. Every change to its pauses,
 // limits, approvals and tools does, so each sees all that came before it, on any
-// node, and the trail has them in that order.
+// node, and the trail has them in that order. It needs the store's key.
 func (s *Store) control(ctx context.Context, workspace string, d durability, do func(*tx) error) error {
 	return s.write(ctx, d, func(t *tx) error {
 		if err := lockChain(ctx, t, workspace); err != nil {
+			return err
+		}
+		if err := s.key.claim(ctx, t); err != nil {
 			return err
 		}
 		return do(t)

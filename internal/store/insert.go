@@ -28,7 +28,7 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 		blocks = makeBlocks(rows)
 	}
 	if err == nil {
-		err = s.write(ctx, unsynced, func(tx *tx) error {
+		err = s.writeKeyless(ctx, unsynced, func(tx *tx) error {
 			if err := tx.lock(ctx, callsLock); err != nil {
 				return err
 			}

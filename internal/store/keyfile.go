@@ -4,74 +4,177 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/home"
 )
 
-// Nodes with different key files cannot read each other's approvals and
-// sign-ins, and each takes the other's tool pins for changed tools. So a
-// PostgreSQL store remembers the fingerprint of one key file, and serves no
-// node with another. A SQLite store lies beside its key, and is not checked.
+// Under another key, digests cannot be matched, approvals cannot be read, every
+// pin looks changed and checkpoints have another signer. So a store remembers
+// the fingerprint of one key file, and takes only rows from a process with another.
+
+// claimWait bounds a reader's try at noting the fingerprint. Any commit to the
+// audit trail notes it too.
+const claimWait = time.Second
 
 // ErrOtherKeyFile means that the store belongs to another key file.
 var ErrOtherKeyFile = errors.New("this node's key file is not the one that the store is used with")
 
-// keyClaim is a fingerprint that has yet to match the store's.
-type keyClaim struct {
-	fingerprint string
-	refused     func(error)
-	told        sync.Once
-}
-
-// RequireKeyFile makes every later method fail with ErrOtherKeyFile while the
-// store has another fingerprint. A store that has none takes this one. The first
-// refusal also goes to refused, since those who retry report an outage only once.
-func (s *Store) RequireKeyFile(fingerprint string, refused func(error)) {
-	if p, shared := s.db.(*postgresDB); shared {
-		p.claim.Store(&keyClaim{fingerprint: fingerprint, refused: refused})
+// FindKey loads the key file at named, or else the home's own, which it makes
+// on first use. If the file is missing and the store had one, it makes none, and
+// returns a key that RequireKey refuses.
+func (s *Store) FindKey(ctx context.Context, h home.Home, named string) (home.Key, error) {
+	path := h.KeyPath(named)
+	if key, err := home.LoadKey(path); !errors.Is(err, fs.ErrNotExist) {
+		return key, err
 	}
+	if !s.hadKey(ctx) {
+		return h.Key(named)
+	}
+	key, err := home.LoadKey(path) // a process that started with us may have just made it
+	if errors.Is(err, fs.ErrNotExist) {
+		return home.LostKey(path), nil
+	}
+	return key, err
 }
 
-// Usable is Ready, and then the check that RequireKeyFile asked for.
+// hadKey is false for a store that is out of reach. A new key is then refused
+// when the store is back.
+func (s *Store) hadKey(ctx context.Context) (had bool) {
+	if s.Exists(ctx) != nil {
+		return false
+	}
+	ask := func(query string) bool {
+		return s.db.read(ctx, func(q querier) error { return q.QueryRowContext(ctx, query).Scan(&had) }) == nil && had
+	}
+	// Before schema 13 SQLite noted no fingerprint, and only a pause was recorded without a key.
+	return ask(`SELECT EXISTS (SELECT 1 FROM key_file)`) ||
+		s.dialect == sqlite && ask(`SELECT EXISTS (SELECT 1 FROM audit_entries WHERE json_extract(entry, '$.kind') NOT IN ('paused', 'resumed'))`)
+}
+
+// requiredKey is the key that this process works with.
+type requiredKey struct {
+	home.Key
+	rekey    string // the command
+	refused  func(error)
+	told     sync.Once
+	accepted atomic.Bool // the store has been seen to have no other
+}
+
+// RequireKey makes the store fail with an admission.Halt while it belongs to
+// another key, or the key's file is lost; one that has no key takes this one.
+// Rows are stored regardless, and once the key has been accepted reads go on too.
+// The first refusal also goes to refused, since those who retry report an
+// outage only once. Call it before the store is shared.
+func (s *Store) RequireKey(key home.Key, hints home.Hints, refused func(error)) {
+	s.key = &requiredKey{Key: key, rekey: hints.Command("", "rekey"), refused: refused}
+}
+
+// Usable is Ready, and then the check that RequireKey asked for.
 func (s *Store) Usable(ctx context.Context) error {
-	p, shared := s.db.(*postgresDB)
-	if err := s.Ready(ctx); err != nil || !shared {
+	if err := s.Ready(ctx); err != nil || s.key == nil || s.key.accepted.Load() {
 		return err
 	}
-	ours := p.claim.Load()
-	if ours == nil {
-		return nil
-	}
-	var stored string
-	err := p.write(ctx, synced, func(q querier) error {
-		if _, err := q.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT DO NOTHING`, ours.fingerprint); err != nil {
-			return err
-		}
-		return q.QueryRowContext(ctx, `SELECT fingerprint FROM key_file`).Scan(&stored)
+	var noted bool
+	err := s.db.read(ctx, func(q querier) (err error) {
+		noted, err = s.key.compare(ctx, q)
+		return err
 	})
-	if err != nil {
+	if err == nil && !noted {
+		ctx, cancel := context.WithTimeout(ctx, claimWait)
+		defer cancel()
+		if claimErr := s.db.write(ctx, synced, func(q querier) error { return s.key.claim(ctx, q) }); admission.IsHalt(claimErr) {
+			err = claimErr
+		}
+	}
+	switch {
+	case err == nil:
+		s.key.accepted.Store(true)
+	case !admission.IsHalt(err):
 		return fmt.Errorf("open the store %s: %w", s.id, err)
 	}
-	if stored != ours.fingerprint {
-		err := fmt.Errorf("%w: its fingerprint is %s, and the store's is %s. "+
-			"Give all nodes the same key_file; if that file is lost, see 'decklog rekey --help'", ErrOtherKeyFile, ours.fingerprint, stored)
-		ours.told.Do(func() { ours.refused(err) })
-		return err
-	}
-	p.claim.CompareAndSwap(ours, nil)
-	return nil
+	return err
 }
 
-// ReplaceKeyFile hands the store to another key file, and returns the
-// fingerprint that it had, if any. Nodes that already run do not notice.
-func (s *Store) ReplaceKeyFile(ctx context.Context, fingerprint string) (old string, err error) {
-	if s.dialect != postgres {
-		return "", errors.New("only a PostgreSQL store remembers its key file; on SQLite, replacing the file is enough")
+// claim is compare in a write, where a store with no key takes this one. A nil k claims nothing.
+func (k *requiredKey) claim(ctx context.Context, q querier) error {
+	if k == nil {
+		return nil
 	}
-	err = s.write(ctx, synced, func(t *tx) error {
-		if err := t.QueryRowContext(ctx, `SELECT coalesce((SELECT fingerprint FROM key_file FOR UPDATE), '')`).Scan(&old); err != nil {
+	if noted, err := k.compare(ctx, q); err != nil || noted {
+		return err
+	}
+	if _, err := q.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT DO NOTHING`, k.Fingerprint()); err != nil {
+		return err
+	}
+	_, err := k.compare(ctx, q) // another node may have been first
+	return err
+}
+
+// compare checks the key against its file and the store, and reports whether the store has noted one.
+func (k *requiredKey) compare(ctx context.Context, q querier) (noted bool, err error) {
+	if err := k.Check(); err != nil {
+		return false, k.halt(err)
+	}
+	stored, err := storedFingerprint(ctx, q)
+	if err != nil || stored == "" || stored == k.Fingerprint() {
+		return stored != "", err
+	}
+	cause := fmt.Errorf("%w: the fingerprint of %s is %s, and the store's is %s", ErrOtherKeyFile, k.Path(), k.Fingerprint(), stored)
+	return true, k.halt(cause)
+}
+
+func (k *requiredKey) halt(cause error) error {
+	err := &admission.Halt{
+		Cause:  cause,
+		Remedy: "Put the store's key file there, or name it as key_file; if it is lost for good, run `" + k.rekey + "`. Then restart what is running",
+	}
+	k.told.Do(func() { k.refused(err) })
+	return err
+}
+
+func storedFingerprint(ctx context.Context, q querier) (fingerprint string, err error) {
+	err = q.QueryRowContext(ctx, `SELECT coalesce((SELECT fingerprint FROM key_file), '')`).Scan(&fingerprint)
+	return fingerprint, err
+}
+
+// writeKeyless is write for what does not depend on the key.
+func (s *Store) writeKeyless(ctx context.Context, d durability, do func(*tx) error) error {
+	if err := s.Ready(ctx); err != nil {
+		return err
+	}
+	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
+}
+
+// ReplaceKeyFile hands the store to another key file, notes that in every
+// workspace's trail, and returns the fingerprint that it had, if any.
+func (s *Store) ReplaceKeyFile(ctx context.Context, fingerprint, by string) (old string, err error) {
+	err = s.writeKeyless(ctx, synced, func(t *tx) error {
+		if err := t.lock(ctx, "key file"); err != nil {
 			return err
 		}
-		_, err := t.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT (one) DO UPDATE SET fingerprint = $1`, fingerprint)
+		if old, err = storedFingerprint(ctx, t); err != nil || old == fingerprint {
+			return err
+		}
+		workspaces, err := queryAll(ctx, t, scanOne[string], `SELECT workspace FROM audit_heads ORDER BY workspace`)
+		if err != nil {
+			return err
+		}
+		event := audit.Event{Kind: audit.Rekeyed, Actor: by, Subject: fingerprint}
+		if old != "" {
+			event.Reason = "in place of " + old
+		}
+		for _, workspace := range workspaces {
+			if err := appendEvents(ctx, t, workspace, event); err != nil {
+				return err
+			}
+		}
+		_, err = t.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT (one) DO UPDATE SET fingerprint = $1`, fingerprint)
 		return err
 	})
 	return old, during("replace the key file", err)

@@ -32,7 +32,6 @@ type postgresDB struct {
 	config    *pgx.ConnConfig
 	settings  settings
 	pool      *sql.DB
-	claim     atomic.Pointer[keyClaim]
 	preferred atomic.Int64 // the index of the host that last took writes
 
 	mu      sync.Mutex // guards the rest

@@ -106,7 +106,7 @@ func TestASwappedFileTakesNoCommit(t *testing.T) {
 				readErr = f.append()
 			}
 			for _, err := range []error{readErr, f.append(), f.store.Writable(t.Context())} {
-				if _, halted := errors.AsType[*admission.Halt](err); !halted {
+				if !admission.IsHalt(err) {
 					t.Errorf("got %v", err)
 				}
 			}

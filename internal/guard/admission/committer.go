@@ -152,9 +152,8 @@ func (c *Committer) timeout() time.Duration {
 
 func (c *Committer) markDown(cause error) {
 	// A wait can run out just before the store says why, and a store can be replaced while it is down.
-	_, halted := errors.AsType[*Halt](cause)
 	level := outage
-	if halted {
+	if IsHalt(cause) {
 		level = outageHalted
 	} else if !errors.Is(cause, errTooSlow) {
 		level = outageExplained
