@@ -136,7 +136,7 @@ func TestHandlerAddsToItsRow(t *testing.T) {
 	decklog.AddRecord(t.Context(), "outside", "1")
 
 	rows := g.Expect("refund tool_error card_declined", "bad_code tool_error", "bad_code tool_error", "bad_code tool_error", "many")
-	if rows[0].ID != id || !slices.Equal(rows[0].Records, []string{"refund:re_1", "order:7", "user:8"}) || len(rows[4].Records) != 20 {
+	if rows[0].ID != id || !slices.Equal(rows[0].Records, []string{"refund:re_1", "order:7", "user:8"}) || len(rows[4].Records) != 30 {
 		t.Errorf("the id is %s, and the rows are %+v and %+v", id, rows[0], rows[4])
 	}
 }

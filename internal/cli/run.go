@@ -10,10 +10,12 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/stdio"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/upstream"
@@ -65,6 +67,11 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 	if err != nil {
 		return err
 	}
+	run, err := a.joinRun()
+	if err != nil {
+		return err
+	}
+	defer run.Leave()
 	e, err := a.openEngine(overrides)
 	if err != nil {
 		return err
@@ -81,7 +88,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 	defer restore()
 	door := stdio.Stdio{
 		Guard: e.Guard, In: in, Out: a.stdout, Log: e.Guard.Log,
-		Caller: guard.Caller{User: call.User(), Scopes: call.AllScopes, ReadOnly: flags.readOnly},
+		Caller: guard.Caller{User: call.User(), Run: run, Scopes: call.AllScopes, ReadOnly: flags.readOnly},
 		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
 	}
 	if address != nil {
@@ -98,6 +105,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		return err
 	}
 	var pipe *upstream.Pipe
+	door.Server.Folder = agent.ServerFolder(argv, run.Dir)
 	door.Server.Fallback, door.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
 	door.Server.Dir = dir
 	door.Dial = func(to upstream.Receiver) upstream.Conn {
@@ -109,6 +117,15 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		return &exitError{status: status}
 	}
 	return nil
+}
+
+// joinRun finds the run of the client that started us.
+func (a *app) joinRun() (*agent.Run, error) {
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return nil, err
+	}
+	return agent.Join(h)
 }
 
 func (f runFlags) overrides() (o policy.Overrides, err error) {

@@ -105,6 +105,7 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 	case err != nil:
 		return a, f.unavailable(ctx, err)
 	}
+	f.row.Rule = f.decision.Approval.Rule
 	return a, nil
 }
 

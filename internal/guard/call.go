@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard/policy"
@@ -50,6 +52,7 @@ type Caller struct {
 	FormerNames    []string // of the key
 	User           string
 	Client         string
+	Run            *agent.Run // nil unless the caller started this process
 	Scopes         call.Scopes
 	ReadOnly       bool
 	Unidentified   bool // the program's own authentication failed
@@ -61,6 +64,7 @@ func (c Caller) identity() string { return cmp.Or(c.KeyID, c.User) }
 // Session is what a limit "per: session" counts over.
 type Session struct {
 	id      string
+	root    atomic.Pointer[root] // once the client has given one
 	counter policy.Counter
 	// unsettled is read-locked by each call that has been counted but may yet
 	// be refused, and so give its count back.

@@ -13,10 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-const (
-	maxRecords       = 20
-	maxCheckedResult = 4 << 20 // larger structured results skip the outputSchema
-)
+const maxCheckedResult = 4 << 20 // larger structured results skip the outputSchema
 
 // Answer is what the client is owed. The call's row is already safe.
 type Answer struct {
@@ -141,6 +138,7 @@ func (f *Flight) checkResult(structured []byte) {
 
 func (f *Flight) refuse(r *refusal) Answer {
 	f.row.Error, f.Status = r.code, cmp.Or(r.status, f.Status)
+	f.row.Rule = cmp.Or(r.rule, f.row.Rule)
 	if f.forwarded.IsZero() {
 		f.refund()
 	}
@@ -173,7 +171,7 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	if f.intended {
 		f.noteOutcome(response, ours)
 	}
-	row.Tool = cmp.Or(f.wrapper, row.Tool) // the trail names what ran, and the row what was called
+	f.nameWrapper()
 	if f.task != nil {
 		row.Continues = f.task.Call
 	}
@@ -207,8 +205,9 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 	}
 	cleaned := redact.Clean(redact.Call{
 		Tool: tool, Change: change, Failed: f.row.Error != "",
-		Arguments: f.Arguments, Result: response.Result, Error: response.Error,
+		Arguments: f.Arguments, Result: response.Result, Error: response.Error, Base: f.base(),
 	}, rules)
+	f.row.Target = cleaned.Target
 	f.row.Arguments, f.row.Result, f.row.Truncated = cleaned.Arguments, cleaned.Result, cleaned.Truncated
 	// What a Go handler noted beats what is guessed from the bodies.
 	if f.row.ToolCode = cmp.Or(f.row.ToolCode, cleaned.ToolCode); ours != nil || f.row.Error == "" {
@@ -218,6 +217,9 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 		f.row.Records = cleaned.Records
 	} else {
 		f.addRecord(cleaned.Records...)
+	}
+	if cleaned.MoreRecords {
+		f.warn(call.TooManyRecords)
 	}
 }
 
@@ -301,4 +303,10 @@ func (f *Flight) warn(codes ...call.Code) {
 	}
 }
 
-func (f *Flight) addRecord(records ...string) { f.row.Records = withRecords(f.row.Records, records...) }
+func (f *Flight) addRecord(records ...string) {
+	f.row.Records = withRecords(f.row.Records, records...)
+	if len(f.row.Records) > redact.MaxRecords {
+		f.row.Records = f.row.Records[:redact.MaxRecords]
+		f.warn(call.TooManyRecords)
+	}
+}

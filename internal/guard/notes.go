@@ -52,9 +52,10 @@ func (n *Notes) SetCode(code string) {
 	n.code = code
 }
 
+// withRecords keeps one more than a row does, which shows that there were too many.
 func withRecords(records []string, more ...string) []string {
 	for _, record := range more {
-		if record != "" && len(records) < maxRecords && !slices.Contains(records, record) {
+		if record != "" && len(records) <= redact.MaxRecords && !slices.Contains(records, record) {
 			records = append(records, record)
 		}
 	}

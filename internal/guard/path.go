@@ -30,6 +30,7 @@ type Flight struct {
 	guard    *Guard
 	settings *Settings
 	row      *calllog.Row
+	root     *root // the client's, if this server has been told it
 
 	tool     *tool // nil unless the server lists it
 	task     *task // nil unless the call is about one
@@ -98,6 +99,7 @@ func (g *Guard) begin(c Call) *Flight {
 		KeyID: c.Caller.KeyID, User: c.Caller.User, Client: c.Caller.Client,
 		TraceID: traceID(&c, id),
 	}}
+	f.place()
 	if g.Observer != nil {
 		f.span = g.Observer.Begin(&f.Call, f.row)
 	}

@@ -123,7 +123,19 @@ func (f *Flight) applied(ctx context.Context) *refusal {
 	return nil
 }
 
+// nameWrapper leaves an apply under the tool that it ran, and makes a propose,
+// which runs nothing, a read.
+func (f *Flight) nameWrapper() {
+	switch {
+	case f.wrapper == proposeTool:
+		f.row.Tool, f.row.Effect = proposeTool, call.Read
+	case f.wrapper == applyTool && f.proposal == nil:
+		f.row.Tool = applyTool
+	}
+}
+
 func (f *Flight) noteProposal() {
+	f.row.Rule = f.proposal.Rule
 	f.addRecord("approval:" + f.proposal.ID)
 	f.addRecord("tool:" + f.proposal.Tool)
 }

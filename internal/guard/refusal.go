@@ -24,6 +24,7 @@ type refusal struct {
 	retryAfter time.Duration
 	status     int // the server's HTTP status, if that is the cause
 	approval   string
+	rule       string
 	result     []byte // with no code, what decklog answers in the tool's place
 }
 
@@ -77,7 +78,9 @@ func readOnly(effect call.Effect) *refusal {
 }
 
 func denied(d *policy.Denial) *refusal {
-	return refusef(call.Denied, "Denied by a rule; the tool did not run, and a retry will not help. %s", d.Message)
+	r := refusef(call.Denied, "Denied by a rule; the tool did not run, and a retry will not help. %s", d.Message)
+	r.rule = d.Rule
+	return r
 }
 
 func paused() *refusal {
@@ -98,7 +101,7 @@ func rateLimited(over *policy.Exceeded) *refusal {
 		next = retryIn(over.RetryAfter)
 	}
 	r := refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. %s", over.Limit, next)
-	r.retryAfter = over.RetryAfter
+	r.retryAfter, r.rule = over.RetryAfter, over.Limit.Rule
 	return r
 }
 

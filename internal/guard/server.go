@@ -41,6 +41,7 @@ type Upstream struct {
 	Name, Fallback string
 	Origin         string // the command or URL; it is digested, never stored
 	Dir            string // the folder that Origin is relative to, if it is
+	Folder         string // where it reads relative paths from; "" unless it sees our files
 	List           Lister
 	// Shared names the process or address that the connection shares with other
 	// callers. It is empty if the connection is a session of its own.

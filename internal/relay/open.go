@@ -36,6 +36,9 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 		if part.IsCall() {
 			x.messages = append(x.messages, message{Frame: part, call: new(wire.ParseCall(part, nil))})
 		} else if s.passes(part) {
+			if part.IsResponse() && r.Sharing == Private {
+				r.Guard.OverhearRoots(s.counter, x.Caller, part.Result)
+			}
 			x.messages = append(x.messages, message{Frame: part})
 		}
 	}

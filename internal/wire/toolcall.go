@@ -11,8 +11,9 @@ type ToolCall struct {
 	Task bool // the client awaits a task in place of a result
 
 	// RequestState and HasInput mark a later round of a call.
-	RequestState string
-	HasInput     bool
+	RequestState   string
+	HasInput       bool
+	InputResponses []byte
 
 	// Fault is set when the request is malformed, and must be refused.
 	Fault *Fault
@@ -66,7 +67,7 @@ func (c *ToolCall) readProtocol(name, value []byte) bool {
 	case "requestState":
 		c.RequestState = String(value)
 	case "inputResponses":
-		c.HasInput = !absent(value)
+		c.HasInput, c.InputResponses = !absent(value), value
 	default:
 		return false
 	}

@@ -89,9 +89,9 @@ func TestApplyRunsTheStoredInputOnce(t *testing.T) {
 	c.apply(id).expect(http.StatusOK, "has been used")
 
 	r.awaitTrail(r.awaitRows(5)[3], "intent delete", "outcome delete succeeded")
-	rows := r.expectRows("propose ok 200", "apply approval_pending 200", "apply invalid_arguments 200", "apply ok 200", "apply approval_denied 200")
-	for _, i := range []int{0, 1, 3, 4} {
-		if rows[i].Effect != call.Destructive || !slices.Contains(rows[i].Records, "tool:delete") || !slices.Contains(rows[i].Records, "approval:"+id) {
+	rows := r.expectRows("propose ok 200", "delete approval_pending 200", "apply invalid_arguments 200", "delete ok 200", "delete approval_denied 200")
+	for i, effect := range map[int]call.Effect{0: call.Read, 1: call.Destructive, 3: call.Destructive, 4: call.Destructive} {
+		if rows[i].Effect != effect || rows[i].Changed() != (i == 3) || rows[i].Rule != "profile careful" || !slices.Contains(rows[i].Records, "tool:delete") || !slices.Contains(rows[i].Records, "approval:"+id) {
 			t.Errorf("row %d has the effect %q and the records %q", i, rows[i].Effect, rows[i].Records)
 		}
 	}

@@ -3,11 +3,13 @@ package gateway
 import (
 	"context"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
@@ -28,6 +30,7 @@ type server struct {
 
 	remote  *upstream.Remote
 	command *upstream.Command
+	folder  string                // where the command reads relative paths from
 	shared  map[bool]*relay.Relay // the command's, for callers with no session, by whether they are modern
 
 	ourLogging atomic.Bool
@@ -49,6 +52,8 @@ func (g *Gateway) newServer(c config.Server) *server {
 		address, _ := url.Parse(c.URL) // the configuration has checked it
 		s.remote = upstream.NewRemote(address, c.Headers, log)
 	case c.Command != nil:
+		dir, _ := os.Getwd() // without one, relative paths give no record
+		s.folder = agent.ServerFolder(c.Command, dir)
 		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
 		s.command.Environ = func() []string { return append(g.Guard.Settings().Config.ServerEnviron(), c.Env...) }
 		s.shared = map[bool]*relay.Relay{}
@@ -86,7 +91,7 @@ func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream
 	if private {
 		sharing = relay.Private
 	}
-	described := guard.Upstream{Workspace: c.Workspace, Name: c.Name, Origin: c.URL + strings.Join(c.Command, "\x00")}
+	described := guard.Upstream{Workspace: c.Workspace, Name: c.Name, Folder: s.folder, Origin: c.URL + strings.Join(c.Command, "\x00")}
 	switch { // a command has a process for each era
 	case private:
 	case a.modern:

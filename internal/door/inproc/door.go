@@ -101,7 +101,7 @@ func (d *Door) describe(ctx context.Context, peer Peer, p Params) guard.Call {
 
 func (d *Door) view(conn connection, list guard.Lister) *guard.Server {
 	v := d.views.Get(conn, func() *view {
-		v, u := new(view), upstream(conn)
+		v, u := new(view), d.host.upstream(conn)
 		u.List, u.Local = v.page, true
 		v.Server = d.host.guard.NewServer(u)
 		return v

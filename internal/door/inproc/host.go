@@ -17,6 +17,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
@@ -50,6 +51,7 @@ type Host struct {
 	options  Options
 	user     string
 	program  string
+	run      *agent.Run
 	engine   *engine.Engine
 	guard    *guard.Guard
 	runner   *guard.Runner
@@ -77,6 +79,10 @@ func Open(o Options) (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
+	run, err := agent.Join(dir)
+	if err != nil {
+		return nil, err
+	}
 	log := engine.NewLog(os.Stderr)
 	if o.Log != nil {
 		log = slog.New(masking{o.Log.Handler()})
@@ -87,11 +93,12 @@ func Open(o Options) (*Host, error) {
 		return nil, err
 	}
 	o.Name = redact.Label(o.Name)
-	h := &Host{options: o, user: call.User(), engine: e, guard: e.Guard, runner: e.Guard.NewRunner()}
+	h := &Host{options: o, user: call.User(), run: run, engine: e, guard: e.Guard, runner: e.Guard.NewRunner()}
 	h.program = redact.Label(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	h.sessions.Limit = maxSessions
 	h.close = sync.OnceValue(func() error {
 		h.runner.Close()
+		run.Leave()
 		return e.Close()
 	})
 	return h, nil
@@ -107,14 +114,14 @@ func (h *Host) Abandoned() int { return h.runner.Abandoned() }
 func (h *Host) Do(ctx context.Context, header http.Header, p Params, effect call.Effect, fn guard.Handler) guard.Outcome {
 	name := cmp.Or(h.options.Name, h.program)
 	c, conn := h.describe(ctx, name, Peer{Header: header}, p)
-	c.Server, c.Source = h.guard.NewFunction(upstream(conn), p.Name, effect), calllog.REST
+	c.Server, c.Source = h.guard.NewFunction(h.upstream(conn), p.Name, effect), calllog.REST
 	return h.runner.Do(ctx, c, fn)
 }
 
 // upstream leaves the program's path out of the origin, so that an approval
 // holds on every node and across a release.
-func upstream(conn connection) guard.Upstream {
-	return guard.Upstream{Workspace: conn.workspace, Name: conn.server, Origin: "library\x00" + conn.server}
+func (h *Host) upstream(conn connection) guard.Upstream {
+	return guard.Upstream{Workspace: conn.workspace, Name: conn.server, Origin: "library\x00" + conn.server, Folder: h.run.Dir}
 }
 
 // describe returns a call that lacks only its server.
@@ -161,13 +168,16 @@ func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Ca
 			who = Caller{}
 		}
 	}
-	caller := guard.Caller{KeyID: h.storable(who.ID), KeyName: who.ID, Scopes: call.AllScopes, ReadOnly: who.ReadOnly, Unidentified: err != nil}
+	caller := guard.Caller{KeyID: h.guard.StorableName(who.ID), KeyName: who.ID, Scopes: call.AllScopes, ReadOnly: who.ReadOnly, Unidentified: err != nil}
 	if h.options.Identify == nil && peer.Header == nil {
 		caller.User = h.user // whoever started the program
 	}
+	if peer.Header == nil {
+		caller.Run = h.run
+	}
 	workspace := h.options.Workspace
 	if who.Workspace != "" && who.Workspace != workspace {
-		workspace = h.storable(who.Workspace)
+		workspace = h.guard.StorableName(who.Workspace)
 	}
 	return caller, connection{workspace, server, caller.KeyID, peer.Session}
 }
@@ -182,14 +192,4 @@ func recoverAs(err *error, what string) {
 	if p := recover(); p != nil {
 		*err = fmt.Errorf("%s panicked: %v", what, p)
 	}
-}
-
-// storable replaces a name that needs masking with its digest. A mask would give
-// all such callers one name, and so each other's limits and approvals.
-func (h *Host) storable(name string) string {
-	if name == "" || redact.Label(name) == name {
-		return name
-	}
-	digest := string(h.guard.Keys.Bytes("name", []byte(name)))
-	return "masked-" + digest[len(digest)-20:]
 }
