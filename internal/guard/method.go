@@ -73,15 +73,7 @@ func (f *Flight) identifyMethod() {
 }
 
 // kind says how rules are to match the call.
-func (f *Flight) kind() policy.Kind {
-	switch {
-	case f.task != nil:
-		return policy.TaskRequest
-	case f.Method != "":
-		return policy.MethodCall
-	}
-	return policy.ToolCall
-}
+func (f *Flight) kind() policy.Kind { return policy.KindOf(f.Method) }
 
 // yieldsToolResult reports whether the call's result is a tool's, with its content and isError.
 func (f *Flight) yieldsToolResult() bool { return f.Method == "" || f.Method == wire.MethodTaskResult }

@@ -34,6 +34,8 @@ func (f *Flight) knownTask(ctx context.Context) *refusal {
 	switch {
 	case err != nil:
 		return f.unavailable(ctx, err)
+	case t == nil && f.Method == wire.MethodTaskResult && f.Revision.Modern():
+		return &refusal{code: call.InvalidRequest, rpcCode: wire.CodeNoMethod, text: "This revision of MCP has no tasks/result. Use tasks/get."}
 	case t == nil || !f.follow(t):
 		return unknownTask()
 	}
@@ -109,7 +111,7 @@ func (f *Flight) hearOfTask(response wire.Frame) {
 		state := wire.ParseTaskState(response.Result)
 		code, final = taskOutcome(state)
 		proven = state.Result != nil || state.Error != nil
-		if !final {
+		if !final && state.Status != "" {
 			f.row.ResultType = wire.ResultTask
 		}
 		if f.Method != wire.MethodTaskCancel { // which has done what it was asked

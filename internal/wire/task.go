@@ -2,9 +2,9 @@ package wire
 
 import "strings"
 
-// AboutTask reports whether a method is a request or a notification about one task.
+// AboutTask reports whether a method is a request or a notification about tasks.
 func AboutTask(method string) bool {
-	return strings.HasPrefix(method, "tasks/") && method != MethodListTasks || strings.HasPrefix(method, "notifications/tasks")
+	return strings.HasPrefix(method, "tasks/") || strings.HasPrefix(method, "notifications/tasks")
 }
 
 // TaskID returns the id in a task, or in the params of a message about one.

@@ -112,6 +112,8 @@ func (r *replayer) judge(row *calllog.Row, past policy.Past) Finding {
 	switch {
 	case row.Error == call.InvalidRequest, row.Error == call.TooLarge && !ran(row):
 		return Finding{Verdict: Skipped, Code: row.Error}
+	case row.Method != "" && (row.Error == call.UnknownTool || row.Error == call.InvalidArguments): // a profile's doing, or no such task
+		return Finding{Verdict: Skipped, Code: row.Error}
 	case t.had(call.UnknownTool) && !r.cfg.ForwardUnknownTools:
 		return Finding{Refused, "unknown_tools", call.UnknownTool}
 	case t.had(call.ToolChanged) && r.cfg.RefuseChangedTools:
@@ -151,7 +153,9 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID],
 		User: row.User, Arguments: row.Arguments.JSON(),
 	}}
-	if configured := r.rules.Tool(row.Server, row.Tool).Effect; configured != "" && !c.Nameless {
+	if row.Method != "" {
+		c.Kind, c.Effect = policy.KindOf(row.Method), cmp.Or(r.rules.Method(row.Server, row.Method).Effect, call.Read)
+	} else if configured := r.rules.Tool(row.Server, row.Tool).Effect; configured != "" && !c.Nameless {
 		c.Effect, c.Declared = configured, configured == call.Destructive
 	} else {
 		c.Effects = r.tools.effects(row)

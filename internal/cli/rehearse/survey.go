@@ -59,6 +59,9 @@ func (s *survey) add(row *calllog.Row, tools catalogue) {
 		s.first = row.Time
 	}
 	s.last = row.Time
+	if row.Method != "" { // suggestions are about tools
+		return
+	}
 	switch invalid := row.Error == call.InvalidArguments || slices.Contains(row.Warnings, call.InvalidArguments); {
 	case invalid && row.OK():
 		s.invalid++

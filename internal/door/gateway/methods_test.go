@@ -84,9 +84,14 @@ func TestTaskIsBoundToItsCaller(t *testing.T) {
 		owner, other := visit("/mcp/shop", key), visit("/mcp/shop", r.key("default", call.AllScopes))
 		owner.ask(wire.MethodCall, startTask).expect(http.StatusOK, `"taskId":"1"`)
 
-		for _, method := range []string{wire.MethodTaskGet, wire.MethodTaskResult, wire.MethodTaskUpdate, wire.MethodTaskCancel} {
-			holds(t, other.ask(method, taskOne).expect(http.StatusOK, "no such task"), address, false)
+		for _, method := range []string{wire.MethodTaskGet, wire.MethodTaskUpdate, wire.MethodTaskCancel} {
+			other.ask(method, taskOne).expect(http.StatusOK, "no such task")
 		}
+		text, noResult := "no such task", "tasks/result invalid_arguments 200"
+		if other.modern {
+			text, noResult = "-32601", "tasks/result invalid_request 200"
+		}
+		other.ask(wire.MethodTaskResult, taskOne).expect(http.StatusOK, text)
 		other.ask(wire.MethodListTasks, "{}").expect(http.StatusOK, `"tasks":[]`)
 		visit("/mcp/shop/ro", key).ask(wire.MethodTaskGet, taskOne).expect(http.StatusOK, `"error":"read_only"`)
 		visit("/mcp/shop/few", key).ask(wire.MethodTaskGet, taskOne).expect(http.StatusOK, "no such task")
@@ -97,7 +102,7 @@ func TestTaskIsBoundToItsCaller(t *testing.T) {
 
 		r.awaitTrail(r.awaitRows(1)[0], "intent delete", "outcome delete unknown", "late delete succeeded")
 		rows := r.expectRows("delete ok 200",
-			"tasks/get invalid_arguments 200", "tasks/result invalid_arguments 200", "tasks/update invalid_arguments 200", "tasks/cancel invalid_arguments 200",
+			"tasks/get invalid_arguments 200", "tasks/update invalid_arguments 200", "tasks/cancel invalid_arguments 200", noResult,
 			"tasks/get read_only 200", "tasks/get invalid_arguments 200", "tasks/get ok 200", "tasks/result ok 200")
 		same(t, rows[1].Continues, "")
 		same(t, rows[8].Continues+" "+strings.Join(rows[8].Records, " "), rows[0].ID+" task:1")

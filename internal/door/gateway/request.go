@@ -168,7 +168,7 @@ func (q *request) Status(f *guard.Flight, proposed int) int {
 	switch {
 	case q.streaming:
 		return http.StatusOK
-	case proposed != http.StatusOK:
+	case proposed != http.StatusOK, q.batch: // its other calls may have run
 	case f.Refusal() == call.Forbidden && q.caller.OAuth:
 		q.gateway.Gate.InsufficientScope(q.w, q.r, f.Scope())
 		return http.StatusForbidden

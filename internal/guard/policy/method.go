@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 // Kind says what the Tool of a Call names.
@@ -15,6 +16,17 @@ const (
 	MethodCall       // another MCP method, which a pattern may also spell out
 	TaskRequest      // a method about a task, to which only the rules that spell it out apply
 )
+
+// KindOf returns the kind of a call, given its method unless that is tools/call.
+func KindOf(method string) Kind {
+	switch {
+	case method == "":
+		return ToolCall
+	case wire.AboutTask(method):
+		return TaskRequest
+	}
+	return MethodCall
+}
 
 // UnknownArguments are those of a Past call that were not kept.
 var UnknownArguments = []byte(`"[redacted]"`)

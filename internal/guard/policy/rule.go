@@ -35,10 +35,10 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 	return r, err
 }
 
-// covers reports whether the rule is about this tool, whoever calls it and with
+// covers reports whether the rule is about this tool or method, whoever calls it and with
 // whatever arguments. A tool of unknown effect counts as destructive.
 func (r *rule) covers(server, tool string, effect call.Effect) bool {
-	return r.coversServer(server) && r.coversTool(server, tool, effect)
+	return r.coversServer(server) && r.coversCall(&Call{Kind: MethodCall, Server: server, Tool: tool, Effect: effect})
 }
 
 func (r *rule) coversServer(server string) bool {
