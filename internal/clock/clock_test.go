@@ -79,3 +79,17 @@ func TestNoBriefJumpIsTrustedAndTrueTimeIs(t *testing.T) {
 		}
 	}
 }
+
+func TestSteadyTimeIgnoresAJumpAndCountsSleep(t *testing.T) {
+	const h = time.Hour
+	for name, c := range map[string]struct{ wall, monotonic, uptime, want time.Duration }{
+		"ahead":     {40 * day, h, h, h},
+		"behind":    {-40 * day, h, h, h},
+		"asleep":    {9 * h, h, 9 * h, 9 * h},
+		"no uptime": {40 * day, h, 0, h},
+	} {
+		if got := elapsed(c.wall, c.monotonic, func() time.Duration { return c.uptime }); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}

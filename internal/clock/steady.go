@@ -7,11 +7,16 @@ var started, startUptime = time.Now(), uptime()
 // Steady is a time that never jumps, for measuring within one process. Unlike
 // Go's monotonic clock, it runs on while the machine sleeps.
 func Steady() time.Time {
-	now := time.Now()
-	if drift(now).Abs() > time.Second {
-		return started.Round(0).Add(max(now.Sub(started), uptime()-startUptime))
+	now, start := time.Now(), started.Round(0)
+	return start.Add(elapsed(now.Sub(start), now.Sub(started), func() time.Duration { return uptime() - startUptime }))
+}
+
+// elapsed reads the uptime, which is slow, only if the other two clocks disagree.
+func elapsed(wall, monotonic time.Duration, uptime func() time.Duration) time.Duration {
+	if (wall - monotonic).Abs() <= time.Second {
+		return monotonic
 	}
-	return now
+	return max(monotonic, uptime())
 }
 
 // JumpedSince reports whether the wall clock has jumped, or the machine has

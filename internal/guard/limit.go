@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/guard/policy"
 )
 
@@ -16,7 +17,7 @@ func (f *Flight) withinLimits(ctx context.Context) *refusal {
 		return nil
 	}
 	session, stored := f.limits()
-	over := f.Session.counter.Peek(time.Now(), session)
+	over := f.Session.counter.Peek(clock.Steady(), session)
 	if over == nil && len(stored) > 0 {
 		ctx, cancel := context.WithTimeout(ctx, storeWait)
 		defer cancel()
@@ -52,13 +53,13 @@ func (f *Flight) charge(limits []policy.Limit) *refusal {
 	}
 	s := f.Session
 	s.unsettled.RLock()
-	now := time.Now()
+	now := clock.Steady()
 	over, warned := s.counter.Take(now, limits)
 	if over != nil {
 		// Only forwarded calls count, so wait to see whether earlier ones are.
 		s.unsettled.RUnlock()
 		s.unsettled.Lock()
-		now = time.Now()
+		now = clock.Steady()
 		over, warned = s.counter.Take(now, limits)
 		s.unsettled.Unlock()
 		if over != nil {
@@ -100,7 +101,7 @@ func (f *Flight) chargeInMemory(stored []policy.Limit) *refusal {
 			limits[i].ID += "\x00" + f.Caller.identity()
 		}
 	}
-	over, warned := f.guard.standIn.Take(time.Now(), limits)
+	over, warned := f.guard.standIn.Take(clock.Steady(), limits)
 	if warned {
 		f.warn(call.RateLimited)
 	}

@@ -176,6 +176,39 @@ func TestBriefJumpDropsNoKeyAndRevivesNoCookie(t *testing.T) {
 	}
 }
 
+// refusedFor makes a call by the clock, and returns for how long it is refused, if it is.
+func (n *node) refusedFor(key string) time.Duration {
+	r := readRequest(key, 0, keyLimit("l", 1, time.Hour))
+	r.Time = time.Now()
+	if v := n.admit(r); !v.OK() {
+		return v.Over.RetryAfter.Round(10 * time.Minute)
+	}
+	return 0
+}
+
+func TestBriefJumpNeitherJamsNorLiftsALimit(t *testing.T) {
+	eachClock(t, func(t *testing.T, n *node, location string, rebooted bool) {
+		n.refusedFor("ana")
+		jumps := []time.Duration{40 * day}
+		if n.dialect == sqlite { // a deadline in the past would end a connection
+			jumps = append(jumps, -40*day)
+		}
+		for _, off := range jumps {
+			underClock(t, location, off, func(n *node) {
+				if wait := n.refusedFor(off.String()); wait != 0 {
+					n.t.Errorf("off by %v, a first call waits %v", off, wait)
+				}
+				if !rebooted && n.refusedFor("ana") != time.Hour {
+					n.t.Errorf("off by %v, the used-up limit does not hold for its hour", off)
+				}
+			})
+			if before, during := n.refusedFor("ana"), n.refusedFor(off.String()); before != time.Hour || during != time.Hour {
+				t.Errorf("after a jump of %v, calls from before it hold for %v and from during it for %v", off, before, during)
+			}
+		}
+	})
+}
+
 func TestLeaseFromAClockThatWasAheadHasRunOut(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		for _, holder := range []string{"killed", "next"} {

@@ -8,6 +8,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/guard/policy"
 )
 
@@ -40,18 +41,20 @@ func (s *Store) PeekLimits(ctx context.Context, workspace, key string, now time.
 type counters struct {
 	tx        *tx
 	workspace string
-	now       int64
+	now       int64 // less any known jump of the clock, once a counter is in use
+	certain   int64 // a time that has surely come
 	used      map[counterID]*counter
 }
 
 type counterID struct{ limit, key string }
 
 type counter struct {
-	name    string
-	gone    int64 // the running count of the calls that have left the window
-	stored  int64 // the running count when the transaction began
-	total   int64 // and now
-	expires int64 // when the calls counted now leave the window
+	name      string
+	gone      int64 // the running count of the calls that have left the window
+	stored    int64 // the running count when the transaction began
+	total     int64 // and now
+	expires   int64 // when the calls counted now leave the window
+	postdated bool  // some were counted by a clock that was ahead, and would leave later
 
 	freeing, freedAt int64 // the last answer of freeAt, which refusals repeat
 }
@@ -110,6 +113,11 @@ func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit)
 	if c := cs.used[id]; c != nil {
 		return c, nil
 	}
+	if len(cs.used) == 0 {
+		if err := cs.correctClock(ctx); err != nil {
+			return nil, err
+		}
+	}
 	c := &counter{name: fmt.Sprintf("%q %q", limit.ID, key), expires: never}
 	if limit.Every > 0 {
 		c.expires = cs.now + max(limit.Every.Milliseconds(), 1)
@@ -124,8 +132,10 @@ func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return nil, err
 	}
-	// If the clock has stepped back, new calls still leave no sooner than old ones.
-	c.total, c.expires = c.stored, max(c.expires, latest)
+	c.total, c.postdated = c.stored, latest-c.expires > clock.Tolerance.Milliseconds()
+	if !c.postdated { // new calls leave no sooner than old ones, though clocks differ a little
+		c.expires = max(c.expires, latest)
+	}
 	cs.used[id] = c
 	return c, nil
 }
@@ -148,6 +158,7 @@ func (cs *counters) freeAt(ctx context.Context, c *counter, limit policy.Limit) 
 	if errors.Is(err, sql.ErrNoRows) { // a peek holds no lock, and a later call has removed the row
 		c.freedAt, err = cs.now+1, nil
 	}
+	c.freedAt = min(c.freedAt, c.expires)
 	return c.freedAt, err
 }
 
@@ -156,6 +167,11 @@ func (cs *counters) freeAt(ctx context.Context, c *counter, limit policy.Limit) 
 func (cs *counters) save(ctx context.Context) error {
 	counted := false
 	for _, c := range cs.used {
+		if c.postdated {
+			if err := cs.redate(ctx, c); err != nil {
+				return err
+			}
+		}
 		if c.total == c.stored {
 			continue
 		}
@@ -171,7 +187,7 @@ func (cs *counters) save(ctx context.Context) error {
 	if !counted {
 		return nil
 	}
-	old := cs.now - clockSkew.Milliseconds()
+	old := cs.certain - clockSkew.Milliseconds()
 	_, err := cs.tx.ExecContext(ctx, `
 		DELETE FROM limit_hits WHERE workspace = $1 AND expires <= $2
 		AND (SELECT expires FROM limit_hits WHERE workspace = $1 ORDER BY expires LIMIT 1) <= $3`,

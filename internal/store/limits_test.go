@@ -59,13 +59,16 @@ func TestLimitScopes(t *testing.T) {
 	})
 }
 
-func TestClockSteppingBackLiftsNoLimit(t *testing.T) {
+func TestCallsCountedInTheFutureLeaveWithinOneWindow(t *testing.T) {
 	eachNode(t, func(_ *testing.T, n *node) {
 		limit := keyLimit("l", 2, time.Hour)
-		n.wantRetry(readRequest("ana", 0, limit), 0)
-		n.wantRetry(readRequest("ana", -3*time.Hour, limit), 0)
-		n.wantRetry(readRequest("ana", -3*time.Hour, limit), 4*time.Hour)
-		n.wantRetry(readRequest("ana", time.Minute, limit), 59*time.Minute) // set right again
+		n.wantRetry(readRequest("ana", day, limit), 0)
+		n.wantRetry(readRequest("ana", day+time.Minute, limit), 0)
+		n.wantRetry(readRequest("ana", 0, limit), time.Hour)
+		n.wantRetry(readRequest("ana", 20*time.Minute, limit), 40*time.Minute)
+		n.wantRetry(readRequest("ana", time.Hour+time.Minute, limit), 0)
+		n.wantRetry(readRequest("ana", time.Hour, limit), 0) // a node that is a little behind
+		n.wantRetry(readRequest("ana", time.Hour+time.Minute, limit), time.Hour)
 	})
 }
 
