@@ -73,6 +73,9 @@ func Open(o Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := o.Config.CheckEmptied(o.Home.Dir); err != nil {
+		return nil, err
+	}
 	e := &Engine{Scans: fair.NewCPUSemaphore(), options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
 	if e.Store, e.Key, err = openStore(o); err != nil {
 		return nil, err
@@ -96,6 +99,7 @@ func Open(o Options) (*Engine, error) {
 	}
 	e.Guard = guard.New(parts, guard.Settings{Config: o.Config, Policy: rules})
 
+	e.markInForce(o.Config)
 	e.NotePolicy(o.Workspaces...)
 	ctx, stop := context.WithCancel(context.Background())
 	e.stopChores = stop
