@@ -78,10 +78,18 @@ func fileOfURL(text string) (string, bool) {
 // patch finds the files of a unified diff, or of a patch in Codex's format.
 func (r *reader) patch(text, dir string) {
 	for line := range strings.Lines(text) {
-		for _, header := range [...]string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ", "+++ b/", "--- a/"} {
-			if name, ok := strings.CutPrefix(line, header); ok {
-				r.addFile(name[:indexOrEnd(name, "\t\r\n")], dir, true)
-			}
+		if name, ok := PatchedFile(line); ok {
+			r.addFile(name, dir, true)
 		}
 	}
+}
+
+// PatchedFile returns the file that a line of a patch names, if it names one.
+func PatchedFile(line string) (string, bool) {
+	for _, header := range [...]string{"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: ", "+++ b/", "--- a/"} {
+		if name, ok := strings.CutPrefix(line, header); ok {
+			return name[:indexOrEnd(name, "\t\r\n")], true
+		}
+	}
+	return "", false
 }

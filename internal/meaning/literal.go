@@ -1,14 +1,19 @@
 package meaning
 
-import "strings"
+import (
+	"cmp"
+	"strconv"
+	"strings"
+)
 
-// Literal is a string or a number in SQL.
+// Literal is a string, a number or a parameter in SQL.
 type Literal struct {
 	Start, End int    // of what is inside its quotes
 	Column     string // that it is stored in or compared with, or else the word before it
 	Table      string // of the row that it is in
 	Row        bool   // it is in a list of VALUES
 	Quoted     bool
+	Parameter  int // counted from 1, if it is no literal but $1, ? or %s
 }
 
 // Literals returns the literals of a text, which may be cut anywhere.
@@ -19,6 +24,7 @@ func Literals(text string) []Literal {
 		table, column string
 		columns       []string // of an INSERT
 		depth, nth    int
+		parameters    int
 		rows          = -1 // the depth at which VALUES stood
 	)
 	for i, t := range ts {
@@ -46,8 +52,15 @@ func Literals(text string) []Literal {
 			nth++
 		case t.is("VALUES") && before.kind != signToken || t.is("VALUES") && (before.is(")") || before.is("(")):
 			rows = depth
-		case t.kind == literalToken, t.text[0] == '"' && (before.is("=") || rows >= 0 && depth > rows):
-			l := inside(t)
+		case t.kind == literalToken, ts.isParameter(i), t.text[0] == '"' && (before.is("=") || rows >= 0 && depth > rows):
+			l := Literal{Start: t.start, End: t.start}
+			if ts.isParameter(i) {
+				parameters++
+				number, _ := strconv.Atoi(t.text[1:])
+				l.Parameter = cmp.Or(number, parameters)
+			} else {
+				l = inside(t)
+			}
 			l.Table, l.Column, l.Row = table, column, rows >= 0 && depth > rows
 			switch {
 			case l.Row && nth < len(columns):
@@ -81,6 +94,11 @@ func Literals(text string) []Literal {
 }
 
 const comparisons words = " = == != <> < > <= >= ~ ~* => := LIKE ILIKE IN NOT BETWEEN AND IS "
+
+func (ts tokens) isParameter(i int) bool {
+	t := ts[i]
+	return t.is("?") || t.kind == signToken && (t.text[0] == '$' && len(t.text) > 1 || strings.HasSuffix(t.text, "%") && ts.at(i+1).text == "s")
+}
 
 func inside(t token) Literal {
 	l := Literal{Start: t.start, End: t.start + len(t.text)}

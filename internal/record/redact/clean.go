@@ -50,6 +50,7 @@ func Clean(c Call, r Rules) Cleaned {
 	w := walkers.Get().(*walker)
 	defer w.release()
 	w.call, w.rules, w.collect = c, r, len(result) > 0
+	w.tool = toolFacts{name: c.Tool}
 
 	var cleaned Cleaned
 	cleaned.Arguments = w.body(c.Arguments, zonePayload)
@@ -104,7 +105,7 @@ func (w *walker) release() {
 	clear(w.path[:cap(w.path)])
 	w.Cursor, w.call, w.rules, w.found = jsonscan.Cursor{}, Call{}, Rules{}, findings{}
 	w.arena, w.inResult, w.indexed = w.arena[:0], false, false
-	w.candidates, w.named = candidates{}, false
+	w.candidates, w.named, w.argv = candidates{}, false, argv{}
 	walkers.Put(w)
 }
 

@@ -66,7 +66,7 @@ func TestEachCutLeavesAMark(t *testing.T) {
 		"string": {quoted(strings.Repeat("é", 513)), quoted(strings.Repeat("é", 512) + "[cut]")},
 		"list":   {"[" + repeatJoined(25, "%d") + "]", "[" + repeatJoined(20, "%d") + `,"[cut: 5 more items]"]`},
 		"object": {"{" + repeatJoined(51, `"k%d":0`) + "}", "{" + repeatJoined(50, `"k%d":0`) + `,"[cut]":"[cut: 1 more key]"}`},
-		"depth":  {strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6), `[[[[[["[cut]"]]]]]]`},
+		"depth":  {strings.Repeat("[", 1e6) + strings.Repeat("]", 1e6), strings.Repeat("[", 10) + `"[cut]"` + strings.Repeat("]", 10)},
 		"number": {strings.Repeat("1", 600), `"[cut]"`},
 	} {
 		got := Clean(Call{Arguments: []byte(c[0])}, Rules{})
@@ -146,7 +146,7 @@ func TestRemovedStringsDoNotComeBackInTheResult(t *testing.T) {
 	for name, c := range map[string][3]string{
 		"secret":        {`{"apiKey":"pear-1180"}`, "key pear-1180 is wrong", "key [secret] is wrong"},
 		"name":          {`{"name":"Kim Ito"}`, "no Kim Ito here", "no [redacted] here"},
-		"short":         {`{"name":"Kim"}`, "no Kim here", "no Kim here"},
+		"short":         {`{"pin":"plum"}`, "no plum here", "no plum here"},
 		"number":        {`{"pin":918273}`, "918273?", "[secret]?"},
 		"escaped":       {`{"pin":"p\u0065ar\"s"}`, `pear"s?`, "[secret]?"},
 		"nested":        {`{"credentials":{"a":["pear-1180"]}}`, "pear-1180?", "[secret]?"},

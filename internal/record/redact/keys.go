@@ -3,6 +3,8 @@ package redact
 import (
 	"bytes"
 	"hash/maphash"
+	"strings"
+	"unicode"
 
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
@@ -12,33 +14,77 @@ import (
 type role uint8
 
 const (
-	roleNone  role = iota
-	roleID         // id, order_id, orderIds
-	roleLabel      // names the value beside it
-	roleValue      // is named by the label beside it
-	roleCode       // a failed tool's code
-	roleError      // the same, if there is no better
+	roleNone    role = iota
+	roleID           // id, order_id, orderIds
+	roleCode         // a failed tool's code
+	roleError        // the same, if there is no better
+	roleSearch       // a person, if the tool is about people
+	roleSecret       // a secret, or the name of one
+	roleDossier      // an object under it is personal
+	roleColumns      // names the cells of the rows beside it
+	roleValue        // is named by the label beside it
+	roleData         // holds a secret's values, or rows
+	roleRows
+	roleParameters // of the SQL beside it
 )
 
-var roles = map[string]role{
-	"name": roleLabel, "key": roleLabel, "header": roleLabel, "field": roleLabel, "label": roleLabel,
-	"param": roleLabel, "parameter_key": roleLabel, "parameter_name": roleLabel, "field_name": roleLabel,
-	"header_name": roleLabel, "property": roleLabel, "attribute": roleLabel, "column": roleLabel,
-	"value": roleValue, "values": roleValue, "val": roleValue, "parameter_value": roleValue,
-	"field_value": roleValue, "header_value": roleValue, "new_value": roleValue, "old_value": roleValue,
-	"id": roleID, "ids": roleID,
-	"code": roleCode, "error_code": roleCode, "error": roleError,
+func (r role) mayHoldRows() bool { return r >= roleValue }
+
+// roleOf takes a key in snake case, and its last word.
+func roleOf(name, last string) role {
+	switch name {
+	case "code", "error_code":
+		return roleCode
+	case "error":
+		return roleError
+	case "query", "q", "search", "search_term", "term", "keyword", "keywords", "search_query":
+		return roleSearch
+	case "secret":
+		return roleSecret
+	case "bank", "bank_details", "bank_info", "compensation", "insurance", "direct_deposit", "demographics":
+		return roleDossier
+	case "columns", "cols", "column_names", "headers", "header", "fields", "schema", "manifest", "column_metadata", "meta":
+		return roleColumns
+	case "answer", "input", "keys", "default", "value_string":
+		return roleValue
+	case "data", "string_data", "binary_data", "payload", "plaintext":
+		return roleData
+	case "rows", "row", "records", "results", "cells", "data_array":
+		return roleRows
+	case "params", "parameters", "bindings", "binds", "args":
+		return roleParameters
+	}
+	switch last {
+	case "id", "ids":
+		return roleID
+	case "value", "values", "val":
+		return roleValue
+	}
+	return roleNone
 }
 
-// keyFacts is all that follows from a key's text alone.
+// keyFacts is all that follows from a key's text alone. reader.explain adds
+// what follows from its neighbours.
 type keyFacts struct {
-	class    sensitive.Class
-	role     role
-	rank     rank
-	holds    meaning.Kind
-	question bool // has_password: a yes or no under it is no secret
-	card     bool // a number under it may be a card's
-	harmless bool // the key itself needs no mask, cut or escape
+	class sensitive.Class
+	role  role
+	rank  rank
+	holds meaning.Kind
+	about subject
+	grid  grid
+	veil  veil
+
+	question    bool // has_password: a yes or no under it is no secret
+	card        bool // a number under it may be a card's
+	harmless    bool // the key itself needs no mask, cut or escape
+	labels      bool // it may name the value beside it
+	insured     bool // personal, if the tool is about health
+	hidden      bool // true under it makes that value a secret
+	contact     bool // its object is a person
+	namePart    bool // under name, it is a person's
+	plain       bool // it describes, even inside a credential
+	locates     bool // it describes inside content
+	mayDescribe bool // an object under it is searched for plain keys
 }
 
 // keyCache remembers the facts of recent keys, since tools use the same few
@@ -71,12 +117,30 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
 		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
-		facts.role, facts.rank = roles[string(name)], rankOf(name)
-		if bytes.HasSuffix(name, []byte("_id")) || bytes.HasSuffix(name, []byte("_ids")) {
-			facts.role = roleID
+		facts.describe(string(name))
+		if facts.class == sensitive.Neutral && len(key) > 3 && !bytes.ContainsFunc(key, unicode.IsLower) {
+			facts.class = sensitive.Typed // a variable of the environment
 		}
 	}
 	return facts
+}
+
+// describe takes the key in snake case.
+func (k *keyFacts) describe(name string) {
+	last := name[strings.LastIndexByte(name, '_')+1:]
+	among := func(word, list string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
+	k.role, k.rank, k.about = roleOf(name, last), rankOf([]byte(name)), subjectOf([]byte(name))
+	k.labels = among(last, " name key label selector locator header field element placeholder param parameter property attribute column question variable setting ") ||
+		among(name, " type system path title id field_id ")
+	k.hidden = among(last, " sensitive secret secure secured masked encrypted concealed ")
+	k.contact = k.class == sensitive.Personal && (among(last, " email phone mobile dob birth birthday birthdate ") || among(name, " email_address phone_number birth_date first_name "))
+	k.insured = among(name, " member_id member_number group_number condition conditions ")
+	k.namePart = among(name, " first last family given middle full formatted value ")
+	k.plain = k.class.Kind() == sensitive.None && (among(name, " name user username ") || among(last, " type kind status state region host port database domain "+
+		"namespace path version arn at date time modified created updated expiration expires scope method mode provider enabled format size ")) ||
+		k.class == sensitive.Neutral && (last == "name" || last == "secret")
+	k.locates = k.class == sensitive.Digest || k.class == sensitive.Identifier || among(last, " key url uri class ")
+	k.mayDescribe = k.class == sensitive.Credential || last == "content" || last == "contents" || k.role == roleDossier
 }
 
 type snakeBuffer [2 * sensitive.KeyTail]byte
@@ -85,8 +149,10 @@ type snakeBuffer [2 * sensitive.KeyTail]byte
 // stays. first is the value's first byte.
 func (k keyFacts) removal(first byte) sensitive.Kind {
 	switch {
-	case first == 'n', k.class == sensitive.Tokens && startsNumber(first), k.question && (first == 't' || first == 'f'):
+	case first == 'n', k.class == sensitive.Tokens && startsNumber(first), (first == 't' || first == 'f') && (k.question || k.class != sensitive.Credential):
 		return sensitive.None
+	case k.class == sensitive.Address && first == '"':
+		return sensitive.None // Judge reads it
 	}
 	return k.class.Kind()
 }

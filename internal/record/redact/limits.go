@@ -5,17 +5,18 @@ const MaxRecords = 1000
 
 // What a stored body may hold.
 const (
-	maxBody   = 4096 // bytes
-	maxString = 512  // characters
-	maxItems  = 20
-	maxKeys   = 50
-	maxDepth  = 6
-	maxNest   = 3   // JSON inside a string inside JSON…
-	maxID     = 128 // bytes
-	maxCode   = 64  // bytes
-	maxTarget = 200 // bytes
-	maxPath   = 512 // bytes of a file's record
-	maxLabel  = 128 // bytes
+	maxBody    = 4096 // bytes
+	maxString  = 512  // characters
+	maxProgram = 2048 // characters of a command or of SQL
+	maxItems   = 20
+	maxKeys    = 50
+	maxDepth   = 10
+	maxNest    = 3   // JSON inside a string inside JSON…
+	maxID      = 128 // bytes
+	maxCode    = 64  // bytes
+	maxTarget  = 200 // bytes
+	maxPath    = 512 // bytes of a file's record
+	maxLabel   = 128 // bytes
 )
 
 // How much is read to make it.
@@ -25,8 +26,8 @@ const (
 	textWindow = 4 << 10
 	textMargin = 1 << 10
 
-	jsonWindow = 256 << 10 // of JSON inside one string
-	pairWindow = 16 << 10  // of an object, for the name that goes with a value
+	jsonWindow   = 256 << 10 // of JSON inside one string
+	objectWindow = 16 << 10  // of an object, for what its other members say of a value
 
 	// Past the cuts, the search for ids and removed strings covers searchBytes
 	// of JSON, in which a long string counts as textWindow at most. Patterns

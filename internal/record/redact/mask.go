@@ -17,13 +17,15 @@ const maskDepth = 1000
 const unreadable = `{"content":[{"type":"text","text":"[redacted]"}],"isError":true}`
 
 // Mask masks the raw result of tools/call, or a raw error object, for the
-// client. It cuts nothing and keeps every JSON type: a masked number is 0. It
+// client, which may write it back to a file: so only what is beyond doubt goes.
+// It takes the results of resources/read, prompts/get and completion/complete
+// too. It cuts nothing and keeps every JSON type: a masked number is 0. It
 // returns result itself when nothing matched.
 func Mask(result []byte, level Level) []byte {
 	if level == Nothing || len(result) == 0 {
 		return result
 	}
-	m := newMasker(level)
+	m := newMasker(level, true)
 	defer m.release()
 	masked, changed, valid := m.document(result, spot{zone: zoneResult})
 	switch {
@@ -39,6 +41,7 @@ func Mask(result []byte, level Level) []byte {
 type masker struct {
 	reader
 	level  Level
+	exact  bool   // for a client, and not for a diagnostic
 	out    []byte // src[:copied] with its replacements
 	copied int
 }
@@ -49,13 +52,18 @@ type spot struct {
 	depth, nest int
 	class       sensitive.Class
 	removed     sensitive.Kind
+	about       subject
+	grid        grid
+	weak        bool // even "admin" is a secret here
+	inherited   bool // removed by a key further up, which may be a package's name
+	structured  bool // the client checks it against a schema
 }
 
 var maskers = sync.Pool{New: func() any { return new(masker) }}
 
-func newMasker(level Level) *masker {
+func newMasker(level Level, exact bool) *masker {
 	m := maskers.Get().(*masker)
-	m.level = level
+	m.level, m.exact, m.tool = level, exact, toolFacts{}
 	return m
 }
 
@@ -98,8 +106,8 @@ func (m *masker) value(s spot) {
 			m.replaceString(start, len(raw), text)
 		}
 	case first != '{' && first != '[':
-		m.Literal()
-		if s.removed != sensitive.None && startsNumber(first) {
+		number := m.Literal()
+		if s.removed != sensitive.None && startsNumber(first) && (!m.exact || !s.inherited && len(number) > 2 && (s.weak || s.removed != sensitive.Secret)) {
 			m.replace(start, m.Pos)
 			m.out = append(m.out, '0')
 		}
@@ -111,19 +119,20 @@ func (m *masker) value(s spot) {
 	case first == '{':
 		m.object(s)
 	default:
-		for n, announced := 0, false; m.More(n, ']'); n++ {
+		for l := (list{grid: s.grid, columns: m.columns}); m.More(l.n, ']'); {
 			item := s
-			if announced {
-				item.removed = sensitive.Secret
+			class, given, grid := m.next(&l)
+			item.grid = grid
+			if given {
+				m.apply(&item, keyFacts{class: class}, true)
 			}
-			announced = m.announcesSecret()
 			m.value(item)
 		}
 	}
 }
 
 func (m *masker) object(s spot) {
-	o, renamed := object{start: m.Pos}, 0
+	o, renamed := object{start: m.Pos, about: s.about, parent: s.class}, 0
 	for n := 0; m.More(n, '}'); n++ {
 		m.Peek()
 		start := m.Pos
@@ -132,13 +141,18 @@ func (m *masker) object(s spot) {
 		key, _ := unescape(&buf, raw, math.MaxInt)
 		inner, protocol := s, false
 		inner.zone, protocol = s.zone.member(key)
-		if !protocol {
+		if protocol {
+			inner.structured = inner.zone == zonePayload
+		} else {
 			facts := m.explain(&o, key)
-			inner.class = facts.class
-			// A request's keys name the fields of a form, not their values.
-			if kind := facts.removal(m.Peek()); m.masks(kind) && facts.class != sensitive.Prose && inner.zone != zoneRequest {
-				inner.removed = kind
+			inner.grid, inner.inherited = facts.grid, s.removed == sensitive.Secret && (s.inherited || s.class != sensitive.Typed)
+			if facts.about != anything {
+				inner.about = facts.about
 			}
+			if m.exact && (facts.plain && facts.class != sensitive.Party || facts.class == sensitive.Digest) && (inner.inherited || s.removed == sensitive.Private && facts.class == sensitive.Neutral) {
+				inner.removed = sensitive.None
+			}
+			m.apply(&inner, facts, facts.class == sensitive.Credential && (facts.role != roleNone || sensitive.TakesWeakSecret(key)))
 			if !facts.harmless {
 				if name, changed := m.patterns(key, sensitive.Neutral); changed {
 					renamed++
@@ -153,16 +167,49 @@ func (m *masker) object(s spot) {
 	}
 }
 
+// apply gives a value the class of its key or its column.
+func (m *masker) apply(s *spot, facts keyFacts, weak bool) {
+	s.class = facts.class
+	// A request's keys name the fields of a form, not their values.
+	if kind := facts.removal(m.Peek()); m.masks(kind) && facts.class != sensitive.Prose && s.zone != zoneRequest {
+		s.removed, s.weak, s.inherited = kind, weak, false
+	}
+	if facts.veil == veilValues {
+		s.class = sensitive.Typed // each value of a Secret is one
+	}
+}
+
 func (m *masker) stringValue(raw []byte, s spot) (masked []byte, changed bool) {
-	switch {
-	case len(raw) == 0, s.zone == zoneBinary, s.zone == zoneState, s.zone == zoneHandle:
+	if len(raw) == 0 || s.zone == zoneBinary || s.zone == zoneState || s.zone == zoneHandle {
 		return nil, false
-	case s.removed != sensitive.None:
-		return []byte(sensitive.Marks[s.removed]), true
 	}
 	var buf []byte
 	text, _ := unescape(&buf, raw, math.MaxInt)
-	return m.text(text, s)
+	if kind := m.removal(text, s); kind != sensitive.None {
+		masked, changed = []byte(sensitive.Marks[kind]), true
+	} else {
+		masked, changed = m.text(text, s)
+	}
+	if changed && s.structured {
+		masked = inFormat(text, masked)
+	}
+	return masked, changed
+}
+
+// removal is the mark for a whole string, or None.
+func (m *masker) removal(text []byte, s spot) sensitive.Kind {
+	switch {
+	case s.removed == sensitive.None:
+		if m.level == All && s.zone != zoneRequest && (s.class == sensitive.Address || s.class == sensitive.Party) && !sensitive.IsCaption(text) {
+			return m.finder.Judge(text, s.class)
+		}
+	case !m.exact:
+	case s.inherited && !sensitive.LooksSecret(text),
+		s.removed == sensitive.Secret && sensitive.IsPlaceholder(text, s.weak),
+		s.removed == sensitive.Private && sensitive.IsCaption(text):
+		return sensitive.None
+	}
+	return s.removed
 }
 
 // text masks a text as JSON if it is JSON, and otherwise by its patterns.
@@ -178,7 +225,11 @@ func (m *masker) text(text []byte, s spot) (masked []byte, changed bool) {
 }
 
 func (m *masker) patterns(text []byte, under sensitive.Class) (masked []byte, changed bool) {
-	spans := slices.DeleteFunc(m.finder.Find(text, under), func(s sensitive.Span) bool { return !m.masks(s.Kind) })
+	find := m.finder.Find
+	if m.exact {
+		find = m.finder.InSource
+	}
+	spans := slices.DeleteFunc(find(text, under), func(s sensitive.Span) bool { return !m.masks(s.Kind) })
 	if len(spans) == 0 {
 		return nil, false
 	}

@@ -15,13 +15,13 @@ func TestMask(t *testing.T) {
 			string(textResult(long + "pin=[secret] [email]")),
 		},
 		"types and spacing": {
-			`{"structuredContent": {"auth": {"a": [1.5, "x", true, null]}, "name": "Kim", "body": "hi", "n": 1e3}}`,
-			`{"structuredContent": {"auth": {"a": [0, "[secret]", true, null]}, "name": "Kim", "body": "hi", "n": 1e3}}`,
-			`{"structuredContent": {"auth": {"a": [0, "[secret]", true, null]}, "name": "[redacted]", "body": "hi", "n": 1e3}}`,
+			`{"structuredContent": {"pin": [1234, "x", true, null], "name": "Kim", "body": "hi", "n": 1e3}}`,
+			`{"structuredContent": {"pin": [0, "[secret]", true, null], "name": "Kim", "body": "hi", "n": 1e3}}`,
+			`{"structuredContent": {"pin": [0, "[secret]", true, null], "name": "[redacted]", "body": "hi", "n": 1e3}}`,
 		},
 		"JSON text": {string(textResult("{\n \"pin\": \"x\"\n}")), string(textResult("{\n \"pin\": \"[secret]\"\n}"))},
 		"keys":      {`{"structuredContent":{"a@example.org":1,"b\u0040example.org":2}}`, "", `{"structuredContent":{"[email]":1,"[email]#2":2}}`},
-		"pair":      {`{"structuredContent":{"name":"api_key","value":"x"}}`, `{"structuredContent":{"name":"api_key","value":"[secret]"}}`},
+		"pair":      {`{"structuredContent":{"name":"api_key","value":"pear-1180"}}`, `{"structuredContent":{"name":"api_key","value":"[secret]"}}`},
 		"error":     {`{"code":-1,"message":"pin=1","data":{"otp":"x"}}`, `{"code":-1,"message":"pin=[secret]","data":{"otp":"[secret]"}}`},
 		"envelope": {`{"content":[{"type":"image","data":"` + opaque + `"},{"type":"resource_link","name":"a"}],"requestState":"` + opaque +
 			`","inputRequests":{"a":{"properties":{"password":{"type":"string"}}}},"task":{"taskId":"` + opaque + `"}}`},

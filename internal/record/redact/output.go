@@ -70,9 +70,9 @@ func (o *output) cut() {
 }
 
 // masked writes the inside of a string: text with its spans masked, and then
-// cut to maxString characters. whole is false if text is only a window.
-func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
-	if len(spans) == 0 && len(text) <= maxString && whole {
+// cut to most characters. whole is false if text is only a window.
+func (o *output) masked(text []byte, spans []sensitive.Span, whole bool, most int) {
+	if len(spans) == 0 && len(text) <= most && whole {
 		o.out = appendEscaped(o.out, text, o.nest)
 		return
 	}
@@ -82,7 +82,7 @@ func (o *output) masked(text []byte, spans []sensitive.Span, whole bool) {
 			safe--
 		}
 	}
-	from, left := 0, maxString
+	from, left := 0, most
 	for _, s := range spans {
 		if s.Start >= safe {
 			break

@@ -118,9 +118,9 @@ func (w *walker) kindOfID(dst []byte) []byte {
 			}
 		}
 	}
-	w.tool = append(w.tool[:0], w.call.Tool[:min(len(w.call.Tool), sensitive.KeyTail+1)]...)
-	if w.mayNameKind(w.tool) {
-		if name = noun(sensitive.Snake(dst, w.tool)); len(name) > 0 {
+	w.toolName = append(w.toolName[:0], w.call.Tool[:min(len(w.call.Tool), sensitive.KeyTail+1)]...)
+	if w.mayNameKind(w.toolName) {
+		if name = noun(sensitive.Snake(dst, w.toolName)); len(name) > 0 {
 			return name
 		}
 	}

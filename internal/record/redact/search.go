@@ -23,7 +23,7 @@ func (w *walker) search(p place) {
 		w.searchString(w.Str(), p)
 	case '{', '[':
 		closer := first + '}' - '{'
-		e := elements{parent: p, object: object{start: w.Pos}}
+		e := w.elementsAt(p)
 		if w.More(0, closer) {
 			w.searchRest(&e, 0, closer)
 		}
@@ -57,7 +57,7 @@ func (w *walker) searchRest(e *elements, n int, closer byte) int {
 			w.enter(e, &m)
 			w.searching -= len(m.key) + 3
 			if w.collect && !m.harmless {
-				w.patterns(m.key, sensitive.Neutral)
+				w.noted(m.key, w.finder.Find(m.key, sensitive.Neutral))
 			}
 			w.search(m.place)
 			w.leave(&m)
@@ -70,6 +70,9 @@ func (w *walker) searchRest(e *elements, n int, closer byte) int {
 
 func (w *walker) searchString(raw []byte, p place) {
 	w.searching -= min(len(raw), textWindow) + 1
+	if p.removed == sensitive.None && p.class >= sensitive.Typed && len(raw) <= textMargin {
+		p.removed = w.finder.Judge(raw, p.class)
+	}
 	if w.collect {
 		w.echoes.noteRaw(raw, p.removed)
 	}
@@ -80,7 +83,7 @@ func (w *walker) searchString(raw []byte, p place) {
 		}
 		return
 	}
-	if p.removed == sensitive.None && len(raw) <= maxID && (p.role != roleNone || len(w.rules.Records) > 0) {
+	if p.removed == sensitive.None && len(raw) <= maxID && (p.role != roleNone && p.role <= roleError || len(w.rules.Records) > 0) {
 		w.scratch = w.scratch[:0]
 		text, _ := unescape(&w.scratch, raw, maxID)
 		if len(w.withEchoes(text, w.finder.Find(text, p.class))) == 0 {

@@ -168,7 +168,7 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 // cleanName masks a path or a table's name.
 func (w *walker) cleanName(name string) string {
 	text := []byte(name[:min(len(name), textWindow)])
-	return string(sensitive.Replace(nil, text, w.finder.Find(text, sensitive.Neutral)))
+	return string(sensitive.Replace(nil, text, w.finder.InText(text, sensitive.Neutral)))
 }
 
 // commandLines leaves out the commands that only feed another, or a file: what
@@ -179,10 +179,22 @@ func (w *walker) commandLines(commands []meaning.Command) (lines []string) {
 			continue
 		}
 		if len(lines) < maxItems {
-			lines = append(lines, Command(append([]string{c.Program}, c.Args...)))
+			lines = append(lines, w.commandLine(append([]string{c.Program}, c.Args[:min(len(c.Args), maxKeys)]...)))
 		}
 	}
 	return lines
+}
+
+func (w *walker) commandLine(argv []string) string {
+	for i, arg := range argv {
+		argv[i] = arg[:min(len(arg), textWindow)]
+	}
+	for i, spans := range w.finder.InArgv(argv) {
+		if argv[i] = string(sensitive.Replace(nil, []byte(argv[i]), spans)); argv[i] == "" || strings.Contains(argv[i], " ") {
+			argv[i] = `"` + argv[i] + `"`
+		}
+	}
+	return strings.Join(argv, " ")
 }
 
 // statementLines puts the changes first, and each kind of statement once.

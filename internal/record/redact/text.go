@@ -12,7 +12,7 @@ import (
 // Text masks secrets and personal data in a diagnostic or a line of stray
 // output, and cuts nothing.
 func Text(s string) string {
-	m := newMasker(All)
+	m := newMasker(All, false)
 	defer m.release()
 	if masked, changed := m.text([]byte(s), spot{}); changed {
 		return string(masked)

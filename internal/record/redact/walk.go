@@ -13,12 +13,13 @@ import (
 type walker struct {
 	reader
 	output
-	echoes  echoes
-	found   findings
-	scratch []byte                            // the string being written
-	tool    []byte                            // the start of call.Tool
-	record  [2*sensitive.KeyTail + maxID]byte // a buffer to spell one in
-	path    [][]byte                          // the keys from the top of the payload down
+	echoes   echoes
+	found    findings
+	scratch  []byte // the string being written
+	argv     argv
+	toolName []byte                            // the start of call.Tool
+	record   [2*sensitive.KeyTail + maxID]byte // a buffer to spell one in
+	path     [][]byte                          // the keys from the top of the payload down
 
 	candidates candidates
 	named      bool   // the arguments name a file, a command or a table
@@ -40,6 +41,11 @@ type place struct {
 	role    role
 	holds   meaning.Kind
 	removed sensitive.Kind
+	veil    veil
+	about   subject
+	grid    grid
+	argv    bool // the list of a command's words, or one of them
+	kept    bool // by the rules, so that only shapes are masked
 }
 
 // inside is the place of the items of a list at p.
@@ -52,7 +58,7 @@ func (p place) inside() place {
 func (w *walker) value(p place) {
 	first := w.Peek()
 	switch {
-	case p.removed != sensitive.None:
+	case p.removed != sensitive.None && (p.veil == veilAll || first != '{' && first != '['):
 		w.search(p)
 		w.mark(sensitive.Marks[p.removed])
 	case first == '"':
@@ -71,13 +77,16 @@ func (w *walker) value(p place) {
 func (w *walker) container(p place, opener byte) {
 	closer, limit := byte(']'), maxItems
 	if opener == '{' {
-		closer, limit = '}', maxKeys
+		closer = '}'
+	}
+	if opener == '{' || p.argv {
+		limit = maxKeys
 	}
 	closing, names := w.closingSize(), len(w.names)
 	w.reserved += closing
 	w.out = append(w.out, opener)
 
-	e := elements{parent: p, object: object{start: w.Pos}}
+	e := w.elementsAt(p)
 	n, dropped := 0, 0
 	for ; w.More(n, closer); n++ {
 		if n == limit || w.full {
@@ -129,7 +138,7 @@ func (w *walker) member(e *elements, names int) {
 	w.enter(e, &m)
 	var spans []sensitive.Span
 	if !m.harmless {
-		spans = w.patterns(m.key, sensitive.Neutral)
+		spans = w.noted(m.key, w.finder.Find(m.key, sensitive.Neutral))
 	}
 	if w.inResult && !m.protocol {
 		spans = w.withEchoes(m.key, spans)
@@ -139,7 +148,7 @@ func (w *walker) member(e *elements, names int) {
 	if m.harmless && len(spans) == 0 {
 		w.out = append(w.out, m.key...)
 	} else {
-		w.masked(m.key, spans, m.whole)
+		w.masked(m.key, spans, m.whole, maxString)
 	}
 	w.endName(start, names)
 	start, marks := len(w.out), w.marks
@@ -154,6 +163,10 @@ func (w *walker) literalValue(p place) {
 	text := w.Literal()
 	if len(text) > maxString {
 		w.cut()
+		return
+	}
+	if p.argv && len(w.argv.wordSpans()) > 0 {
+		w.mark(sensitive.Marks[w.argv.wordSpans()[0].Kind])
 		return
 	}
 	if w.inResult && len(text) >= shortestEcho && startsNumber(text[0]) && p.zone != zoneKeyword {
@@ -172,15 +185,16 @@ func (w *walker) stringValue(p place) {
 		w.countMark(markSize, unescapedSize(raw), " byte")
 		return
 	}
-	if kind := p.holds.Of(raw); kind != meaning.Other && kind != meaning.Host && (kind != meaning.URL || bytes.HasPrefix(raw, []byte("file:"))) {
+	kind := p.holds.Of(raw)
+	if kind != meaning.Other && kind != meaning.Host && (kind != meaning.URL || bytes.HasPrefix(raw, []byte("file:"))) {
 		w.named = true
 	}
 	switch {
-	case mayHoldJSON(raw) && w.embedded(raw, p):
+	case mayHoldJSON(raw) && (!p.argv || len(w.argv.wordSpans()) == 0) && w.embedded(raw, p):
 	case p.zone.isText() && !w.keepsText():
 		w.countMark(markSize, unescapedSize(raw), " byte")
 	default:
-		w.text(raw, p)
+		w.text(raw, p, kind)
 	}
 }
 
@@ -188,10 +202,19 @@ func (w *walker) keepsText() bool {
 	return w.rules.Prose == ProseMasked || w.rules.Prose == ProseErrors && w.call.Failed
 }
 
-func (w *walker) text(raw []byte, p place) {
+func (w *walker) text(raw []byte, p place, kind meaning.Kind) {
 	w.scratch = w.scratch[:0]
 	text, whole := unescape(&w.scratch, raw, textWindow)
-	spans := w.patterns(text, p.class)
+	if p.class >= sensitive.Typed {
+		if removed := w.finder.Judge(text, p.class); removed != sensitive.None {
+			if w.collect {
+				w.echoes.noteRaw(raw, removed)
+			}
+			w.mark(sensitive.Marks[removed])
+			return
+		}
+	}
+	spans := w.noted(text, w.find(text, p, kind))
 	if p.zone != zoneKeyword {
 		spans = w.withEchoes(text, spans)
 	}
@@ -201,14 +224,17 @@ func (w *walker) text(raw []byte, p place) {
 	if len(spans) == 0 && whole {
 		w.noteString(p, text)
 	}
+	most := maxString
+	if kind == meaning.SQL || kind == meaning.Shell {
+		most = max(most, min(maxProgram, (maxBody-len(w.out)-w.reserved)/2))
+	}
 	w.quote()
-	w.masked(text, spans, whole)
+	w.masked(text, spans, whole, most)
 	w.quote()
 }
 
-// patterns returns what to mask in text, and remembers it for the result.
-func (w *walker) patterns(text []byte, under sensitive.Class) []sensitive.Span {
-	spans := w.finder.Find(text, under)
+// noted remembers for the result what is masked in text, and returns it.
+func (w *walker) noted(text []byte, spans []sensitive.Span) []sensitive.Span {
 	if w.collect {
 		for _, s := range spans {
 			start := len(w.arena)
@@ -262,14 +288,15 @@ func (w *walker) embedded(raw []byte, p place) bool {
 func (w *walker) within(raw []byte, p place, visit func(*walker, place)) bool {
 	text, whole := unescape(&w.arena, raw, min(jsonWindow, max(w.searching, textWindow)))
 	w.searching -= len(text) / 2
-	outer := w.Cursor
+	outer, words := w.Cursor, w.argv
 	w.Cursor = jsonscan.Cursor{Src: text, Partial: !whole}
 	quoted := w.Peek() == '"'
 	if p.zone.isText() && !quoted {
 		p = place{} // the top of a payload
 	}
+	p.argv = false
 	visit(w, p)
 	valid := w.Finish() && (!quoted || !w.Ended)
-	w.Cursor = outer
+	w.Cursor, w.argv = outer, words
 	return valid
 }

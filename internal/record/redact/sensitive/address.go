@@ -20,7 +20,9 @@ func (f *Finder) addresses() {
 		}
 		i += next
 		if start, ok := passwordBefore(f.text, i); ok {
-			f.add(start, i, Secret)
+			if f.mode != exact || !IsPlaceholder(f.text[start:i], true) {
+				f.add(start, i, Secret)
+			}
 		} else if start, end := localPart(f.text, i), domain(f.text, i+1); start < i && end > 0 {
 			if isRemote := string(f.text[start:i]) == "git" && (at(f.text, end) == ':' || at(f.text, end) == '/'); !isRemote {
 				f.add(start, end, Email)

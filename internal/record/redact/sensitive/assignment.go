@@ -29,19 +29,46 @@ func (f *Finder) assignments() {
 		}
 		kind := a.kind(text)
 		if kind == None {
+			f.unnamedSecret(a)
 			continue
 		}
 		start, end := a.value(text)
 		value := text[start:end]
 		switch {
+		case f.mode == exact && !a.assignsLiteral(text, start, end, kind):
+			continue // the value may hold another
+		case is(text, a.start-1, quote) && !a.quoted && at(text, start-1) == text[a.start-1] && (start == len(text) || is(text, start, space)):
+			continue // grep 'TOKEN=' src
+		case f.mode == statement && !is(text, start-1, quote) && !inComment(text, i):
+			continue
+		case f.mode == thorough && (isReference(value) || text[i] == '=' && isFile(value)), a.class == Address && isEndpoint(value):
+		case string(text[a.start:a.end]) == "--secret" && IsSecretName(value):
 		case a.class == Tokens && all(bytes.TrimRight(value, ".,"), digit):
-		case a.class == Neutral && len(value) < 6 && (all(value, letter) || all(value, digit)): // ?code=404, ?key=name
+		case a.class.Kind() == None && len(value) < 6 && (all(value, letter) || all(value, digit)): // ?code=404, ?key=name
 		case text[i] == ':' && !is(text, start-1, quote) && explanations.has(bytes.TrimRight(value, ".:!")):
 		default:
 			f.add(start, end, kind)
 		}
 		i = max(i, end-1)
 	}
+}
+
+// unnamedSecret finds the value of a variable whose name says nothing, if it
+// looks like a secret.
+func (f *Finder) unnamedSecret(a assignment) {
+	text := f.text
+	if f.mode != thorough || text[a.sign] != '=' || a.class != Neutral && a.class != Typed || charsOf(text[a.start:a.end])&lower != 0 {
+		return
+	}
+	if start, end := a.value(text[:min(len(text), a.sign+128)]); LooksSecret(text[start:end]) {
+		f.add(start, end, Secret)
+	}
+}
+
+func inComment(text []byte, i int) bool {
+	line := text[max(0, i-256):i]
+	line = line[bytes.LastIndexByte(line, '\n')+1:]
+	return bytes.Contains(line, []byte("--")) || bytes.Contains(line, []byte("/*"))
 }
 
 // assignment is a key and the sign after it.
@@ -54,7 +81,7 @@ type assignment struct {
 func keyBefore(text []byte, sign int) (assignment, bool) {
 	a := assignment{sign: sign, end: skipBack(text, sign, space, 8)}
 	a.quoted = is(text, a.end-1, quote)
-	if a.quoted || at(text, a.end-1) == ']' {
+	if a.quoted || at(text, a.end-1) == ']' || hasAt(text, sign-1, ")=(") { // PostgreSQL: Key (a)=(b)
 		a.end--
 	}
 	if number := skipBack(text, a.end, digit, KeyTail); number < a.end && !is(text, number-1, letter|joiner) || isHour(text, sign) {
@@ -67,15 +94,21 @@ func keyBefore(text []byte, sign int) (assignment, bool) {
 			return a, false
 		}
 	case ':':
-		if at(text, sign+1) == ':' || hasAt(text, sign, "://") || hasAt(text, a.start-2, "//") {
+		if at(text, sign+1) == ':' || hasAt(text, sign, "://") || hasAt(text, a.start-2, "//") || inARN(text, a.start) {
 			return a, false
 		}
 	}
 	a.class = Classify(text[a.start:a.end])
-	if a.class == Neutral && a.end-a.start == len("key") && at(text, a.start-1) == ' ' {
+	if a.class == Typed && a.end-a.start == len("key") && at(text, a.start-1) == ' ' {
 		a.class = Classify(text[skipBack(text, a.start-1, letter, KeyTail):a.end]) // API key: x
 	}
 	return a, a.start < a.end
+}
+
+// inARN is true of the word secret in arn:aws:secretsmanager:…:secret:prod/db.
+func inARN(text []byte, i int) bool {
+	before := text[max(0, i-96):i]
+	return at(text, i-1) == ':' && bytes.Contains(before[bytes.LastIndexByte(before, ' ')+1:], []byte("arn:"))
 }
 
 // isHour is true of the first colon in 2026-03-14T09:26.
@@ -95,7 +128,7 @@ func (a assignment) kind(text []byte) Kind {
 	switch {
 	case kind == Secret, a.quoted:
 		return kind
-	case a.class == Personal && text[a.sign] != ':' && !bytes.EqualFold(key, []byte("name")):
+	case (a.class == Personal || a.class == Address) && text[a.sign] != ':':
 		return kind
 	case (a.inQuery(text) || hasAt(key, 0, "--")) && secretParameters.has(bytes.TrimLeft(key, "-")):
 		return Secret
@@ -111,6 +144,9 @@ func (a assignment) value(text []byte) (start, end int) {
 			return valueAt(text, start)
 		}
 		return start, start + length
+	}
+	if hasAt(text, a.sign-1, ")=(") {
+		return start + 1, start + 1 + max(0, bytes.IndexByte(text[start+1:], ')'))
 	}
 	if a.inQuery(text) {
 		for end = start; end < len(text) && !is(text, end, space|quote) && text[end] != '&'; {
@@ -147,13 +183,13 @@ func valueAt(text []byte, i int) (start, end int) {
 			}
 		}
 		return i + 1, min(end, len(text))
-	case open == '{' || open == '[':
+	case open == '{' || open == '[' || open == '(' && is(text, i+1, quote):
 		depth := 0
 		for end = i; end < len(text); end++ {
 			switch text[end] {
-			case '{', '[':
+			case '{', '[', '(':
 				depth++
-			case '}', ']':
+			case '}', ']', ')':
 				depth--
 				if depth == 0 {
 					return i, skip(text, end+1, alnum)

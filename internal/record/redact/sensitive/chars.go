@@ -19,6 +19,7 @@ const (
 	foreign // part of a character beyond ASCII
 	vowel
 	hex
+	newline
 
 	letter     = lower | upper
 	alnum      = letter | digit
@@ -30,7 +31,7 @@ var chars = func() (table [256]charSet) {
 	for set, members := range map[charSet]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
 		joiner: "_-", encoded: "+/=.~", space: " \t\r\n", quote: "\"'`", atSign: "@", assigns: "=:>",
-		escapes: `%\`, vowel: "aeiouyAEIOUY", hex: "0123456789abcdefABCDEF",
+		escapes: "%\\\x1b", newline: "\n", vowel: "aeiouyAEIOUY", hex: "0123456789abcdefABCDEF",
 	} {
 		for _, c := range []byte(members) {
 			table[c] |= set

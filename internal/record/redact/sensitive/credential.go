@@ -76,8 +76,33 @@ func (f *Finder) afterWord(start, end int) int {
 			return 0
 		}
 	}
+	if !f.isLiteral(from, to) {
+		return 0
+	}
 	f.add(from, to, Secret)
 	return to
+}
+
+// isLiteral reports whether the value after a word or a flag is there to mask.
+func (f *Finder) isLiteral(from, to int) bool {
+	value := f.text[from:to]
+	if f.mode != exact {
+		return f.mode == shapes || !isReference(value) && !isFile(value)
+	}
+	if hasAt(value, 0, "-----BEGIN") { // a key has lines of base64 where code has quotes
+		body := value[min(len(value), bytes.Index(value, []byte("KEY"))+len("KEY-----")):]
+		return longestRun(body[:min(len(body), 160)]) >= opaqueLength
+	}
+	quoted := is(f.text, from-1, quote)
+	return likenessOf(value) != unlike && !IsPlaceholder(value, quoted) && !bytes.ContainsAny(value, "([") && (!isExpression(value) || countDigits(value) > 2)
+}
+
+func longestRun(text []byte) (longest int) {
+	for i := 0; i < len(text); i++ {
+		end := skip(text, i, token)
+		longest, i = max(longest, end-i), end
+	}
+	return longest
 }
 
 // afterFlag returns the secret after the flag text[start:end], if there is one.
@@ -89,11 +114,15 @@ func (f *Finder) afterFlag(start, end int) (from, to int) {
 	case string(flag) == "-u" || string(flag) == "--user":
 		// The user may be a key itself, so the search goes on from there.
 		from, to = valueAt(text[:until(text, next, space)], next)
-		if colon := bytes.IndexByte(text[from:to], ':'); colon >= 0 && !is(text, from, digit) {
+		if colon := bytes.IndexByte(text[from:to], ':'); colon >= 0 && !is(text, from, digit) && (f.mode == shapes || f.isLiteral(from+colon+1, to)) {
 			f.add(from+colon+1, to, Secret)
 		}
 	case IsSecretFlag(flag):
-		return valueAt(text, next)
+		from, to = valueAt(text, next)
+		value := text[from:to]
+		if names := string(flag) == "--key" && (isLocation(value) || isIdentifier(value)) || string(flag) == "--secret" && IsSecretName(value); !names {
+			return from, to
+		}
 	}
 	return 0, 0
 }

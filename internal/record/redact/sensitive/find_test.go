@@ -185,11 +185,16 @@ func TestKeys(t *testing.T) {
 			Proxy-Authorization credentials passphrase PIN otp cvv2 2fa_code Ocp-Apim-Subscription-Key 用户密码 Пароль`,
 		Tokens: `max_tokens maxOutputTokens refresh_tokens`,
 		Prose:  `html text oldText request_body markdown content contents bodies`,
-		Personal: `name Names firstName LASTNAME customer_name e-mail emails email_address phoneNumber addresses
-			address_line_1 notes date_of_birth birthDate national_id ssn passport_no card_number 이름`,
+		Personal: `firstName LASTNAME customer_name e-mail emails email_address phoneNumber
+			notes date_of_birth birthDate national_id ssn passport_no card_number 이름`,
 		Digest: `sha head_sha sha256 commit commit_id content_hash digest ETag md5`,
-		Neutral: `token_count author keyword file_name hostname content_type key sort_key public_key monkey context
-			textual spin compass footnote address_id email_id session_count number value line_number name_space status`,
+		Neutral: `token_count keyword file_name hostname content_type monkey context
+			textual spin compass footnote session_count number line_number name_space status`,
+		Name:       `name Names displayName username`,
+		Address:    `addresses address_line_1`,
+		Party:      `author assignees created_by`,
+		Typed:      `key value`,
+		Identifier: `sort_key public_key address_id email_id next_page_token`,
 	} {
 		for key := range strings.FieldsSeq(keys) {
 			if got := Classify([]byte(key)); got != class {

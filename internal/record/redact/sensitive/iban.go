@@ -32,7 +32,13 @@ func (f *Finder) iban(start int) int {
 	if at(text, check) == ' ' {
 		check++
 	}
-	if length == 0 || !is(text, check, digit) || !is(text, check+1, digit) {
+	if !is(text, check, digit) || !is(text, check+1, digit) {
+		return 0
+	}
+	if length == 0 {
+		length = unlistedLength(text, start)
+	}
+	if length == 0 {
 		return 0
 	}
 	remainder, end := 0, check+2
@@ -57,6 +63,25 @@ func (f *Finder) iban(start int) int {
 	}
 	f.add(start, end, IBAN)
 	return end
+}
+
+// unlistedLength returns the length of what is written like an IBAN of a country
+// that we do not know, or 0: in capitals, mostly digits, whole or in fours.
+func unlistedLength(text []byte, start int) int {
+	const shortest, longest, fewestDigits = 15, 34, 12
+	end := skip(text[:min(len(text), start+longest+1)], start, upper|digit)
+	length := end - start
+	for group := length; group == 4 && at(text, end) == ' ' && length < longest; {
+		next := skip(text, end+1, upper|digit)
+		if group = next - end - 1; group == 0 || group > 4 || is(text, next, lower) {
+			break
+		}
+		end, length = next, length+group
+	}
+	if length < shortest || length > longest || !is(text, start+1, upper) || countDigits(text[start:end]) < fewestDigits {
+		return 0
+	}
+	return length
 }
 
 func mod97(remainder int, c byte) int {

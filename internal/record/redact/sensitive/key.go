@@ -15,7 +15,13 @@ type Class uint8
 const (
 	Neutral    Class = iota
 	Digest           // hex digests are expected
+	Identifier       // random text is an id
+	Typed            // nothing states its meaning, so what looks like a secret is one
+	Cell             // the same, and what looks like a person is one
+	Party            // a person, or a handle or a firm
+	Name             // of a person or of a thing
 	Prose            // free text
+	Address          // of a person or of a machine
 	Personal         // personal data
 	Credential       // a secret
 	Tokens           // a count if it is a number, otherwise a secret
@@ -26,7 +32,7 @@ func (c Class) Kind() Kind {
 	switch c {
 	case Credential, Tokens:
 		return Secret
-	case Prose, Personal:
+	case Prose, Address, Personal:
 		return Private
 	}
 	return None
@@ -35,14 +41,14 @@ func (c Class) Kind() Kind {
 // KeyTail is how much of the end of a key decides its class.
 const KeyTail = 64
 
-type meaning struct {
+type sense struct {
 	class Class
 	form  bool // one of formWords
 }
 
 type dictionary struct {
-	phrases map[string]meaning // without underscores
-	endings [256][]ending      // by last byte
+	phrases map[string]sense // without underscores
+	endings [256][]ending    // by last byte
 }
 
 type ending struct {
@@ -51,21 +57,22 @@ type ending struct {
 }
 
 var keyDictionary = sync.OnceValue(func() *dictionary {
-	d := &dictionary{phrases: map[string]meaning{}}
+	d := &dictionary{phrases: map[string]sense{}}
 	for _, list := range []struct {
 		words, then string
 		class       Class
 	}{
 		{secretKeys, "", Credential}, {keyOwners, "key", Credential}, {codeOwners, "code", Credential},
-		{personalKeys, "", Personal}, {people, "name", Personal}, {proseKeys, "", Prose},
+		{people, "", Party}, {partyKeys, "", Party}, {personalKeys, "", Personal}, {people, "name", Personal}, {nameParts, "name", Personal},
+		{nameKeys, "", Name}, {addressKeys, "", Address}, {proseKeys, "", Prose}, {typedKeys, "", Typed}, {identifierKeys, "", Identifier},
 		{countKeys, "", Tokens}, {digestKeys, "", Digest}, {harmlessKeys, "", Neutral},
 	} {
 		for word := range strings.FieldsSeq(list.words) {
-			d.phrases[strings.ReplaceAll(word, "_", "")+list.then] = meaning{class: list.class}
+			d.phrases[strings.ReplaceAll(word, "_", "")+list.then] = sense{class: list.class}
 		}
 	}
 	for word := range strings.FieldsSeq(formWords) {
-		d.phrases[word] = meaning{class: d.phrases[word].class, form: true}
+		d.phrases[word] = sense{class: d.phrases[word].class, form: true}
 	}
 	for class, words := range map[Class]string{Credential: secretEndings, Personal: personalEndings} {
 		for word := range strings.FieldsSeq(words) {
@@ -84,7 +91,7 @@ func Classify(key []byte) Class {
 	name, last := d.lookup(name)
 	for m := last; m.form; {
 		name, m = d.lookup(name[:max(0, bytes.LastIndexByte(name, '_'))])
-		if m.class == Credential || m.class == Personal {
+		if m.class == Credential || m.class == Personal || m.class == Address || m.class == Name {
 			return m.class
 		}
 	}
@@ -93,13 +100,13 @@ func Classify(key []byte) Class {
 
 // lookup finds the longest phrase at the end of a name in snake case. It
 // returns the name without a number at its end, as in address_2.
-func (d *dictionary) lookup(name []byte) ([]byte, meaning) {
+func (d *dictionary) lookup(name []byte) ([]byte, sense) {
 	name = name[:skipBack(name, len(name), digit|joiner, len(name))]
 	if len(name) == 0 {
-		return name, meaning{}
+		return name, sense{}
 	}
 	if string(name) == "name" || string(name) == "names" {
-		return name, meaning{class: Personal}
+		return name, sense{class: Name}
 	}
 	const mostWords = 3
 	var buf [2 * KeyTail]byte
@@ -126,10 +133,10 @@ func (d *dictionary) lookup(name []byte) ([]byte, meaning) {
 	word := joined[starts[mostWords-1]:]
 	for _, e := range d.endings[name[len(name)-1]] {
 		if hasAt(word, len(word)-len(e.text), e.text) {
-			return name, meaning{class: e.class}
+			return name, sense{class: e.class}
 		}
 	}
-	return name, meaning{}
+	return name, sense{}
 }
 
 // IsQuestion reports whether a key asks for a yes or no, as has_password does.

@@ -1,6 +1,9 @@
 package sensitive
 
-import "math/bits"
+import (
+	"bytes"
+	"math/bits"
+)
 
 const opaqueLength = 40
 
@@ -9,6 +12,9 @@ const opaqueLength = 40
 // while base64 goes whole, slashes and all.
 func (f *Finder) opaqueRuns() {
 	text := f.text
+	if f.under == Identifier && all(text, token) {
+		return
+	}
 	for i := 0; i+opaqueLength <= len(text); {
 		// No run can start before the last byte that is not part of one.
 		if start := skipBack(text, i+opaqueLength, token, opaqueLength); start > i {
@@ -37,8 +43,11 @@ func (f *Finder) opaqueRun(start, end int) {
 	for i := until(text, start, alnum); i < end; {
 		next := skip(text, i, alnum)
 		piece := text[i:next]
+		if f.mode != shapes && isDocumentPath(text, i) {
+			next = skip(text, i, identifier)
+		}
 		switch {
-		case isWord(piece), len(piece) >= opaqueLength && f.isNamedDigest(i, next):
+		case isWord(piece), len(piece) >= opaqueLength && f.isNamedDigest(i, next), f.mode != shapes && isDocumentPath(text, i):
 			closeStretch(i - 1)
 			stretch, lastWord = next+1, next
 		case isRandom(piece):
@@ -61,11 +70,39 @@ func (f *Finder) isNamedDigest(start, end int) bool {
 	if !all(f.text[start:end], hex) {
 		return false
 	}
-	if f.digests {
+	if f.under == Digest || f.mode != shapes && isAboutCode(f.text, start, end-start) {
 		return true
 	}
 	name := skipBack(f.text, start, space|quote|assigns|encoded|joiner, 4)
 	return Classify(f.text[skipBack(f.text, name, identifier, KeyTail):name]) == Digest
+}
+
+// After one of these, a digest of this size is a commit's, or a container's.
+var digestWords = map[int]wordSet{
+	40: setOf(`git gh commit commits sha rev revision ref branch merge rebase revert checkout cherry object tag image deploy
+		deployed deployment build release head`),
+	64: setOf(`docker podman crictl container image volume layer checksum digest`),
+}
+
+// isAboutCode reports whether the text before i speaks of commits or builds, or
+// makes what is at i the tag of an image.
+func isAboutCode(text []byte, i, size int) bool {
+	const reach = 160
+	if c := at(text, i-1); size == 40 && (c == ':' || c == '@') && bytes.IndexByte(text[skipBack(text, i-1, token, reach):i], '/') >= 0 {
+		return true
+	}
+	for before := text[max(0, i-reach):i]; len(before) > 0; {
+		var word []byte
+		if before, word = lastWord(before); digestWords[size].has(word) {
+			return true
+		}
+	}
+	return false
+}
+
+// isDocumentPath reports whether a document's id starts at i, as after /d/.
+func isDocumentPath(text []byte, i int) bool {
+	return hasAt(text, i-3, "/d/") || hasAt(text, i-9, "/folders/") || hasAt(text, i-7, "/files/") || hasAt(text, i-14, "/spreadsheets/")
 }
 
 // isWord is true of "orders" and "Reports", and of a long name in camel case.

@@ -12,9 +12,12 @@ var passwordFlags = [...]struct {
 	joined   bool // only as -pVALUE: after a space comes something else
 	programs wordSet
 }{
-	{'p', true, setOf(`mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump`)},
-	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport`)},
-	{'P', false, setOf(`sqlcmd bcp`)},
+	{'p', true, setOf(`mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za rar unrar`)},
+	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport mongo useradd usermod cqlsh`)},
+	{'P', false, setOf(`sqlcmd bcp zip unzip ipmitool mosquitto_pub mosquitto_sub`)},
+	{'w', false, setOf(`ldapsearch ldapmodify ldapadd ldapdelete ldappasswd add-generic-password`)},
+	{'k', false, setOf(`enc`)},
+	{'N', false, setOf(`ssh-keygen`)},
 	{'a', false, setOf(`redis-cli valkey-cli`)},
 }
 
@@ -28,7 +31,9 @@ func (f *Finder) programPassword(i int) int {
 			continue
 		}
 		from, to := valueAt(text, from)
-		f.add(from, to, Secret)
+		if f.isLiteral(from, to) {
+			f.add(from, to, Secret)
+		}
 		return to
 	}
 	return 0

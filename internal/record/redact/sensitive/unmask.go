@@ -59,7 +59,9 @@ const (
 
 // plainSpelling returns the byte that the start of text stands for.
 func plainSpelling(text []byte) (c rune, size int) {
-	switch {
+	switch size := colourCode(text); {
+	case size > 0:
+		return ' ', size
 	case text[0] == '%':
 		return hexByte(text, 1)
 	case hasAt(text, 0, `\u00`):
@@ -72,6 +74,23 @@ func plainSpelling(text []byte) (c rune, size int) {
 	}
 	r, size := utf8.DecodeRune(text)
 	return plainRune(r), size
+}
+
+// colourCode returns the size of the ESC[1m that text starts with, or 0.
+func colourCode(text []byte) int {
+	for _, escape := range [...]string{"\x1b[", `\u001b[`, `\x1b[`, `\033[`, `\e[`} {
+		if text[0] != escape[0] || !hasAt(text, 0, escape) {
+			continue
+		}
+		end := len(escape)
+		for end < 32 && (is(text, end, digit) || at(text, end) == ';') {
+			end++
+		}
+		if is(text, end, letter) {
+			return end + 1
+		}
+	}
+	return 0
 }
 
 func hexByte(text []byte, i int) (c rune, size int) {

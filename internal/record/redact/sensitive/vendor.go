@@ -67,6 +67,9 @@ func (f *Finder) vendorKey(index *prefixIndex, i int) int {
 			continue
 		}
 		rest := i + len(p.text)
+		if !p.sure && f.under == Identifier || f.mode == exact && !isKeyInSource(text, i, rest) {
+			continue
+		}
 		near := text[:min(len(text), rest+lookAhead)]
 		if p.sure && skip(near, rest, token)-rest >= shortestSure || !p.sure && isRandomTail(near, i, rest) {
 			end := keyEnd(text, rest)
@@ -75,6 +78,16 @@ func (f *Finder) vendorKey(index *prefixIndex, i int) int {
 		}
 	}
 	return 0
+}
+
+// isKeyInSource is false of an example, of a publishable key, and of a prefix
+// that base64 spells by chance.
+func isKeyInSource(text []byte, start, rest int) bool {
+	key := text[start:keyEnd(text[:min(len(text), rest+256)], rest)]
+	byChance := (at(text, start-1) == '/' || at(text, start-1) == '+' || at(text, start-1) == '-') && is(text, rest-1, alnum) || hasAt(key, 0, "1//") && is(text, start-1, token)
+	_, unknown := countWords(key[rest-start:])
+	return !byChance && !isElided(key) && !hasAt(key, 0, "pk_") && (unknown > 0 || charsOf(key[rest-start:])&digit != 0) &&
+		(!hasAt(key, 0, "eyJ") || bytes.IndexByte(key, '.') > 0)
 }
 
 // isRandomTail reports whether a long random piece follows a likely prefix.
@@ -133,9 +146,12 @@ func (f *Finder) shapedKey(start, end int) int {
 		start -= len("re_")
 	case len(word) == 24 && hasAt(text, start-2, "s.") && !is(text, start-3, token) && isRandom(word): // Vault
 		start -= len("s.")
+	case len(word) >= 16 && at(text, start-1) == '/' && f.mode&(thorough|statement) != 0 && isRandom(word) && isSecretLink(text, start):
 	case hasAt(text, end, ".atlasv1."): // Terraform
 	case hasAt(word, 0, "pat") && len(word) == 17 && at(text, end) == '.' && skip(text, end+1, hex)-end > 32: // Airtable
-	case len(word) >= 32 && at(text, start-1) == '_' && is(text, start-2, alnum) && charsOf(word)&letter == letter && isRandom(word):
+	case f.under == Identifier:
+		return 0
+	case f.mode != exact && len(word) >= 32 && at(text, start-1) == '_' && is(text, start-2, alnum) && charsOf(word)&letter == letter && isRandom(word):
 		// Any vendor's prefix_…. Ids of this form are shorter, or in one case.
 	default:
 		return 0
@@ -143,6 +159,16 @@ func (f *Finder) shapedKey(start, end int) int {
 	end = keyEnd(text, end)
 	f.add(start, end, Secret)
 	return end
+}
+
+var secretLinks = setOf(`reset password invite invitation invitations verify confirm activate magic token webhook webhooks hook hooks
+	login signin unsubscribe`)
+
+// isSecretLink reports whether the part of a URL's path before i makes a secret
+// of what follows, as in /reset/….
+func isSecretLink(text []byte, i int) bool {
+	_, word := lastWord(text[max(0, i-16):i])
+	return secretLinks.has(word) && bytes.Contains(text[max(0, i-128):i], []byte("://"))
 }
 
 // hexAfter reports whether separator is at i, and then exactly size hex digits.

@@ -1,0 +1,231 @@
+package redact
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/decklog/decklog/internal/jsonscan"
+	"github.com/decklog/decklog/internal/meaning"
+	"github.com/decklog/decklog/internal/record/redact/sensitive"
+)
+
+// reader is a cursor that knows what keys mean, alone and beside each other.
+type reader struct {
+	jsonscan.Cursor
+	finder  sensitive.Finder
+	keys    keyCache
+	arena   []byte // decoded text that must last until the call is done
+	tool    toolFacts
+	columns []sensitive.Class // for the list that is about to be read
+}
+
+// object is what is known of the object being read.
+type object struct {
+	start  int // of its brace
+	about  subject
+	parent sensitive.Class // of the key above it
+
+	// The rest is known once it is examined.
+	examined bool
+	isSecret bool            // a Kubernetes Secret
+	label    sensitive.Class // of the name that goes with its value
+	columns  int             // where the list of its columns starts
+	sql      []byte          // still escaped, as is the next
+	command  []byte
+}
+
+// explain returns the facts of a key of o, with the cursor at its value. The
+// rest of o, the keys above it and the tool's name can change its class.
+func (r *reader) explain(o *object, key []byte) keyFacts {
+	facts := r.keys.facts(key, &r.finder)
+	first := r.Peek()
+	switch {
+	case facts.card && isDigit(first):
+		if ahead := r.Cursor; sensitive.IsCard(ahead.Literal()) {
+			facts.class = sensitive.Personal
+		}
+	case o.parent == sensitive.Name && facts.namePart:
+		facts.class = sensitive.Personal
+	case facts.class == sensitive.Name && first == '"':
+		facts.class = r.classOfName(o)
+	case facts.role == roleSearch && first == '"' && r.tool.read().about == people:
+		facts.class = sensitive.Name
+	case facts.role == roleDossier && first == '{', facts.insured && r.tool.read().health:
+		facts.class = sensitive.Personal
+	case facts.role == roleSecret && first == '"':
+		if ahead := r.Cursor; r.tool.read().secrets && sensitive.IsSecretName(ahead.Str()) {
+			facts.class = sensitive.Neutral
+		}
+	case first == '[' && facts.role.mayHoldRows():
+		facts.grid = r.findColumns(o, facts.role)
+		if facts.grid == gridTable || facts.grid == gridRow || facts.role != roleValue {
+			break
+		}
+		fallthrough
+	case facts.role == roleValue:
+		r.examine(o)
+		if r.tool.read(); r.tool.secrets {
+			o.label = sensitive.Credential
+		}
+		if o.label != sensitive.Neutral && facts.class.Kind() == sensitive.None {
+			facts.class, facts.grid = o.label, gridNone
+		}
+	case facts.role == roleData:
+		r.examine(o)
+		r.tool.read()
+		if o.isSecret {
+			facts.class, facts.veil = sensitive.Credential, veilValues
+		} else if r.tool.secrets {
+			facts.class, facts.veil = sensitive.Credential, veilMost
+		}
+	case facts.role == roleCode && facts.class == sensitive.Typed:
+		if ahead := r.Cursor; r.tool.read().signsIn && !isCode(bytes.Trim(ahead.Raw(), `"`)) {
+			facts.class = sensitive.Credential
+		}
+	}
+	return facts
+}
+
+// classOfName says whose name the string at the cursor is.
+func (r *reader) classOfName(o *object) sensitive.Class {
+	ahead := r.Cursor
+	name, _ := unescape(&r.arena, ahead.Str(), textMargin)
+	if sensitive.IsHandle(name) {
+		return sensitive.Neutral
+	}
+	r.examine(o)
+	about := o.about
+	if about == anything {
+		about = r.tool.read().about
+	}
+	if about != things && r.finder.Judge(name, sensitive.Name) != sensitive.None || about == people && sensitive.EndsInName(name) {
+		return sensitive.Personal
+	}
+	return sensitive.Neutral
+}
+
+// examine looks through o once, since what explains a value may come after it.
+func (r *reader) examine(o *object) {
+	if o.examined {
+		return
+	}
+	o.examined = true
+	c := jsonscan.Cursor{Src: r.Src[:min(len(r.Src), o.start+objectWindow)], Pos: o.start}
+	for n := 0; n < maxKeys && c.More(n, '}'); n++ {
+		key, _ := unescape(&r.arena, c.Key(), sensitive.KeyTail)
+		facts, first := r.keys.facts(key, &r.finder), c.Peek()
+		switch {
+		case facts.contact:
+			o.about = people
+		case facts.role == roleValue && o.about == anything:
+			o.about = things
+		case facts.role == roleColumns && (first == '[' || first == '{'):
+			o.columns = c.Pos
+		case facts.hidden && first == 't':
+			o.label = sensitive.Credential
+		}
+		if first != '"' {
+			c.Skip()
+			continue
+		}
+		switch raw := c.Str(); {
+		case facts.holds.Of(raw) == meaning.SQL:
+			o.sql = raw
+		case facts.holds == meaning.Shell:
+			o.command = raw
+		case facts.labels || facts.rank == rankKind:
+			text, _ := unescape(&r.arena, raw, textMargin)
+			class := sensitive.ClassifyLabel(text)
+			if class != sensitive.Typed {
+				o.label = max(o.label, class)
+			}
+			if facts.rank == rankKind || string(key) == "type" {
+				o.isSecret = o.isSecret || bytes.EqualFold(singular(text), []byte("secret"))
+				r.tool.secrets = r.tool.secrets || o.isSecret && string(key) != "kind" && string(key) != "type"
+				if class == sensitive.Party {
+					o.about = people
+				}
+			}
+		}
+	}
+}
+
+// hasPlainKey reports whether the object at the cursor, or the first in the
+// list there, describes something as well as holding it.
+func (r *reader) hasPlainKey() bool {
+	c := r.Cursor
+	if c.Peek() == '[' {
+		c.More(0, ']')
+	}
+	if c.Peek() != '{' {
+		return false
+	}
+	c.Src = c.Src[:min(len(c.Src), c.Pos+objectWindow)]
+	for n := 0; n < maxKeys && c.More(n, '}'); n++ {
+		if key := c.Key(); len(key) <= sensitive.KeyTail && r.keys.facts(key, &r.finder).plain {
+			return true
+		}
+		c.Skip()
+	}
+	return false
+}
+
+// subject is what a list, an object or a tool is about.
+type subject uint8
+
+const (
+	anything subject = iota
+	things
+	people
+)
+
+// Beside wrappers, these say nothing of what they hold.
+var vagueNouns = []string{
+	"detail", "attribute", "property", "field", "node", "edge", "info", "update", "set", "document", "change", "entity", "query",
+	"sql", "search", "hit", "source", "json", "variable", "match", "body", "api", "output",
+}
+
+// subjectOf takes a name in snake case.
+func subjectOf(name []byte) subject {
+	last := string(singular(name[bytes.LastIndexByte(name, '_')+1:]))
+	switch {
+	case sensitive.IsParty(name):
+		return people
+	case last == "" || slices.Contains(wrappers, last) || slices.Contains(vagueNouns, last):
+		return anything
+	}
+	return things
+}
+
+// toolFacts is what a tool's name says, which is read on first need.
+type toolFacts struct {
+	name    string
+	known   bool
+	about   subject
+	secrets bool // its values are secrets, as in put_secret
+	health  bool
+	commits bool // forty hex digits are a commit, as in git_diff
+	signsIn bool // its code is one, as in verify_otp
+}
+
+func (t *toolFacts) read() *toolFacts {
+	if t.known {
+		return t
+	}
+	var buf snakeBuffer
+	name := sensitive.Snake(buf[:0], []byte(t.name[max(0, len(t.name)-sensitive.KeyTail):]))
+	for word := range bytes.SplitSeq(name, []byte("_")) {
+		switch string(singular(word)) {
+		case "secret", "password", "credential", "vault", "keychain", "cookie":
+			t.secrets = true
+		case "otp", "totp", "mfa", "2fa", "verify", "verification", "login", "signin", "auth", "oauth", "authenticate", "factor", "lock":
+			t.signsIn = true
+		case "git", "commit", "diff", "branch", "tag", "revert", "merge", "compare", "deploy", "deployment", "rollback", "release", "build", "pipeline":
+			t.commits = true
+		case "claim", "insurance", "eligibility", "coverage", "patient", "authorization":
+			t.health = true
+		}
+	}
+	t.known, t.about = true, subjectOf(noun(name))
+	return t
+}

@@ -1,0 +1,50 @@
+package sensitive
+
+import "bytes"
+
+// Judge returns the mark for a whole value of this class, or None if it stays,
+// but for what InText finds in it.
+func (f *Finder) Judge(value []byte, class Class) Kind {
+	switch {
+	case len(value) == 0:
+		return None
+	case class == Address && isEndpoint(value):
+		return None
+	case (class == Name || class == Party || class == Cell) && f.isPerson(value, class):
+		return Private
+	case (class == Typed || class == Cell) && LooksSecret(value) && bytes.IndexByte(value, '.') < 0:
+		return Secret
+	}
+	return class.Kind()
+}
+
+// isEndpoint is true of a machine's address: 10.0.0.5:80, db.internal, 0x52ab.
+func isEndpoint(value []byte) bool {
+	return charsOf(value)&(space|atSign|foreign) == 0 && (bytes.ContainsAny(value, ".:") || hasAt(value, 0, "0x"))
+}
+
+// IsHandle is true of checkout-api and node7, which name no person.
+func IsHandle(name []byte) bool {
+	has := charsOf(name)
+	return has&(space|foreign) == 0 && (has&digit != 0 || has&upper == 0 && has&joiner != 0)
+}
+
+// EndsInName reports whether the last of a few words is capitalised and not
+// ordinary, which is enough where only a person or a firm can stand.
+func EndsInName(name []byte) bool {
+	last := name[bytes.LastIndexByte(name, ' ')+1:]
+	return len(last) > 1 && is(last, 0, upper|foreign) && (charsOf(last)&(lower|foreign) != 0 || bytes.ContainsAny(name, " /")) && traitsOf(bytes.TrimRight(last, ".)"))&organisation == 0 &&
+		(traitsOf(last)&ordinary == 0 || traitsOf(last)&(title|ambiguous) != 0)
+}
+
+// IsSecretName is true of prod-db-password, which names a secret and is none.
+func IsSecretName(value []byte) bool {
+	known, unknown := countWords(value)
+	return known > 0 && unknown == 0 && countDigits(value) <= 2 && bytes.ContainsAny(value, "-_/") && all(value, token)
+}
+
+// IsParty reports whether a key, a table or a tool's noun stands for people.
+func IsParty(name []byte) bool {
+	class := Classify(name)
+	return class == Party || class == Personal || class == Address
+}

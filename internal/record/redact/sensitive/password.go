@@ -1,0 +1,100 @@
+package sensitive
+
+import (
+	"bytes"
+	"strings"
+)
+
+// likeness is how much a word looks like a password or a key.
+type likeness uint8
+
+const (
+	unlike   likeness = iota
+	possible          // hunter2: a secret after "password"
+	likely            // Plum-4471: one wherever a secret may stand
+	certain           // Tr0ub4dor&3: one anywhere
+)
+
+func likenessOf(word []byte) likeness {
+	const shortest, shortestLikely, shortestRandom = 5, 8, 16
+	has := charsOf(word)
+	if len(word) < shortest || has&letter == 0 || has&space != 0 || isReference(word) || isLocation(word) {
+		return unlike
+	}
+	symbol := bytes.ContainsAny(word[1:], "!#$%^&*@")
+	mixed := has&letter == letter
+	switch {
+	case has&digit == 0 && !symbol && bytes.Count(word, []byte("-")) < 2 && (len(word) < shortestRandom || !mixed || !isRandom(word)):
+		return unlike
+	case len(word) < shortestLikely, is(word, 0, joiner), isIdentifier(word), bytes.ContainsAny(word, `()[]{}<>,;:"'\|`):
+		return possible
+	case mixed && has&digit != 0 && symbol && !bytes.ContainsAny(word, "/=.") && !isNumbered(word):
+		return certain
+	case mixed && (has&digit != 0 || symbol), symbol && has&digit != 0, len(word) >= shortestRandom && all(word, alnum) && (all(word, hex) || isRandom(word)):
+		return likely
+	}
+	return possible
+}
+
+// isNumbered is true of Shop#482 and Sheet1!A1.
+func isNumbered(word []byte) bool {
+	number := skipBack(word, len(word), digit, len(word))
+	column := skipBack(word, number, upper, 2)
+	return number < len(word) && (at(word, number-1) == '#' && charsOf(word[:number])&digit == 0 || column < number && at(word, column-1) == '!')
+}
+
+// isIdentifier is true of cus_Nffr3e, a UUID, a time, pkg@1.2 and report-v2.pdf.
+func isIdentifier(word []byte) bool {
+	prefix := skip(word, 0, lower)
+	dot := bytes.LastIndexByte(word, '.')
+	return prefix >= 2 && prefix <= 8 && at(word, prefix) == '_' && all(word[prefix+1:], alnum) && len(word) > prefix+10 ||
+		len(word) == 36 && word[8] == '-' && word[13] == '-' || skip(word, 0, digit) >= 4 && all(word, digit|joiner|upper|encoded) ||
+		dot > 0 && len(word)-dot <= 5 && (is(word, dot+1, lower) && all(word[dot+1:], lower|digit) || is(word, dot-1, digit) && is(word, dot+1, digit))
+}
+
+// isLocation is true of a URL, an ARN and a path, and not of base64 with a slash.
+func isLocation(word []byte) bool {
+	if bytes.Contains(word, []byte("://")) || hasAt(word, 0, "arn:") || hasAt(word, 1, `:\`) {
+		return true
+	}
+	if bytes.IndexByte(word, '/') < 0 || bytes.ContainsAny(word, "!#$%^&+") {
+		return false
+	}
+	for piece := range bytes.FieldsFuncSeq(word, func(r rune) bool { return strings.ContainsRune("/.-_:", r) }) {
+		if len(piece) > 2 && all(piece[1:], lower) && readsAsWords(piece) {
+			return true
+		}
+	}
+	return false
+}
+
+// isReference is true of what only stands for a value: $TOKEN, ${a}, {{ a }}, <key>.
+func isReference(value []byte) bool {
+	last := at(value, len(value)-1)
+	switch at(value, 0) {
+	case '$':
+		return at(value, 1) == '{' || at(value, 1) == '(' || is(value, 1, upper) && all(value[1:], upper|digit|joiner) || hasAt(value, 1, "env:") ||
+			all(value[1:], lower|joiner) && (len(value) < 4 || !hasUnknownWord(value))
+	case '<':
+		return last == '>'
+	case '%':
+		return last == '%' && all(value[1:max(1, len(value)-1)], upper|joiner)
+	}
+	return hasAt(value, 0, "{{")
+}
+
+// LooksSecret judges a whole value whose meaning nothing states.
+func LooksSecret(value []byte) bool {
+	switch likenessOf(value) {
+	case certain:
+		return true
+	case likely:
+		known, unknown := countWords(value)
+		if bytes.ContainsAny(value, "!#$%^&*@") {
+			return !isNumbered(value) || at(value, skipBack(value, len(value), digit, len(value))-1) == '#'
+		}
+		// One word and a number is how people make passwords.
+		return unknown > 0 && known < 2*unknown || known == 0 || known == 1 && bytes.IndexByte(value, '_') < 0 && is(value, len(value)-3, digit)
+	}
+	return false
+}

@@ -1,0 +1,54 @@
+package sensitive
+
+import (
+	"slices"
+
+	"github.com/decklog/decklog/internal/meaning"
+)
+
+// InSQL is InText for SQL, where a literal is judged by its column, and names
+// and keywords stay.
+func (f *Finder) InSQL(text []byte) []Span {
+	f.spans, f.mode, f.under = f.spans[:0], statement, Neutral
+	f.searchBoth(text)
+	literals, inner := meaning.Literals(string(text)), f.nested()
+	namesSecret := slices.ContainsFunc(literals, func(l meaning.Literal) bool { // a table of settings
+		value := text[l.Start:l.End]
+		return len(value) <= KeyTail && all(value, token) && ClassifyLabel(value) == Credential
+	})
+	announced := false // by the literal before, in the same row
+	for _, l := range literals {
+		value, class := text[l.Start:l.End], ColumnClass(l)
+		isLabel := namesSecret && ClassifyLabel(value) == Credential
+		if !isLabel && (announced && l.Row && class <= Cell || namesSecret && Classify([]byte(l.Column)) == Typed) {
+			class = Credential
+		}
+		announced = isLabel && charsOf(value)&joiner != 0
+		if kind := inner.Judge(value, class); kind != None && (l.Quoted || len(value) > 2) {
+			f.add(l.Start, l.End, kind)
+		} else if l.Quoted {
+			for _, s := range inner.InText(value, class) {
+				f.add(l.Start+s.Start, l.Start+s.End, s.Kind)
+			}
+		}
+	}
+	return Merge(f.spans)
+}
+
+// ColumnClass is the class of what a literal or a parameter stands for.
+func ColumnClass(l meaning.Literal) Class {
+	class := Classify([]byte(l.Column))
+	switch {
+	case l.Column == "" && l.Row:
+		return Cell
+	case class == Name && l.Table != "" && !IsParty([]byte(l.Table)):
+		return Neutral
+	case class == Tokens && !l.Quoted:
+		return Neutral
+	case l.Column == "by" && l.End-l.Start > 3: // IDENTIFIED WITH … BY
+		return Credential
+	case l.Column == "":
+		return Typed
+	}
+	return class
+}
