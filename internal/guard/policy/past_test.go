@@ -16,7 +16,7 @@ func TestConditionsOnStoredArguments(t *testing.T) {
 		fmt.Fprintf(&wide, `"k%d":1,`, i)
 	}
 	sent := `{"n":5,"email":"bo@example.org","phone":4155550134,"to":["al@example.org","x"],"ids":[` + strings.Repeat("1,", 30) + `2],
-		"q":"` + strings.Repeat("a b ", 200) + `z","by":{"al@example.org":1,"k":2},"deep":[[[[[[[1]]]]]]],
+		"q":"` + strings.Repeat("a b ", 200) + `z","by":{"al@example.org":1,"k":2},"deep":[[[[[[[[[[[1]]]]]]]]]]],
 		"filter":"{\"a\":` + strings.Repeat(" ", 600) + `1}","spaced":"{\"a\": 1}","wide":{` + wide.String() + `"last":1}}`
 	stored, _, err := redact.Value([]byte(sent), redact.Rules{})
 	if err != nil {
@@ -35,7 +35,7 @@ func TestConditionsOnStoredArguments(t *testing.T) {
 			"args.to[0] == 'a'", "'y' in args.to", "args.to.join(',') == 'x'", "args.to == ['a', 'x']", "size(args.to.filter(a, a == 'x')) == 1",
 			"'%s'.format([args.to]).contains('@')", "size(args.ids) == 21", "2 in args.ids", "args.ids.all(i, i == 1)", "args.q.endsWith('z')",
 			"has(args.wide.last)", "args.wide.last == 1", "size(args.wide) > 55", "args.wide.exists(k, k == 'last')",
-			"'al@example.org' in args.by", "args.by == {'k': 2}", "{'k': 2} != args.by", "args.deep[0][0][0][0][0][0][0] == 1",
+			"'al@example.org' in args.by", "args.by == {'k': 2}", "{'k': 2} != args.by", "args.deep[0][0][0][0][0][0][0][0][0][0][0] == 1",
 			"size(args.filter) > 100", "args.other > 1 || args.email == 'a'", "args.email == null", "args.by[args.email] == 1",
 		},
 	} {
