@@ -6,7 +6,6 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -18,6 +17,9 @@ import (
 func (f *Flight) knownMethod(ctx context.Context) *refusal {
 	f.Server.awaitName(ctx, f.Meta)
 	f.identify(nil)
+	if f.Method == wire.MethodPrompt { // among the arguments, "name" would be taken for a person's
+		f.addRecord(redact.Record("prompt", wire.String(wire.Get(f.Arguments, "name"))))
+	}
 	switch {
 	case ctx.Err() != nil:
 		return interrupted(ctx)
@@ -71,9 +73,6 @@ func (f *Flight) identifyMethod() {
 	f.row.Method = redact.Label(f.Method)
 	f.row.Tool, f.row.Effect = f.row.Method, f.effects.Heaviest()
 }
-
-// kind says how rules are to match the call.
-func (f *Flight) kind() policy.Kind { return policy.KindOf(f.Method) }
 
 // yieldsToolResult reports whether the call's result is a tool's, with its content and isError.
 func (f *Flight) yieldsToolResult() bool { return f.Method == "" || f.Method == wire.MethodTaskResult }

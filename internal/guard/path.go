@@ -205,7 +205,7 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	}
 	if r := f.examine(ctx, func() {
 		c := policy.Call{
-			Kind: f.kind(), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
+			Kind: policy.KindOf(f.Method), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
 			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
 			User: f.Caller.User, Arguments: f.Object(),
 		}

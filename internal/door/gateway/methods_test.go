@@ -1,7 +1,9 @@
 package gateway_test
 
 import (
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 
@@ -39,6 +41,22 @@ func TestEveryRequestThatReturnsDataIsGuarded(t *testing.T) {
 			same(t, row.Method+" "+string(row.Effect), row.Tool+" read")
 		}
 	})
+}
+
+func TestProfileThatNamesAToolAllowsNoMethodOfThatName(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		w.Header().Set("Content-Type", wire.TypeJSON)
+		_, _ = w.Write(wire.Result(wire.Split(body).ID, []byte(`{"tools":[{"name":"resources/read"}]}`)).Raw)
+	}))
+	defer server.Close()
+	r := start(t, setup{upstream: server.URL, server: "profiles: {p: {tools: [resources/read]}}"})
+	v := visitor{client: r.client("/mcp/shop/p")}
+	v.ask(wire.MethodCall, `{"name":"resources/read"}`).expect(http.StatusOK, `"result"`)
+	v.ask(wire.MethodRead, readOne).expect(http.StatusOK, "-32601")
+	rows := r.expectRows("resources/read ok 200", "resources/read unknown_tool 200")
+	same(t, rows[0].MethodName()+" "+string(rows[0].Effect), "tools/call destructive")
 }
 
 func TestCallerWithNoScopeForAServerOpensNothing(t *testing.T) {

@@ -75,8 +75,8 @@ rules:
 	w.server.expect("notifications/cancelled")
 	w.client.expect(`"id":5,"error":{`, `"error":"timeout"`)
 	rows := w.expectRows("resources/read ok", "resources/read rate_limited", "acme/purge paused", "prompts/get denied", "completion/complete timeout")
-	if kept := string(rows[3].Arguments.JSON()); strings.HasPrefix(kept, "{") {
-		t.Errorf("the row kept %s", kept)
+	if kept := string(rows[3].Arguments.JSON()); strings.HasPrefix(kept, "{") || fmt.Sprint(rows[3].Records) != "[prompt:hidden]" {
+		t.Errorf("the row kept %s and %v", kept, rows[3].Records)
 	}
 }
 
