@@ -26,11 +26,11 @@ var gatewayLimits = []limit[*gateway]{
 		try: notBefore(17*time.Second, slowClients(50, mib)),
 	},
 	{
-		name: "large bodies", below: 8, above: 9, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies", below: 6, above: 7, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, text(15*mib)).kinds() },
 	},
 	{
-		name: "large bodies of small values", above: 9, longBelow: 8, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies of small values", above: 9, longBelow: 6, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string {
 			return r.hang([]visitor{g.visitor}, n, wide(1_500_000)).kinds()
 		},
@@ -56,17 +56,17 @@ var gatewayLimits = []limit[*gateway]{
 		try:   func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, `{}`).String() },
 	},
 	{
-		name: "requests", above: 20_001, longBelow: 20_000, longAbove: 60_000, costly: true, want: [2]string{"20000 hanging", "%d 503, 20000 hanging"},
-		// They hold 600 MiB, which the collector would let double.
+		name: "requests of a key", above: 15_001, longBelow: 15_000, longAbove: 60_000, costly: true, want: [2]string{"15000 hanging", "%d 503, 15000 hanging"},
+		// They hold 450 MiB, which the collector would let double.
 		setup: setup{http2: true, env: []string{"GOMEMLIMIT=800MiB"}},
 		try:   func(r *run, g *gateway, n int) string { return r.hang(g.overHTTP2(r.t, 10, n), n, `{}`).String() },
 	},
 	{
-		name: "requests at a process", above: 4097, longBelow: 4096, longAbove: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, %d upstream_unavailable"},
+		name: "requests of a workspace at a process", above: 3643, longBelow: 3642, longAbove: 15_000, costly: true, want: [2]string{"3642 hanging", "3642 hanging, %d upstream_unavailable"},
 		setup: setup{oauth: true}, try: func(r *run, g *gateway, n int) string { return r.hang(r.subjects(g, 10), n, `{}`).String() },
 	},
 	{
-		name: "processes", above: 64, longBelow: 63, longAbove: 640, want: [2]string{"63 ok", "%d 503, 63 ok"}, // the door has opened one
+		name: "processes of a key", above: 48, longBelow: 47, longAbove: 640, want: [2]string{"47 ok", "%d 503, 47 ok"}, // the door has opened one
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
@@ -74,7 +74,7 @@ var gatewayLimits = []limit[*gateway]{
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
-		name: "sessions", above: 10_000, longBelow: 9999, longAbove: 100_000, costly: true, want: [2]string{"9999 ok", "%d 503, 9999 ok"},
+		name: "sessions of a workspace", above: 8890, longBelow: 8889, longAbove: 100_000, costly: true, want: [2]string{"8889 ok", "%d 503, 8889 ok"},
 		setup: setup{remote: true, oauth: true, pages: describedTools(100)},
 		try: func(r *run, g *gateway, n int) string {
 			visitors := r.subjects(g, 100)

@@ -48,7 +48,7 @@ var siteLimits = []limit[*gateway]{
 			return fmt.Sprint(len(page.Items))
 		},
 	},
-	{name: "open requests", above: 257, longBelow: 256, longAbove: 2560, want: [2]string{"256 404", "256 404, %d 503"}, try: openDecisions},
+	{name: "open requests of a key", above: 193, longBelow: 192, longAbove: 2560, want: [2]string{"192 404", "192 404, %d 503"}, try: openDecisions},
 	{
 		name: "seconds for a body", above: 100, longBelow: 8, costly: true, waits: true, want: [2]string{"100 404", "100 408"},
 		try: notBefore(10*time.Second, slowDecisions),

@@ -39,7 +39,7 @@ func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
 func (p Principal) Caller() guard.Caller {
-	c := guard.Caller{KeyID: p.KeyID, KeyName: p.Name, Scopes: p.Scopes}
+	c := guard.Caller{KeyID: p.KeyID, Workspace: p.Workspace, KeyName: p.Name, Scopes: p.Scopes}
 	if p.key != nil {
 		c.FormerNames = p.key.FormerNames
 	}

@@ -120,6 +120,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	dashboard := a.dashboard(e, gate, server.URL())
 	mux.Handle("/", dashboard)
 	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.For(e), a.stderr
+	options.Descriptors = server.Descriptors()
 	g := gateway.New(options)
 	g.Mount(mux)
 

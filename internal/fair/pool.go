@@ -5,10 +5,6 @@ import (
 	"sync"
 )
 
-// Caller is whose share a thing counts against. With no ID it is everyone at
-// once, as under "auth: none". With no Workspace it belongs to no group.
-type Caller struct{ Workspace, ID string }
-
 // The refusals of a Pool.
 var (
 	ErrFull  = errors.New("the limit is reached")

@@ -1,33 +1,42 @@
-// Package fair divides a limited resource so that no one caller can take all of it.
+// Package fair divides a limited resource so that no one caller, and no one
+// workspace, can take all of it. A Pool refuses, and a Semaphore waits.
 package fair
 
 import (
 	"context"
 	"runtime"
+	"slices"
 	"sync"
 
 	"golang.org/x/sync/semaphore"
 )
 
-// A Semaphore is a weighted semaphore in which each caller has a cap. Waiters
-// are served in order, but a caller at its cap waits behind itself alone.
+// A Semaphore is a weighted semaphore in which each caller and each workspace has
+// a cap. Waiters are served in order, but one at its cap waits behind itself alone.
 type Semaphore struct {
-	total     *semaphore.Weighted
-	perCaller int64
+	total                   *semaphore.Weighted
+	perWorkspace, perCaller int64
 
-	mu      sync.Mutex // guards callers, and the users of each
-	callers map[string]*quota
+	mu         sync.Mutex // guards the rest, and the users of each quota
+	callers    map[Caller]*quota
+	workspaces map[string]*quota
 }
 
-// A quota is one caller's cap. It is kept while the caller holds or awaits anything.
+// A quota is one cap. It is kept while anything is held or awaited under it.
 type quota struct {
 	*semaphore.Weighted
 	users int
 }
 
-// NewSemaphore returns a semaphore of weight total, of which one caller may hold perCaller.
+// NewSemaphore returns a semaphore of weight total, of which one caller may hold
+// perCaller, and its workspace half of the rest besides. Even where that rounds up
+// to the total, it keeps a workspace's many callers from filling the queue.
 func NewSemaphore(total, perCaller int64) *Semaphore {
-	return &Semaphore{total: semaphore.NewWeighted(total), perCaller: min(perCaller, total), callers: make(map[string]*quota)}
+	perCaller = min(perCaller, total)
+	return &Semaphore{
+		total: semaphore.NewWeighted(total), perWorkspace: total - (total-perCaller)/2, perCaller: perCaller,
+		callers: map[Caller]*quota{}, workspaces: map[string]*quota{},
+	}
 }
 
 // NewCPUSemaphore returns a semaphore for work that keeps a core busy, each of
@@ -40,8 +49,8 @@ func NewCPUSemaphore() *Semaphore {
 
 // Acquire waits for weight n, or for the caller's whole cap if n is larger.
 // After an error, which is ctx's, nothing is held. Only the first call of release counts.
-func (s *Semaphore) Acquire(ctx context.Context, caller string, n int64) (release func(), err error) {
-	release, ok := s.acquire(caller, n, func(w *semaphore.Weighted, n int64) bool { return w.Acquire(ctx, n) == nil })
+func (s *Semaphore) Acquire(ctx context.Context, c Caller, n int64) (release func(), err error) {
+	release, ok := s.acquire(c, n, func(w *semaphore.Weighted, n int64) bool { return w.Acquire(ctx, n) == nil })
 	if !ok {
 		return nil, ctx.Err()
 	}
@@ -49,47 +58,47 @@ func (s *Semaphore) Acquire(ctx context.Context, caller string, n int64) (releas
 }
 
 // TryAcquire is Acquire without the wait. It does not pass those who are waiting.
-func (s *Semaphore) TryAcquire(caller string, n int64) (release func(), ok bool) {
-	return s.acquire(caller, n, (*semaphore.Weighted).TryAcquire)
+func (s *Semaphore) TryAcquire(c Caller, n int64) (release func(), ok bool) {
+	return s.acquire(c, n, (*semaphore.Weighted).TryAcquire)
 }
 
-func (s *Semaphore) acquire(caller string, n int64, take func(*semaphore.Weighted, int64) bool) (release func(), ok bool) {
+func (s *Semaphore) acquire(c Caller, n int64, take func(*semaphore.Weighted, int64) bool) (release func(), ok bool) {
 	n = min(n, s.perCaller)
-	own := s.join(caller)
-	if !take(own.Weighted, n) {
-		s.leave(caller)
-		return nil, false
+	s.mu.Lock()
+	caps := []*semaphore.Weighted{join(s.callers, c, s.perCaller), join(s.workspaces, c.Workspace, s.perWorkspace), s.total}
+	s.mu.Unlock()
+	if c.Workspace == "" {
+		caps = slices.Delete(caps, 1, 2)
 	}
-	if !take(s.total, n) {
-		own.Release(n)
-		s.leave(caller)
-		return nil, false
+	giveBack := func(held []*semaphore.Weighted) {
+		for _, w := range slices.Backward(held) {
+			w.Release(n)
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		leave(s.callers, c)
+		leave(s.workspaces, c.Workspace)
 	}
-	return sync.OnceFunc(func() {
-		s.total.Release(n)
-		own.Release(n)
-		s.leave(caller)
-	}), true
+	for i, w := range caps {
+		if !take(w, n) {
+			giveBack(caps[:i])
+			return nil, false
+		}
+	}
+	return sync.OnceFunc(func() { giveBack(caps) }), true
 }
 
-func (s *Semaphore) join(caller string) *quota {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.callers[caller]
-	if own == nil {
-		own = &quota{Weighted: semaphore.NewWeighted(s.perCaller)}
-		s.callers[caller] = own
+func join[K comparable](quotas map[K]*quota, user K, size int64) *semaphore.Weighted {
+	if quotas[user] == nil {
+		quotas[user] = &quota{Weighted: semaphore.NewWeighted(size)}
 	}
-	own.users++
-	return own
+	quotas[user].users++
+	return quotas[user].Weighted
 }
 
-func (s *Semaphore) leave(caller string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	own := s.callers[caller]
-	own.users--
-	if own.users == 0 {
-		delete(s.callers, caller)
+func leave[K comparable](quotas map[K]*quota, user K) {
+	quotas[user].users--
+	if quotas[user].users == 0 {
+		delete(quotas, user)
 	}
 }

@@ -49,6 +49,7 @@ const (
 // Caller is who makes a call. Client has been through redact.Label.
 type Caller struct {
 	KeyID, KeyName string
+	Workspace      string   // of the key
 	FormerNames    []string // of the key
 	User           string
 	Client         string

@@ -1,6 +1,10 @@
 package guard
 
-import "context"
+import (
+	"context"
+
+	"github.com/decklog/decklog/internal/fair"
+)
 
 // smallJSON is how much may be taken apart without the semaphore. Larger JSON
 // of many small values needs ten times its size, so only a few work on it at once.
@@ -33,5 +37,5 @@ func (g *Guard) acquire(ctx context.Context, q queue, c Caller, json []byte) (re
 	if len(json) <= smallJSON {
 		return func() {}, nil
 	}
-	return g.largeJSON.Acquire(ctx, string(q)+c.identity(), 1)
+	return g.largeJSON.Acquire(ctx, fair.Caller{Workspace: string(q) + c.Workspace, ID: c.identity()}, 1)
 }

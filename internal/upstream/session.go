@@ -32,6 +32,8 @@ type RemoteOptions struct {
 	// Sessionless says that the Conn may serve many clients, so it keeps no cookies.
 	Sessionless bool
 	Throttle    Throttle
+	// Hold, if set, is asked before a connection is opened that lasts as long as the session.
+	Hold func() (release func(), err error)
 }
 
 // remoteConn posts each message by itself, inside the client's session.

@@ -48,6 +48,14 @@ func mayBeOlder(err error) bool {
 func (c *remoteConn) openEventSource(ctx context.Context, initialize *Message, s *session) error {
 	life, hangUp := context.WithCancel(c.life)
 	defer context.AfterFunc(ctx, hangUp)()
+	if c.Hold != nil {
+		release, err := c.Hold()
+		if err != nil {
+			hangUp()
+			return &guard.Unreached{Reason: "too many connections to it are open: " + err.Error()}
+		}
+		context.AfterFunc(life, release)
+	}
 	es, err := c.findEndpoint(life, hangUp, s)
 	if err == nil {
 		c.update(s, func() { s.id, s.events = rand.Text(), es })

@@ -10,22 +10,23 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/console/httpserver"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
-	prefix   = "/api/v1"
-	maxQuery = 8 << 10
-	maxOpen  = 256 // requests being answered
+	prefix           = "/api/v1"
+	maxQuery         = 8 << 10
+	maxOpen, fewOpen = 256, 2 // requests being answered
 	// writeWait is how long a caller may take over an answer, or over each piece of an export.
 	writeWait = 20 * time.Second
 
@@ -92,12 +93,12 @@ func (w *response) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 type api struct {
 	engine *engine.Engine
 	gate   *access.Gate
-	open   atomic.Int64
+	open   *fair.Pool
 }
 
 // Mount adds everything under /api/ to mux.
 func Mount(mux *http.ServeMux, e *engine.Engine, gate *access.Gate) {
-	a := &api{engine: e, gate: gate}
+	a := &api{engine: e, gate: gate, open: fair.NewPool(maxOpen, fewOpen)}
 	for _, rt := range routes() {
 		mux.Handle(prefix+rt.path, a.handler(rt))
 	}
@@ -129,11 +130,14 @@ func fromAnotherSite(r *http.Request) bool {
 // serve answers a request, and has its row in the journal before the answer ends.
 func (a *api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	arrived, p := time.Now(), access.From(r.Context())
-	q := &request{Request: r, Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace, Caller: p.KeyID}, principal: p,
+	q := &request{Request: r.WithContext(fair.With(r.Context(), p.Share())), Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace, Caller: p.KeyID}, principal: p,
 		arguments: map[string]string{}, out: &response{ResponseWriter: w}}
-	defer a.open.Add(-1)
 	var body []byte
-	err := a.admit(rt, q, a.open.Add(1))
+	err := a.take(q)
+	if err == nil {
+		defer a.open.Give(p.Share(), 1)
+		err = a.admit(rt, q)
+	}
 	if err == nil {
 		w.Header().Set("Content-Type", rt.mediaType)
 		body, err = rt.serve(q)
@@ -152,11 +156,22 @@ func (a *api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	access.WriteError(w, f.status, f.code, f.message)
 }
 
-func (a *api) admit(rt route, q *request, open int64) error {
+// take counts a request against its caller's share.
+func (a *api) take(q *request) error {
+	err := httpserver.Admit(q.out, q.Request, q.principal.Share())
+	if err == nil {
+		err = a.open.Take(q.principal.Share(), 1)
+	}
+	if err == nil {
+		return nil
+	}
+	q.out.Header().Set("Retry-After", "1")
+	q.out.Header().Set("Connection", "close") // or the answer would wait for the body
+	return refuse(http.StatusServiceUnavailable, "too many requests are open: "+err.Error())
+}
+
+func (a *api) admit(rt route, q *request) error {
 	switch {
-	case open > maxOpen:
-		q.out.Header().Set("Retry-After", "1")
-		return refuse(http.StatusServiceUnavailable, "too many requests are open")
 	case rt.serve == nil:
 		return refuse(http.StatusNotFound, "there is no such route; "+prefix+"/openapi.json lists them")
 	case q.Method != rt.method:

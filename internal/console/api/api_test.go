@@ -11,6 +11,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -181,12 +182,12 @@ func TestAnAuditorCanVerifyWhatTheAPIGives(t *testing.T) {
 
 func TestOpenRequestsAreCapped(t *testing.T) {
 	s := newSite(t, "", config.Auth{})
-	a := &api{engine: s.engine, gate: accesstest.Gate(t, config.Auth{}, s.engine)}
+	a := &api{engine: s.engine, gate: accesstest.Gate(t, config.Auth{}, s.engine), open: fair.NewPool(maxOpen, fewOpen)}
 	s.mux = http.NewServeMux()
 	s.mux.Handle("/", a.handler(routes()[0]))
-	a.open.Store(maxOpen)
+	a.open.Force(fair.Caller{}, maxOpen)
 	s.expect(s.key, "GET /logs", "", http.StatusServiceUnavailable, "too many requests")
-	a.open.Add(-1)
+	a.open.Give(fair.Caller{}, maxOpen)
 	s.expect(s.key, "GET /logs", "", http.StatusOK, `"http_status":503`)
 	s.expect(s.key, "GET /logs", "", http.StatusOK, "")
 }

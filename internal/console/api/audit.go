@@ -48,7 +48,7 @@ func listEntries(q *request) ([]byte, error) {
 func exportTrail(q *request) ([]byte, error) { return nil, q.trail().Export(q.Context(), q.out) }
 
 func checkpoint(q *request) ([]byte, error) {
-	release, err := q.Engine.Scans.Acquire(q.Context(), q.Caller, 1)
+	release, err := q.Engine.Scans.Acquire(q.Context(), q.Share(), 1)
 	if err != nil {
 		return nil, err
 	}

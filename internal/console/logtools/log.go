@@ -15,6 +15,7 @@ import (
 
 	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/wire"
@@ -34,8 +35,11 @@ var ErrNoCall = errors.New("no call has this call id or trace id; it may still b
 type Log struct {
 	Engine    *engine.Engine
 	Workspace string
-	Caller    string // whose cap on Engine.Scans applies
+	Caller    string // whose share of the store applies
 }
+
+// Share is the caller as the limits that callers share know it.
+func (l Log) Share() fair.Caller { return fair.Caller{Workspace: l.Workspace, ID: l.Caller} }
 
 // Page is part of a list. Next is nil on the last.
 type Page[T any] struct {
@@ -85,7 +89,7 @@ func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 		l.catchUp(ctx)
 	}
 	if f.Grep != "" { // a short or common text can cost a reading of every body
-		release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+		release, err := l.Engine.Scans.Acquire(ctx, l.Share(), 1)
 		if err != nil {
 			return page, err
 		}
@@ -120,7 +124,7 @@ func (l Log) Runs(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 		return page, err
 	}
 	l.catchUp(ctx)
-	release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+	release, err := l.Engine.Scans.Acquire(ctx, l.Share(), 1)
 	if err != nil {
 		return page, err
 	}
@@ -167,7 +171,7 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 		}
 	}
 	l.catchUp(ctx)
-	release, err := l.Engine.Scans.Acquire(ctx, l.Caller, 1)
+	release, err := l.Engine.Scans.Acquire(ctx, l.Share(), 1)
 	if err != nil {
 		return nil, err
 	}

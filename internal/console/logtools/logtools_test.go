@@ -154,7 +154,7 @@ func TestTheCursorHoldsWhileRowsArrive(t *testing.T) {
 
 func TestSummaryWaitsBehindItsCallersOtherScans(t *testing.T) {
 	l := Log{Engine: accesstest.Engine(t, "", io.Discard), Workspace: "acme", Caller: "busy"}
-	defer accesstest.Must(l.Engine.Scans.Acquire(t.Context(), "busy", math.MaxInt64))(t)()
+	defer accesstest.Must(l.Engine.Scans.Acquire(t.Context(), l.Share(), math.MaxInt64))(t)()
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
 	if _, err := l.Summary(ctx, nil); !errors.Is(err, context.DeadlineExceeded) {

@@ -47,7 +47,7 @@ func showAudit(v *visit) error {
 		}
 	}
 	if head.Size <= verifiedUnasked || v.query("verify") != "" {
-		report, err := v.trail().Verify(v.ctx, nil)
+		report, err := scan(v, func() (audit.Report, error) { return v.trail().Verify(v.ctx, nil) })
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func showAudit(v *visit) error {
 }
 
 func downloadCheckpoint(v *visit) error {
-	checkpoint, err := v.trail().Checkpoint(v.ctx, v.engine.Key)
+	checkpoint, err := scan(v, func() ([]byte, error) { return v.trail().Checkpoint(v.ctx, v.engine.Key) })
 	if fault, ok := errors.AsType[*audit.Fault](err); ok {
 		return &problem{http.StatusConflict, "A broken chain is never signed", "Verifying found that " + fault.Problem + "."}
 	} else if err != nil {
@@ -77,6 +77,6 @@ func downloadPublicKey(v *visit) error {
 func (v *visit) download(text []byte) error {
 	v.w.Header().Set("Content-Type", "text/plain; charset=utf-8")
 	v.w.Header().Set("Content-Disposition", "attachment")
-	_, _ = v.w.Write(text) // the browser has gone
+	v.write(text)
 	return nil
 }

@@ -47,7 +47,7 @@ func (v *visit) render(name, title string, page any) error {
 	}
 	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	v.w.WriteHeader(v.status)
-	_, _ = html.WriteTo(v.w) // the browser has gone
+	v.write(html.Bytes())
 	return nil
 }
 

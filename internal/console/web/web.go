@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -34,6 +35,7 @@ type Dashboard struct {
 	workspace string       // that the link opens
 	cookies   cipher.AEAD
 	handler   http.Handler
+	open      *fair.Pool
 }
 
 // WithKeys returns a dashboard that people sign in to with a key of the gate's.
@@ -71,6 +73,7 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		d.newVisit(w, r).fail(&problem{http.StatusNotFound, "There is no such page", "Check the address, or start from the overview."})
 	})
+	d.open = fair.NewPool(maxOpen, fewOpen)
 	d.cookies = d.engine.Key.Cipher("dashboard sign-in")
 	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
 	return d
@@ -102,7 +105,7 @@ func (d *Dashboard) page(scope call.Scopes, serve func(*visit) error) http.Handl
 		case !v.Who.Scopes.Has(scope):
 			v.fail(lacking(scope))
 		default:
-			if err := serve(v); err != nil {
+			if err := v.withinShare(serve); err != nil {
 				v.fail(err)
 			}
 		}

@@ -88,10 +88,11 @@ func (b *meteredBody) Read(p []byte) (int, error) {
 	if b.size += int64(n); b.size > maxBody {
 		return n, errBodyTooLarge
 	}
-	if more := b.size - smallBody - b.charged; more > 0 {
-		if b.charged += more; b.gateway.bodyBytes.Add(more) > largeBodies {
-			return n, errTooManyBodies
+	if more := b.size - smallBody - b.charged.bodyBytes; more > 0 {
+		if err := b.gateway.bodies.Take(b.caller.Share(), more); err != nil {
+			return n, fmt.Errorf("%w: %w", errTooManyBodies, err)
 		}
+		b.charged.bodyBytes += more
 	}
 	return n, err
 }

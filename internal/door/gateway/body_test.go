@@ -12,12 +12,14 @@ import (
 )
 
 // rawPost writes a request's header, and leaves its body to the test.
-func (r *rig) rawPost(header string) net.Conn {
+func (r *rig) rawPost(header string) net.Conn { return r.rawPostTo("/mcp/shop", header) }
+
+func (r *rig) rawPostTo(path, header string) net.Conn {
 	conn, err := net.Dial("tcp", strings.TrimPrefix(r.url, "http://"))
 	must(r.t, err)
 	r.t.Cleanup(func() { conn.Close() })
 	must(r.t, conn.SetDeadline(time.Now().Add(patience)))
-	fmt.Fprintf(conn, "POST /mcp/shop HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n%s\r\n\r\n", header)
+	fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n%s\r\n\r\n", path, header)
 	return conn
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/gateway"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
@@ -39,9 +40,9 @@ func TestOpenRequestsAreCappedInASessionAndInAll(t *testing.T) {
 	other := r.client("/mcp/shop").session()
 	other.post(listTools).expect(http.StatusOK)
 
-	r.gateway.Requests(gateway.MaxRequests)
+	r.gateway.Requests(fair.Caller{}, gateway.MaxRequests)
 	other.post(listTools).expect(http.StatusServiceUnavailable, "too many requests")
-	r.gateway.Requests(-gateway.MaxRequests)
+	r.gateway.Requests(fair.Caller{}, -gateway.MaxRequests)
 	batch.hangUp()
 	testenv.Eventually(t, "room in the session", func() bool { return c.post(listTools).head().StatusCode == http.StatusOK }) //nolint:bodyclose // it ends with the test's context
 }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -38,7 +39,8 @@ func runLegacyOnly(kind string) {
 			fmt.Printf("%s\n", wire.Result(f.ID, []byte(`{"protocolVersion":"`+legacy+`","capabilities":{},"serverInfo":{"name":"old","version":"1"}}`)).Raw)
 		case f.Method == wire.MethodCall && kind == "huge":
 			fmt.Printf(`{"result":"%s","id":%s}`+"\n", strings.Repeat("x", wire.MaxFrame), []byte(f.ID))
-		case kind == "lenient" && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
+		case kind == "mute" && f.Method == wire.MethodPing:
+		case (kind == "lenient" || kind == "mute") && (f.Method == wire.MethodList || f.Method == wire.MethodCall):
 			fmt.Printf(`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":%[1]s}}`+"\n"+`{"id":%[1]s,"result":{"content":[{"text":"%[2]d"}]}}`+"\n", []byte(f.ID), os.Getpid())
 		case f.Method == wire.MethodDiscover && kind == "exits":
 			return
@@ -78,6 +80,13 @@ func newChild() *mcp.Server {
 			cancelled <- text
 		}
 		return text
+	})
+	add("await", func(ctx context.Context, r *mcp.CallToolRequest, file string) string {
+		progress(ctx, r, file)
+		for _, err := os.Stat(file); err != nil && ctx.Err() == nil; _, err = os.Stat(file) {
+			time.Sleep(10 * time.Millisecond)
+		}
+		return "woken"
 	})
 	add("release", func(context.Context, *mcp.CallToolRequest, string) string { close(released); return "" })
 	add("cancelled", func(context.Context, *mcp.CallToolRequest, string) string { return <-cancelled })

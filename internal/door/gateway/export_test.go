@@ -1,11 +1,15 @@
 package gateway
 
-import "time"
+import (
+	"time"
+
+	"github.com/decklog/decklog/internal/fair"
+)
 
 const MaxSessionsPerKey, MaxRequests = maxSessionsPerKey, maxRequests
 
-// Requests stands in for this many more open connections.
-func (g *Gateway) Requests(more int64) { g.requests.Add(more) }
+// Requests stands in for this many more open requests of a caller's.
+func (g *Gateway) Requests(of fair.Caller, more int64) { g.requests.Force(of, more) }
 
 // Age makes every session seem to have been idle for this long.
 func (g *Gateway) Age(by time.Duration) {
@@ -18,6 +22,6 @@ func (g *Gateway) Age(by time.Duration) {
 
 // FillUnread stands in for replies that a key of the default workspace has not read.
 func (g *Gateway) FillUnread(key string) (release func()) {
-	release, _ = g.unread.TryAcquire(owner{workspace: "default", key: key}.String(), maxUnreadPerCaller)
+	release, _ = g.unread.TryAcquire(fair.Caller{Workspace: "default", ID: key}, maxUnreadPerCaller)
 	return release
 }

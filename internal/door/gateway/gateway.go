@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/descriptors"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/upstream"
@@ -27,13 +27,13 @@ const (
 	DefaultSessionIdle = 30 * time.Minute
 )
 
-const maxRequests = 20_000 // open streams count
-
 // Options say how a gateway serves.
 type Options struct {
 	Guard  *guard.Guard
 	Gate   *access.Gate
 	Stderr io.Writer // for what stdio servers print
+
+	Descriptors *fair.Pool // the HTTP server's
 
 	LogTools func(workspace, key string) (guard.Upstream, upstream.Dial) // at /mcp
 
@@ -47,11 +47,12 @@ type Options struct {
 type Gateway struct {
 	Options
 	sessions *sessions
+	requests *fair.Pool
+	bodies   *fair.Pool      // bytes of large ones
 	unread   *fair.Semaphore // bytes of replies that wait for their clients
 	spooled  *fair.Semaphore // and of those that wait on disk
 
-	requests  atomic.Int64 // handlers that are running
-	bodyBytes atomic.Int64 // of large bodies that are held
+	allSessions, allProcesses *sessionLimit
 
 	running context.Context
 	stop    context.CancelFunc
@@ -67,7 +68,14 @@ type Gateway struct {
 func New(o Options) *Gateway {
 	o.MaxSessions, o.SessionIdle = cmp.Or(o.MaxSessions, DefaultMaxSessions), cmp.Or(o.SessionIdle, DefaultSessionIdle)
 	o.MaxChildren = cmp.Or(o.MaxChildren, DefaultMaxChildren)
-	g := &Gateway{Options: o, unread: fair.NewSemaphore(maxUnread, maxUnreadPerCaller), spooled: fair.NewSemaphore(maxSpooled, maxSpooledPerCaller)}
+	g := &Gateway{
+		Options: o, requests: fair.NewPool(maxRequests, fewRequests), bodies: fair.NewPool(largeBodies, maxBody),
+		unread:      fair.NewSemaphore(maxUnread, maxUnreadPerCaller),
+		spooled:     fair.NewSemaphore(maxSpooled, maxSpooledPerCaller),
+		allSessions: newSessionLimit(o.MaxSessions, sessionLimit{refusal: "too many MCP sessions are open"}),
+		allProcesses: newSessionLimit(descriptors.Divide().Processes/descriptorsOfProcess,
+			sessionLimit{refusal: "the limit on open files allows no more processes", processes: true}),
+	}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.sessions = newSessions(g)
 	g.servers = map[string]*server{"": g.newServer(config.Server{})}
@@ -86,10 +94,9 @@ func (g *Gateway) Mount(mux *http.ServeMux) {
 
 func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	q := newRequest(g, w, r)
-	defer g.requests.Add(-1)
+	defer q.discharge()
 	switch {
-	case g.requests.Add(1) > maxRequests:
-		q.refuse(http.StatusServiceUnavailable, nil, "too many requests are open")
+	case !q.admit():
 	case r.PathValue("server") != "" && !q.caller.MayUse(r.PathValue("server"), profileOf(r)):
 		q.refuse(http.StatusNotFound, nil, "there is no such server or profile for this key, which is only for /mcp/"+strings.Join(q.caller.BoundTo(), ", /mcp/"))
 	case !g.route(q):
@@ -112,7 +119,7 @@ func profileOf(r *http.Request) string { return strings.TrimSuffix(r.PathValue("
 // server from one that does not exist.
 func (g *Gateway) route(q *request) bool {
 	name := q.r.PathValue("server")
-	q.owner = owner{key: q.caller.KeyID, oauth: q.caller.OAuth}
+	q.owner = owner{q.caller.Share(), q.caller.OAuth}
 	q.profile, q.id = profileOf(q.r), q.r.Header.Get(wire.HeaderSession)
 	g.mu.RLock()
 	defer g.mu.RUnlock()

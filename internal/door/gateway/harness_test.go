@@ -74,7 +74,7 @@ func start(t testing.TB, s setup) *rig {
 
 	o := s.options
 	o.Guard, o.Gate, o.LogTools = r.engine.Guard, access.NewGate(cfg.Auth, r.engine), logtools.For(r.engine)
-	o.Drain, o.Stderr = s.drain, &r.stderr
+	o.Drain, o.Stderr, o.Descriptors = s.drain, &r.stderr, server.Descriptors()
 	g, mux := gateway.New(o), http.NewServeMux()
 	g.Mount(mux)
 	r.engine.OnReload(g.Configure)

@@ -28,7 +28,7 @@ const (
 type budget struct {
 	bytes  *fair.Semaphore
 	disk   *fair.Semaphore // nil unless the session shares its process
-	caller string
+	caller fair.Caller
 	life   context.Context // of the session's relay
 }
 

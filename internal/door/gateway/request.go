@@ -10,7 +10,6 @@ import (
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/wire"
@@ -27,7 +26,7 @@ type request struct {
 	caller   access.Principal
 	session  *session
 	exchange relay.Exchange
-	charged  int64 // of the gateway's bodyBytes
+	charged  charges
 }
 
 func newRequest(g *Gateway, w http.ResponseWriter, r *http.Request) *request {
@@ -41,15 +40,12 @@ func newRequest(g *Gateway, w http.ResponseWriter, r *http.Request) *request {
 // aim points the request at a server, and reports whether the caller may use that and the profile.
 func (q *request) aim(s *server) bool {
 	c := s.config.Load()
-	q.server, q.owner.workspace = s, c.Workspace
+	q.server, q.owner.Workspace = s, c.Workspace
 	if s.name == "" {
-		q.owner.workspace = q.caller.Workspace
+		q.owner.Workspace = q.caller.Workspace
 		return q.r.URL.Path == "/mcp" || q.r.URL.Path == "/mcp/"
 	}
-	q.exchange.Profile = config.Profile{}
-	if i := slices.IndexFunc(c.Profiles, func(p config.Profile) bool { return p.Name == q.profile }); i >= 0 {
-		q.exchange.Profile = c.Profiles[i]
-	}
+	q.exchange.Profile, _ = s.profile(q.profile)
 	return q.caller.Sees(c.Workspace) && q.exchange.Profile.Name == q.profile
 }
 
@@ -75,8 +71,10 @@ func (q *request) enter(f wire.Frame) bool {
 		q.refuse(http.StatusBadRequest, f.ID, "the session does not speak that "+wire.HeaderVersion)
 		return false
 	}
-	var err error
-	q.session, err = q.gateway.sessions.enter(q.address, opening)
+	err := q.chargeDescriptor(opening || q.id != "")
+	if err == nil {
+		q.session, err = q.gateway.sessions.enter(q, opening)
+	}
 	switch {
 	case errors.Is(err, errNoSession):
 		q.refuse(http.StatusNotFound, f.ID, err.Error())
@@ -95,7 +93,6 @@ func (q *request) enter(f wire.Frame) bool {
 
 func (q *request) post() {
 	g, x := q.gateway, &q.exchange
-	defer func() { g.bodyBytes.Add(-q.charged) }()
 	body, ok := q.readBody()
 	if !ok {
 		return
@@ -121,10 +118,6 @@ func (q *request) post() {
 	q.begin()
 	if q.session.Open(x, f, fault) {
 		x.Run()
-	}
-	if charged := q.charged; charged > 0 { // a call may outlive its handler, and keeps its body
-		q.charged = 0
-		context.AfterFunc(x.Life(), func() { g.bodyBytes.Add(-charged) })
 	}
 	q.send()
 }

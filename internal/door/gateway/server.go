@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"net/url"
 	"os"
 	"slices"
@@ -27,6 +28,8 @@ type server struct {
 	config  atomic.Pointer[config.Server]
 	options relay.Options // without Dial and Sharing
 	reading *fair.Semaphore
+	limits  []*sessionLimit
+	alive   *fair.Pool // its sessions' processes, with those that are stopping
 
 	remote  *upstream.Remote
 	command *upstream.Command
@@ -38,14 +41,13 @@ type server struct {
 	draining   atomic.Bool
 	closing    sync.WaitGroup // sessions that have ended
 
-	// The table of sessions guards these.
-	open, stopping int // legacy sessions
-	shut           bool
+	shut bool // the table of sessions guards it
 }
 
 func (g *Gateway) newServer(c config.Server) *server {
 	log := g.Guard.Log.With("server", c.Name)
 	s := &server{name: c.Name, options: relay.Options{Guard: g.Guard, Log: log}, reading: fair.NewSemaphore(maxReading, maxReadingPerCaller)}
+	s.limits = []*sessionLimit{g.allSessions}
 	s.config.Store(&c)
 	switch {
 	case c.URL != "":
@@ -56,6 +58,9 @@ func (g *Gateway) newServer(c config.Server) *server {
 		s.folder = agent.ServerFolder(c.Command, dir)
 		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
 		s.command.Environ = func() []string { return append(g.Guard.Settings().Config.ServerEnviron(), c.Env...) }
+		children := sessionLimit{refusal: fmt.Sprintf("the server has a limit of %d sessions", g.MaxChildren), oneServer: true, processes: true}
+		s.limits = []*sessionLimit{newSessionLimit(g.MaxChildren, children), g.allProcesses, g.allSessions}
+		s.alive = fair.NewPool(2*int64(g.MaxChildren)+2, 1)
 		s.shared = map[bool]*relay.Relay{}
 		for _, modern := range []bool{false, true} {
 			awaited := func() []fair.Caller { return s.shared[modern].Awaited() }
@@ -76,6 +81,16 @@ func (s *server) update(c config.Server) bool {
 		s.remote.SetHeader(c.Headers)
 	}
 	return true
+}
+
+// profile finds one by name. The server's own address has none, and narrows nothing.
+func (s *server) profile(name string) (config.Profile, bool) {
+	for _, p := range s.config.Load().Profiles {
+		if p.Name == name {
+			return p, true
+		}
+	}
+	return config.Profile{}, name == ""
 }
 
 func (s *server) newRelay(sharing relay.Sharing, dial upstream.Dial) *relay.Relay {
@@ -99,15 +114,17 @@ func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream
 	default:
 		described.Shared = "legacy"
 	}
-	throttle := func(ctx context.Context) (func(), error) { return s.reading.Acquire(ctx, a.owner.String(), 1) }
+	throttle := func(ctx context.Context) (func(), error) {
+		return s.reading.Acquire(ctx, fair.Caller{ID: a.owner.ID}, 1)
+	}
 	var dial upstream.Dial
 	switch {
 	case s.remote != nil:
 		dial = func(to upstream.Receiver) upstream.Conn {
-			return s.remote.Dial(to, upstream.RemoteOptions{PassThrough: true, Sessionless: !private, Throttle: throttle})
+			return s.remote.Dial(to, upstream.RemoteOptions{PassThrough: true, Sessionless: !private, Throttle: throttle, Hold: g.holdStream(a.owner)})
 		}
 	case s.command == nil:
-		described, dial = g.LogTools(a.owner.workspace, a.owner.key)
+		described, dial = g.LogTools(a.owner.Workspace, a.owner.ID)
 	case private:
 		dial = func(to upstream.Receiver) upstream.Conn { return s.command.Session(to, throttle) }
 	default:

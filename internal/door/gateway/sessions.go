@@ -4,37 +4,30 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/access"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/relay"
 )
 
 const (
-	maxSessionsPerKey = 1000
-	maxSessionless    = 10_000  // idle ones give way, at the cost of a new tool list
-	maxCounters       = 100_000 // any one gives way
-	// Many clients leave without a DELETE. At a stdio server's limit, a session
-	// that has been idle for this long gives way to a new one.
-	evictAfter = time.Minute
+	maxSessionless = 10_000  // idle ones give way, at the cost of a new tool list
+	maxCounters    = 100_000 // any one gives way
 )
 
 var (
-	errNoSession       = errors.New("there is no such MCP session; initialize again")
-	errStopping        = errors.New("the gateway is stopping")
-	errTooManySessions = errors.New("too many MCP sessions are open")
-	errKeyHasTooMany   = errors.New("this key has too many MCP sessions open; end some with DELETE")
+	errNoSession = errors.New("there is no such MCP session; initialize again")
+	errStopping  = errors.New("the gateway is stopping")
 )
 
 // owner is whose a session is.
 type owner struct {
-	workspace, key string
-	oauth          bool
+	fair.Caller
+	oauth bool
 }
-
-func (o owner) String() string { return fmt.Sprintf("%q %q %t", o.workspace, o.key, o.oauth) }
 
 // address finds a session. A session id is not authentication: with another
 // key, server or profile it finds nothing.
@@ -56,13 +49,22 @@ type session struct {
 
 	// The table of sessions guards these.
 	address
-	users    int
-	lastUsed time.Time
+	users      int
+	lastUsed   time.Time
+	caller     access.Principal // as at its last request,
+	path       string           // and where that went
+	drainUntil time.Time        // set once its profile is gone
+	dismissed  bool
 }
 
 func (s *session) busy() bool {
 	calls, others := s.Owed()
 	return calls+others > 0
+}
+
+func (s *session) calling() bool {
+	calls, _ := s.Owed()
+	return calls > 0
 }
 
 // idleSince needs the table's lock.
@@ -96,9 +98,10 @@ func (t *sessions) has(a address) bool {
 	return t.byAddress[a] != nil
 }
 
-// enter returns the session at an address, or for an initialize a new one, which
+// enter returns a request's session, or for an initialize a new one, which
 // is kept only if it is given a name. The caller must leave it.
-func (t *sessions) enter(a address, initialize bool) (*session, error) {
+func (t *sessions) enter(q *request, initialize bool) (*session, error) {
+	a := q.address
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.byAddress[a]
@@ -117,13 +120,14 @@ func (t *sessions) enter(a address, initialize bool) (*session, error) {
 		t.byAddress[a] = s
 	}
 	s.users++
+	s.caller, s.path = q.caller, q.r.URL.Path
 	return s, nil
 }
 
 func (t *sessions) add(a address, private bool) *session {
 	t.trim()
 	s := &session{address: a, private: private, closed: make(chan struct{})}
-	o := relay.SessionOptions{OurLogging: &a.server.ourLogging}
+	o := relay.SessionOptions{Caller: a.owner.Caller, OurLogging: &a.server.ourLogging}
 	if !private {
 		if t.counters[a.owner] == nil {
 			t.counters[a.owner] = guard.NewSession()
@@ -132,7 +136,7 @@ func (t *sessions) add(a address, private bool) *session {
 	}
 	s.relay, o.Server = t.gateway.connect(a, private)
 	s.Session = s.relay.NewSession(o)
-	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.String(), life: s.relay.Life()}
+	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.Caller, life: s.relay.Life()}
 	if s.relay.Sharing == relay.Multiplexed {
 		s.budget.disk = t.gateway.spooled
 	}
@@ -141,39 +145,6 @@ func (t *sessions) add(a address, private bool) *session {
 		context.AfterFunc(s.relay.Life(), func() { t.end(s) })
 	}
 	return s
-}
-
-// reserve counts a legacy session against the limits.
-func (t *sessions) reserve(a address) error {
-	server, maxChildren := a.server, t.gateway.MaxChildren
-	switch {
-	case t.open >= t.gateway.MaxSessions:
-		return errTooManySessions
-	case a.owner.key != "" && t.openByOwner[a.owner] >= maxSessionsPerKey:
-		return errKeyHasTooMany
-	// Processes that are slow to stop are bounded too.
-	case server.command != nil && (server.stopping > maxChildren || server.open >= maxChildren && !t.evict(server)):
-		return fmt.Errorf("the server has its limit of %d sessions; retry later", maxChildren)
-	}
-	t.open++
-	t.openByOwner[a.owner]++
-	server.open++
-	return nil
-}
-
-// evict ends a server's idlest session, and reports whether it had one that could give way.
-func (t *sessions) evict(server *server) bool {
-	var idlest *session
-	since := time.Now().Add(-evictAfter)
-	for s := range t.all {
-		if s.server == server && s.private && s.idleSince(since) {
-			idlest, since = s, s.lastUsed
-		}
-	}
-	if idlest != nil {
-		t.remove(idlest)
-	}
-	return idlest != nil
 }
 
 // trim bounds what is kept besides legacy sessions.
@@ -235,25 +206,18 @@ func (t *sessions) remove(s *session) {
 	if t.byAddress[s.address] == s {
 		delete(t.byAddress, s.address)
 	}
-	server := s.server
 	if s.private {
-		t.open--
-		server.open--
-		t.openByOwner[s.owner]--
-		if t.openByOwner[s.owner] == 0 {
-			delete(t.openByOwner, s.owner)
-		}
+		t.unreserve(s.address)
 	}
 	if s.relay.Sharing == relay.Multiplexed {
 		return
 	}
-	server.stopping++
-	server.closing.Go(func() {
+	s.server.closing.Go(func() {
 		defer close(s.closed)
 		s.relay.Close(context.Background())
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		server.stopping--
+		if s.private {
+			s.server.stopped(s.owner)
+		}
 	})
 }
 
@@ -274,25 +238,4 @@ func (t *sessions) shut(server *server) []*session {
 	server.shut = true
 	t.mu.Unlock()
 	return t.of(server)
-}
-
-// expire ends the sessions that have had no request, stream or call for too long.
-func (t *sessions) expire() {
-	idle := t.gateway.SessionIdle
-	tick := time.NewTicker(min(max(idle/4, 250*time.Millisecond), time.Minute))
-	defer tick.Stop()
-	for {
-		select {
-		case <-t.gateway.running.Done():
-			return
-		case now := <-tick.C:
-			t.mu.Lock()
-			for s := range t.all {
-				if s.idleSince(now.Add(-idle)) {
-					t.remove(s)
-				}
-			}
-			t.mu.Unlock()
-		}
-	}
 }
