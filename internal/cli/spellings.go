@@ -34,9 +34,8 @@ func respell(ctx context.Context, s *store.Store, f calllog.Filter) (_ calllog.F
 	if f.Record != "" {
 		f.Record = pick(recordReadings(f.Record), func(record string) calllog.Filter { return calllog.Filter{Record: record} })
 	}
-	if f.Key != "" && s != nil && err == nil {
-		var keys []store.Key
-		keys, err = s.Keys(ctx, f.Workspace)
+	if f.Key != "" && s != nil {
+		keys, _ := s.Keys(ctx, f.Workspace) // without them, an id still works
 		readings := []string{f.Key}
 		for _, k := range slices.Backward(keys) { // logs shows a key's name
 			if k.Name == f.Key {

@@ -64,7 +64,11 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 			return err
 		}
 		if err := s.Ready(ctx); err != nil {
-			return err
+			if !s.ReadAsIs(ctx) {
+				return err
+			}
+			a.notef("decklog: the store is read as an older version left it: %v", err)
+			return work(s)
 		}
 		// A store that cannot be written can still be read.
 		if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil {

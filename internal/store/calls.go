@@ -45,7 +45,7 @@ func (s *Store) Calls(ctx context.Context, f calllog.Filter, p Page) ([]*calllog
 // transaction open meanwhile. An error is the last thing it yields.
 func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq2[*calllog.Row, error] {
 	return func(yield func(*calllog.Row, error) bool) {
-		scan, err := newScan(f, p)
+		scan, err := newScan(f, p, !s.asIs)
 		if err == nil && scan.text != nil {
 			s.catchUp(ctx)
 		}
@@ -72,7 +72,7 @@ const minSearched = 2000
 // is the cursor to go on from, or empty when nothing is left.
 func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patience time.Duration) (found []*calllog.Row, next string, err error) {
 	start, searched := time.Now(), 0
-	scan, err := newScan(f, p)
+	scan, err := newScan(f, p, !s.asIs)
 	for err == nil && !scan.done && next == "" {
 		err = s.read(ctx, func(tx *tx) error {
 			rows, err := scan.step(ctx, tx)

@@ -33,14 +33,17 @@ type scan struct {
 	done   bool
 }
 
-func newScan(f calllog.Filter, p Page) (*scan, error) {
+func newScan(f calllog.Filter, p Page, textIndexed bool) (*scan, error) {
 	if f.Workspace == "" {
 		return nil, errNoWorkspace
 	}
 	s := &scan{
-		filter: f, bodies: p.Bodies, seekers: filterSeekers(f), text: newTextSeeker(f),
+		filter: f, bodies: p.Bodies, seekers: filterSeekers(f),
 		span:   span{first: 0, last: endOfTime, forward: p.OldestFirst},
 		cursor: p.Cursor, chunk: minChunk, wanted: p.Limit,
+	}
+	if textIndexed {
+		s.text = newTextSeeker(f)
 	}
 	if p.Limit <= 0 {
 		s.wanted = math.MaxInt

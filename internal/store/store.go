@@ -27,6 +27,7 @@ type Store struct {
 
 	preparing *semaphore.Weighted // held while the schema is checked or migrated
 	ready     atomic.Bool
+	asIs      bool // see ReadAsIs
 }
 
 // database is what differs between SQLite and PostgreSQL, apart from SQL.
@@ -80,6 +81,16 @@ func (s *Store) Ready(ctx context.Context) error {
 	}
 	s.ready.Store(true)
 	return nil
+}
+
+// ReadAsIs lets a store that could not be migrated, such as a read-only backup,
+// be read with the schema that it has. It reports whether that holds calls. A
+// read of anything newer fails. Nothing else may be using the store yet.
+func (s *Store) ReadAsIs(ctx context.Context) bool {
+	s.asIs = true
+	_, err := s.LastPosition(ctx)
+	s.asIs = err == nil
+	return s.asIs
 }
 
 // Close releases the connections.

@@ -61,8 +61,10 @@ func (s *Store) write(ctx context.Context, d durability, do func(*tx) error) err
 // was committed before read was called. It holds a connection and SQLite's
 // log, so do must not wait for its caller: fetch a page, then hand it out.
 func (s *Store) read(ctx context.Context, do func(*tx) error) error {
-	if err := s.Usable(ctx); err != nil {
-		return err
+	if !s.asIs {
+		if err := s.Usable(ctx); err != nil {
+			return err
+		}
 	}
 	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })
 }

@@ -3,10 +3,12 @@ package web
 import (
 	"errors"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -55,7 +57,7 @@ func listCalls(v *visit) error {
 	for _, p := range calllog.Params() {
 		p.Help = strings.ReplaceAll(p.Help, "`", "")
 		value := query.Get(p.Name)
-		if p.Switch && !f.Failed {
+		if on, _ := strconv.ParseBool(value); p.Switch && !on {
 			value = ""
 		}
 		common := p.Name == "since" || p.Name == "tool" || p.Name == "server" || p.Name == "error" || p.Switch
@@ -110,8 +112,9 @@ func (v *visit) missingCall(id string) error {
 }
 
 type recordPage struct {
-	ID, Next string
-	Rows     []*calllog.Row
+	ID, Next   string
+	Rows       []*calllog.Row
+	Incomplete string // why some calls may be missing
 }
 
 func showRecord(v *visit) (err error) {
@@ -122,6 +125,13 @@ func showRecord(v *visit) (err error) {
 	page.Rows, page.Next, err = v.find(calllog.Filter{Record: page.ID}, store.Page{Cursor: v.query("cursor"), Limit: pageRows, Bodies: true})
 	if err != nil {
 		return err
+	}
+	gap, err := v.engine.Store.TimelineGap(v.ctx, calllog.Filter{Workspace: v.Who.Workspace, Record: page.ID})
+	if err != nil {
+		return err
+	}
+	if gap != nil {
+		page.Incomplete = insight.Incomplete(gap)
 	}
 	return v.render("record", page.ID, page)
 }
