@@ -13,6 +13,8 @@ import (
 const (
 	minChunk = 16
 	maxChunk = 1024
+	// maxTextChunk is well below a block of text, so that little is read past the end of one.
+	maxTextChunk = 64
 )
 
 // scan walks the calls in order of id. It asks the index where the next match
@@ -76,6 +78,9 @@ func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 		s.chunk = max(s.chunk/2, minChunk)
 	} else {
 		s.chunk = min(s.chunk*2, maxChunk)
+	}
+	if s.filter.Grep != "" {
+		s.chunk = min(s.chunk, maxTextChunk)
 	}
 
 	rows, err := s.readChunk(ctx, tx)
