@@ -31,7 +31,7 @@ type Record struct {
 func (r Record) Entry() (Entry, error) {
 	var e Entry
 	if json.Unmarshal(r.Line, &e) != nil {
-		return Entry{}, fmt.Errorf("audit entry %d cannot be read; run 'decklog audit verify'", r.Index)
+		return Entry{}, fmt.Errorf("audit entry %d cannot be read; verify the trail", r.Index)
 	}
 	return e, nil
 }

@@ -65,7 +65,7 @@ func (t Trail) inputOfCall(ctx context.Context, id string) (Digest, error) {
 func (r Record) whole() (Entry, error) {
 	e, err := r.Entry()
 	if err == nil && (!sealed(r.Line) || e.Index != r.Index || e.topic() != r.Topic) {
-		return Entry{}, entryFault(r.Index, "was changed; run 'decklog audit verify'")
+		return Entry{}, entryFault(r.Index, "was changed; verify the trail")
 	}
 	return e, err
 }

@@ -88,12 +88,3 @@ func (a *app) setUpKey(ctx context.Context) (key home.Key, err error) {
 	})
 	return key, err
 }
-
-// signingKey is findKey on the configured store.
-func (a *app) signingKey() (key home.Key, err error) {
-	err = a.withAnyStore(func(s *store.Store) error {
-		key, err = a.findKey(context.Background(), s)
-		return err
-	})
-	return key, err
-}

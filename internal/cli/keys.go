@@ -94,10 +94,13 @@ server of the workspace has profiles, a key that can call tools must have it;
 }
 
 func (a *app) createKey(ctx context.Context, k store.Key, secret string, rules []config.Rule) error {
-	if _, err := a.signingKey(); err != nil { // makes the home, if this is the first command
-		return err
-	}
 	return a.withAnyStore(func(s *store.Store) error {
+		if errors.Is(s.Exists(ctx), store.ErrNoStore) {
+			a.notef("Making a new store at %s.", s.ID())
+		}
+		if _, err := a.findKey(ctx, s); err != nil {
+			return err
+		}
 		if err := s.CreateKey(ctx, k, call.User()); err != nil {
 			return err
 		}

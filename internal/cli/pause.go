@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -50,6 +51,7 @@ names. Calls that were already let through go on. A pause outlasts restarts, unt
 				if server == "" && !cmd.Flags().Changed("workspace") {
 					a.noteOtherWorkspaces()
 				}
+				a.noteOtherStores(s)
 				where := human.Printable(s.ID())
 				switch {
 				case a.asJSON:
@@ -76,6 +78,17 @@ func (a *app) resumeHint(server string) string {
 		return a.hints().Command(a.workspace, "resume")
 	}
 	return a.hints().Command(a.workspace, "resume --server "+home.Quote(server))
+}
+
+// noteOtherStores catches a pause on an old store, in a home whose servers have moved on.
+func (a *app) noteOtherStores(s *store.Store) {
+	h, err := home.Find(a.homeDir)
+	if err != nil {
+		return // it was found a moment ago, and the pause holds
+	}
+	if n := calllog.LiveElsewhere(h.Journals(), s.ID()); n > 0 {
+		a.notef("This pause does not cover %s in this home with another store; for that, give its --config.", human.Count(n, "process that runs", "processes that run"))
+	}
 }
 
 // noteOtherWorkspaces keeps a gateway's operator from taking one pause for all.

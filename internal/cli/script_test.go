@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/decklog/decklog/internal/store"
 )
 
 func TestMain(m *testing.M) {
@@ -30,14 +28,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("DECKLOG_HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("TZ", "UTC")
-			if filepath.Base(env.WorkDir) != "script-logs" { // it starts from an empty log
-				return nil
-			}
-			s, err := store.Open(filepath.Join(env.WorkDir, "home", "decklog.db"))
-			if err != nil {
-				return err
-			}
-			return errors.Join(s.Ready(t.Context()), s.Close())
+			return nil
 		},
 	})
 }

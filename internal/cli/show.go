@@ -30,7 +30,7 @@ logs lists and every error message carries, or a trace id.`,
 				row, err := s.Call(ctx, a.workspace, id)
 				switch {
 				case errors.Is(err, store.ErrNotFound):
-					return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned", a.workspace)
+					return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned from %s", a.workspace, s.ID())
 				case err != nil:
 					return err
 				case a.asJSON:
@@ -43,7 +43,7 @@ logs lists and every error message carries, or a trace id.`,
 					if err != nil {
 						return err
 					} else if peer.ID != row.ID {
-						a.notef("This trace has more calls: decklog logs --trace %s", row.TraceID)
+						a.notef("This trace has more calls: %s", a.hints().Command(a.workspace, "logs --trace "+row.TraceID))
 						break
 					}
 				}

@@ -36,6 +36,8 @@ type Options struct {
 	// Workspaces are those whose trails note this configuration.
 	Workspaces []string
 	Log        *slog.Logger
+	// Dashboard is the URL of the one that this process serves, unless dashboard_url says otherwise.
+	Dashboard string
 	// Metrics makes the engine count calls for Prometheus.
 	Metrics bool
 	// CheckReload, if set, can refuse a changed configuration before any of it is applied.
@@ -90,6 +92,7 @@ func Open(o Options) (*Engine, error) {
 		Recorder: e.Recorder, Store: e.Store, Committer: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
 		Sealer: definition.NewSealer(e.Key), Copies: filepath.Join(o.Home.Dir, "pins"),
+		Hints: o.Home.Hints(o.Config.Path), Dashboard: o.Dashboard,
 	}
 	if o.Metrics {
 		e.Counts = telemetry.NewCounts()

@@ -63,7 +63,7 @@ func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 	case a.State == approval.Expired:
 		return a, approvalExpired(a)
 	}
-	return a, approvalPending(a)
+	return a, f.approvalPending(a)
 }
 
 // decided waits for a person, as long as the rule allows, and returns the last state seen.

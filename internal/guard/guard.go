@@ -18,6 +18,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -43,7 +44,7 @@ type Store interface {
 // storeWait bounds each question to the store.
 const storeWait = 5 * time.Second
 
-// Parts are what a Guard works with. All but the Observer are required.
+// Parts are what a Guard works with. All but the Dashboard and the Observer are required.
 type Parts struct {
 	Recorder  Recorder
 	Store     Store
@@ -52,6 +53,8 @@ type Parts struct {
 	Keys      *audit.Keys
 	Sealer    *definition.Sealer
 	Copies    string // the folder for copies of names and pins
+	Hints     home.Hints
+	Dashboard string // the URL of this process's own, if others can open it
 	Log       *slog.Logger
 	Observer  Observer
 }

@@ -99,6 +99,6 @@ func (f *Flight) unavailable(ctx context.Context, err error) *refusal {
 	if errors.Is(ctx.Err(), context.Canceled) {
 		return interrupted(ctx)
 	}
-	f.guard.Log.Error("a call was refused because the store failed", "call", f.row.ID, "error", redact.Text(err.Error()))
-	return auditUnavailable()
+	f.guard.Log.Error("a call was refused because the store failed", "call", f.row.ID, "error", redact.Text(admission.Gist(err).Error()))
+	return f.auditUnavailable(err)
 }

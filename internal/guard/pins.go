@@ -154,7 +154,8 @@ func (s *Server) review(ctx context.Context, list *toolList) {
 	server, rules, unannotated := s.Name(), s.guard.Settings().Policy, 0
 	for i, state := range found {
 		if !pinOf(state).fits(tools[i]) {
-			s.guard.Log.Warn("a tool's definition has changed; review it with 'decklog tools list', then run: decklog tools pin", "server", server, "tool", tools[i].Name)
+			s.guard.Log.Warn("a tool's definition has changed; review it with `"+s.guard.Hints.Command(s.Workspace, "tools list")+
+				"`, then run `"+s.guard.Hints.Command(s.Workspace, "tools pin")+"`", "server", server, "tool", tools[i].Name)
 		}
 	}
 	for _, t := range tools {

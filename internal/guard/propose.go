@@ -88,7 +88,7 @@ func (f *Flight) proposed(ctx context.Context) *refusal {
 	if f.noteProposal(); !a.State.Open() {
 		return closed(a)
 	}
-	text := fmt.Sprintf("Proposed; nothing has run. Ask the user to run `%s`, then call apply with that approval_id.", approveCommand(a))
+	text := fmt.Sprintf("Proposed; nothing has run. Ask the user to %s, then call apply with that approval_id.", f.howToApprove(a))
 	if a.State == approval.Approved {
 		text = fmt.Sprintf("A person has approved this call; nothing has run. Call apply with the approval_id %s.", a.ID)
 	}
@@ -112,7 +112,7 @@ func (f *Flight) applied(ctx context.Context) *refusal {
 	case !f.guard.Approvals.Covers(a, f.asProposal()):
 		return refusef(call.ToolChanged, "The tool or its server has changed since this call was proposed, so it did not run. Propose it again.")
 	case a.State == approval.Pending:
-		r := refusef(call.ApprovalPending, "Nobody has approved this call yet, so it has not run. Ask the user to run `%s`, then call apply again.", approveCommand(a))
+		r := refusef(call.ApprovalPending, "Nobody has approved this call yet, so it has not run. Ask the user to %s, then call apply again.", f.howToApprove(a))
 		r.approval = a.ID
 		return r
 	case a.State != approval.Approved:

@@ -87,10 +87,6 @@ func paused() *refusal {
 	return refusef(call.Paused, "An operator has paused all changes, so the tool did not run. Tools that read still work. Try again once changes are resumed.")
 }
 
-func toolChanged() *refusal {
-	return refusef(call.ToolChanged, "The tool's definition has changed since it was pinned, so it did not run. Ask an operator to review it and run `decklog tools pin`.")
-}
-
 // rateLimited is nil if no limit was exceeded.
 func rateLimited(over *policy.Exceeded) *refusal {
 	if over == nil {
@@ -111,25 +107,6 @@ func retryIn(wait time.Duration) string {
 
 func overloaded(limit string) *refusal {
 	return refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. Retry when earlier calls have been answered.", limit)
-}
-
-// approveCommand is what a person types to approve a.
-func approveCommand(a approval.Approval) string {
-	command := "decklog approvals approve " + a.ID
-	switch {
-	case a.Workspace == "default":
-		return command
-	case strings.Trim(strings.ToLower(a.Workspace), "abcdefghijklmnopqrstuvwxyz0123456789._-") != "":
-		return command + " --workspace NAME" // no one quoting is safe in every shell
-	}
-	return command + " --workspace " + a.Workspace
-}
-
-func approvalPending(a approval.Approval) *refusal {
-	r := refusef(call.ApprovalPending, "This call needs a person's approval and has not run. Ask the user to run `%s`, "+
-		"then repeat the call with exactly the same arguments.", approveCommand(a))
-	r.approval = a.ID
-	return r
 }
 
 func approvalDenied(a approval.Approval) *refusal {
@@ -156,10 +133,6 @@ func tooLargeToApprove() *refusal {
 
 func unreadable() *refusal {
 	return refusef(call.InvalidArguments, "This call needs a person's approval, and its arguments are not valid UTF-8, so it did not run. Correct them and call again.")
-}
-
-func auditUnavailable() *refusal {
-	return refusef(call.AuditUnavailable, "The audit trail cannot be written, so the tool did not run. Tools that read still work. Retry later, or tell the operator.")
 }
 
 // Why a call ended with no result from its tool, for Flight.Fail and as the

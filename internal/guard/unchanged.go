@@ -44,7 +44,7 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 	switch {
 	case !pin.exists(), f.tool == nil && !pin.Changed:
 	case f.settings.Config.RefuseChangedTools:
-		return toolChanged()
+		return f.toolChanged()
 	default:
 		f.warn(call.ToolChanged)
 	}

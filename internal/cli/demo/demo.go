@@ -19,6 +19,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/cli/demo/shop"
+	dirs "github.com/decklog/decklog/internal/home"
 )
 
 // approvalRule continues the rules of the shop's own configuration.
@@ -57,7 +58,7 @@ Try next:
   decklog run -- YOUR-SERVER
 
 That home is a scratch folder; delete it when you are done.
-`, home)
+`, dirs.Quote(home))
 	return home, nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	dirs "github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/wait"
 )
 
@@ -85,7 +86,7 @@ func RunLive(ctx context.Context, binary, listen string, stdout, stderr io.Write
 failing, and a large refund waits for your approval. Until you stop, commands work too:
   decklog --home %s summary
 
-`, home)
+`, dirs.Quote(home))
 	d := &demo{binary: binary, home: home, stdout: stdout, stderr: stderr}
 	if err := d.live(ctx, listen); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("demo: %w", err)

@@ -84,6 +84,14 @@ func (s *Server) URL() string {
 	return "http://" + s.listener.Addr().String()
 }
 
+// SoleURL is URL, or empty for a server on all addresses, which no link can name.
+func (s *Server) SoleURL() string {
+	if s.listener.Addr().(*net.TCPAddr).IP.IsUnspecified() {
+		return ""
+	}
+	return s.URL()
+}
+
 // Close frees the address of a server that may not have served.
 func (s *Server) Close() { _ = s.listener.Close() }
 

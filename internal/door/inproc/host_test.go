@@ -139,7 +139,7 @@ func TestPolicyIsNotedInAWorkspaceFirstSeenInACall(t *testing.T) {
 
 func TestApprovalAdviceAndUnshowableInput(t *testing.T) {
 	h, _ := open(t, "rules: [{approval: {wait: 0}}]")
-	for workspace, want := range map[string]string{"": "`,", "acme": " --workspace acme`,", "a; b": " --workspace NAME`,"} {
+	for workspace, want := range map[string]string{"": " --home ", "acme": " --workspace acme --home ", "a; b": ` --workspace ['"]a; b['"] --home `} {
 		h.options.Identify = func(context.Context, http.Header) (Caller, error) { return Caller{Workspace: workspace}, nil }
 		text := h.Do(t.Context(), nil, Params{Name: "t"}, call.Write, succeed).Text()
 		if !regexp.MustCompile(`approve \w{26}` + want).MatchString(text) {
