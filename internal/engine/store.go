@@ -20,6 +20,7 @@ func openStore(o Options) (*store.Store, home.Key, error) {
 	if err != nil {
 		return nil, home.Key{}, err
 	}
+	s.KeepCountsIn(o.Home.Limits())
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
 	key, err := s.FindKey(ctx, o.Home, o.Config.KeyFile)

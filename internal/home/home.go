@@ -50,6 +50,9 @@ func (h Home) Database() string { return filepath.Join(h.Dir, "decklog.db") }
 // Journals is the folder of the processes' journals.
 func (h Home) Journals() string { return filepath.Join(h.Dir, "journals") }
 
+// Limits is the folder of the counts that hold while the store cannot be written.
+func (h Home) Limits() string { return filepath.Join(h.Dir, "limits") }
+
 // KeyFile is the path of the key that applies when none is named.
 func (h Home) KeyFile() string { return filepath.Join(h.Dir, "key") }
 

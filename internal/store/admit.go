@@ -37,7 +37,7 @@ func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admiss
 	var locked, committing bool
 	err = s.control(ctx, b.Workspace, d, func(t *tx) (err error) {
 		locked = true
-		verdicts, err = admit(ctx, t, b)
+		verdicts, err = s.admit(ctx, t, b)
 		committing = err == nil
 		return err
 	})
@@ -61,7 +61,7 @@ type decision struct {
 	counters  *counters
 }
 
-func admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, error) {
+func (s *Store) admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, error) {
 	events, err := notesToAppend(ctx, t, b)
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func admit(ctx context.Context, t *tx, b admission.Batch) ([]admission.Verdict, 
 			now = r.Time
 		}
 	}
-	a := decision{tx: t, workspace: b.Workspace, counters: newCounters(t, b.Workspace, now)}
+	a := decision{tx: t, workspace: b.Workspace, counters: s.newCounters(t, b.Workspace, now)}
 	if slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return r.Change }) {
 		if a.pauses, err = pausesOf(ctx, t, b.Workspace); err != nil {
 			return nil, err

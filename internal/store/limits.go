@@ -32,14 +32,19 @@ func (s *Store) PeekLimits(ctx context.Context, workspace, key string, now time.
 	if len(limits) == 0 {
 		return nil, nil
 	}
-	c, err := fetch(ctx, s, func(t *tx) (claim, error) { return newCounters(t, workspace, now).claim(ctx, key, limits) })
+	c, err := s.peek(ctx, workspace, key, now, limits)
 	return c.over, during("read limits", err)
+}
+
+func (s *Store) peek(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (claim, error) {
+	return fetch(ctx, s, func(t *tx) (claim, error) { return s.newCounters(t, workspace, now).claim(ctx, key, limits) })
 }
 
 // counters are those that one transaction has used. Each is read once and
 // written once.
 type counters struct {
 	tx        *tx
+	local     *localCounts
 	workspace string
 	now       int64 // less any known jump of the clock, once a counter is in use
 	certain   int64 // a time that has surely come
@@ -47,6 +52,15 @@ type counters struct {
 }
 
 type counterID struct{ limit, key string }
+
+func newCounterID(limit policy.Limit, key string) counterID {
+	if limit.Per == policy.PerWorkspace {
+		key = ""
+	}
+	return counterID{limit.ID, key}
+}
+
+func (id counterID) name() string { return fmt.Sprintf("%q %q", id.limit, id.key) }
 
 type counter struct {
 	name      string
@@ -56,18 +70,44 @@ type counter struct {
 	expires   int64 // when the calls counted now leave the window
 	postdated bool  // some were counted by a clock that was ahead, and would leave later
 
+	latest int64  // when the stored calls have all left the window
+	path   string // of its file in the home, if it has one
+	local  localCount
+
 	freeing, freedAt int64 // the last answer of freeAt, which refusals repeat
 }
 
-func newCounters(t *tx, workspace string, now time.Time) *counters {
-	return &counters{tx: t, workspace: workspace, now: now.UnixMilli(), used: map[counterID]*counter{}}
+// held is the calls that the database has in the window.
+func (c *counter) held() group {
+	if c.total == c.stored {
+		return group{min(c.latest, c.expires), c.total - c.gone}
+	}
+	return group{c.expires, c.total - c.gone}
+}
+
+func (s *Store) newCounters(t *tx, workspace string, now time.Time) *counters {
+	return &counters{tx: t, local: &s.local, workspace: workspace, now: now.UnixMilli(), used: map[counterID]*counter{}}
 }
 
 // claim is what a call's limits say. Nothing is counted before take.
 type claim struct {
 	over     *policy.Exceeded // of several, the one that lasts longest
+	freeAt   int64            // when that one has room
 	warned   bool
 	counters []*counter
+}
+
+// exceed notes a limit that is full until free.
+func (c *claim) exceed(limit policy.Limit, now, free int64) {
+	switch {
+	case limit.Advisory:
+		c.warned = true
+	case c.over == nil || free > c.freeAt:
+		c.over, c.freeAt = &policy.Exceeded{Limit: limit}, free
+		if free != never {
+			c.over.RetryAfter = time.Duration(free-now) * time.Millisecond
+		}
+	}
 }
 
 func (c claim) take() {
@@ -78,7 +118,6 @@ func (c claim) take() {
 
 func (cs *counters) claim(ctx context.Context, key string, limits []policy.Limit) (claim, error) {
 	var c claim
-	var longest int64
 	for _, limit := range limits {
 		counter, err := cs.counter(ctx, key, limit)
 		if err != nil {
@@ -86,7 +125,7 @@ func (cs *counters) claim(ctx context.Context, key string, limits []policy.Limit
 		}
 		c.counters = append(c.counters, counter)
 		switch {
-		case counter.total-counter.gone < int64(limit.Calls):
+		case counter.total-counter.gone+counter.local.missed(cs.now) < int64(limit.Calls):
 		case limit.Advisory:
 			c.warned = true
 		default:
@@ -94,22 +133,14 @@ func (cs *counters) claim(ctx context.Context, key string, limits []policy.Limit
 			if err != nil {
 				return claim{}, err
 			}
-			if c.over == nil || free > longest {
-				c.over, longest = &policy.Exceeded{Limit: limit}, free
-			}
+			c.exceed(limit, cs.now, free)
 		}
-	}
-	if c.over != nil && longest != never {
-		c.over.RetryAfter = time.Duration(longest-cs.now) * time.Millisecond
 	}
 	return c, nil
 }
 
 func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit) (*counter, error) {
-	if limit.Per == policy.PerWorkspace {
-		key = ""
-	}
-	id := counterID{limit.ID, key}
+	id := newCounterID(limit, key)
 	if c := cs.used[id]; c != nil {
 		return c, nil
 	}
@@ -118,23 +149,24 @@ func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit)
 			return nil, err
 		}
 	}
-	c := &counter{name: fmt.Sprintf("%q %q", limit.ID, key), expires: never}
+	c := &counter{name: id.name(), expires: never}
+	c.path = cs.local.path(cs.workspace, c.name)
+	c.local, _ = readRedated(c.path, cs.now, limit) // the database's count holds without it
 	if limit.Every > 0 {
 		c.expires = cs.now + max(limit.Every.Milliseconds(), 1)
 	}
-	var latest int64
 	err := cs.tx.QueryRowContext(ctx, `
 		SELECT expires, total, COALESCE((
 			SELECT earlier FROM limit_hits WHERE workspace = $1 AND counter = $2 AND expires > $3 ORDER BY expires LIMIT 1
 		), total)
 		FROM limit_hits WHERE workspace = $1 AND counter = $2 ORDER BY expires DESC LIMIT 1`,
-		cs.workspace, c.name, cs.now).Scan(&latest, &c.stored, &c.gone)
+		cs.workspace, c.name, cs.now).Scan(&c.latest, &c.stored, &c.gone)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return nil, err
 	}
-	c.total, c.postdated = c.stored, latest-c.expires > clock.Tolerance.Milliseconds()
+	c.total, c.postdated = c.stored, c.latest-c.expires > clock.Tolerance.Milliseconds()
 	if !c.postdated { // new calls leave no sooner than old ones, though clocks differ a little
-		c.expires = max(c.expires, latest)
+		c.expires = max(c.expires, c.latest)
 	}
 	cs.used[id] = c
 	return c, nil
@@ -146,6 +178,9 @@ func (cs *counters) freeAt(ctx context.Context, c *counter, limit policy.Limit) 
 	switch {
 	case limit.Calls <= 0:
 		return never, nil
+	case c.local.missed(cs.now) > 0:
+		both := localCount{c.held(), c.local.Missed}
+		return both.freeAt(cs.now, limit), nil
 	case freeing > c.stored:
 		return c.expires, nil
 	case freeing == c.freeing:
@@ -171,6 +206,9 @@ func (cs *counters) save(ctx context.Context) error {
 			if err := cs.redate(ctx, c); err != nil {
 				return err
 			}
+		}
+		if c.path != "" && c.held() != c.local.Stored {
+			_ = writeGroups(c.path, 0, c.held()) // a home that cannot be written counts no call locally either
 		}
 		if c.total == c.stored {
 			continue

@@ -131,7 +131,7 @@ func BenchmarkFullWindow(b *testing.B) {
 		}
 		n.check(n.write(b.Context(), unsynced, func(t *tx) (err error) {
 			for i := 0; i < calls && err == nil; i++ {
-				_, err = admit(b.Context(), t, next())
+				_, err = n.Store.admit(b.Context(), t, next())
 			}
 			return err
 		}))

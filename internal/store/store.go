@@ -23,6 +23,7 @@ type Store struct {
 	db      database
 	dialect dialect
 	id      string
+	local   localCounts
 	key     *requiredKey // nil without RequireKey
 
 	preparing *semaphore.Weighted // held while the schema is checked or migrated
