@@ -54,7 +54,7 @@ func TestAnAgentsHintWorksInAnotherShell(t *testing.T) {
 
 func TestARemoteAgentGetsALinkAndNoPath(t *testing.T) {
 	t.Parallel()
-	for _, configured := range []string{"https://decklog.example"} {
+	for _, configured := range []string{"", "https://decklog.example"} {
 		s := newSite(t, "")
 		config := "auth: none\nservers: {shop: {command: ['" + s.Puppet()[0] + "']}}\n" + holdChanges
 		if configured != "" {

@@ -102,7 +102,9 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		return usageErrorf("%w", err)
 	}
 
-	e, err := a.startEngine(engine.Options{Config: cfg, Workspaces: servedWorkspaces(cfg), Metrics: true, CheckReload: checkAuth})
+	e, err := a.startEngine(engine.Options{
+		Config: cfg, Workspaces: servedWorkspaces(cfg), Dashboard: server.SoleURL(), Metrics: true, CheckReload: checkAuth,
+	})
 	if err != nil {
 		return err
 	}
