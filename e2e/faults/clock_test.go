@@ -42,6 +42,21 @@ func TestClockStepsBack(t *testing.T) {
 	}
 }
 
+func TestClockAheadForTwoSecondsWipesNothing(t *testing.T) {
+	t.Parallel()
+	r := newRun(t, setup{})
+	r.work(openWrapper)
+	future := time.Now().Add(40 * 24 * time.Hour)
+	synctest.Test(t, func(t *testing.T) {
+		time.Sleep(time.Until(future))
+		guard, err := decklog.Open(t.Context(), decklog.Options{Home: r.Dir, Config: r.Path("decklog.yaml"), Name: "puppet"})
+		ok(t, err)
+		time.Sleep(2 * time.Second)
+		ok(t, guard.Close())
+	})
+	r.check()
+}
+
 // workInProcess leaves rows, intents, an open approval and a used-up limit.
 func (r *run) workInProcess(t *testing.T) {
 	guard, err := decklog.Open(t.Context(), decklog.Options{
