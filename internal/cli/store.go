@@ -39,6 +39,7 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 // nothing first, since a pause or a denial cannot wait.
 func (a *app) withControls(ctx context.Context, work func(*store.Store) error) error {
 	return a.withAnyStore(func(s *store.Store) error {
+		defer a.mentionStranded(s)
 		s.LimitLockWait(controlLockWait)
 		if err := s.Exists(ctx); err != nil {
 			return explainNoStore(err)
@@ -55,6 +56,7 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 		return err
 	}
 	return a.withAnyStore(func(s *store.Store) error {
+		a.mentionStranded(s)
 		if err := s.Exists(ctx); errors.Is(err, store.ErrNoStore) {
 			// Rows that a process left for this very store show that the place is right.
 			if rows, recoverErr := calllog.Recover(ctx, h.Journals(), s.ID(), s); rows == 0 {

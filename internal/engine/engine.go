@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math/rand/v2"
 	"path/filepath"
 	"sync"
 	"time"
@@ -106,6 +107,7 @@ func Open(o Options) (*Engine, error) {
 	e.NotePolicy(o.Workspaces...)
 	ctx, stop := context.WithCancel(context.Background())
 	e.stopChores = stop
+	e.chores.Go(e.mentionStranded)
 	e.chores.Go(func() { e.followConfig(ctx) })
 	e.chores.Go(func() { e.notePolicies(ctx) })
 	e.chores.Go(func() { e.sweepApprovals(ctx) })
@@ -127,7 +129,7 @@ func (e *Engine) Close() error {
 }
 
 func (e *Engine) sweepApprovals(ctx context.Context) {
-	for wait.For(ctx, sweepInterval) {
+	for wait.For(ctx, sweepInterval-rand.N(sweepInterval/2)) { // wrappers that started together must not connect together
 		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
 	}
 }
