@@ -10,6 +10,7 @@ import (
 type Literal struct {
 	Start, End int    // of what is inside its quotes
 	Column     string // that it is stored in or compared with, or else the word before it
+	Function   string // the last one that was called before it, if that call is open
 	Table      string // of the row that it is in
 	Row        bool   // it is in a list of VALUES
 	Quoted     bool
@@ -20,12 +21,12 @@ type Literal struct {
 func Literals(text string) []Literal {
 	ts, _ := tokenize(text)
 	var (
-		found         []Literal
-		table, column string
-		columns       []string // of an INSERT
-		depth, nth    int
-		parameters    int
-		rows          = -1 // the depth at which VALUES stood
+		found                   []Literal
+		table, column, function string
+		columns                 []string // of an INSERT
+		depth, nth              int
+		parameters              int
+		rows                    = -1 // the depth at which VALUES stood
 	)
 	for i, t := range ts {
 		before := ts.at(i - 1)
@@ -34,6 +35,7 @@ func Literals(text string) []Literal {
 			table, column, columns, depth, rows = "", "", nil, 0, -1
 		case t.is("("):
 			depth++
+			function = before.name()
 			if depth == rows+1 {
 				nth = 0
 			}
@@ -47,7 +49,7 @@ func Literals(text string) []Literal {
 				}
 			}
 		case t.is(")"):
-			depth = max(0, depth-1)
+			depth, function = max(0, depth-1), ""
 		case t.is(",") && depth == rows+1:
 			nth++
 		case t.is("VALUES") && before.kind != signToken || t.is("VALUES") && (before.is(")") || before.is("(")):
@@ -61,7 +63,7 @@ func Literals(text string) []Literal {
 			} else {
 				l = inside(t)
 			}
-			l.Table, l.Column, l.Row = table, column, rows >= 0 && depth > rows
+			l.Table, l.Function, l.Column, l.Row = table, function, column, rows >= 0 && depth > rows
 			switch {
 			case l.Row && nth < len(columns):
 				l.Column = columns[nth]
@@ -85,7 +87,7 @@ func Literals(text string) []Literal {
 			case words(" SELECT WHERE OR THEN ELSE LIMIT OFFSET ").has(t.word):
 				column = ""
 			case comparisons.has(t.word), before.is("::"):
-			case comparisons.has(next.word) && !next.is("AND"), next.is("::"), next.is(")") && comparisons.has(ts.at(i+2).word):
+			case comparisons.has(next.word) && !next.is("AND"), next.is("FOR") && before.is("SET"), next.is("::"), next.is(")") && comparisons.has(ts.at(i+2).word):
 				column = t.name()
 			}
 		}

@@ -36,12 +36,15 @@ func BenchmarkTypicalCall(b *testing.B) {
 func BenchmarkRepetitiveText(b *testing.B) {
 	for _, unit := range []string{
 		"words ", "a@", "://a:", "1 ", "1234-", "call 1234 ", "pin is { ", "-u { ", "<pin>", "a=", "sk-", "AB12 ", "aB/", "%41", "é", "x.", "basic ", " -pa",
+		"pin=", "pin={", "token: '", "-----BEGIN PRIVATE KEY", "name: ", "'a' ", "--token ", "---\n", "ghp_x",
 	} {
 		text := strings.Repeat(unit, 256<<10/len(unit))
+		result := textResult(text)
 		b.Run(unit, func(b *testing.B) {
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
 				Text(text)
+				Mask(result, All)
 			}
 		})
 	}

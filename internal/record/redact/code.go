@@ -58,7 +58,7 @@ func (a *argv) wordSpans() []sensitive.Span {
 func (w *walker) find(text []byte, p place, kind meaning.Kind) []sensitive.Span {
 	const commitSize = 40
 	switch {
-	case p.kept || p.zone == zoneKeyword || p.zone == zoneHandle:
+	case p.kept || p.proper || p.zone == zoneKeyword || p.zone == zoneHandle:
 		return w.finder.Find(text, p.class)
 	case len(text) == commitSize && kind == meaning.Other && !p.argv && p.class != sensitive.Typed && w.tool.read().commits:
 		return w.finder.InText(text, sensitive.Digest)

@@ -66,7 +66,7 @@ func (w *walker) enter(e *elements, m *member) {
 	}
 	facts := w.explain(&e.object, m.key)
 	m.class, m.role, m.harmless, m.onPath = facts.class, facts.role, facts.harmless, true
-	m.holds, m.rank, m.grid = facts.holds, facts.rank, facts.grid
+	m.holds, m.rank, m.grid, m.proper = facts.holds, facts.rank, facts.grid, facts.proper
 	w.path = append(w.path, m.key)
 	if facts.about != anything {
 		m.about = facts.about

@@ -20,6 +20,7 @@ const (
 	roleError        // the same, if there is no better
 	roleSearch       // a person, if the tool is about people
 	roleSecret       // a secret, or the name of one
+	roleVague        // a secret, unless it is a plain word: a terminal's session, a coin
 	roleDossier      // an object under it is personal
 	roleColumns      // names the cells of the rows beside it
 	roleValue        // is named by the label beside it
@@ -39,13 +40,15 @@ func roleOf(name, last string) role {
 		return roleError
 	case "query", "q", "search", "search_term", "term", "keyword", "keywords", "search_query":
 		return roleSearch
+	case "session", "token":
+		return roleVague
 	case "secret":
 		return roleSecret
 	case "bank", "bank_details", "bank_info", "compensation", "insurance", "direct_deposit", "demographics":
 		return roleDossier
 	case "columns", "cols", "column_names", "headers", "header", "fields", "schema", "manifest", "column_metadata", "meta":
 		return roleColumns
-	case "answer", "input", "keys", "default", "value_string":
+	case "new", "old", "current", "answer", "input", "keys", "default", "value_string":
 		return roleValue
 	case "data", "string_data", "binary_data", "payload", "plaintext":
 		return roleData
@@ -81,6 +84,7 @@ type keyFacts struct {
 	insured     bool // personal, if the tool is about health
 	hidden      bool // true under it makes that value a secret
 	contact     bool // its object is a person
+	proper      bool // it holds the proper name of a thing
 	namePart    bool // under name, it is a person's
 	plain       bool // it describes, even inside a credential
 	locates     bool // it describes inside content
@@ -113,7 +117,7 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 	facts := keyFacts{class: sensitive.Classify(key), holds: meaning.KindOfKey(key)}
 	facts.question = facts.class != sensitive.Neutral && sensitive.IsQuestion(key)
 	if len(key) <= sensitive.KeyTail {
-		facts.harmless = !bytes.ContainsFunc(key, needsEscape) && len(finder.Find(key, sensitive.Neutral)) == 0
+		facts.harmless = !bytes.ContainsFunc(key, needsEscape) && len(inKey(finder, key)) == 0
 		var buf snakeBuffer
 		name := sensitive.Snake(buf[:0], key)
 		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
@@ -123,6 +127,14 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		}
 	}
 	return facts
+}
+
+// inKey returns what to mask in a key. One with a space may be a person's name.
+func inKey(finder *sensitive.Finder, key []byte) []sensitive.Span {
+	if bytes.IndexByte(key, ' ') >= 0 {
+		return finder.InText(key, sensitive.Neutral)
+	}
+	return finder.Find(key, sensitive.Neutral)
 }
 
 // describe takes the key in snake case.
@@ -135,6 +147,8 @@ func (k *keyFacts) describe(name string) {
 	k.hidden = among(last, " sensitive secret secure secured masked encrypted concealed ")
 	k.contact = k.class == sensitive.Personal && (among(last, " email phone mobile dob birth birthday birthdate ") || among(name, " email_address phone_number birth_date first_name "))
 	k.insured = among(name, " member_id member_number group_number condition conditions ")
+	k.proper = among(strings.TrimSuffix(name, "_name"), " company organization organisation org brand product drug medication restaurant hotel "+
+		"city country region facility school merchant carrier airline font model department service app application ")
 	k.namePart = among(name, " first last family given middle full formatted value ")
 	k.plain = k.class.Kind() == sensitive.None && (among(name, " name user username ") || among(last, " type kind status state region host port database domain "+
 		"namespace path version arn at date time modified created updated expiration expires scope method mode provider enabled format size ")) ||

@@ -52,6 +52,10 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 		facts.class = sensitive.Name
 	case facts.role == roleDossier && first == '{', facts.insured && r.tool.read().health:
 		facts.class = sensitive.Personal
+	case facts.role == roleVague && first == '"':
+		if ahead := r.Cursor; sensitive.IsPlainWord(ahead.Str()) {
+			facts.class = sensitive.Neutral
+		}
 	case facts.role == roleSecret && first == '"':
 		if ahead := r.Cursor; r.tool.read().secrets && sensitive.IsSecretName(ahead.Str()) {
 			facts.class = sensitive.Neutral
@@ -214,18 +218,24 @@ func (t *toolFacts) read() *toolFacts {
 	}
 	var buf snakeBuffer
 	name := sensitive.Snake(buf[:0], []byte(t.name[max(0, len(t.name)-sensitive.KeyTail):]))
+	books := false // something in the name of a person
 	for word := range bytes.SplitSeq(name, []byte("_")) {
 		switch string(singular(word)) {
 		case "secret", "password", "credential", "vault", "keychain", "cookie":
 			t.secrets = true
-		case "otp", "totp", "mfa", "2fa", "verify", "verification", "login", "signin", "auth", "oauth", "authenticate", "factor", "lock":
+		case "otp", "totp", "mfa", "2fa", "verify", "verification", "login", "signin", "auth", "oauth", "authenticate", "factor", "lock", "unlock", "alarm", "confirm":
 			t.signsIn = true
 		case "git", "commit", "diff", "branch", "tag", "revert", "merge", "compare", "deploy", "deployment", "rollback", "release", "build", "pipeline":
 			t.commits = true
 		case "claim", "insurance", "eligibility", "coverage", "patient", "authorization":
 			t.health = true
+		case "book", "booking", "reserve", "reservation", "rsvp", "appointment", "signup":
+			books = true
 		}
 	}
-	t.known, t.about = true, subjectOf(noun(name))
+	t.known = true
+	if !books {
+		t.about = subjectOf(noun(name))
+	}
 	return t
 }

@@ -57,7 +57,7 @@ func (w *walker) searchRest(e *elements, n int, closer byte) int {
 			w.enter(e, &m)
 			w.searching -= len(m.key) + 3
 			if w.collect && !m.harmless {
-				w.noted(m.key, w.finder.Find(m.key, sensitive.Neutral))
+				w.noted(m.key, inKey(&w.finder, m.key))
 			}
 			w.search(m.place)
 			w.leave(&m)

@@ -45,6 +45,7 @@ type place struct {
 	about   subject
 	grid    grid
 	argv    bool // the list of a command's words, or one of them
+	proper  bool // names no person, whatever its capitals
 	kept    bool // by the rules, so that only shapes are masked
 }
 
@@ -138,7 +139,7 @@ func (w *walker) member(e *elements, names int) {
 	w.enter(e, &m)
 	var spans []sensitive.Span
 	if !m.harmless {
-		spans = w.noted(m.key, w.finder.Find(m.key, sensitive.Neutral))
+		spans = w.noted(m.key, inKey(&w.finder, m.key))
 	}
 	if w.inResult && !m.protocol {
 		spans = w.withEchoes(m.key, spans)

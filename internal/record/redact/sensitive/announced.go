@@ -73,22 +73,27 @@ func (f *Finder) announced() {
 		digits := len(field) >= 3 && len(field) <= 12 && all(field, digit|joiner) && !isCount(text, to)
 		switch like := likenessIn(field, has); {
 		case a == filler, len(field) == 0:
+			if idWords.has(field) {
+				previous = field
+			}
 			linked = linked || string(field) == "is" || string(field) == "to" && last == aPassword && f.setsSomething(from)
 			continue
-		case like == certain:
+		case like == certain, like == likely && isPassword(field) && !idWords.has(previous):
 			f.add(from, to, Secret)
 		case last == aPassword && string(previous) != "pass" && string(previous) != "pin" && (like >= possible && (linked || has&digit != 0) ||
 			(linked || string(previous) == "password") && len(field) > 5 && has&digit == 0 && all(field, letter) && traitsOf(field) == 0):
 			f.add(from, to, Secret)
 		case last == aPassword && (digits || quoted && linked), digits && len(field) > 3 && (last == aCode || hasAt(text, to, " is your ")):
 			f.add(from, to, Secret)
+		case string(previous) == "account" && len(field) >= 8 && len(field) != len("123456789012") && all(field, digit): // not AWS's
+			f.add(from, to, Private)
 		case last == aNumber && countDigits(field) >= 4 && !isDay(field) && !isLocation(field):
 			i = groupsEnd(text, to)
 			f.add(from, i, Private)
 		case last == aBirth && yearEnd(text, from) > 0:
 			i = yearEnd(text, from)
 			f.add(from, i, Private)
-		case like == likely && LooksSecret(field):
+		case like == likely && LooksSecret(field) && !idWords.has(previous):
 			likelyOnes = append(likelyOnes, Span{from, to, Secret})
 		case has&foreign != 0:
 			f.announcedInField(from, to)
@@ -110,6 +115,9 @@ func (f *Finder) announced() {
 	}
 }
 
+// After one of these comes an id, and no secret.
+var idWords = setOf(`id trace request commit run job build sha hash ref version user account order ticket file document folder message event record`)
+
 // likenessIn spares most words of a sentence the whole test.
 func likenessIn(field []byte, has charSet) likeness {
 	if has&^lower == 0 {
@@ -130,6 +138,9 @@ func bare(text []byte, from, to int) (int, int) {
 		if start, end := valueAt(text[:to], from+open); end < to {
 			return start, end
 		}
+	}
+	if colon := bytes.IndexByte(text[from:to], ':'); colon > 0 && all(text[from:from+colon], lower) && is(text, from+colon+1, upper) {
+		from += colon + 1 // user:Password
 	}
 	for from < to && strings.IndexByte("\"'`([{*", text[from]) >= 0 {
 		from++

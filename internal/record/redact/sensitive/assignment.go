@@ -18,6 +18,9 @@ var explanations = setOf(`a an the is was has have not no none null nil undefine
 // In an Authorization header one of these comes before the credential.
 var schemes = setOf(`bearer basic token digest negotiate ntlm oauth apikey api-key key bot ssws`)
 
+// longestRevisited keeps the search linear: a longer value is read only once.
+const longestRevisited = 256
+
 // assignments finds values that a key names inside a text: password=x,
 // "token": "x", Cookie: x and <secret>x</secret>.
 func (f *Finder) assignments() {
@@ -35,12 +38,12 @@ func (f *Finder) assignments() {
 		start, end := a.value(text)
 		value := text[start:end]
 		switch {
-		case f.mode == exact && !a.assignsLiteral(text, start, end, kind):
-			continue // the value may hold another
+		case f.mode == exact && !a.assignsLiteral(text, start, end, kind), f.mode == statement && !is(text, start-1, quote) && !inComment(text, i):
+			if len(value) < longestRevisited {
+				continue // the value may hold another
+			}
 		case is(text, a.start-1, quote) && !a.quoted && at(text, start-1) == text[a.start-1] && (start == len(text) || is(text, start, space)):
 			continue // grep 'TOKEN=' src
-		case f.mode == statement && !is(text, start-1, quote) && !inComment(text, i):
-			continue
 		case f.mode == thorough && (isReference(value) || text[i] == '=' && isFile(value)), a.class == Address && isEndpoint(value):
 		case string(text[a.start:a.end]) == "--secret" && IsSecretName(value):
 		case a.class == Tokens && all(bytes.TrimRight(value, ".,"), digit):

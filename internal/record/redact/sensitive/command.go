@@ -105,7 +105,7 @@ func (f *Finder) command(line []byte, simple meaning.Simple) {
 // settingEnd returns the end of the value at start, in a list such as a=1,b=2.
 func settingEnd(word []byte, start int) int {
 	for i := start; start > 0 && i < len(word); i++ {
-		if next := skip(word, i+1, identifier); word[i] == ',' && next > i+1 && (at(word, next) == '=' || at(word, next) == '.') {
+		if next := skip(word, i+1, identifier); (word[i] == ',' || word[i] == ' ') && next > i+1 && (at(word, next) == '=' || at(word, next) == '.') {
 			return i
 		}
 	}
@@ -132,7 +132,7 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 		return joined, Secret
 	}
 	name := before
-	if equals := bytes.IndexByte(text, '='); equals > 0 && equals < len(text)-1 && all(text[:equals], token) && !IsSecretFlag(before) {
+	if equals := bytes.IndexByte(text, '='); equals > 0 && equals < len(text)-1 && text[equals+1] != '=' && all(text[:equals], token) && !IsSecretFlag(before) {
 		name, start = text[:equals], equals+1
 	} else if isFlag {
 		return 0, None
@@ -160,7 +160,7 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 	case named && (class == Identifier || class == Digest || class == Name):
 	case len(name) == 2 && name[0] == '-' && strings.IndexByte("pPwak", name[1]) >= 0 && likenessOf(value) >= likely:
 		return start, Secret
-	case LooksSecret(value) && (c.secret || hasUnknownWord(value) && (!all(value, alnum) || len(value) < 15)):
+	case LooksSecret(value) && (c.secret || hasUnknownWord(value) && !all(value, hex)):
 		return start, Secret
 	}
 	return 0, None

@@ -43,10 +43,13 @@ func (f *Finder) words() {
 // returns its end, or 0.
 func (f *Finder) afterWord(start, end int) int {
 	text, word := f.text, f.text[start:end]
-	from, to := 0, 0
+	from, to, isKey := 0, 0, false
 	switch {
 	case string(word) == "BEGIN" && at(text, start-1) == '-':
-		from, to = privateKey(text, start)
+		// In source code, the header may be only a string to look for.
+		if isKey = f.mode != exact || longestRun(text[start:min(len(text), start+200)]) >= opaqueLength; isKey {
+			from, to = privateKey(text, start)
+		}
 	case len(word) == 6 && bytes.EqualFold(word, []byte("bearer")):
 		from = skip(text, end, space)
 		to = from + len(bytes.TrimRight(text[from:skip(text, from, token)], "."))
@@ -76,10 +79,11 @@ func (f *Finder) afterWord(start, end int) int {
 			return 0
 		}
 	}
-	if !f.isLiteral(from, to) {
+	if isKey || f.isLiteral(from, to) {
+		f.add(from, to, Secret)
+	} else if to-from < longestRevisited {
 		return 0
 	}
-	f.add(from, to, Secret)
 	return to
 }
 
@@ -88,10 +92,6 @@ func (f *Finder) isLiteral(from, to int) bool {
 	value := f.text[from:to]
 	if f.mode != exact {
 		return f.mode == shapes || !isReference(value) && !isFile(value)
-	}
-	if hasAt(value, 0, "-----BEGIN") { // a key has lines of base64 where code has quotes
-		body := value[min(len(value), bytes.Index(value, []byte("KEY"))+len("KEY-----")):]
-		return longestRun(body[:min(len(body), 160)]) >= opaqueLength
 	}
 	quoted := is(f.text, from-1, quote)
 	return likenessOf(value) != unlike && !IsPlaceholder(value, quoted) && !bytes.ContainsAny(value, "([") && (!isExpression(value) || countDigits(value) > 2)

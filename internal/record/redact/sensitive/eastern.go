@@ -18,13 +18,14 @@ const (
 
 	japaneseNames = `佐藤 鈴木 高橋 田中 伊藤 渡辺 渡邊 山本 中村 小林 加藤 吉田 山田 佐々木 山口 松本 井上 木村 斎藤 斉藤 清水 山崎 池田 橋本
 		阿部 石川 山下 中島 石井 小川 前田 岡田 長谷川 藤田 後藤 近藤 村上 遠藤 青木 坂本 福田 太田 西村 藤井 金子 岡本 藤原 中野 三浦 原田
-		中川 松田 竹内 小野 田村 中山 和田 石田 森田 上田 内田 柴田 酒井 横山 高木 安藤 宮本 大野 小島 工藤 谷口 今井 高田 丸山 増田 杉山`
+		中川 松田 竹内 小野 田村 中山 和田 石田 森田 上田 内田 柴田 酒井 横山 高木 安藤 宮本 大野 小島 工藤 谷口 今井 高田 丸山 増田 杉山
+		欧阳 歐陽 司马 司馬 诸葛 諸葛 上官`
 
 	honorifics = `さん 様 さま 氏 くん ちゃん 殿 先生 女士 小姐 医生 醫生 经理 經理 老师 部長 課長 社長 님 씨 고객 환자 과장 대리 팀장 부장 선생 대표 사원`
 	noNames    = `客様 皆様 皆さん 仕様 同様 多様 模様 者様 者さん 高客 고객님 회원님 선생님 사장님`
 
 	chineseCues = "与與和给給跟由请請向为為对對是户戶者人工生系繫"
-	notInNames  = "的在于於发發说說已将將和与與及请請是到去了把被从從来來要会會订訂账帳电電面进進预預申退提确確先女小医经老様氏殿部課社宛"
+	notInNames  = "不没的在于於发發说說已将將和与與及请請是到去了把被从從来來要会會订訂账帳电電面进進预預申退提确確先女小医经老様氏殿部課社宛"
 
 	districts = "都道府県省市区區町村县縣郡"
 	roads     = "路街巷弄号號目番室楼樓栋"
@@ -53,6 +54,12 @@ func (f *Finder) easternText() {
 			last++
 		}
 		short := utf8.RuneCount(f.text[w.start:s.words[last].end]) <= 6 || last > i && s.at(last+1).form != eastern
+		// Japanese puts a space within a name, and hardly anywhere else.
+		spaced := last > i && unicode.Is(unicode.Han, first) && w.end-w.start <= 3*3 && hanEnd(f.text, s.words[last].start, 3) > s.words[last].start &&
+			(len(s.words) > 2 || w.end-w.start > 3) && (s.gapIs(i, "「", "：", ": ", "、") || i == 0 && hanEnd(f.text, s.words[last].start, 2) == len(f.text))
+		if spaced {
+			f.add(w.start, hanEnd(f.text, s.words[last].start, 3), Private)
+		}
 		if short && s.at(i-1).form != eastern && s.isCued(i, last) || s.gapIs(last, "・", "·") && unicode.Is(unicode.Katakana, first) && len(s.words) == 2 {
 			f.add(w.start, s.words[last].end, Private)
 		}

@@ -66,6 +66,7 @@ var detectors = [...]struct {
 	{letter, opaqueLength, shapes | thorough | statement, (*Finder).opaqueRuns},
 	{assigns, shortestText, always, (*Finder).assignments},
 	{assigns | quote, 16, thorough | exact, (*Finder).labelled},
+	{assigns, 12, thorough, (*Finder).encodedText},
 	{newline, 8, thorough, (*Finder).table},
 	{space | foreign, 8, thorough | statement, (*Finder).announced},
 }
@@ -142,7 +143,7 @@ func (f *Finder) search(text []byte) charSet {
 	if f.mode == thorough && f.mayBeSentence(has) {
 		f.sentences()
 	}
-	if f.mode == thorough && has&(space|alnum) == alnum && f.under != Identifier && likenessOf(text) == certain {
+	if f.mode == thorough && has&(space|alnum) == alnum && f.under != Identifier && f.under != Digest && isPassword(text) {
 		f.add(0, len(text), Secret)
 	}
 	return has

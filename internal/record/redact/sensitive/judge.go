@@ -12,7 +12,7 @@ func (f *Finder) Judge(value []byte, class Class) Kind {
 		return None
 	case (class == Name || class == Party || class == Cell) && f.isPerson(value, class):
 		return Private
-	case (class == Typed || class == Cell) && LooksSecret(value) && bytes.IndexByte(value, '.') < 0:
+	case (class == Typed || class == Cell) && LooksSecret(bytes.TrimSpace(value)) && bytes.IndexByte(value, '.') < 0:
 		return Secret
 	}
 	return class.Kind()
@@ -37,10 +37,16 @@ func EndsInName(name []byte) bool {
 		(traitsOf(last)&ordinary == 0 || traitsOf(last)&(title|ambiguous) != 0)
 }
 
+// IsPlainWord is true of a ticker such as USDC, and of a short ordinary word.
+func IsPlainWord(value []byte) bool {
+	return len(value) >= 3 && len(value) <= 5 && all(value, upper) || len(value) >= 3 && len(value) <= 7 && all(value, lower) &&
+		traitsOf(value) == ordinary && Classify(value) == Neutral
+}
+
 // IsSecretName is true of prod-db-password, which names a secret and is none.
 func IsSecretName(value []byte) bool {
 	known, unknown := countWords(value)
-	return known > 0 && unknown == 0 && countDigits(value) <= 2 && bytes.ContainsAny(value, "-_/") && all(value, token)
+	return known > 0 && unknown == 0 && countDigits(value) <= 2 && (known > 1 || bytes.ContainsAny(value, "-_/")) && all(value, token)
 }
 
 // IsParty reports whether a key, a table or a tool's noun stands for people.

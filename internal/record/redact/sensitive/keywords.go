@@ -40,6 +40,7 @@ const (
 		routing_number sort_code bsb clabe licence_number license_number license_plate plate_number
 		mrn medical_record medical_record_number insurance_id insurance_number policy_number subscriber_id medicare_number
 		diagnosis diagnoses symptom allergy allergies chief_complaint medical_history disability blood_type
+		ni_number document_number tax_identifier taxpayer_id bday maiden sn vpa upi_id pix_key
 		frequent_flyer loyalty_number salary annual_salary base_pay wage gender ethnicity race religion marital_status sexual_orientation nationality
 		tin itin tfn dni nif curp pesel bsn personnummer codice_fiscale steuer_id pan_number emergency_contact next_of_kin
 		geburtsdatum strasse straße anschrift fecha_nacimiento fecha_de_nacimiento date_naissance date_de_naissance data_nascimento
@@ -73,21 +74,21 @@ const (
 		html text body bodies markdown content old_string new_string old_str new_str new_source code_edit replacement transcript`
 
 	// These say nothing of their value, which may be typed into anything.
-	typedKeys = `value val v input stdin keys key answer code`
+	typedKeys = `community license licence value val v input stdin keys key answer code`
 
 	// Random text under these is an id.
 	identifierKeys = `
-		id uuid guid gid sid arn urn cursor slug sku page_token next_token continuation_token sync_token pagination_token
+		id uid uuid guid file_key node_key gid sid arn urn cursor slug sku page_token next_token continuation_token sync_token pagination_token
 		progress_token resume_token delta_token skip_token start_token idempotency_key idempotency_token public_key issue_key
 		project_key partition_key sort_key row_key cache_key object_key dedup_key primary_key foreign_key`
 
 	// A number under one of these is a count; anything else is a secret.
-	countKeys = `tokens max_token num_token total_token`
+	countKeys = `seed tokens max_token num_token total_token`
 
 	// Hex digests are kept under these.
 	digestKeys = `
 		sha commit commit_id hash digest etag checksum md fingerprint oid rev revision ref head tree
-		blob parent base integrity image_id container_id`
+		blob parent base release integrity image_id container_id`
 
 	// These end like a sensitive key and are not.
 	harmlessKeys = `

@@ -37,6 +37,7 @@ const (
 	streetLast   // Alder Row
 	streetFirst  // Rue Cler
 	streetNumber // Váci utca 12
+	guessed      // ordinary only by its ending, as Prudence is
 	dwelling     // Flat 4
 )
 
@@ -54,14 +55,14 @@ var traitWords = [...]struct {
 		dona dott dottor dottoressa sig signor signora dra dhr mevr mevrouw pani shri smt sheikh bapak ibu
 		господин госпожа السيد السيدة الدكتور الدكتورة الأستاذ للسيد آقای خانم מר גברת श्री श्रीमती डॉ सुश्री`},
 	{cueBefore, `with for by cc attn hi hello hey dear thanks regards sincerely cheers ask tell remind ping meet invite contact call email
-		told asked paged pinged emailed met notify notified invited hired thank welcome onboard onboarding offboard offboarding hire promote interview named called customer patient employee candidate
+		birthday congratulations congrats neighbour neighbor friend partner told asked paged pinged emailed met notify notified invited hired thank welcome onboard onboarding offboard offboarding hire promote interview named called customer patient employee candidate
 		applicant guest student colleague manager assignee recipient sender caller nurse doctor passenger driver tenant attendee
 		beneficiary cardholder contractor wife husband son daughter mother father spouse surname
 		mit fur hallo liebe lieber kunde kundin patientin avec pour bonjour cher chere con para hola estimado estimada cliente paciente
 		com ola ciao gentile beste voor med dla dengan untuk voi с со для от клиент клиента пациент пациента уважаемый уважаемая з με
-		مع العميل للعميل العميلة المريض للمريض المريضة الموظف עם עבור הלקוח ללקוח המטופל ग्राहक मरीज`},
+		مع العميل للعميل العميلة المريض للمريض المريضة الموظف עם עבור משתמש לקוח הלקוח ללקוח המטופל ग्राहक मरीज`},
 	{cueAfter, `said says asked asks wrote called replied reported requested wants complained mentioned confirmed agreed resigned joined
-		lives phoned emailed signed who जी ने`},
+		lives phoned emailed signed who जी ने का की को`},
 	{handsOver, `assign assigned reassign reassigned send sent forward forwarded transfer transferred refund refunded pay paid payment
 		reply email message call letter offer handover escalate escalated talk spoke speak belongs complaint request gift`},
 	{organisation, `inc ltd llc llp plc corp corporation co company gmbh ag sa sarl srl bv nv ab oy pty kk group holdings labs partners
@@ -118,9 +119,16 @@ func traitsOf(word []byte) trait {
 			return ordinary
 		}
 	}
+	if bytes.IndexByte(key, '-') >= 0 {
+		return 0
+	}
+	shortest := 8
+	if bytes.HasSuffix(key, []byte("ng")) {
+		shortest++ // Xiaoming
+	}
 	for _, ending := range ordinaryEndings {
-		if stem := bytes.TrimSuffix(key, []byte("s")); len(key) >= 8 && (hasAt(key, len(key)-len(ending), ending) || hasAt(stem, len(stem)-len(ending), ending)) {
-			return ordinary
+		if stem := bytes.TrimSuffix(key, []byte("s")); len(key) >= shortest && (hasAt(key, len(key)-len(ending), ending) || hasAt(stem, len(stem)-len(ending), ending)) {
+			return ordinary | guessed
 		}
 	}
 	return 0

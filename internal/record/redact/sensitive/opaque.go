@@ -67,8 +67,12 @@ func (f *Finder) opaqueRun(start, end int) {
 // isNamedDigest reports whether text[start:end] is a hex digest that its key,
 // or the word before it, calls one: commit 3f2a…, sha256:3f2a…, /blob/3f2a….
 func (f *Finder) isNamedDigest(start, end int) bool {
-	if !all(f.text[start:end], hex) {
+	digits, prefixed := bytes.CutPrefix(f.text[start:end], []byte("0x"))
+	if !all(digits, hex) {
 		return false
+	}
+	if prefixed && len(digits) == 40 {
+		return true // an account on a blockchain
 	}
 	if f.under == Digest || f.mode != shapes && isAboutCode(f.text, start, end-start) {
 		return true

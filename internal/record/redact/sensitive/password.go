@@ -2,6 +2,7 @@ package sensitive
 
 import (
 	"bytes"
+	"encoding/base64"
 	"strings"
 )
 
@@ -24,6 +25,8 @@ func likenessOf(word []byte) likeness {
 	symbol := bytes.ContainsAny(word[1:], "!#$%^&*@")
 	mixed := has&letter == letter
 	switch {
+	case has&(lower|digit) == digit && isGrouped(word):
+		return likely
 	case has&digit == 0 && !symbol && bytes.Count(word, []byte("-")) < 2 && (len(word) < shortestRandom || !mixed || !isRandom(word)):
 		return unlike
 	case len(word) < shortestLikely, is(word, 0, joiner), isIdentifier(word), bytes.ContainsAny(word, `()[]{}<>,;:"'\|`):
@@ -34,6 +37,55 @@ func likenessOf(word []byte) likeness {
 		return likely
 	}
 	return possible
+}
+
+// isGrouped is true of a licence key: four or more groups of one size.
+func isGrouped(word []byte) bool {
+	size := skip(word, 0, alnum)
+	groups := bytes.Count(word, []byte("-")) + 1
+	return size >= 4 && groups >= 4 && len(word) == groups*(size+1)-1
+}
+
+// isPassword judges a word with nothing around it to go by. Beside the certain
+// ones and bare keys it knows Otter-qwz881: a capitalised word, a sign, and a number.
+func isPassword(word []byte) bool {
+	like := likenessOf(word)
+	if like != likely {
+		return like == certain
+	}
+	if isBareKey(word) {
+		return true
+	}
+	number := skipBack(word, len(word), digit, len(word))
+	return is(word, 0, upper) && is(word, 1, lower) && bytes.Count(word, []byte("-")) == 1 && len(word)-number >= 3 && !isDay(word[number:]) &&
+		all(word, identifier) && hasUnknownWord(word)
+}
+
+// isBareKey is true of random text with no prefix to say that it is an id.
+func isBareKey(word []byte) bool {
+	const shortest, ksuidSize = 20, 27
+	word = bytes.TrimRight(word, "=")
+	return len(word) >= shortest && charsOf(word)&alnum == alnum && all(word, alnum) && !all(word, hex) && !hasAt(word, 0, "0x") &&
+		(len(word) != ksuidSize || !is(word, 0, digit)) && !readsAsWords(word)
+}
+
+// encodedText finds text in padded base64, which may hide anything.
+func (f *Finder) encodedText() {
+	const shortest, longest = 12, 128 // a longer one is an opaque run
+	text := f.text
+	for i := until(text, 0, assigns); i < len(text) && f.under != Identifier; i = until(text, i+1, assigns) {
+		if text[i] != '=' || is(text, i+1, token) {
+			continue
+		}
+		start := skipBack(text, skipBack(text, i, assigns, 1), alnum, longest)
+		if size := i + 1 - start; size < shortest || size%4 != 0 {
+			continue
+		}
+		plain, err := base64.StdEncoding.AppendDecode(nil, text[start:i+1])
+		if err == nil && !bytes.ContainsFunc(plain, func(r rune) bool { return r > '~' || r < ' ' && r != '\n' }) {
+			f.add(start, i+1, Secret)
+		}
+	}
 }
 
 // isNumbered is true of Shop#482 and Sheet1!A1.

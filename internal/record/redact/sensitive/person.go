@@ -42,23 +42,23 @@ func (w word) mayBeName() bool {
 // nameAt returns the last word of the name that starts at word i, if one does.
 func (s *sentence) nameAt(i int) (last int, ok bool) {
 	w := s.words[i]
-	titled := s.has(i-1, title) && s.gapIs(i, " ", ". ", ".") && s.at(i-1).form != allCaps && !s.at(i-1).glued &&
+	titled := s.has(i-1, title) && s.gapIs(i, " ", ". ", ".") && (s.at(i-1).form != allCaps || s.spells(i-1, plainTitles)) && !s.at(i-1).glued &&
 		s.at(i-2).form != numeral && s.at(i-3).form != numeral
 	switch {
 	case w.form == caseless:
 		return s.caselessNameAt(i, titled)
 	case w.form == lowercase: // as typed into a search
 		next := s.at(i + 1)
-		return i + 1, w.traits == given && !w.glued && all(s.spelling(i), letter|foreign) && !is(s.text, w.start-1, joiner) && s.gapIs(i+1, " ") &&
+		return i + 1, w.traits == given && !w.glued && all(s.spelling(i), letter) && (i == 0 || s.at(i-1).form != lowercase || s.has(i-1, ordinary)) && !is(s.text, w.start-1, joiner) && s.gapIs(i+1, " ") &&
 			next.form == lowercase && next.traits&^given == 0 && !next.glued && next.end-next.start > 2 && !is(s.text, next.end, joiner|assigns|encoded)
-	case !w.mayBeName() && (w.form != initial || !s.gapIs(i+1, ". ", ".")) && (!titled || w.form != capitalised || w.traits&title != 0 || s.at(i-1).form == lowercase):
+	case !w.mayBeName() && (w.form != initial || !titled && !s.gapIs(i+1, ". ", ".")) && (!titled || w.form != capitalised || w.traits&title != 0 || s.at(i-1).form == lowercase):
 		return 0, false
 	}
 	last, names, capitals, traits := s.run(i)
 	switch {
 	case titled:
 		return last, true
-	case names == 0, s.has(last+1, organisation) && s.at(last+1).form != lowercase && s.gapIs(last+1, " ", ", ") && traits&given == 0:
+	case names == 0, names == 1 && s.endsInOrganisation(last+1), s.has(last+1, organisation) && s.at(last+1).form != lowercase && s.gapIs(last+1, " ", ", ") && traits&given == 0:
 		return 0, false
 	case s.has(i-1, place) && s.gapIs(i, " ") && (s.at(i-1).form == capitalised && names == 1 || traits&given == 0):
 		return last, false
@@ -74,6 +74,16 @@ func (s *sentence) nameAt(i int) (last int, ok bool) {
 	// One word before an ordinary capitalised one is a product: Kestrel Gateway.
 	product := s.at(last+1).form == capitalised && s.gapIs(last+1, " ")
 	return last, traits&(ambiguous|ordinary) == 0 && !product && !s.inIdentifier(i) && s.isCued(i, last)
+}
+
+// endsInOrganisation is true at General in Mercy General Hospital.
+func (s *sentence) endsInOrganisation(i int) bool {
+	for ; s.at(i).form == capitalised && s.gapIs(i, " "); i++ {
+		if s.has(i, organisation) {
+			return true
+		}
+	}
+	return false
 }
 
 // isHyphenatedName is true of Marit-Okonkwo-CV.pdf.
@@ -121,8 +131,12 @@ func (s *sentence) isCued(i, last int) bool {
 		return true
 	case s.has(last+1, cueAfter) && s.gapIs(last+1, " "), s.has(i-1, cueBefore) && s.gapIs(i, " ", ": ", ", ", " '", ` "`):
 		return true
+	case s.gapIs(i, " ", " '", ` "`) && !s.spells(i-1, directions) && s.spelledAsParty(i-1), string(s.spelling(i-2)) == "name" && string(s.spelling(i-1)) == "is":
+		return true
 	case s.spells(i-1, directions) && s.gapIs(i, " "):
 		return s.has(i-2, handsOver) || s.has(i-3, handsOver) || s.has(i-4, handsOver)
+	case string(s.spelling(i-1)) == "w" && s.gapIs(i, "/ ", "/"):
+		return true
 	case i == 0:
 		return false
 	}
@@ -132,6 +146,16 @@ func (s *sentence) isCued(i, last int) bool {
 	}
 	class := Classify(s.text[skipBack(s.text, key, identifier|foreign|space, 24):key])
 	return class == Party || class == Personal
+}
+
+// Unlike MS and DR, these are titles in capitals too.
+var plainTitles = setOf(`mr mrs miss`)
+
+var notPeople = setOf(`first last given family client profile worker staff shipping billing lead`)
+
+// spelledAsParty is true of words such as user and assignee.
+func (s *sentence) spelledAsParty(i int) bool {
+	return Classify(s.spelling(i)) == Party && !s.spells(i, notPeople)
 }
 
 // caselessNameAt goes by cues alone, and by a change of script.
@@ -159,7 +183,8 @@ func (s *sentence) caselessNameAt(i int, titled bool) (last int, ok bool) {
 			last++
 		}
 	}
-	return last, titled || s.has(i, given) || s.isCued(i, last) || hasAt(s.text, s.words[last].end, " के साथ")
+	endsMessage := last > i && last == len(s.words)-1 && s.gapIs(i, ": ", " - ") // not found: …
+	return last, titled || endsMessage || s.has(i, given) || (last > i || !s.has(last+1, cueAfter)) && s.isCued(i, last) || hasAt(s.text, s.words[last].end, " के साथ")
 }
 
 // isPerson judges a whole value that stands where a person may. A handle, a
@@ -188,8 +213,13 @@ func (f *Finder) isPerson(text []byte, under Class) bool {
 		return first.form != allCaps && first.form != initial && first.traits&ordinary == 0 || first.traits&given != 0 && len(text) > 3
 	case !spaced, last.traits&organisation != 0:
 		return false
+	case first.traits&title != 0 && first.form == allCaps:
+		return true
 	case first.traits&given != 0:
 		return len(s.words) == 2 || !isOrdinary(last)
+	}
+	if len(s.words) == 2 && under == Party && first.form == capitalised && first.traits&place == 0 && last.form == capitalised && last.traits == 0 {
+		return true // Happy Mwale
 	}
 	for _, w := range s.words {
 		if isOrdinary(w) && w.traits&particle == 0 {

@@ -13,7 +13,7 @@ var passwordFlags = [...]struct {
 	programs wordSet
 }{
 	{'p', true, setOf(`mysql mysqldump mysqladmin mysqlimport mariadb mariadb-dump 7z 7za rar unrar`)},
-	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport mongo useradd usermod cqlsh`)},
+	{'p', false, setOf(`sshpass login mongosh mongodump mongorestore mongoexport mongoimport mongo useradd usermod cqlsh unlock-keychain`)},
 	{'P', false, setOf(`sqlcmd bcp zip unzip ipmitool mosquitto_pub mosquitto_sub`)},
 	{'w', false, setOf(`ldapsearch ldapmodify ldapadd ldapdelete ldappasswd add-generic-password`)},
 	{'k', false, setOf(`enc`)},

@@ -100,6 +100,9 @@ func (w *word) describe(text []byte, first rune) {
 	before, after := at(text, w.start-1), at(text, w.end)
 	w.glued = strings.IndexByte(`/\$#@`, before) >= 0 || before == '.' && is(text, w.start-2, lower) && is(text, w.start-3, alnum) ||
 		strings.IndexByte(`/\@(=`, after) >= 0 && is(text, w.end+1, alnum|quote)
+	if (before == '/' || before == '@') && after == ' ' && is(text, w.end+1, upper|foreign) {
+		w.glued = false // @Kim Ito, /reviews/Kim Ito.pdf
+	}
 	switch {
 	case unicode.IsDigit(first):
 		w.form = numeral
@@ -107,6 +110,8 @@ func (w *word) describe(text []byte, first rune) {
 	case unspaced(first):
 		w.form = eastern
 		return
+	case at(spelling, 1) == '\'' && is(spelling, 2, upper): // d'Arcy
+		w.form = capitalised
 	case unicode.IsLower(first) && !unicode.Is(unicode.Georgian, first):
 		w.form = lowercase
 	case !unicode.IsUpper(first):
@@ -130,7 +135,7 @@ func (w *word) describe(text []byte, first rune) {
 		w.form = capitalised
 	case joined:
 		w.traits = traitsOf(head) & (given | ordinary)
-		if last := spelling[bytes.LastIndexByte(spelling, '-')+1:]; w.traits == 0 && traitsOf(last) == ordinary && len(last) > 2 {
+		if last := spelling[bytes.LastIndexByte(spelling, '-')+1:]; w.traits == 0 && traitsOf(last)&^guessed == ordinary && len(last) > 2 {
 			w.traits = ordinary // X-Api-Key
 		} else if traitsOf(head)&ambiguous != 0 && traitsOf(tail)&ordinary == 0 || is(tail, 0, upper) && traitsOf(tail) == 0 {
 			w.traits &= given
@@ -155,9 +160,15 @@ func isContraction(word []byte) bool {
 
 // sentences finds people and streets.
 func (f *Finder) sentences() {
-	f.sentence.split(f.text)
+	s := &f.sentence
+	s.split(f.text)
+	for i, w := range s.words {
+		if next := s.at(i + 1); w.traits&guessed != 0 && next.form == capitalised && next.traits == 0 && s.gapIs(i+1, " ") && !s.at(i+2).mayBeName() {
+			s.words[i].traits = ambiguous
+		}
+	}
 	f.streets()
 	f.people()
 	f.easternText()
-	f.sentence.text = nil
+	s.text = nil
 }

@@ -1,7 +1,9 @@
 package sensitive
 
 import (
+	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/decklog/decklog/internal/meaning"
 )
@@ -19,12 +21,15 @@ func (f *Finder) InSQL(text []byte) []Span {
 	announced := false // by the literal before, in the same row
 	for _, l := range literals {
 		value, class := text[l.Start:l.End], ColumnClass(l)
+		if class == Name && l.Table != "" && bytes.Contains(value, []byte("%")) {
+			class = Personal
+		}
 		isLabel := namesSecret && ClassifyLabel(value) == Credential
 		if !isLabel && (announced && l.Row && class <= Cell || namesSecret && Classify([]byte(l.Column)) == Typed) {
 			class = Credential
 		}
 		announced = isLabel && charsOf(value)&joiner != 0
-		if kind := inner.Judge(value, class); kind != None && (l.Quoted || len(value) > 2) {
+		if kind := inner.Judge(bytes.Trim(value, "%"), class); kind != None && (l.Quoted || len(value) > 2) {
 			f.add(l.Start, l.End, kind)
 		} else if l.Quoted {
 			for _, s := range inner.InText(value, class) {
@@ -32,13 +37,34 @@ func (f *Finder) InSQL(text []byte) []Span {
 			}
 		}
 	}
+	f.comments(text)
 	return Merge(f.spans)
+}
+
+// comments finds people in the rest of each line that has a comment.
+func (f *Finder) comments(text []byte) {
+	for i := 0; i < len(text); i++ {
+		if !hasAt(text, i, "--") && !hasAt(text, i, "/*") {
+			continue
+		}
+		end := lineEnd(text, i)
+		for _, s := range f.nested().InText(text[i:end], Neutral) {
+			f.add(i+s.Start, i+s.End, s.Kind)
+		}
+		i = end
+	}
 }
 
 // ColumnClass is the class of what a literal or a parameter stands for.
 func ColumnClass(l meaning.Literal) Class {
-	class := Classify([]byte(l.Column))
+	column := l.Column
+	if alias := strings.IndexByte(column, '.'); alias >= 0 && alias <= 2 {
+		column = column[alias+1:]
+	}
+	class := Classify([]byte(column))
 	switch {
+	case (strings.Contains(l.Function, "crypt") || strings.Contains(l.Function, "password")) && l.End-l.Start > 3:
+		return Credential
 	case l.Column == "" && l.Row:
 		return Cell
 	case class == Name && l.Table != "" && !IsParty([]byte(l.Table)):

@@ -72,7 +72,7 @@ func (s *sentence) streetAt(i int) (first, last int, ok bool) {
 			}
 		}
 		// Via and Place are English words too.
-		foreign := w.traits&(ordinary|particle) == 0
+		foreign := w.traits&(ordinary|particle) == 0 || w.traits&ordinary == 0 && at(s.text, w.end) == '.'
 		switch number := s.numberAfter(last); {
 		case last == 0:
 		case s.isHouseNumber(i-1) && s.gapIs(i, " ", ", ") && (foreign || !s.has(last, ordinary)):
@@ -113,7 +113,7 @@ func (s *sentence) streetAfterNumber(i int) (last int) {
 			proper, unusual = j, unusual || w.traits == 0 && w.form == capitalised
 		}
 	}
-	if last == 0 && unusual && (s.spells(i-1, beforeAddress) && s.gapIs(i, " ", ": ") || s.gapIs(proper+1, ", ") && (s.isPostcode(proper+1) || s.isPostcode(proper+2))) {
+	if last == 0 && unusual && (s.spells(i-1, beforeAddress) && s.gapIs(i, " ", ": ") || s.gapIs(proper+1, ", ") && (s.isPostcode(proper+1) || s.isPostcode(proper+2) || i == 0 && s.isProper(proper+1))) {
 		return proper
 	}
 	return last

@@ -67,11 +67,14 @@ func (f *Finder) vendorKey(index *prefixIndex, i int) int {
 			continue
 		}
 		rest := i + len(p.text)
-		if !p.sure && f.under == Identifier || f.mode == exact && !isKeyInSource(text, i, rest) {
+		if !p.sure && f.under == Identifier {
 			continue
 		}
 		near := text[:min(len(text), rest+lookAhead)]
 		if p.sure && skip(near, rest, token)-rest >= shortestSure || !p.sure && isRandomTail(near, i, rest) {
+			if f.mode == exact && !isKeyInSource(text, i, rest) {
+				return 0
+			}
 			end := keyEnd(text, rest)
 			f.add(i, end, Secret)
 			return end
@@ -146,7 +149,7 @@ func (f *Finder) shapedKey(start, end int) int {
 		start -= len("re_")
 	case len(word) == 24 && hasAt(text, start-2, "s.") && !is(text, start-3, token) && isRandom(word): // Vault
 		start -= len("s.")
-	case len(word) >= 16 && at(text, start-1) == '/' && f.mode&(thorough|statement) != 0 && isRandom(word) && isSecretLink(text, start):
+	case len(word) >= 16 && at(text, start-1) == '/' && f.mode&(thorough|statement) != 0 && isRandom(word) && isSecretLink(text, start, end):
 	case hasAt(text, end, ".atlasv1."): // Terraform
 	case hasAt(word, 0, "pat") && len(word) == 17 && at(text, end) == '.' && skip(text, end+1, hex)-end > 32: // Airtable
 	case f.under == Identifier:
@@ -165,10 +168,11 @@ var secretLinks = setOf(`reset password invite invitation invitations verify con
 	login signin unsubscribe`)
 
 // isSecretLink reports whether the part of a URL's path before i makes a secret
-// of what follows, as in /reset/….
-func isSecretLink(text []byte, i int) bool {
+// of what follows, as in /reset/…, or whether the URL ends in a bare key.
+func isSecretLink(text []byte, i, end int) bool {
 	_, word := lastWord(text[max(0, i-16):i])
-	return secretLinks.has(word) && bytes.Contains(text[max(0, i-128):i], []byte("://"))
+	endsLink := end-i >= 24 && isBareKey(text[i:end]) && !is(text, end, token) && !isDocumentPath(text, i)
+	return (secretLinks.has(word) || endsLink) && bytes.Contains(text[max(0, i-128):i], []byte("://"))
 }
 
 // hexAfter reports whether separator is at i, and then exactly size hex digits.
