@@ -65,7 +65,11 @@ func TestTheTextIndexHidesNoRow(t *testing.T) {
 			if err := s.read(t.Context(), func(tx *tx) error { return k.load(t.Context(), tx, whole) }); err != nil {
 				t.Fatal(err)
 			}
-			return len(k.stretches) <= 3 && !slices.Contains(k.stretches, whole)
+			read := int64(0)
+			for _, stretch := range k.stretches {
+				read += stretch.last - stretch.first
+			}
+			return read < rows[len(rows)-1].Time.Sub(rows[0].Time).Milliseconds()/2
 		}
 		check("as stored", 24)
 		if !skips() {

@@ -48,9 +48,12 @@ func (k *textSeeker) load(ctx context.Context, tx *tx, s span) error {
 		return err
 	}
 	k.loaded = true
-	if t.rows == indexChunk {
-		k.stretches = []span{s}
-		return nil
+	if t.rows == indexChunk { // it goes on past those
+		err := tx.QueryRowContext(ctx, `SELECT coalesce(min(id), $2), coalesce(max(id), $2) FROM calls WHERE seq > $1`, t.after, t.firstID).
+			Scan(&t.firstID, &t.lastID)
+		if err != nil {
+			return err
+		}
 	}
 	if t.rows > 0 {
 		first, _ := idTime(t.firstID) // a stored id has been checked
