@@ -109,6 +109,8 @@ func TestTheToolsOnBothTransportsInBothEras(t *testing.T) {
 				if text := c.expect("logs.list", `{"failed":true,"record":"order:7","limit":1.0}`, true, failed); strings.Contains(text, "arguments") {
 					t.Errorf("a list has bodies: %s", text)
 				}
+				c.expect("logs_list", `{"grep":"TIMEOUT","server":"shop"}`, true, failed)
+				c.expect("logs_runs", `{"server":"decklog"}`, true, `"changes":0`)
 				c.expect("logs_summary", `{"server":"shop"}`, true, `{"refund":{"calls":2,"failed":1,"errors":{"timeout":1}`)
 				for arguments, cause := range map[string]string{`{"limit":0}`: "limit", `{"since":"soon"}`: "since", `{"cursor":"x"}`: "cursor", `{"workspace":"zeta"}`: ""} {
 					c.expect("logs_list", arguments, false, cause)
