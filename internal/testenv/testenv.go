@@ -33,10 +33,15 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
+var started, _ = os.Getwd() // a test starts in its package's folder, and may leave it
+
 // Root is the top folder of the module.
 func Root() string {
-	_, file, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(file), "..", "..")
+	for dir := started; ; dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil || dir == filepath.Dir(dir) {
+			return dir
+		}
+	}
 }
 
 // Shared returns the path of public test data that is kept beside the
