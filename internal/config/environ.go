@@ -39,7 +39,7 @@ func (c *Config) ServerEnviron() []string {
 	implied := c.storeVariables()
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, value, _ := strings.Cut(pair, "=")
-		if slices.Contains(implied, strings.ToUpper(name)) { // Windows ignores case
+		if c.inherited != nil && !slices.Contains(c.inherited, pair) || slices.Contains(implied, strings.ToUpper(name)) { // Windows ignores case
 			return true
 		}
 		return value != "" && slices.Contains(named, name) && !slices.Contains(strings.Fields(ordinary), name) &&

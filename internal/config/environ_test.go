@@ -2,6 +2,7 @@ package config
 
 import (
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -41,4 +42,19 @@ func TestServersDoNotInheritWhatTheStoreSignsInWith(t *testing.T) {
 			t.Errorf("under %s a server gets %v, want %v", store, got, want)
 		}
 	}
+}
+
+func TestAReloadHandsNoCredentialToServers(t *testing.T) {
+	t.Setenv("SHOP_USER", "shop")
+	t.Setenv("LOG_PASSWORD", "plum"+"-tree")
+	t.Setenv("SCRAPER", strings.Repeat("pear", 10))
+	watch(t, "store: postgres://app:${LOG_PASSWORD}@localhost/log\nmetrics_token: ${SCRAPER}\n", func(w watched) {
+		for _, text := range []string{edited, firstRule} {
+			w.save(text)
+			env := strings.Join((<-w.applied).ServerEnviron(), "\n")
+			if strings.Contains(env, "LOG_PASSWORD=") || strings.Contains(env, "SCRAPER=") || !strings.Contains(env, "SHOP_USER=") {
+				w.Errorf("after a reload to %q, servers get a credential or lose another variable", text)
+			}
+		}
+	})
 }

@@ -106,6 +106,7 @@ func (w *watcher) consider(v version) (settled bool, err error) {
 		return true, err
 	}
 	pending := next.keepStartupKeys(w.good)
+	next.inherited = w.good.ServerEnviron()
 	if err := w.apply(next); err != nil {
 		return true, err
 	}
