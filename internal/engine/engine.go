@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine/telemetry"
 	"github.com/decklog/decklog/internal/fair"
@@ -110,7 +111,7 @@ func Open(o Options) (*Engine, error) {
 	e.chores.Go(e.mentionStranded)
 	e.chores.Go(func() { e.followConfig(ctx) })
 	e.chores.Go(func() { e.notePolicies(ctx) })
-	e.chores.Go(func() { e.sweepApprovals(ctx) })
+	e.chores.Go(func() { e.sweep(ctx) })
 	e.chores.Go(func() { retention.Keep(ctx, e.Store, o.Config.Retention, o.Log) })
 	return e, nil
 }
@@ -128,8 +129,9 @@ func (e *Engine) Close() error {
 	return errors.Join(err, e.Store.Close())
 }
 
-func (e *Engine) sweepApprovals(ctx context.Context) {
+func (e *Engine) sweep(ctx context.Context) {
 	for wait.For(ctx, sweepInterval-rand.N(sweepInterval/2)) { // wrappers that started together must not connect together
 		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
+		e.Store.SweepLocalCounts(ctx, clock.Steady())
 	}
 }

@@ -204,9 +204,6 @@ func (w *world) play(held map[call.Code]int) {
 			w.loseStore()
 		}
 		for i, c := range calls {
-			if before[i] == call.RateLimited && w.outage {
-				continue // the counts of reads are in the store alone
-			}
 			refused := w.try(c) != ""
 			if before[i] != "" && !refused {
 				w.Fatalf("%s by %+v under %+v was %s, and now runs\n%s%s", c.Name, c.Caller, c.Profile, before[i], w.yaml, strings.Join(w.story, "\n"))

@@ -32,6 +32,7 @@ type Recorder interface {
 type Store interface {
 	Paused(ctx context.Context, workspace, server string) (bool, error)
 	PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error)
+	CountLocally(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (admission.Verdict, error)
 	SeeTools(ctx context.Context, workspace, server string, tools []admission.Definition) ([]admission.Tool, error)
 	Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error)
 	ServerName(ctx context.Context, origin audit.Digest) (admission.Naming, error)
@@ -72,9 +73,8 @@ type Guard struct {
 	rounds      rounds
 	tasks       recent.Map[audit.Digest, *task]
 	definitions *definitions
-	standIn     policy.Counter // counts reads under stored limits while the store is down
-	advised     sync.Map       // names of servers whose lack of annotations has been pointed out
-	copying     sync.Mutex     // held to add to a copy of pins
+	advised     sync.Map   // names of servers whose lack of annotations has been pointed out
+	copying     sync.Mutex // held to add to a copy of pins
 	largeJSON   *fair.Semaphore
 
 	background context.Context

@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -35,11 +36,8 @@ func (f *Flight) committed(ctx context.Context) *refusal {
 // intent, in one transaction. outrun says that the approval was no longer there.
 func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal, outrun bool) {
 	audited := f.effect().Changes() || f.gated() || f.approval != ""
-	switch {
-	case !audited && len(stored) == 0:
+	if !audited && len(stored) == 0 {
 		return nil, false
-	case !audited && f.guard.Committer.Down():
-		return f.chargeInMemory(stored), false
 	}
 	request := admission.Request{
 		Workspace: f.row.Workspace, Server: f.row.Server, Alias: f.alias, Key: f.Caller.identity(), Time: time.Now(),
@@ -48,12 +46,8 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	if audited {
 		request.Events = f.intent()
 	}
-	receipt := f.guard.Committer.Submit(request)
-	f.waiting(ForCommit)
-	verdict, err := receipt.Wait()
+	verdict, err := f.submit(ctx, request)
 	switch {
-	case err != nil && !audited:
-		return f.chargeInMemory(stored), false
 	case err != nil:
 		return f.unavailable(ctx, err), false
 	case verdict.Paused:
@@ -67,6 +61,23 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	}
 	f.intended = audited
 	return nil, false
+}
+
+// submit lets a read go on while the store is down, since the home can count it.
+func (f *Flight) submit(ctx context.Context, r admission.Request) (admission.Verdict, error) {
+	audited := r.Events != nil
+	if audited || !f.guard.Committer.Down() {
+		receipt := f.guard.Committer.Submit(r)
+		f.waiting(ForCommit)
+		if verdict, err := receipt.Wait(); err == nil || audited {
+			return verdict, err
+		}
+	}
+	verdict, err := f.guard.Store.CountLocally(ctx, r.Workspace, r.Key, time.Now(), r.Limits)
+	if err != nil && !slices.ContainsFunc(r.Limits, func(l policy.Limit) bool { return !l.Advisory }) {
+		return admission.Verdict{}, nil // a rule that is being tried out refuses nothing
+	}
+	return verdict, err
 }
 
 func (f *Flight) intent() []audit.Event {

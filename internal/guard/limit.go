@@ -2,7 +2,6 @@ package guard
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -90,20 +89,4 @@ func (f *Flight) refund() {
 		f.Session.counter.Refund(f.counted, session)
 		f.counted = time.Time{}
 	}
-}
-
-// chargeInMemory stands in for the store, so that reads go on while it is down.
-func (f *Flight) chargeInMemory(stored []policy.Limit) *refusal {
-	limits := slices.Clone(stored)
-	for i, l := range limits {
-		limits[i].ID += "\x00" + f.row.Workspace
-		if l.Per == policy.PerKey {
-			limits[i].ID += "\x00" + f.Caller.identity()
-		}
-	}
-	over, warned := f.guard.standIn.Take(clock.Steady(), limits)
-	if warned {
-		f.warn(call.RateLimited)
-	}
-	return rateLimited(over)
 }

@@ -85,7 +85,7 @@ func TestOldHitsAreRemoved(t *testing.T) {
 	})
 }
 
-// The counter in memory is written another way, and stands in while the store is down.
+// The counter in memory is written another way.
 func TestStoredLimitsAgreeWithThoseInMemory(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		random := rand.New(rand.NewPCG(1, 2))

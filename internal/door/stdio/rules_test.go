@@ -110,7 +110,7 @@ func TestNoChangeWithoutARecord(t *testing.T) {
 		w.refuses(1, "delete", "{}", "audit_unavailable")
 		w.runs(2, "get", "{}")
 		w.runs(3, "get", "{}")
-		w.refuses(4, "get", "{}", "rate_limited") // counted in memory
+		w.refuses(4, "get", "{}", "rate_limited") // counted in the home
 		w.quiet()
 	}
 	t.Run("a damaged store", func(t *testing.T) {
@@ -133,4 +133,23 @@ func TestNoChangeWithoutARecord(t *testing.T) {
 		w.runs(5, "delete", "{}")
 		w.expectRows("delete ok", "delete audit_unavailable", "get ok", "get ok", "get rate_limited", "delete ok")
 	})
+}
+
+func TestAUsedUpLimitStaysSoWhileTheStoreIsLocked(t *testing.T) {
+	t.Parallel()
+	const rules = "rules: [{tool: get, limit: {calls: 2, every: 1h}}]"
+	w := connect(t, setup{config: rules})
+	w.runs(1, "get", "{}")
+	db, err := sql.Open("sqlite", w.home.Database()+"?_txlock=immediate&_pragma=busy_timeout(30000)")
+	must(t, err)
+	defer db.Close()
+	lock, err := db.Begin()
+	must(t, err)
+	w.runs(2, "get", "{}")
+	w.refuses(3, "get", "{}", "rate_limited")
+	reconnected := connect(t, setup{home: w.home, config: rules})
+	reconnected.refuses(1, "get", "{}", "rate_limited")
+	must(t, lock.Rollback())
+	w.runs(4, "delete", "{}")
+	w.refuses(5, "get", "{}", "rate_limited")
 }
