@@ -24,7 +24,7 @@ import (
 
 type runFlags struct {
 	name, timeout            string
-	url                      string
+	url, urlVariable         string
 	headers, headerVariables []string
 	readOnly                 bool
 }
@@ -50,10 +50,13 @@ it off the command line.`,
 	cmd.Flags().StringVar(&flags.name, "name", "", "the server's `NAME` in rows and rules (default: the first name that it declared)")
 	cmd.Flags().StringVar(&flags.timeout, "timeout", "", "how long a tool may take, such as 30s, unless a rule names the tool (default 10m)")
 	cmd.Flags().StringVar(&flags.url, "url", "", "the `URL` of a remote server, in place of a command")
+	cmd.Flags().StringVar(&flags.urlVariable, "url-env", "", "as --url, for a URL that is in this `VARIABLE`")
+	cmd.MarkFlagsMutuallyExclusive("url", "url-env")
 	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
-	cmd.Flags().StringArrayVar(&flags.headerVariables, "header-env", nil, "a header for --url whose value is in a variable, as `NAME=VARIABLE`; may be repeated")
+	cmd.Flags().StringArrayVar(&flags.headerVariables, "header-env", nil, "a header for --url whose value is in a variable, as `NAME=VARIABLE`, with a final ? if it may be unset; may be repeated")
 	cmd.Flags().Bool("keep-args", false, "tells uninstall that the client's entry had an empty list of args")
-	cmd.Flag("keep-args").Hidden = true
+	cmd.Flags().String("was", "", "tells uninstall how the client's entry named its URL and transport")
+	cmd.Flag("keep-args").Hidden, cmd.Flag("was").Hidden = true, true
 	cmd.Flags().BoolVar(&flags.readOnly, "read-only", false, "refuse every tool that does more than read")
 	return cmd
 }

@@ -15,6 +15,9 @@ import (
 // remote reads --url and its headers, and returns no address if the server is a
 // command. Its errors quote neither, since both may hold secrets.
 func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
+	if f.urlVariable != "" {
+		f.url = "${" + f.urlVariable + "}"
+	}
 	switch {
 	case f.url == "" && len(argv) == 0:
 		return nil, nil, usageErrorf("name the server's command, as in: decklog run -- npx -y some-server, or give its --url")
@@ -48,7 +51,11 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 	// Clients expand ${VAR} in args themselves, which would put the value on the command line.
 	for i, flag := range f.headerVariables {
 		name, variable, _ := strings.Cut(flag, "=")
+		variable, optional := strings.CutSuffix(variable, "?")
 		value, set := os.LookupEnv(variable)
+		if optional && strings.TrimSpace(value) == "" {
+			continue
+		}
 		if value = strings.TrimSpace(value); !set || !wire.IsHeaderName(name) || strings.ContainsFunc(value, unicode.IsControl) {
 			return nil, nil, usageErrorf("--header-env number %d: expected NAME=VARIABLE, with the variable set to one line", i+1)
 		}
