@@ -125,6 +125,18 @@ func TestToolsMayChangeAfterInstall(t *testing.T) {
 }
 
 //nolint:staticcheck // logging is deprecated, and clients still ask for it
+func TestAToolMeetsTheRulesOfItsPinnedEffect(t *testing.T) {
+	g := guardtest.Open(t, "rules: [{effect: send, deny: true}]", decklog.Options{})
+	for _, hints := range []*mcp.ToolAnnotations{{DestructiveHint: new(false)}, nil, {ReadOnlyHint: true}} {
+		s := newServer(nil)
+		s.AddTool(&mcp.Tool{Name: "mail", InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: hints},
+			func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) { return nil, nil })
+		mcpsdk.Install(s, g.Guard)
+		call(t, connect(t, s, modern, nil), "mail")
+	}
+	g.Expect("mail denied", "mail denied tool_changed", "mail denied tool_changed")
+}
+
 func TestLogNotificationGoesToAClientThatAsks(t *testing.T) {
 	for _, revision := range []string{legacy, modern} {
 		g, s := guardtest.Open(t, "", decklog.Options{}), newServer(&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})
