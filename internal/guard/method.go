@@ -74,5 +74,16 @@ func (f *Flight) identifyMethod() {
 	f.row.Tool, f.row.Effect = f.row.Method, f.effects.Heaviest()
 }
 
+// Changes reports whether the configuration says that a method changes things.
+func (s *Server) Changes(method string) bool {
+	name, alias := s.names()
+	rules := s.guard.Settings().Policy
+	changes := func(server string) bool {
+		effect := rules.Method(server, method).Effect
+		return effect != "" && effect.Changes()
+	}
+	return changes(name) || alias != "" && changes(alias)
+}
+
 // yieldsToolResult reports whether the call's result is a tool's, with its content and isError.
 func (f *Flight) yieldsToolResult() bool { return f.Method == "" || f.Method == wire.MethodTaskResult }

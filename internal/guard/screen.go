@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -46,6 +47,30 @@ func (g *Guard) ownTasks(c Call, listed []byte) (own [][]byte) {
 		}
 	}
 	return own
+}
+
+// Mask returns the strongest masking that the rules ask of the call.
+func (f *Flight) Mask() redact.Level { return f.decision.Mask }
+
+// asides are the ways in which a tool's output reaches the agent beside its result, and the member that holds it.
+var asides = map[string]string{wire.MethodProgress: "message", wire.MethodLog: "data", wire.MethodSample: "messages"}
+
+// MaskAside masks a server's progress, log or request for sampling as a result is masked.
+func MaskAside(f wire.Frame, level redact.Level) wire.Frame {
+	member := asides[f.Method]
+	if member == "" || level == redact.Nothing {
+		return f
+	}
+	said := wire.Get(f.Params, member)
+	if said == nil {
+		return f
+	}
+	// Only that member, since the others hold tokens and ids that must come through.
+	masked := wire.Get(redact.Mask(wire.Set(nil, member, said), level), member)
+	if masked == nil { // it could not be read
+		return wire.Frame{}
+	}
+	return f.With("params", wire.Set(f.Params, member, masked))
 }
 
 // Screens reports whether a server's message must go through Screen.

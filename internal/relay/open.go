@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +21,10 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 	switch {
 	case f.IsCall():
 		return s.openCall(x, f, fault)
-	case fault != nil || !f.IsBatch():
+	case fault != nil:
+	case slices.ContainsFunc(f.Messages(), s.changesUnasked):
+		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "a method that changes things needs an id"}
+	case !f.IsBatch():
 	case r.Sharing == Multiplexed:
 		fault = &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "a batch needs a legacy session"}
 	case r.Sharing == Separate && idsClash(f):
@@ -54,6 +58,11 @@ func (s *Session) Open(x *Exchange, f wire.Frame, fault *wire.Fault) (run bool) 
 		x.send()
 	}
 	return !f.IsResponse()
+}
+
+// changesUnasked reports whether a notification names a change, which a plain JSON-RPC server would run.
+func (s *Session) changesUnasked(f wire.Frame) bool {
+	return f.Method != "" && !f.IsRequest() && s.server.Changes(f.Method)
 }
 
 // idsClash reports whether the answer to one of a batch's requests could be taken

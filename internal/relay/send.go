@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -71,6 +72,11 @@ func (x *Exchange) decide(ctx context.Context, m *message) bool {
 	c.Waiting = x.waiting
 	m.flight = s.relay.Guard.Admit(ctx, c)
 	x.held.Store(false)
+	if mask := m.flight.Mask(); mask != redact.Nothing {
+		s.relay.mu.Lock()
+		s.mask = max(s.mask, mask)
+		s.relay.mu.Unlock()
+	}
 	return m.flight.Admitted()
 }
 

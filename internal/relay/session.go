@@ -63,6 +63,7 @@ type Session struct {
 	client    string
 	revision  wire.Revision
 	level     wire.Level
+	mask      redact.Level  // the strongest of its calls so far; a pipe does not say which call a log is about
 	handshake chan struct{} // open while initialize is unanswered
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -57,16 +58,19 @@ type earlyNotice struct {
 // screen returns a message of the server's as the client of an exchange may see it,
 // which may be not at all. With no exchange, that is the client who spoke last.
 func (r *Relay) screen(to *Exchange, f wire.Frame) wire.Frame {
-	if !guard.Screens(f) {
-		return f
-	}
 	r.mu.Lock()
-	v := r.latest
-	r.mu.Unlock()
+	v, mask := r.latest, redact.Nothing
 	if to != nil && to.Client != Client(nobody{}) {
 		v = to.viewer()
 	}
-	if v.Session == nil {
+	if v.Session != nil {
+		mask = v.mask
+	}
+	r.mu.Unlock()
+	switch {
+	case !guard.Screens(f):
+		return guard.MaskAside(f, mask)
+	case v.Session == nil:
 		return wire.Frame{}
 	}
 	shown := r.Guard.Screen(v.describe(), f)

@@ -30,6 +30,7 @@ const (
 	MethodListen     = "subscriptions/listen"
 	MethodSetLevel   = "logging/setLevel"
 	MethodElicit     = "elicitation/create"
+	MethodSample     = "sampling/createMessage"
 
 	MethodInitialized     = "notifications/initialized"
 	MethodLog             = "notifications/message"
@@ -84,7 +85,7 @@ func parseMethodCall(f Frame) ToolCall {
 	}
 	c.Arguments = append(c.Arguments, '}')
 	switch {
-	case checkCase([]byte(f.Method), standardCalls) != nil:
+	case checkCase([]byte(f.Method), standardCalls) != nil, checkCase([]byte(f.Method), exempt) != nil:
 		c.Fault = &Fault{Code: CodeNoMethod, Reason: "the method differs from one of MCP's only by case"}
 	case !absent(f.Params) && !IsObject(f.Params):
 		c.Fault = &Fault{Code: CodeInvalidParams, Reason: "the params must be an object"}

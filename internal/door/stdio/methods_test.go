@@ -81,16 +81,36 @@ rules:
 }
 
 func TestAmbiguousMethodCallsAreRefused(t *testing.T) {
-	w := connect(t, setup{})
+	w := connect(t, setup{config: `tools: {"*": {effect: write}, acme/purge: {effect: destructive}, wipe: {effect: write}}`})
 	w.declines(1, "resources/read", `{"uri":"x:1","URI":"x:2"}`, call.InvalidRequest)
 	w.declines(2, "resources/read", `["x:2"]`, call.InvalidRequest)
 	w.declines(3, "Tools/Call", `{"name":"delete"}`, call.InvalidRequest)
-	const noID = `{"jsonrpc":"2.0","method":"tasks/cancel","params":{"taskId":"1"}}`
-	for _, line := range []string{noID, "[" + noID + "]"} {
-		w.client.send(line)
-		w.client.expect("needs an id")
+	w.declines(4, "Tasks/List", `{}`, call.InvalidRequest)
+	for _, method := range []string{"tasks/cancel", "acme/purge", "wipe"} {
+		noID := fmt.Sprintf(`{"jsonrpc":"2.0","method":%q,"params":{"taskId":"1"}}`, method)
+		for _, line := range []string{noID, "[" + noID + "]"} {
+			w.client.send(line)
+			w.client.expect("needs an id")
+		}
 	}
+	w.passes(w.client, `{"jsonrpc":"2.0","method":"acme/hello"}`)
 	w.quiet()
+}
+
+func TestWhatAToolSaysBesideItsResultIsMaskedToo(t *testing.T) {
+	w := connect(t, setup{config: "rules: [{tool: get, mask_result: all}]"})
+	asides := []string{
+		`{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":"a1b2c3d4e5f6a7b8","progress":1,"message":"mailing %s"}}`,
+		`{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"info","data":{"line":"mailing %s"}}}`,
+		`{"jsonrpc":"2.0","id":"s","method":"sampling/createMessage","params":{"maxTokens":100,"messages":[{"role":"user","content":{"type":"text","text":"mailing %s"}}]}}`,
+	}
+	w.passes(w.server, fmt.Sprintf(asides[1], address)) // no masked call has been made
+	w.passes(w.client, toolCall(1, "get", "{}"))
+	for _, aside := range asides {
+		w.server.send(fmt.Sprintf(aside, address))
+		w.client.expect(fmt.Sprintf(aside, "[email]"))
+	}
+	w.passes(w.server, result(1, `{"content":[]}`))
 }
 
 func TestToolThatIsNamedLikeAMethodSharesNothingWithIt(t *testing.T) {
@@ -177,7 +197,7 @@ func TestTaskKeepsItsRulesAcrossARestart(t *testing.T) {
 	w.declines(1, "tasks/result", `{"taskId":"t"}`, call.Denied)
 	w.stop()
 
-	w = connect(t, setup{home: w.home, origin: "another server"})
+	w = connect(t, setup{home: w.home, config: "rules: []", origin: "another server"})
 	w.declines(1, "tasks/result", `{"taskId":"t"}`, call.InvalidArguments)
 	rows := w.expectRows("delete ok", "tasks/result ok", "tasks/cancel denied", "tasks/result denied", "tasks/result invalid_arguments")
 	w.expectTrail(rows[0], "intent", "outcome unknown", "late succeeded")

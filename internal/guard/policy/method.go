@@ -44,7 +44,7 @@ func (p *Policy) Method(server, method string) Facts {
 	var f Facts
 	for i := range p.tools {
 		switch t, effect := &p.tools[i], f.Effect; {
-		case t.Pattern.NamesMethod(server, method):
+		case t.Pattern.NamesMethod(server, method), t.Pattern.Source() == method, t.Pattern.Source() == server+"/"+method:
 			f.merge(t)
 		case t.Pattern.Match(server, method):
 			f.merge(t)
