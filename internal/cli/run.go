@@ -19,6 +19,7 @@ import (
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/upstream/oauth"
 	"github.com/decklog/decklog/internal/upstream/process"
 )
 
@@ -40,7 +41,7 @@ passes through unchanged. The exit status is the server's.
 
 With --url the server is a remote one that speaks Streamable HTTP or the older
 HTTP+SSE. ${VAR} in the URL or a header is read from the environment, which keeps
-it off the command line.`,
+it off the command line. If the server asks for a sign-in, run 'decklog login URL'.`,
 		Example: `  decklog run -- npx -y @modelcontextprotocol/server-filesystem ~/notes
   decklog run --name shop --timeout 30s --read-only -- ./shop
   decklog run --url https://mcp.example.com/mcp --header 'Authorization: Bearer ${TOKEN}'`,
@@ -98,7 +99,10 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		remote := upstream.NewRemote(address, header, e.Guard.Log)
 		defer remote.Close()
 		door.Server.Fallback, door.Server.Origin = redact.Label(address.Hostname()), address.String()
-		door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, upstream.RemoteOptions{}) }
+		grants := oauth.NewGrants(e.Store, e.Key, e.Guard.Log)
+		defer grants.Close()
+		options := upstream.RemoteOptions{Tokens: a.tokens(grants, address)}
+		door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, options) }
 		door.Run(ctx)
 		return nil
 	}

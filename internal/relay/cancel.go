@@ -111,6 +111,10 @@ func (m *message) fail(cause error) {
 		d = answered(status, flight.Fail(cause))
 	case errors.Is(cause, context.Canceled):
 		d = ours(http.StatusOK, wire.Frame{})
+	case !x.isHTTP() && !x.modern:
+		if result := untilSignIn(m.Frame, cause); result != nil {
+			d = ours(http.StatusOK, wire.Result(m.ID, result))
+		}
 	}
 	m.answer(d)
 }

@@ -23,6 +23,10 @@ func answered(status int, a guard.Answer) Delivery {
 // receive takes what the server has sent in an exchange's response, or outside any.
 func (r *Relay) receive(from *Exchange, in upstream.Incoming) {
 	switch {
+	case in.Handshake != nil:
+		if s := r.owner.Load(); s != nil {
+			s.server.Introduce(in.Handshake)
+		}
 	case in.Fault != nil:
 		r.receiveUnreadable(from, in)
 	case in.Raw == nil:

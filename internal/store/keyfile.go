@@ -174,6 +174,9 @@ func (s *Store) ReplaceKeyFile(ctx context.Context, fingerprint, by string) (old
 				return err
 			}
 		}
+		if _, err := t.ExecContext(ctx, `DELETE FROM grants`); err != nil { // the old key may have leaked
+			return err
+		}
 		_, err = t.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT (one) DO UPDATE SET fingerprint = $1`, fingerprint)
 		return err
 	})

@@ -81,6 +81,9 @@ type Incoming struct {
 	Header http.Header // likewise
 	Stream bool        // that response is SSE
 	Event  *wire.Event // as it was sent
+
+	// Handshake is the result of one that the Conn made by itself. Nothing else is set with it.
+	Handshake []byte
 }
 
 // How a response ends when its answers may yet come.

@@ -137,17 +137,25 @@ func (c *remoteConn) renew(ctx context.Context, old *session) (*session, error) 
 		m, _ := c.own(wire.MethodSetLevel, setLevel)
 		_ = c.transmit(ctx, m, s) // calls matter more than logs
 	}
+	c.to.Receive(Incoming{Handshake: answer.Result})
 	c.update(s, func() { c.session = s })
 	c.log.Info("the server had no session for this client, so a new one was opened")
 	c.listen(s)
 	if string(wire.Get(answer.Result, "capabilities", "tools", "listChanged")) == "true" {
-		c.to.Receive(Incoming{Frame: wire.Notification(wire.MethodListChanged, []byte("{}"))}) // the server may be a new version
+		c.to.Receive(toolsChanged()) // the server may be a new version
 	}
 	return s, nil
 }
 
+func toolsChanged() Incoming {
+	return Incoming{Frame: wire.Notification(wire.MethodListChanged, []byte("{}"))}
+}
+
 // unsent is the error of a request that waited for a handshake which failed.
 func unsent(err error) error {
+	if errors.Is(err, ErrSignIn) {
+		return err
+	}
 	if unreached, ok := errors.AsType[*guard.Unreached](err); ok {
 		return unreached
 	}

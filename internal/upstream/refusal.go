@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +22,11 @@ const (
 
 // reject words an HTTP error. One that is about decklog's own standing at the server
 // is no Rejection: a client would take a 401 or a redirect to be about itself.
-func (r *Remote) reject(response *http.Response) error {
+func (r *Remote) reject(response *http.Response, q request) error {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, maxErrorBody)) // a part will do
+	if q.token != "" {
+		body = bytes.ReplaceAll(body, []byte(q.token), []byte("[redacted]"))
+	}
 	status := response.StatusCode
 	u := &guard.Unreached{Reason: fmt.Sprintf("it answered HTTP %d %s", status, http.StatusText(status))}
 	rejection := &Rejection{Status: status, Header: response.Header, Body: body, cause: u}
@@ -39,6 +43,8 @@ func (r *Remote) reject(response *http.Response) error {
 		u.Remedy = "A person must give decklog the URL that the server redirects to."
 	case status == http.StatusUnauthorized:
 		u.Remedy = "A person must renew or correct the credential in decklog's headers for this server."
+	case status == http.StatusForbidden && q.token != "":
+		u.Remedy = "A person must grant the permission to the account that decklog has signed in with."
 	case status == http.StatusForbidden:
 		u.Remedy = "A person must grant the permission to the credential in decklog's headers for this server."
 	case status == http.StatusTooManyRequests:
@@ -50,6 +56,10 @@ func (r *Remote) reject(response *http.Response) error {
 		return rejection
 	}
 	u.Status = status
+	challenge, operators := ParseChallenge(response.Header), q.token == "" && q.header["Authorization"] != nil
+	if !operators && (status == http.StatusUnauthorized || status == http.StatusForbidden && challenge.TooFewScopes) {
+		return &Denial{Unreached: u, Challenge: challenge, Token: q.token}
+	}
 	return u
 }
 

@@ -92,15 +92,19 @@ type request struct {
 	url    *url.URL
 	header http.Header // from newHeader
 	body   []byte
-	wrote  func(httptrace.WroteRequestInfo) // may be nil
+	token  string // the OAuth token in that header, if any
+
+	wrote     func(httptrace.WroteRequestInfo) // may be nil
+	cancelled *atomic.Bool                     // likewise
 }
 
-// newHeader adds the operator's headers to those that are passed on from a client.
-func (r *Remote) newHeader(passed http.Header) http.Header {
+// newHeader adds the operator's headers, and who is calling, to those that are passed on from a client.
+func (c *remoteConn) newHeader(passed http.Header) http.Header {
 	if passed["User-Agent"] == nil {
 		passed["User-Agent"] = userAgent
 	}
-	maps.Copy(passed, *r.header.Load())
+	maps.Copy(passed, *c.header.Load())
+	maps.Copy(passed, c.Identity)
 	return passed
 }
 
@@ -120,7 +124,7 @@ func (r *Remote) do(ctx context.Context, jar http.CookieJar, q request) (*http.R
 		if status/100 == 2 {
 			return response, nil
 		}
-		rejected := r.reject(response)
+		rejected := r.reject(response, q)
 		response.Body.Close()
 		q.url, err = response.Location()
 		if err != nil || !r.sameOrigin(q.url) || redirects == maxRedirects || status != http.StatusTemporaryRedirect && status != http.StatusPermanentRedirect {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/cookiejar"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -34,6 +35,10 @@ type RemoteOptions struct {
 	Throttle    Throttle
 	// Hold, if set, is asked before a connection is opened that lasts as long as the session.
 	Hold func() (release func(), err error)
+	// Tokens, if set, signs the requests that the operator's headers give no Authorization.
+	Tokens Tokens
+	// Identity tells the server who is calling, over any header of the client's.
+	Identity http.Header
 }
 
 // remoteConn posts each message by itself, inside the client's session.
@@ -49,6 +54,8 @@ type remoteConn struct {
 	notices *semaphore.Weighted
 
 	renewing *semaphore.Weighted // held while a session is opened again
+	token    atomic.Value        // the last that was sent, a string
+	awaiting atomic.Bool         // a sign-in
 
 	mu      sync.Mutex // guards the rest, and the fields of sessions
 	session *session
@@ -214,6 +221,7 @@ func (c *remoteConn) conclude(m *Message, err error) error {
 	if m.Context.Err() == nil && !m.cancelled.Load() && !m.Listen && !clientsFault && m.Method != wire.MethodDiscover { // a probe may well fail
 		c.report(err)
 	}
+	c.awaitSignIn(m, err)
 	return err
 }
 
@@ -263,7 +271,7 @@ func (c *remoteConn) end(s *session) {
 		return
 	}
 	defer c.deletes.Release(1)
-	response, err := c.do(ctx, c.jar, request{method: http.MethodDelete, url: c.url, header: c.headerFor(new(Message), s)})
+	response, err := c.do(ctx, request{method: http.MethodDelete, url: c.url, header: c.headerFor(new(Message), s)})
 	if err == nil {
 		response.Body.Close()
 	}

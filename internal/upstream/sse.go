@@ -83,7 +83,7 @@ func (c *remoteConn) findEndpoint(life context.Context, hangUp context.CancelFun
 	defer time.AfterFunc(endpointWait, hangUp).Stop()
 	header := c.newHeader(http.Header{})
 	header["Accept"] = eventsType
-	response, err := c.do(life, c.jar, request{method: http.MethodGet, url: c.url, header: header})
+	response, err := c.do(life, request{method: http.MethodGet, url: c.url, header: header})
 	if unreached, ok := errors.AsType[*guard.Unreached](err); ok && unreached.Status != 0 {
 		return nil, err
 	} else if err != nil {
@@ -112,7 +112,7 @@ func (es *eventSource) post(ctx context.Context, m *Message) error {
 	if m.Listen {
 		return ErrAccepted
 	}
-	response, err := c.do(ctx, c.jar, request{method: http.MethodPost, url: es.endpoint, header: c.headerFor(m, es.session), body: m.Raw})
+	response, err := c.do(ctx, request{method: http.MethodPost, url: es.endpoint, header: c.headerFor(m, es.session), body: m.Raw, cancelled: &m.cancelled})
 	if err != nil {
 		return err
 	}

@@ -119,14 +119,14 @@ func (c *remoteConn) post(ctx context.Context, m *Message, s *session) error {
 
 func (c *remoteConn) open(ctx context.Context, m *Message, s *session) (*http.Response, error) {
 	for try := 1; ; try++ {
-		q := request{method: http.MethodPost, url: c.url, header: c.headerFor(m, s), body: m.Raw}
+		q := request{method: http.MethodPost, url: c.url, header: c.headerFor(m, s), body: m.Raw, cancelled: &m.cancelled}
 		if m.Listen {
 			q.method = http.MethodGet
 		} else if m.Context != nil {
 			q.wrote = func(httptrace.WroteRequestInfo) { m.wrote() }
 		}
 		resumes := m.Listen && q.header[wire.HeaderLastEvent] != nil
-		response, err := c.do(ctx, c.jar, q)
+		response, err := c.do(ctx, q)
 		if !resumes || statusOf(err) != http.StatusConflict || try == conflictTries {
 			return response, err
 		}
@@ -215,7 +215,10 @@ func (c *remoteConn) get(ctx context.Context, s *session, to Receiver, at *curso
 	if at.lastID != "" {
 		header.Set(wire.HeaderLastEvent, at.lastID)
 	}
-	response, err := c.do(ctx, c.jar, request{method: http.MethodGet, url: c.url, header: header})
+	response, err := c.do(ctx, request{method: http.MethodGet, url: c.url, header: header})
+	if denial, ok := errors.AsType[*Denial](err); ok && denial.OAuth && denial.Token == "" {
+		return err // a person may yet sign in
+	}
 	if status := statusOf(err); status/100 == 3 || status/100 == 4 && status != http.StatusConflict && status != http.StatusTooManyRequests {
 		return errNoStream
 	} else if err != nil {
