@@ -55,6 +55,8 @@ func (s State) At(r Reading) State {
 	switch {
 	case next.OnTrial == 0, next.Doubt > 0 && jump < 0: // a new jump, or the old one did not hold
 		next.OnTrial = next.Doubt
+	case sameBoot:
+		next.Lasted = s.Lasted + max(moved-jump, 0)
 	case jump > 24*time.Hour: // a machine that is seldom on, or yet another wrong date
 		next.Lasted = s.Lasted + Probation/2
 	default:

@@ -29,6 +29,8 @@ func TestJumpIsTrustedOnceItHasLasted(t *testing.T) {
 		"ahead, and back again":   {[]look{{h, 40 * day, "a"}, {3 * h, 0, "a"}}, 3 * h, 0},
 		"ahead twice":             {[]look{{h, 40 * day, "a"}, {2 * h, 0, "a"}, {4 * h, 40 * day, "a"}}, 4 * h, 40 * day},
 		"ahead, and further":      {[]look{{0, 40 * day, "a"}, {time.Second, 80 * day, "a"}}, time.Second, 80 * day},
+		"ahead, and a bit more":   {[]look{{0, 40 * day, "a"}, {time.Second, 40*day + 2*h, "a"}}, time.Second, 40*day + 2*h},
+		"ahead, ever further":     {[]look{{0, 40 * day, "a"}, {0, 80 * day, "a"}, {0, 120 * day, "a"}}, 0, 120 * day},
 		"ahead for good":          {[]look{{0, 40 * day, "a"}, {h / 2, 40 * day, "a"}, {h, 40 * day, "a"}}, 40*day + h, 0},
 		"behind":                  {[]look{{h, -40 * day, "a"}}, h - 40*day, -40 * day},
 		"behind, and back again":  {[]look{{h, -40 * day, "a"}, {h, 0, "a"}}, h, 0},
