@@ -62,7 +62,7 @@ func TestTheStoresPasswordReachesNoServer(t *testing.T) {
 	puppet := accesstest.Must(json.Marshal(h.Puppet()))(t)
 	accesstest.Must(0, os.WriteFile(h.Path("decklog.yaml"), []byte("auth: none\nstore: "+location.String()+
 		"\nservers:\n  plain: {command: "+string(puppet)+"}\n  own: {command: "+string(puppet)+", env: {PGPASSWORD: its-own}}\n"), 0o600))(t)
-	h.Env = append(h.Env, "PGPASSWORD="+password)
+	h.Env = append(h.Env, "PGPASSWORD="+password, "OTEL_EXPORTER_OTLP_TRACES_HEADERS=x-team=ours")
 
 	w := h.Wrap(h.Puppet()...)
 	if about := w.Call("about", `{}`).Text(); !w.Call("change", `{}`).OK() || !strings.Contains(about, "DECKLOG_HOME=") || strings.Contains(about, "PGPASSWORD") {
@@ -76,6 +76,9 @@ func TestTheStoresPasswordReachesNoServer(t *testing.T) {
 		response.Body.Close()
 		if !strings.Contains(about, "DECKLOG_HOME=") || strings.Contains(about, password) || strings.Contains(about, "PGPASSWORD=its-own") != own {
 			t.Errorf("%s has the wrong environment, or none: %s", server, response.Status)
+		}
+		if strings.Contains(about, "x-team") {
+			t.Errorf("%s has the headers for the gateway's collector", server)
 		}
 	}
 }

@@ -15,7 +15,7 @@ const (
 	// What waits for clients, past upstream.LargeMessage in each reply.
 	maxUnread, maxUnreadPerCaller = 192 << 20, 64 << 20
 	// What waits on disk past that, if it comes from a shared process. An answer
-	// counts as at least minSpooled, which bounds the descriptors.
+	// counts as at least minSpooled, which bounds the files; chargeDescriptor has counted each.
 	maxSpooled, maxSpooledPerCaller, minSpooled = 2 << 30, 1 << 30, 4 << 20
 	// maxBehind is how much may wait in a reply before a pipe adds only answers to it.
 	maxBehind = 4 << 20
@@ -55,7 +55,7 @@ func (r *reply) spool(item *queued, asEvent bool) (fits bool) {
 		answer = event(*item)
 	}
 	stored, remove, err := spool(answer)
-	if err != nil { // with no temporary folder, a wait is better than a loss
+	if err != nil { // with no temporary folder or no descriptor, a wait is better than a loss
 		remove()
 		release()
 		item.release, fits = r.budget.take(r.r.Context(), int64(item.size))

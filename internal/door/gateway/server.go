@@ -57,7 +57,9 @@ func (g *Gateway) newServer(c config.Server) *server {
 		dir, _ := os.Getwd() // without one, relative paths give no record
 		s.folder = agent.ServerFolder(c.Command, dir)
 		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
-		s.command.Environ = func() []string { return append(g.Guard.Settings().Config.ServerEnviron(), c.Env...) }
+		s.command.Environ = func() []string {
+			return append(slices.DeleteFunc(g.Guard.Settings().Config.ServerEnviron(), signsInToCollector), c.Env...)
+		}
 		children := sessionLimit{refusal: fmt.Sprintf("the server has a limit of %d sessions", g.MaxChildren), oneServer: true, processes: true}
 		s.limits = []*sessionLimit{newSessionLimit(g.MaxChildren, children), g.allProcesses, g.allSessions}
 		s.alive = fair.NewPool(2*int64(g.MaxChildren)+2, 1)
@@ -68,6 +70,13 @@ func (g *Gateway) newServer(c config.Server) *server {
 		}
 	}
 	return s
+}
+
+// signsInToCollector reports whether a NAME=value is the gateway's credential for
+// its telemetry. Under a wrapper the same variable may be meant for the server.
+func signsInToCollector(variable string) bool {
+	name, _, _ := strings.Cut(variable, "=")
+	return strings.HasPrefix(name, "OTEL_EXPORTER_OTLP_") && (strings.HasSuffix(name, "_HEADERS") || strings.Contains(name, "_CLIENT_"))
 }
 
 // update takes a changed configuration, unless that makes it another server.
