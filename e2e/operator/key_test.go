@@ -91,3 +91,20 @@ func TestAStoreThatNotedNoKeyFileStillMissesIt(t *testing.T) {
 	ok(t, os.Rename(s.aside("key"), s.Path("key")))
 	s.wantRecovered()
 }
+
+// A secrets manager hands files over as pipes, which can be read only once.
+func TestTheKeyFileAndTheConfigurationMayBePipes(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "key_file: /dev/stdin")
+	serve := s.Command("serve", "--listen", "127.0.0.1:0")
+	serve.Stdin = strings.NewReader(rand.Text() + rand.Text())
+	gateway := rig.Listen(t, serve)
+	gateway.URL()
+	gateway.Stop()
+
+	prune := newSite(t, "").Command("prune", "--config", "/dev/stdin")
+	prune.Stdin = strings.NewReader("store: '" + s.Path("decklog.db") + "'")
+	if out, err := prune.CombinedOutput(); err != nil {
+		t.Errorf("%v: %s", err, out)
+	}
+}

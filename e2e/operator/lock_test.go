@@ -5,6 +5,7 @@ package operator
 import (
 	"bufio"
 	"database/sql"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -14,8 +15,12 @@ import (
 	"sync"
 	"syscall"
 	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/store/storetest"
 )
 
 const lockVariable = "DECKLOG_TEST_LOCK"
@@ -87,6 +92,28 @@ func TestControlsNameAStoppedProcessThatHoldsTheLock(t *testing.T) {
 	for _, command := range controls {
 		s.Home.Run(command...)
 	}
+}
+
+func TestControlsNameTheSessionThatHoldsALockInPostgreSQL(t *testing.T) {
+	t.Parallel()
+	location := storetest.DirectPostgres(t)
+	s := newSite(t, "store: '"+location+"'")
+	s.WithStore()
+	holder, err := pgx.Connect(t.Context(), location)
+	ok(t, err)
+	defer holder.Close(t.Context())
+	_, err = holder.Exec(t.Context(), `BEGIN; LOCK TABLE pauses`)
+	ok(t, err)
+
+	pause := s.Command("pause")
+	stderr, err := pause.StderrPipe()
+	ok(t, err)
+	ok(t, pause.Start())
+	defer time.AfterFunc(time.Minute, func() { _ = pause.Process.Kill() }).Stop()
+	if said, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.Contains(said, fmt.Sprintf("pg_terminate_backend(%d)", holder.PgConn().PID())) {
+		t.Errorf("pause said %q", said)
+	}
+	ok(t, errors.Join(holder.Close(t.Context()), pause.Wait()))
 }
 
 func TestControlsStoreNoBacklogFirst(t *testing.T) {

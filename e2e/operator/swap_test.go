@@ -144,3 +144,26 @@ func TestChangesStopWhenTheStoreIsSwappedUnderAWrapper(t *testing.T) {
 		})
 	}
 }
+
+func TestAMovedDatabaseComesBackWhole(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	w := s.wrap()
+	s.wantChange(w) // which only the write-ahead log holds
+	ok(t, os.Rename(s.Path("decklog.db"), s.aside("moved.db")))
+	s.wantOnlyReads(w, "was deleted or moved")
+	if said := s.fails("logs"); !strings.Contains(said, "there is no store at ") {
+		t.Errorf("logs said: %s", said)
+	}
+
+	w = s.wrap() // as a client does by itself
+	w.Close()
+	logs, _ := filepath.Glob(s.Path("decklog.db-wal.*"))
+	if len(logs) != 1 || !strings.Contains(w.Stderr.String(), "so a new one begins") {
+		t.Fatalf("kept %v, and said: %s", logs, &w.Stderr)
+	}
+	ok(t, errors.Join(os.Rename(s.aside("moved.db"), s.Path("decklog.db")), os.Rename(logs[0], s.Path("decklog.db-wal"))))
+	if !slices.ContainsFunc(s.Trail(), func(e rig.Entry) bool { return e.Kind == "intent" }) {
+		t.Error("the change's intent is lost")
+	}
+}

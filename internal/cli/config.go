@@ -6,16 +6,20 @@ import (
 	"github.com/decklog/decklog/internal/home"
 )
 
-// loadConfig reads the configuration that applies to this command.
-func (a *app) loadConfig() (*config.Config, error) {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
+// loadConfig finds the home, and reads the configuration that applies to this
+// command. It does so once: the file may be a pipe.
+func (a *app) loadConfig() (_ *config.Config, err error) {
+	if a.config != nil {
+		return a.config, nil
+	}
+	if a.home, err = home.Find(a.homeDir); err != nil {
 		return nil, err
 	}
-	cfg, err := config.Find(a.configFile, h.Config())
+	cfg, err := config.Find(a.configFile, a.home.Config())
 	if err != nil {
 		return nil, usageErrorf("%w", err)
 	}
+	a.config = cfg
 	return cfg, nil
 }
 
@@ -35,15 +39,11 @@ func (a *app) loadPolicy() (*config.Config, *policy.Policy, error) {
 // loadPolicyToEnforce also refuses what would stop a start: a file that has been
 // emptied. Commands that read, pause or decide must work then too.
 func (a *app) loadPolicyToEnforce() (*config.Config, *policy.Policy, error) {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return nil, nil, err
-	}
 	cfg, rules, err := a.loadPolicy()
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := cfg.CheckEmptied(h.Dir); err != nil {
+	if err := cfg.CheckEmptied(a.home.Dir); err != nil {
 		return nil, nil, usageErrorf("%w", err)
 	}
 	return cfg, rules, nil

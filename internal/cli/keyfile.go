@@ -15,8 +15,7 @@ func (a *app) keyPath() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	h, err := home.Find(a.homeDir)
-	return h.KeyPath(cfg.KeyFile), err
+	return a.home.KeyPath(cfg.KeyFile), nil
 }
 
 // existingKey may be an old one, for what was digested or signed before a rekey.
@@ -61,15 +60,7 @@ func (a *app) withKey(ctx context.Context, work func(*store.Store, home.Key) err
 
 // findKey makes the home's key, unless the store has had one.
 func (a *app) findKey(ctx context.Context, s *store.Store) (home.Key, error) {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return home.Key{}, err
-	}
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return home.Key{}, err
-	}
-	return s.FindKey(ctx, h, cfg.KeyFile)
+	return s.FindKey(ctx, a.home, a.config.KeyFile)
 }
 
 // setUpKey is findKey for a command that can do without the store, but not with

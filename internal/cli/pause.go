@@ -82,22 +82,14 @@ func (a *app) resumeHint(server string) string {
 
 // noteOtherStores catches a pause on an old store, in a home whose servers have moved on.
 func (a *app) noteOtherStores(s *store.Store) {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return // it was found a moment ago, and the pause holds
-	}
-	if n := calllog.LiveElsewhere(h.Journals(), s.ID()); n > 0 {
+	if n := calllog.LiveElsewhere(a.home.Journals(), s.ID()); n > 0 {
 		a.notef("This pause does not cover %s in this home with another store; for that, give its --config.", human.Count(n, "process that runs", "processes that run"))
 	}
 }
 
 // noteOtherWorkspaces keeps a gateway's operator from taking one pause for all.
 func (a *app) noteOtherWorkspaces() {
-	cfg, err := a.loadConfig()
-	if err != nil {
-		return // it loaded a moment ago, and the pause holds
-	}
-	for _, workspace := range servedWorkspaces(cfg) {
+	for _, workspace := range servedWorkspaces(a.config) {
 		if workspace != a.workspace {
 			a.notef("This pause does not cover workspace %q; for that, run `%s`.", workspace, a.hints().Command(workspace, "pause"))
 		}

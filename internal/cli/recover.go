@@ -6,7 +6,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -54,11 +53,7 @@ func (a *app) printStranded(all []calllog.Stranded) (err error) {
 }
 
 func (a *app) stranded(s *store.Store) []calllog.Stranded {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return nil
-	}
-	return calllog.FindStranded(h.Journals(), s.ID())
+	return calllog.FindStranded(a.home.Journals(), s.ID())
 }
 
 // mentionStranded says which rows the store lacks because they were left for another.

@@ -10,6 +10,9 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/home"
 )
 
 // app holds what every command shares.
@@ -21,6 +24,10 @@ type app struct {
 	configFile string // --config
 	workspace  string // --workspace
 	asJSON     bool   // --json, of the commands that have it
+
+	// loadConfig sets these, so that all of a command works on one store.
+	home   home.Home
+	config *config.Config
 }
 
 // Main runs the command line and returns the exit status. A command's context

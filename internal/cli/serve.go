@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,9 +21,7 @@ import (
 	"github.com/decklog/decklog/internal/console/web"
 	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
-	"github.com/decklog/decklog/internal/store"
 )
 
 type serveFlags struct {
@@ -98,7 +95,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 		}
 		return nil
 	}
-	if err := cmp.Or(checkAuth(cfg), checkLocations(cfg)); err != nil {
+	if err := checkAuth(cfg); err != nil {
 		return usageErrorf("%w", err)
 	}
 
@@ -138,24 +135,6 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	fmt.Fprintln(a.stdout, "listening on", server.URL())
 	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: g.Close, Log: e.Guard.Log, Ready: e.Readiness()})
-}
-
-// checkLocations finds the faults in key_file and store that no restart would mend,
-// so that they get the status of a bad configuration.
-func checkLocations(cfg *config.Config) error {
-	if cfg.KeyFile != "" {
-		if _, err := home.LoadKey(cfg.KeyFile); err != nil {
-			return err
-		}
-	}
-	if !cfg.OnPostgreSQL() {
-		return nil
-	}
-	s, err := store.Open(cfg.Store) // which does not connect
-	if err != nil {
-		return err
-	}
-	return s.Close()
 }
 
 // servedDashboard asks for a sign-in even where the gateway asks for none: by a link.

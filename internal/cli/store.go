@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 // controlLockWait is far longer than a live decklog holds SQLite's lock.
@@ -23,11 +25,7 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 	if err != nil {
 		return err
 	}
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return err
-	}
-	s, err := store.Open(cmp.Or(cfg.Store, h.Database()))
+	s, err := store.Open(cmp.Or(cfg.Store, a.home.Database()))
 	if err != nil {
 		return usageErrorf("%w", err)
 	}
@@ -44,24 +42,40 @@ func (a *app) withControls(ctx context.Context, work func(*store.Store) error) e
 		if err := s.Exists(ctx); err != nil {
 			return explainNoStore(err)
 		}
+		defer a.watchForBlocker(ctx, s)()
 		return work(s)
 	})
+}
+
+// watchForBlocker says who is in the way, if a command on PostgreSQL waits for a lock.
+func (a *app) watchForBlocker(ctx context.Context, s *store.Store) (stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		for wait.For(ctx, controlLockWait) {
+			if blocker := s.Blocker(ctx, controlLockWait/2); blocker != "" {
+				a.notef("decklog: not done yet: %s", blocker)
+				return
+			}
+		}
+	})
+	return func() { cancel(); watching.Wait() }
 }
 
 // withStore runs work on the configured store, which must exist, with the rows
 // of ended processes in it.
 func (a *app) withStore(ctx context.Context, work func(*store.Store) error) error {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return err
-	}
 	return a.withAnyStore(func(s *store.Store) error {
 		a.mentionStranded(s)
 		if err := s.Exists(ctx); errors.Is(err, store.ErrNoStore) {
+			if s.WasRemoved() { // it may yet be put back, and its rows must wait for it
+				return explainNoStore(err)
+			}
 			// Rows that a process left for this very store show that the place is right.
-			if rows, recoverErr := calllog.Recover(ctx, h.Journals(), s.ID(), s); rows == 0 {
+			if rows, recoverErr := calllog.Recover(ctx, a.home.Journals(), s.ID(), s); rows == 0 {
 				return errors.Join(explainNoStore(err), recoverErr)
 			}
+			a.notef("decklog: there was no store at %s. A new one holds the calls that waited for it, and nothing else.", s.ID())
 		} else if err != nil {
 			return err
 		}
@@ -73,7 +87,7 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 			return work(s)
 		}
 		// A store that cannot be written can still be read.
-		if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil {
+		if _, err := calllog.Recover(ctx, a.home.Journals(), s.ID(), s); err != nil {
 			a.notef("decklog: some calls may be missing: %v", err)
 		}
 		return work(s)

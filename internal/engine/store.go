@@ -7,7 +7,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -18,19 +20,35 @@ const startWait = 3 * time.Second
 func openStore(o Options) (*store.Store, home.Key, error) {
 	s, err := store.Open(cmp.Or(o.Config.Store, o.Home.Database()))
 	if err != nil {
-		return nil, home.Key{}, err
+		return nil, home.Key{}, &config.Error{File: o.Config.Path, Msg: err.Error()}
 	}
 	s.KeepCountsIn(o.Home.Limits())
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
 	key, err := s.FindKey(ctx, o.Home, o.Config.KeyFile)
 	if err != nil {
+		if o.Config.KeyFile != "" { // no restart would mend it
+			err = &config.Error{File: o.Config.Path, Msg: err.Error()}
+		}
 		return nil, key, errors.Join(err, s.Close())
 	}
 	s.RequireKey(key, o.Home.Hints(o.Config.Path), func(err error) { o.Log.Error(err.Error()) })
+	_, unused := os.Stat(o.Home.Journals())
+	if unused == nil && s.WasRemoved() {
+		o.Log.Warn("the store was deleted or moved, so a new one begins, with none of its pauses, keys or trail. "+
+			"To go back, stop decklog, put the old file in its place, and take the number off the name of its -wal file, if it left one", "store", s.ID())
+	}
 	// A new store is made at once, so that a command typed right after the start finds it.
-	if _, err := os.Stat(o.Home.Journals()); err != nil || s.IsMissingFile() {
+	if unused != nil || s.IsMissingFile() {
 		_ = s.Usable(ctx) // whoever needs the store next tries again, and reports
 	}
 	return s, key, nil
+}
+
+// mentionStranded says which rows the store lacks because they were left for another.
+func (e *Engine) mentionStranded() {
+	o := e.options
+	for _, j := range calllog.FindStranded(o.Home.Journals(), e.Store.ID()) {
+		o.Log.Warn(j.Notice(o.Home.Hints(o.Config.Path)))
+	}
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 )
 
 // ErrNoStore means that nothing has ever been recorded at a store's location.
@@ -25,12 +23,11 @@ func (s *Store) Exists(ctx context.Context) error {
 }
 
 // IsMissingFile reports whether the store is a SQLite file that is not there.
-func (s *Store) IsMissingFile() bool {
-	if s.dialect != sqlite {
-		return false
-	}
-	_, err := os.Stat(s.id)
-	return errors.Is(err, fs.ErrNotExist)
+func (s *Store) IsMissingFile() bool { return s.dialect == sqlite && isMissing(s.id) }
+
+// WasRemoved reports whether it has been there, as the files beside it show.
+func (s *Store) WasRemoved() bool {
+	return (!isMissing(s.id+".lock") || !isMissing(s.id+"-wal")) && s.IsMissingFile()
 }
 
 func (s *Store) exists(ctx context.Context) (found bool, err error) {

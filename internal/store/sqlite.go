@@ -150,8 +150,7 @@ func (s *sqliteDB) isSealed(err error) bool {
 		return false
 	}
 	file, fileErr := os.Stat(s.path)
-	_, logErr := os.Stat(s.path + "-wal")
-	return fileErr == nil && file.Size() > 0 && errors.Is(logErr, fs.ErrNotExist)
+	return fileErr == nil && file.Size() > 0 && isMissing(s.path+"-wal")
 }
 
 func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
@@ -165,6 +164,9 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 		return s.nameHolder(fmt.Errorf("wait for %s: %w", lock.Path(), err))
 	}
 	defer lock.Close()
+	if err := s.setLogAside(); err != nil {
+		return err
+	}
 	// SQLite gives its other files this one's mode. An existing file must not
 	// be opened here: closing it would drop the locks of this whole process.
 	settings := pageSettings
@@ -185,6 +187,26 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 		}
 		return do(db)
 	}))
+}
+
+// setLogAside keeps a write-ahead log whose database is gone. It may hold all that
+// a moved database lacks, and SQLite would delete it, or share its index with a
+// process that still uses it.
+func (s *sqliteDB) setLogAside() error {
+	if !isMissing(s.path) {
+		return nil
+	}
+	if log, err := os.Stat(s.path + "-wal"); err == nil {
+		if err := os.Rename(s.path+"-wal", fmt.Sprintf("%s-wal.%d", s.path, log.ModTime().UnixMilli())); err != nil {
+			return err
+		}
+	}
+	return os.RemoveAll(s.path + "-shm")
+}
+
+func isMissing(path string) bool {
+	_, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // pageSettings stay with the file, and only act on a new one.
