@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -54,24 +53,6 @@ func (s *Server) awaitName(ctx context.Context, meta wire.Meta) {
 // offers reports whether a profile lets a method be called. One that lists tools must spell it out.
 func offers(p config.Profile, server, method string) bool {
 	return len(p.Tools) == 0 || slices.ContainsFunc(p.Tools, func(g config.ToolGlob) bool { return g.NamesMethod(server, method) })
-}
-
-func (f *Flight) identifyMethod() {
-	rules := f.settings.Policy
-	f.tool, f.facts = nil, rules.Method(f.row.Server, f.Method)
-	f.effects = call.Read.Set()
-	if f.facts.Effect != "" {
-		f.effects = f.facts.Effect.Set()
-	}
-	if f.alias != "" {
-		other := rules.Method(f.alias, f.Method)
-		f.facts.Withhold(other)
-		if other.Effect != "" {
-			f.effects |= other.Effect.Set()
-		}
-	}
-	f.row.Method = redact.Label(f.Method)
-	f.row.Tool, f.row.Effect = f.row.Method, f.effects.Heaviest()
 }
 
 // Changes reports whether the configuration says that a method changes things.

@@ -159,26 +159,38 @@ func (f *Flight) known(ctx context.Context) *refusal {
 func (f *Flight) identify(t *tool) {
 	f.tool, f.pinnedAs = t, ""
 	f.row.Server, f.alias = f.Server.names()
-	if f.Method != "" {
-		f.identifyMethod()
-		return
-	}
-	f.facts = f.settings.Policy.Tool(f.row.Server, f.Name)
+	f.facts = f.factsUnder(f.row.Server)
 	f.effects, f.declared = f.facts.Effect.Set(), f.facts.Effect == call.Destructive
-	if t != nil && f.facts.Effect == "" {
+	switch {
+	case f.facts.Effect != "":
+	case f.Method != "":
+		f.effects = call.Read.Set()
+	case t != nil:
 		f.effects, f.declared = t.Effects(), t.Declared
 	}
 	if f.alias != "" {
-		other := f.settings.Policy.Tool(f.alias, f.Name)
+		other := f.factsUnder(f.alias)
 		f.facts.Withhold(other)
 		if other.Effect != "" {
 			f.effects, f.declared = f.effects|other.Effect.Set(), f.declared || other.Effect == call.Destructive
 		}
 	}
-	f.row.Tool, f.row.Effect = calllog.UnknownTool, ""
-	if t != nil {
+	switch {
+	case f.Method != "":
+		f.tool, f.row.Method = nil, redact.Label(f.Method)
+		f.row.Tool, f.row.Effect = f.row.Method, f.effects.Heaviest()
+	case t != nil:
 		f.row.Tool, f.row.Effect = t.Name, f.effects.Heaviest()
+	default:
+		f.row.Tool, f.row.Effect = calllog.UnknownTool, ""
 	}
+}
+
+func (f *Flight) factsUnder(server string) policy.Facts {
+	if f.Method != "" {
+		return f.settings.Policy.Method(server, f.Method)
+	}
+	return f.settings.Policy.Tool(server, f.Name)
 }
 
 // effect is what the records and a pause take the call for: the worst, if nobody

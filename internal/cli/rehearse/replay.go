@@ -155,6 +155,7 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	}}
 	if row.Method != "" {
 		c.Kind, c.Effect = policy.KindOf(row.Method), cmp.Or(r.rules.Method(row.Server, row.Method).Effect, call.Read)
+		c.Declared = c.Effect == call.Destructive
 	} else if configured := r.rules.Tool(row.Server, row.Tool).Effect; configured != "" && !c.Nameless {
 		c.Effect, c.Declared = configured, configured == call.Destructive
 	} else {

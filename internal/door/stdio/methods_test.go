@@ -205,3 +205,11 @@ func TestTaskKeepsItsRulesAcrossARestart(t *testing.T) {
 		t.Errorf("the row kept %s", kept)
 	}
 }
+
+func TestADestructiveMethodHasTheBuiltInLimit(t *testing.T) {
+	w := connect(t, setup{config: "tools: {acme/purge: {effect: destructive}}"})
+	for id := range 60 {
+		w.answers(id, "acme/purge", `{}`, `{}`)
+	}
+	w.declines(60, "acme/purge", `{}`, call.RateLimited)
+}
