@@ -14,17 +14,19 @@ import (
 type role uint8
 
 const (
-	roleNone    role = iota
-	roleID           // id, order_id, orderIds
-	roleCode         // a failed tool's code
-	roleError        // the same, if there is no better
-	roleSearch       // a person, if the tool is about people
-	roleSecret       // a secret, or the name of one
-	roleVague        // a secret, unless it is a plain word: a terminal's session, a coin
-	roleDossier      // an object under it is personal
-	roleColumns      // names the cells of the rows beside it
-	roleValue        // is named by the label beside it
-	roleData         // holds a secret's values, or rows
+	roleNone     role = iota
+	roleID            // id, order_id, orderIds
+	roleCode          // a failed tool's code
+	roleError         // the same, if there is no better
+	roleSearch        // a person, if the tool is about people
+	roleSecret        // a secret, or the name of one
+	roleVague         // a secret, unless it is a plain word: a terminal's session, a coin
+	roleFullName      // a person's, unless it is a path: acme/api
+	roleMail          // an address, or an object that describes a message
+	roleDossier       // an object under it is personal
+	roleColumns       // names the cells of the rows beside it
+	roleValue         // is named by the label beside it
+	roleData          // holds a secret's values, or rows
 	roleRows
 	roleParameters // of the SQL beside it
 )
@@ -44,6 +46,8 @@ func roleOf(name, last string) role {
 		return roleVague
 	case "secret":
 		return roleSecret
+	case "email", "emails":
+		return roleMail
 	case "bank", "bank_details", "bank_info", "compensation", "insurance", "direct_deposit", "demographics":
 		return roleDossier
 	case "columns", "cols", "column_names", "headers", "header", "fields", "schema", "manifest", "column_metadata", "meta":
@@ -62,6 +66,9 @@ func roleOf(name, last string) role {
 		return roleID
 	case "value", "values", "val":
 		return roleValue
+	}
+	if strings.HasSuffix(name, "full_name") {
+		return roleFullName
 	}
 	return roleNone
 }

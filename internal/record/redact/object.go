@@ -50,6 +50,12 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 		facts.class = r.classOfName(o)
 	case facts.role == roleSearch && first == '"' && r.tool.read().about == people:
 		facts.class = sensitive.Name
+	case facts.role == roleFullName && first == '"':
+		if ahead := r.Cursor; sensitive.IsPath(ahead.Str()) {
+			facts.class = sensitive.Neutral
+		}
+	case facts.role == roleMail && r.firstObject().Peek() == '{':
+		facts.class = sensitive.Neutral
 	case facts.role == roleDossier && first == '{', facts.insured && r.tool.read().health:
 		facts.class = sensitive.Personal
 	case facts.role == roleVague && first == '"':
@@ -154,13 +160,19 @@ func (r *reader) examine(o *object) {
 	}
 }
 
-// hasPlainKey reports whether the object at the cursor, or the first in the
-// list there, describes something as well as holding it.
-func (r *reader) hasPlainKey() bool {
+// firstObject returns a cursor at the value, or at the first item if it is a list.
+func (r *reader) firstObject() *jsonscan.Cursor {
 	c := r.Cursor
 	if c.Peek() == '[' {
 		c.More(0, ']')
 	}
+	return &c
+}
+
+// hasPlainKey reports whether the object at the cursor, or the first in the
+// list there, describes something as well as holding it.
+func (r *reader) hasPlainKey() bool {
+	c := r.firstObject()
 	if c.Peek() != '{' {
 		return false
 	}

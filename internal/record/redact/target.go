@@ -133,9 +133,11 @@ func appendWord[T string | []byte](line []byte, word T) []byte {
 
 func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	var files []string
+	parts, secrets := w.commandLines(r.Commands)
 	for _, changed := range [...]bool{true, false} {
 		for _, f := range r.Files {
-			if f.Changed != changed {
+			// A password among a command's words can look like a path.
+			if f.Changed != changed || slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(f.Path, s) }) {
 				continue
 			}
 			path := oneLine(w.cleanName(f.Path), maxPath)
@@ -155,7 +157,6 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	}
 	w.found.more = w.found.more || r.Truncated
 
-	parts := w.commandLines(r.Commands)
 	if len(parts) == 0 {
 		parts = w.statementLines(r.Statements)
 	}
@@ -171,30 +172,30 @@ func (w *walker) cleanName(name string) string {
 	return string(sensitive.Replace(nil, text, w.finder.InText(text, sensitive.Neutral)))
 }
 
-// commandLines leaves out the commands that only feed another, or a file: what
-// they print may be a password.
-func (w *walker) commandLines(commands []meaning.Command) (lines []string) {
+// commandLines also returns the secrets that it masked. It leaves out the commands
+// that only feed another, or a file: what they print may be a password.
+func (w *walker) commandLines(commands []meaning.Command) (lines, secrets []string) {
 	for _, c := range commands {
 		if c.Program == "echo" || c.Program == "printf" || c.Program == "export" || c.Program == "set" || c.Program == "apply_patch" || c.Program == "cat" && len(c.Args) == 0 {
 			continue
 		}
-		if len(lines) < maxItems {
-			lines = append(lines, w.commandLine(append([]string{c.Program}, c.Args[:min(len(c.Args), maxKeys)]...)))
+		argv := append([]string{c.Program}, c.Args[:min(len(c.Args), maxKeys)]...)
+		for i, arg := range argv {
+			argv[i] = arg[:min(len(arg), textWindow)]
 		}
-	}
-	return lines
-}
-
-func (w *walker) commandLine(argv []string) string {
-	for i, arg := range argv {
-		argv[i] = arg[:min(len(arg), textWindow)]
-	}
-	for i, spans := range w.finder.InArgv(argv) {
-		if argv[i] = string(sensitive.Replace(nil, []byte(argv[i]), spans)); argv[i] == "" || strings.Contains(argv[i], " ") {
-			argv[i] = `"` + argv[i] + `"`
+		for i, spans := range w.finder.InArgv(argv) {
+			for _, s := range spans {
+				if s.Kind == sensitive.Secret && s.End-s.Start >= shortestEcho {
+					secrets = append(secrets, argv[i][s.Start:s.End])
+				}
+			}
+			if argv[i] = string(sensitive.Replace(nil, []byte(argv[i]), spans)); argv[i] == "" || strings.Contains(argv[i], " ") {
+				argv[i] = `"` + argv[i] + `"`
+			}
 		}
+		lines = append(lines, strings.Join(argv, " "))
 	}
-	return strings.Join(argv, " ")
+	return lines[:min(len(lines), maxItems)], secrets
 }
 
 // statementLines puts the changes first, and each kind of statement once.

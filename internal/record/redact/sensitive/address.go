@@ -27,6 +27,8 @@ func (f *Finder) addresses() {
 			if isRemote := string(f.text[start:i]) == "git" && (at(f.text, end) == ':' || at(f.text, end) == '/'); !isRemote {
 				f.add(start, end, Email)
 			}
+		} else if start < i && f.mode != exact && isSignIn(f.text, start, i) {
+			f.add(start, i, Secret)
 		}
 	}
 }
@@ -61,6 +63,13 @@ func passwordBefore(text []byte, sign int) (start int, ok bool) {
 		return 0, false
 	}
 	return start + len(user) + 1, true
+}
+
+// isSignIn is true of the password in root:harbor330@10.0.0.4 and in Oracle's
+// app/harbor330@db, and not of an image's tag or a package's name.
+func isSignIn(text []byte, start, sign int) bool {
+	before, word := at(text, start-1), text[start:sign]
+	return (before == ':' || before == '/') && is(text, start-2, alnum) && !hasAt(text, sign, "@sha") && (isWordAndNumber(word) || LooksSecret(word))
 }
 
 // localPart returns where the address that has its @ at sign begins.

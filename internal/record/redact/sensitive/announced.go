@@ -26,9 +26,9 @@ var announcements = sync.OnceValue(func() map[string]announcement {
 	for a, list := range [...]string{
 		filler: `is was to now be as of no nr num number id the new a an set reset changed been has on ist lautet es est e le am el
 			это - # = -> →`,
-		aKey: `key keys token secret credential credentials creds login auth apikey bearer psk wifi wi-fi vpn`,
+		aKey: `key keys token secret credential credentials creds apikey bearer psk wifi wi-fi vpn community identified setuser snmpwalk snmpget snmpset`,
 		aPassword: `password passwd passphrase passcode pwd pw pass pin otp totp cvv cvc passwort kennwort contrasena clave senha passe
-			wachtwoord haslo losenord passord salasana sifre heslo jelszo пароль`,
+			wachtwoord haslo losenord passord salasana sifre heslo jelszo пароль requirepass masterauth`,
 		aCode: `code codigo codice kod код`,
 		codeOwner: `verification security access auth login sign-in signin one-time 2fa mfa sms recovery backup reset door gate alarm
 			lockbox entry your`,
@@ -57,8 +57,10 @@ var easternAnnouncements = [...]struct {
 func (f *Finder) announced() {
 	text, known := f.text, announcements()
 	last, linked, aboutKeys := nothing, false, false
+	spoken := false       // of a password, in this sentence
 	var likelyOnes []Span // secrets, if any word of the text speaks of one
 	var previous []byte
+	var earlier Span // a secret, if the next words call it one
 	for i := skip(text, 0, space); i < len(text); i = skip(text, i, space) {
 		from, to := bare(text, i, until(text, i, space))
 		field, quoted := text[from:to], is(text, from-1, quote) && is(text, to, quote)
@@ -71,6 +73,12 @@ func (f *Finder) announced() {
 			a = known[string(fold(buf[:0], field))]
 		}
 		digits := len(field) >= 3 && len(field) <= 12 && all(field, digit|joiner) && !isCount(text, to)
+		if a == aPassword && earlier.End > 0 && callsItSo(text[earlier.End:from]) {
+			f.spans = append(f.spans, earlier)
+		}
+		if a == nothing && (quoted && !isReference(field) || has&^letter != 0 && mayBePassword(field)) {
+			earlier = Span{from, to, Secret}
+		}
 		switch like := likenessIn(field, has); {
 		case a == filler, len(field) == 0:
 			if idWords.has(field) {
@@ -80,8 +88,10 @@ func (f *Finder) announced() {
 			continue
 		case like == certain, like == likely && isPassword(field) && !idWords.has(previous):
 			f.add(from, to, Secret)
-		case last == aPassword && string(previous) != "pass" && string(previous) != "pin" && (like >= possible && (linked || has&digit != 0) ||
-			(linked || string(previous) == "password") && len(field) > 5 && has&digit == 0 && all(field, letter) && traitsOf(field) == 0):
+		case last == aPassword && string(previous) != "pass" && string(previous) != "pin" && (like >= possible && (linked || has&digit != 0 || all(field, lower|joiner)) ||
+			(linked || len(previous) >= len("password")) && len(field) > 5 && has&digit == 0 && all(field, letter) && traitsOf(field) == 0):
+			f.add(from, to, Secret)
+		case spoken && linked && (digits && all(field, digit) && !isDay(field) || mayBePassword(field)): // the PIN for the card is …
 			f.add(from, to, Secret)
 		case last == aPassword && (digits || quoted && linked), digits && len(field) > 3 && (last == aCode || hasAt(text, to, " is your ")):
 			f.add(from, to, Secret)
@@ -93,7 +103,7 @@ func (f *Finder) announced() {
 		case last == aBirth && yearEnd(text, from) > 0:
 			i = yearEnd(text, from)
 			f.add(from, i, Private)
-		case like == likely && LooksSecret(field) && !idWords.has(previous):
+		case (like == likely && LooksSecret(field) || like == possible && isWordAndNumber(field)) && !idWords.has(previous):
 			likelyOnes = append(likelyOnes, Span{from, to, Secret})
 		case has&foreign != 0:
 			f.announcedInField(from, to)
@@ -101,18 +111,29 @@ func (f *Finder) announced() {
 		switch {
 		case a == aCode && last != codeOwner && (string(field) == "code" || string(field) == "Code") && !hasAt(text, to, " is "):
 			a = nothing // exit code 137
-		case a == aKey, a == aPassword, hasAt(text, to, " in") && (hasAt(text, to-3, "log") || hasAt(text, to-4, "sign")):
+		case a == aKey, a == aPassword, string(field) == "login", has&joiner != 0 && has&digit == 0 && Classify(field) == Credential, hasAt(text, to, " in") && (hasAt(text, to-3, "log") || hasAt(text, to-4, "sign")):
 			aboutKeys = true
 		case hasAt(text, to, " number") || hasAt(text, to, " no.") || hasAt(text, to, " ID"):
 			if a == nothing && (string(field) == "account" || !otherNumbers.has(field)) && Classify(text[from:skip(text, to+1, letter)]) == Personal {
 				a = aNumber
 			}
 		}
+		spoken = (spoken || a == aPassword && string(field) != "pass") && !bytes.ContainsAny(text[to:i], ".,;")
 		last, linked, previous = a, false, field
 	}
 	if aboutKeys {
 		f.spans = append(f.spans, likelyOnes...)
 	}
+}
+
+var callingWords = setOf(`as in into is for`)
+
+// callsItSo reports whether the words between a value and "password" make it
+// one: "… into the password field", "… is my new password".
+func callsItSo(between []byte) bool {
+	const longest = len(`' as the temporary admin `)
+	words := bytes.Fields(bytes.TrimLeft(between[:min(len(between), longest)], "\"'`"))
+	return len(between) <= longest && len(words) > 0 && callingWords.has(words[0]) && !bytes.ContainsAny(between, ",.;:")
 }
 
 // After one of these comes an id, and no secret.
@@ -142,10 +163,10 @@ func bare(text []byte, from, to int) (int, int) {
 	if colon := bytes.IndexByte(text[from:to], ':'); colon > 0 && all(text[from:from+colon], lower) && is(text, from+colon+1, upper) {
 		from += colon + 1 // user:Password
 	}
-	for from < to && strings.IndexByte("\"'`([{*", text[from]) >= 0 {
+	for from < to && strings.IndexByte("\"'`([{*>", text[from]) >= 0 {
 		from++
 	}
-	for to > from && strings.IndexByte("\"'`)]}.,;:?*", text[to-1]) >= 0 {
+	for to > from && (strings.IndexByte("\"'`)]}.,;:?*", text[to-1]) >= 0 || text[to-1] == '#' && all(text[from:to-1], digit)) {
 		to--
 	}
 	return from, to

@@ -56,14 +56,16 @@ func (f *Finder) assignments() {
 	}
 }
 
-// unnamedSecret finds the value of a variable whose name says nothing, if it
-// looks like a secret.
+// unnamedSecret finds the value of a variable or a URL's parameter whose name
+// says nothing, if it looks like a secret.
 func (f *Finder) unnamedSecret(a assignment) {
-	text := f.text
-	if f.mode != thorough || text[a.sign] != '=' || a.class != Neutral && a.class != Typed || charsOf(text[a.start:a.end])&lower != 0 {
+	const shortestInQuery = 12 // a video's id is shorter
+	text, isVariable := f.text, charsOf(f.text[a.start:a.end])&lower == 0
+	if f.mode != thorough || text[a.sign] != '=' || a.class != Neutral && a.class != Typed || !isVariable && !a.inQuery(text) {
 		return
 	}
-	if start, end := a.value(text[:min(len(text), a.sign+128)]); LooksSecret(text[start:end]) {
+	start, end := a.value(text[:min(len(text), a.sign+128)])
+	if value := text[start:end]; LooksSecret(value) && (isVariable || len(value) >= shortestInQuery && all(value, identifier)) {
 		f.add(start, end, Secret)
 	}
 }

@@ -51,6 +51,9 @@ var (
 	// These flags give the value of what the rest of the command names.
 	valueFlags = setOf(`--value --values --body -b -v --data --from-literal --plaintext --string-value --text --secret-binary`)
 
+	// A command that names its user may well give a password too.
+	userFlags = setOf(`-u --user --username -username --login`)
+
 	settingVerbs = setOf(`set setx setenv config put add create write patch`)
 )
 
@@ -147,6 +150,8 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 	case string(name) == "--secret" && IsSecretName(value):
 	case c.words[0].Text == "sqlplus" && bytes.IndexByte(text, '/') > 0:
 		return bytes.IndexByte(text, '/') + 1, Secret
+	case hasAt(text, 0, "/p:") && mayBePassword(text[len("/p:"):]) && !bytes.Contains(text, []byte("=")): // xfreerdp's, not msbuild's
+		return len("/p:"), Secret
 	case strings.EqualFold(string(before), "ConvertTo-SecureString"):
 		return 0, Secret
 	case class == Credential && named && !hasAt(name, 0, "--no-") && !isFile(value), string(name) == "--key" && !isLocation(value) && !isIdentifier(value):
@@ -158,7 +163,7 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 	case named && len(name) > 2 && (class == Personal || class == Address || class == Party):
 		return start, f.Judge(value, class)
 	case named && (class == Identifier || class == Digest || class == Name):
-	case len(name) == 2 && name[0] == '-' && strings.IndexByte("pPwak", name[1]) >= 0 && likenessOf(value) >= likely:
+	case len(name) == 2 && name[0] == '-' && strings.IndexByte("pPwak", name[1]) >= 0 && (likenessOf(value) >= likely || mayBePassword(value) && c.has(userFlags)):
 		return start, Secret
 	case LooksSecret(value) && (c.secret || hasUnknownWord(value) && !all(value, hex)):
 		return start, Secret
@@ -168,7 +173,7 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 
 func hasUnknownWord(value []byte) bool {
 	known, unknown := countWords(value)
-	return unknown > 0 || known == 0
+	return unknown > 0 || known == 0 || isScrambled(value)
 }
 
 // isFile is true of a path that cannot be a password.

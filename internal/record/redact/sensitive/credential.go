@@ -111,10 +111,11 @@ func (f *Finder) afterFlag(start, end int) (from, to int) {
 	flag, next := text[start:end], skip(text, end, space)
 	switch {
 	case at(text, next) == '-':
-	case string(flag) == "-u" || string(flag) == "--user":
+	case string(flag) == "-u" || string(flag) == "-U" || string(flag) == "--user":
 		// The user may be a key itself, so the search goes on from there.
 		from, to = valueAt(text[:until(text, next, space)], next)
-		if colon := bytes.IndexByte(text[from:to], ':'); colon >= 0 && !is(text, from, digit) && (f.mode == shapes || f.isLiteral(from+colon+1, to)) {
+		colon := bytes.IndexAny(text[from:to], ":%,") // curl's, smbclient's and lftp's
+		if colon >= 0 && (text[from+colon] != ',' || mayBePassword(text[from+colon+1:to])) && !is(text, from, digit) && (f.mode == shapes || f.isLiteral(from+colon+1, to)) {
 			f.add(from+colon+1, to, Secret)
 		}
 	case IsSecretFlag(flag):

@@ -66,6 +66,7 @@ var detectors = [...]struct {
 	{letter, opaqueLength, shapes | thorough | statement, (*Finder).opaqueRuns},
 	{assigns, shortestText, always, (*Finder).assignments},
 	{assigns | quote, 16, thorough | exact, (*Finder).labelled},
+	{quote, 12, thorough | statement, (*Finder).credentialCalls},
 	{assigns, 12, thorough, (*Finder).encodedText},
 	{newline, 8, thorough, (*Finder).table},
 	{space | foreign, 8, thorough | statement, (*Finder).announced},

@@ -12,10 +12,21 @@ func (f *Finder) Judge(value []byte, class Class) Kind {
 		return None
 	case (class == Name || class == Party || class == Cell) && f.isPerson(value, class):
 		return Private
-	case (class == Typed || class == Cell) && LooksSecret(bytes.TrimSpace(value)) && bytes.IndexByte(value, '.') < 0:
+	case class == Cell && mayBePersonalNumber(value):
+		return Private
+	case (class == Typed || class == Cell) && LooksSecret(bytes.TrimSpace(value)) && bytes.IndexByte(value, '.') < 0, class == Typed && isWordAndNumber(value):
 		return Secret
 	}
 	return class.Kind()
+}
+
+// mayBePersonalNumber is true of a day long past, and of many digits in groups.
+func mayBePersonalNumber(value []byte) bool {
+	const lastLikelyBirth, fewestDigits = 2012, 9
+	if len(value) == len("2006-01-02") && isDay(value) {
+		return decimal(value[:4]) <= lastLikelyBirth
+	}
+	return all(value, digit|joiner|space) && !all(value, digit) && countDigits(value) >= fewestDigits && countDigits(value) <= 2*fewestDigits
 }
 
 // isEndpoint is true of a machine's address: 10.0.0.5:80, db.internal, 0x52ab.
@@ -27,6 +38,11 @@ func isEndpoint(value []byte) bool {
 func IsHandle(name []byte) bool {
 	has := charsOf(name)
 	return has&(space|foreign) == 0 && (has&digit != 0 || has&upper == 0 && has&joiner != 0)
+}
+
+// IsPath is true of acme/api, and not of an airline's OKONKWO/MARIT.
+func IsPath(name []byte) bool {
+	return all(name, token) && bytes.IndexByte(name, '/') > 0 && is(name, 0, lower|digit)
 }
 
 // EndsInName reports whether the last of a few words is capitalised and not
@@ -46,7 +62,7 @@ func IsPlainWord(value []byte) bool {
 // IsSecretName is true of prod-db-password, which names a secret and is none.
 func IsSecretName(value []byte) bool {
 	known, unknown := countWords(value)
-	return known > 0 && unknown == 0 && countDigits(value) <= 2 && (known > 1 || bytes.ContainsAny(value, "-_/")) && all(value, token)
+	return known > 0 && (unknown == 0 || all(value, lower|joiner) && Classify(value) == Credential) && countDigits(value) <= 2 && (known > 1 || bytes.ContainsAny(value, "-_/")) && all(value, token)
 }
 
 // IsParty reports whether a key, a table or a tool's noun stands for people.

@@ -30,14 +30,14 @@ const (
 		email e_mail mail_to phone cellphone telephone tel mobile fax msisdn whatsapp contact_number cell_number
 		surname forename nickname fname lname name_first name_last
 		street street_address email_address home_address postcode postal_code zip_code zipcode house_number telecom
-		note memo birth birthday birth_date birth_year birthplace dob born
-		ssn social_security social_insurance national_id national_insurance nino tax_id tax_number
+		note memo birth birthday birth_date birth_dt birth_year birthplace dob born
+		ssn social_security social_insurance national_id national_insurance nino nin nric bvn emirates_id tax_id tax_number
 		personal_id personal_number citizen_id government_id resident_id resident_number
-		resident_registration rrn id_card id_number identity_number passport driver_license
+		resident_registration rrn id_card id_number identity_number identification_id identification_number passport driver_license
 		drivers_license driver_licence drivers_licence driving_licence aadhaar cpf passport_id nhs_number
 		iban card_number card_no credit_card debit_card cc_number cardholder card_holder
 		card_num cc_num name_on_card account_number account_no acct_number acct_no bank_account
-		routing_number sort_code bsb clabe licence_number license_number license_plate plate_number
+		routing_number sort_code bsb clabe licence_number license_number licence_no license_no dl_number license_plate plate_number
 		mrn medical_record medical_record_number insurance_id insurance_number policy_number subscriber_id medicare_number
 		diagnosis diagnoses symptom allergy allergies chief_complaint medical_history disability blood_type
 		ni_number document_number tax_identifier taxpayer_id bday maiden sn vpa upi_id pix_key

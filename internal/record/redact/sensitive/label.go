@@ -133,6 +133,32 @@ var (
 	signIns = setOf(`login signin authenticate auth basicauth httpbasicauth setbasicauth`)
 )
 
+// These take a password among their arguments, as does any function that is
+// named for one: setPassword, NetworkCredential.
+var connectors = setOf(`connect getconnection connection pconnect bind ftp pdo mysqli postgresql mysql mongodb redis remote remotesecure
+	createuser adduser hashpw checkpw hash compare sign encrypt decrypt`)
+
+// credentialCalls finds the strings that may be passwords in a call of such a
+// function. The first of several names a user or a host.
+func (f *Finder) credentialCalls() {
+	const longestCall = 256
+	for i := 0; i < len(f.text); i++ {
+		if f.text[i] != '(' || !f.calls(connectors, i) && Classify(f.text[skipBack(f.text, i, identifier, KeyTail):i]) != Credential {
+			continue
+		}
+		call, first := f.text[:min(len(f.text), i+longestCall)], i+1
+		for i++; i < len(call) && call[i] != ')'; i++ {
+			if is(call, i, quote) {
+				start, end := valueAt(call, i)
+				if mayBePassword(call[start:end]) && (i != first || !is(call, skip(call, end+2, space), quote)) {
+					f.add(start, end, Secret)
+				}
+				i = end
+			}
+		}
+	}
+}
+
 // blocks finds what YAML nests under a key: the lines of "password: |", and the
 // values of a Kubernetes Secret.
 func (f *Finder) blocks() {

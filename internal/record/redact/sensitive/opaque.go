@@ -12,7 +12,7 @@ const opaqueLength = 40
 // while base64 goes whole, slashes and all.
 func (f *Finder) opaqueRuns() {
 	text := f.text
-	if f.under == Identifier && all(text, token) {
+	if f.under == Identifier && all(text[bytes.IndexByte(text, '!')+1:], token) { // OneDrive's start with b!
 		return
 	}
 	for i := 0; i+opaqueLength <= len(text); {

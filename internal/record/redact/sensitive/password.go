@@ -146,7 +146,25 @@ func LooksSecret(value []byte) bool {
 			return !isNumbered(value) || at(value, skipBack(value, len(value), digit, len(value))-1) == '#'
 		}
 		// One word and a number is how people make passwords.
-		return unknown > 0 && known < 2*unknown || known == 0 || known == 1 && bytes.IndexByte(value, '_') < 0 && is(value, len(value)-3, digit)
+		return unknown > 0 && known < 2*unknown || known == 0 || isScrambled(value) || known == 1 && bytes.IndexByte(value, '_') < 0 && is(value, len(value)-3, digit)
 	}
 	return false
+}
+
+// isScrambled is true of Falcon91nLCk, in which random letters follow a word.
+func isScrambled(word []byte) bool {
+	return charsOf(word)&alnum == alnum && all(word, alnum) && !is(word, len(word)-1, digit) && isRandom(word)
+}
+
+// mayBePassword judges a word that stands where a password well may.
+func mayBePassword(word []byte) bool {
+	return likenessOf(word) != unlike && !isIdentifier(word) && !isEndpoint(word)
+}
+
+// isWordAndNumber is true of harbor330 and amber_kite40, the plainest kind of
+// password, and not of worker01.
+func isWordAndNumber(word []byte) bool {
+	number := skipBack(word, len(word), digit, 4)
+	return number >= 6 && len(word)-number >= 2 && word[number] != '0' && is(word, number-1, lower) &&
+		all(word[:number], lower|joiner) && bytes.IndexByte(word, '-') < 0
 }

@@ -25,7 +25,7 @@ func (f *Finder) InSQL(text []byte) []Span {
 			class = Personal
 		}
 		isLabel := namesSecret && ClassifyLabel(value) == Credential
-		if !isLabel && (announced && l.Row && class <= Cell || namesSecret && Classify([]byte(l.Column)) == Typed) {
+		if !isLabel && (announced && l.Row && class <= Cell || namesSecret && Classify([]byte(l.Column)) == Typed) || isCipherKey(text, l) {
 			class = Credential
 		}
 		announced = isLabel && charsOf(value)&joiner != 0
@@ -39,6 +39,11 @@ func (f *Finder) InSQL(text []byte) []Span {
 	}
 	f.comments(text)
 	return Merge(f.spans)
+}
+
+// isCipherKey is true of the literal in SQLCipher's PRAGMA key = '…'.
+func isCipherKey(text []byte, l meaning.Literal) bool {
+	return strings.HasSuffix(strings.ToLower(l.Column), "key") && bytes.Contains(bytes.ToLower(text[max(0, l.Start-20):l.Start]), []byte("pragma"))
 }
 
 // comments finds people in the rest of each line that has a comment.

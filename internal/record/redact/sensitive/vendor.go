@@ -76,6 +76,9 @@ func (f *Finder) vendorKey(index *prefixIndex, i int) int {
 				return 0
 			}
 			end := keyEnd(text, rest)
+			if strings.Contains(p.text, ".com/") {
+				i = rest // a webhook keeps its host
+			}
 			f.add(i, end, Secret)
 			return end
 		}
