@@ -50,10 +50,14 @@ func respell(ctx context.Context, s *store.Store, f calllog.Filter) (_ calllog.F
 // projectReadings ends with the text itself, which may be another machine's folder.
 func projectReadings(typed string) []string {
 	dir := agent.RealPath(absolute(typed))
-	if project := agent.Project(dir); project != "" {
-		return []string{project, agent.Project(agent.WorkTree(dir)), typed}
+	project := agent.Project(dir)
+	if project == "" {
+		return []string{typed}
 	}
-	return []string{typed}
+	if _, err := os.Stat(dir); err != nil { // a mistyped name must not select the work tree that we stand in
+		return []string{project, typed}
+	}
+	return []string{project, agent.Project(agent.WorkTree(dir)), typed}
 }
 
 // recordReadings knows that a file is recorded as the call spelt it, made absolute if that could be done.

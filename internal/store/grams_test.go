@@ -98,7 +98,7 @@ func TestTheFeedSearchesBodies(t *testing.T) {
 
 // Stored indexes outlive the binary that wrote them.
 func TestStoredBitmapsAreStable(t *testing.T) {
-	const want = "bb41b4d5a5da5498"
+	const want = "4c43b6c69e5eb455"
 	row := fullRow()
 	row.ID = "01K00000000000000000000000"
 	if got := fmt.Sprintf("%x", fnv(0, string(makeBlocks([]*calllog.Row{row})[0].bitmap))); got != want {

@@ -29,6 +29,12 @@ func (r *Row) AppendText(dst []byte) []byte {
 			dst = append(appendFolded(dst, json, true), between)
 		}
 	}
+	if r.Truncated { // the records may be all that is left of a long list
+		for _, record := range r.Records {
+			_, id, _ := strings.Cut(record, ":")
+			dst = append(appendFolded(dst, []byte(id), false), between)
+		}
+	}
 	return dst
 }
 

@@ -15,16 +15,17 @@ func TestGrepFindsTextAsAPersonReadsIt(t *testing.T) {
 		Tool: "kubectl_delete", Target: `deployment Checkout-API in C:\new`, Error: call.ToolError, ToolCode: "card_expired", Client: "desk",
 		Arguments: redact.Stored([]byte(`{"path":"D:\\Users\\tom\\","url":"https:\/\/x.test\/a?b=1\u0026c","sql":"WHERE \"Id\" LIKE '10%_'","city":"ΟΔΟΣ M\u00fcnchen \ud83d\ude00"}`)),
 		Result:    redact.Stored([]byte(`{"text":"{\"note\": \"Z\\u00fcrich\", \"dir\": \"E:\\\\tmp\"}","log":"one\nnew\there"}`)),
+		Records:   []string{"invoice:INV-0499"}, Truncated: true,
 	}
 	for _, text := range []string{
-		"KUBECTL_del", "checkout-api", `c:\new`, "tool_error", "card_exp", `d:\users\tom\`, `D:\\Users`, "https://x.test/a?b=1&c",
+		"KUBECTL_del", "inv-0499", "checkout-api", `c:\new`, "tool_error", "card_exp", `d:\users\tom\`, `D:\\Users`, "https://x.test/a?b=1&c",
 		`"id" like '10%_'`, "οδος", "MÜNCHEN", "😀", "zürich", `"note": "Z`, `\"note\"`, `e:\tmp`, "one\nnew", "%", `\`,
 	} {
 		if !(Filter{Grep: text}).Match(row) {
 			t.Errorf("%q is not found", text)
 		}
 	}
-	for _, text := range []string{"desk", "null", "check.ut", "1%_", "nnew", "there", "u00fc", "deletetool", "c:new"} {
+	for _, text := range []string{"desk", "invoice", "null", "check.ut", "1%_", "nnew", "there", "u00fc", "deletetool", "c:new"} {
 		if (Filter{Grep: text}).Match(row) {
 			t.Errorf("%q is found", text)
 		}
