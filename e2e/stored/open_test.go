@@ -95,7 +95,10 @@ func (s stored) checkRows() {
 	}
 	rows := append(s.read("rows.jsonl"), journal...)
 	s.wantLines("rows", s.Home.Run("export"), bytes.ReplaceAll(rows, []byte(`,"ts":`), []byte(`,"method":"tools/call","ts":`)))
+	s.checkFilters(rows)
+}
 
+func (s stored) checkFilters(rows []byte) {
 	for text, filter := range map[string][]string{`"order:7"`: {"--record", "order:7"}, `"tool":"ship"`: {"--tool", "ship"}, `"ok":false`: {"--failed"}, `ship`: {"--grep", "SHIP"}} {
 		matches := slices.DeleteFunc(slices.Collect(bytes.Lines(rows)), func(row []byte) bool { return !bytes.Contains(row, []byte(text)) })
 		s.wantLines(strings.Join(filter, " "), s.Home.Run(append([]string{"export"}, filter...)...), bytes.Join(matches, nil))
