@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/decklog/decklog"
 	"github.com/decklog/decklog/internal/door/inproc/guardtest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 type function = func(context.Context) (json.RawMessage, error)
@@ -47,6 +49,17 @@ func succeeds(t *testing.T, g guardtest.Guard, c decklog.Call, fn function) stri
 		t.Fatalf("%s: %v", c.Tool, err)
 	}
 	return string(result)
+}
+
+func TestDoSealsBodies(t *testing.T) {
+	g := guardtest.Open(t, "tools: {save: {bodies: sealed}}", decklog.Options{})
+	c := read("save")
+	c.Arguments = json.RawMessage(`{"content": "` + secret + `"}`)
+	succeeds(t, g, c, returns("{\n\"body\": \"as it was\"}", nil))
+	out, err := exec.Command(testenv.Build(t, "./cmd/decklog"), "show", g.Rows()[0].ID, "--reveal", "--json", "--home", g.Home).Output()
+	if want := `"arguments":{"content":"` + secret + `"},"result":{"content":[],"structuredContent":{"body":"as it was"}}`; err != nil || !bytes.Contains(out, []byte(want)) {
+		t.Errorf("revealed %s, %v", out, err)
+	}
 }
 
 func TestDoReturnsTheResultAndWritesARestRow(t *testing.T) {

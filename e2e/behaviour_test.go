@@ -20,6 +20,7 @@ import (
 const behaviourConfig = `
 auth: none
 servers: {orders: %s}
+tools: {read_file: {bodies: sealed}}
 rules:
   - {tool: hang, timeout: 50ms}
   - {tool: delete_order, limit: {calls: 1, per: session}}
@@ -165,6 +166,11 @@ func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour
 		}
 		if bytes.Contains(lines[i], []byte("hunter2")) || strings.Contains(string(lines[i])+answers[i], behaviourSecret) {
 			t.Errorf("a secret is in %s or %s", lines[i], answers[i])
+		}
+		if b.tool == "read_file" { // in its arguments, and in its result as that was before the mask
+			if whole := home.Run("show", id, "--reveal", "--json"); bytes.Count(whole, []byte(behaviourSecret)) < 2 {
+				t.Errorf("revealed %s", whole)
+			}
 		}
 		// mcp-go words the error for an unknown tool itself.
 		carriesID := !row.OK && (row.Error != "unknown_tool" || !strings.HasPrefix(door.name, "mcpgo"))

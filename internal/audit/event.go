@@ -60,6 +60,7 @@ const (
 	KeyRenamed    Kind = "key_renamed"
 	KeyRevoked    Kind = "key_revoked"
 	Rekeyed       Kind = "key_file_replaced"
+	Revealed      Kind = "revealed" // a call's sealed bodies were shown
 )
 
 // Outcome says what became of a call whose intent was recorded.

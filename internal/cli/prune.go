@@ -18,7 +18,7 @@ func (a *app) pruneCommand() *cobra.Command {
 		Short: "Apply retention now",
 		Long: `Remove the calls of every workspace that are older than the retention, and then
 the oldest until the log fits in max_size. With an archive, they are moved there.
-The audit trail is never pruned.
+Sealed bodies go sooner, and are not archived. The audit trail is never pruned.
 
 Running wrappers do this by themselves. The store remembers retention, max_size
 and archive from the last configuration that named them.
@@ -64,6 +64,7 @@ type pruned struct {
 	Removed     int     `json:"removed"`
 	Expired     int     `json:"expired"`
 	Excess      int     `json:"excess"`
+	Sealed      int     `json:"sealed,omitzero"`
 	RetentionS  float64 `json:"retention_seconds,omitzero"`
 	MaxSize     int64   `json:"max_size,omitzero"`
 	ArchivePath string  `json:"archive,omitzero"`
@@ -71,7 +72,7 @@ type pruned struct {
 
 func (a *app) printPruned(r retention.Report) error {
 	if a.asJSON {
-		return printJSON(a.stdout, pruned{r.Expired + r.Excess, r.Expired, r.Excess, r.Settings.Age.Seconds(), r.Settings.MaxSize, r.Settings.Archive})
+		return printJSON(a.stdout, pruned{r.Expired + r.Excess, r.Expired, r.Excess, r.Sealed, r.Settings.Age.Seconds(), r.Settings.MaxSize, r.Settings.Archive})
 	}
 	age, size := "off", "off"
 	if r.Settings.Age > 0 {
@@ -80,5 +81,9 @@ func (a *app) printPruned(r retention.Report) error {
 	if r.Settings.MaxSize > 0 {
 		size = fmt.Sprintf("%s: removed %s", human.Bytes(r.Settings.MaxSize), human.Count(r.Excess, "call", "calls"))
 	}
-	return printFields(a.stdout, field{"retention", age}, field{"max_size", size}, field{"archive", r.Settings.Archive})
+	var sealed string
+	if r.Sealed > 0 {
+		sealed = "removed the sealed bodies of " + human.Count(r.Sealed, "call", "calls")
+	}
+	return printFields(a.stdout, field{"retention", age}, field{"max_size", size}, field{"sealed", sealed}, field{"archive", r.Settings.Archive})
 }

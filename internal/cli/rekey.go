@@ -39,7 +39,8 @@ audit trail. Nodes that share the store each need a copy.
 API keys, rows and the audit trail stay valid. Open approvals must be asked for
 again, people sign in to the dashboard again, and every tool counts as changed
 until 'decklog tools pin'. Checkpoints get a new public key; keep the old one for
-old checkpoints. 'decklog audit match' needs the old file for old entries.`,
+old checkpoints. 'decklog audit match' needs the old file for old entries.
+Bodies that were sealed under the old file can no longer be revealed.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -15,11 +15,15 @@ import (
 )
 
 func (a *app) showCommand() *cobra.Command {
+	var reveal bool
 	cmd := &cobra.Command{
 		Use:   "show ID",
 		Short: "Show one call in full",
 		Long: `Show one call with its cleaned arguments and result. ID is the call's id, which
-logs lists and every error message carries, or a trace id.`,
+logs lists and every error message carries, or a trace id.
+
+With --reveal, a call to a tool under 'bodies: sealed' is shown with its whole,
+unredacted bodies. The audit trail first notes who asked.`,
 		Example: `  decklog show 01KDB3V7ZQ8Y2M4N6P0R5S9TXW
   decklog show 4bf92f3577b34da6a3ce929d0e0e4736 --json`,
 		Args:              cobra.ExactArgs(1),
@@ -33,8 +37,17 @@ logs lists and every error message carries, or a trace id.`,
 					return fmt.Errorf("no call in workspace %q has this call id or trace id; it may still be running, or have been pruned from %s", a.workspace, s.ID())
 				case err != nil:
 					return err
-				case a.asJSON:
+				}
+				if reveal {
+					if err := a.reveal(ctx, s, row); err != nil {
+						return err
+					}
+				}
+				if a.asJSON {
 					return printLine(a.stdout, row.AppendJSON(nil, true))
+				}
+				if !reveal {
+					defer a.mentionSealed(ctx, s, row)
 				}
 				if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
 					return err
@@ -51,9 +64,12 @@ logs lists and every error message carries, or a trace id.`,
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&reveal, "reveal", false, "print the sealed bodies, and note that in the audit trail")
 	cmd.Flags().BoolVar(&a.asJSON, "json", false, "print the row as JSON")
 	return cmd
 }
+
+const shownRecords = 20
 
 // printCall prints a row in full, as show does.
 func printCall(w io.Writer, r *calllog.Row) error {
@@ -64,6 +80,10 @@ func printCall(w io.Writer, r *calllog.Row) error {
 	var cut string
 	if r.Truncated {
 		cut = "only part of the arguments or the result was kept"
+	}
+	records := strings.Join(r.Records[:min(len(r.Records), shownRecords)], ", ")
+	if more := len(r.Records) - shownRecords; more > 0 {
+		records += fmt.Sprintf(", and %d more, which --json lists", more)
 	}
 	err := printFields(w,
 		field{"Call", r.ID},
@@ -76,7 +96,7 @@ func printCall(w io.Writer, r *calllog.Row) error {
 		field{"Why", r.Error.Meaning()},
 		field{"Rule", r.Rule},
 		field{"Warnings", strings.Join(human.Words(r.Warnings), ", ")},
-		field{"Records", strings.Join(r.Records, ", ")},
+		field{"Records", records},
 		field{"Took", took},
 		field{"Key", r.KeyID},
 		field{"User", r.User},

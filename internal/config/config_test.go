@@ -50,7 +50,7 @@ func TestEveryKey(t *testing.T) {
 	tool := func(s string) ToolGlob { return must(ParseToolGlob(s)) }
 	when := `args.amount > 500 && user != "zoë"`
 	same(t, must(Load(sample)), &Config{
-		Path: sample, Source: must(os.ReadFile(sample)),
+		Path: sample, Source: must(os.ReadFile(sample)), listsRules: true,
 		Store: filepath.Join(dir, "data", "log.db"), KeyFile: filepath.Join(home, "decklog.key"), JSONL: filepath.Join(dir, "calls.jsonl"),
 		Retention: Retention{Age: new(14 * 24 * time.Hour), MaxSize: new(int64(1.5e9)), Archive: new(filepath.Join(dir, "old"))},
 		Notify:    NotifyAlways, InvalidArguments: InvalidToolError, ForwardUnknownTools: true, RefuseChangedTools: true,
@@ -217,6 +217,8 @@ func TestFaultsHaveLineAndCause(t *testing.T) {
 		{"enforce: maybe\n", 1, "true or false"},
 		{"jsonl: true\n", 1, "expected a path"},
 		{"retention: 0\n", 1, "forever"},
+		{"retention: {sealed: 0d}\n", 1, "more than zero"},
+		{"retention: {sealed: none}\n", 1, "duration"},
 		{"max_size: 500\n", 1, "no unit"},
 		{"max_size: 1GB\nretention: {max_size: 2GB}\n", 2, "set twice"},
 		{"auth: {oidc: {issuer: 'https://id.example'}}\n", 1, `"audience" is missing`},

@@ -10,9 +10,10 @@ import (
 // Retention says how long rows are kept. A nil field is one on which the file
 // is silent; a zero is one that it switches off.
 type Retention struct {
-	Age     *time.Duration
-	MaxSize *int64
-	Archive *string
+	Age       *time.Duration
+	MaxSize   *int64
+	Archive   *string
+	SealedAge *time.Duration
 }
 
 // A smaller number with no unit is likelier to mean megabytes than bytes, and
@@ -21,7 +22,7 @@ const smallestBareSize = 100_000
 
 func (r *Retention) read(v value) {
 	if v.isMapping() {
-		v.fields(fields{"age": r.readAge, "max_size": r.readMaxSize, "archive": r.readArchive})
+		v.fields(fields{"age": r.readAge, "max_size": r.readMaxSize, "archive": r.readArchive, "sealed": r.readSealedAge})
 		return
 	}
 	r.readAge(v)
@@ -34,6 +35,14 @@ func (r *Retention) readAge(v value) {
 	}
 	if *r.Age = v.durationOrZero(); *r.Age == 0 {
 		v.invalid(`must be more than zero; "forever" keeps every row`)
+	}
+}
+
+// readSealedAge takes no "none" or "off", which could be meant as keeping nothing, or all.
+func (r *Retention) readSealedAge(v value) {
+	r.SealedAge = new(time.Duration)
+	if !v.is("forever") {
+		*r.SealedAge = v.duration()
 	}
 }
 

@@ -15,6 +15,7 @@ type Tool struct {
 	Keep, Redact []string
 	Prose        *redact.Prose
 	Bodies       *redact.Bodies
+	Sealed       bool // with Bodies: the whole bodies are kept too, encrypted
 	Records      []redact.RecordPath
 }
 
@@ -31,12 +32,19 @@ func readTools(v value) []Tool {
 			"keep":    func(v value) { t.Keep = readEach(v.oneOrList(), value.keyName) },
 			"redact":  func(v value) { t.Redact = readEach(v.oneOrList(), value.keyName) },
 			"prose":   func(v value) { t.Prose = new(redact.Prose(v.choice("errors", "masked", "none"))) },
-			"bodies":  func(v value) { t.Bodies = new(redact.Bodies(v.choice("cleaned", "count", "none"))) },
+			"bodies":  t.readBodies,
 			"records": func(v value) { t.Records = readRecords(v) },
 		})
 		tools = append(tools, t)
 	}
 	return tools
+}
+
+func (t *Tool) readBodies(v value) {
+	t.Bodies = new(redact.Bodies(v.choice("cleaned", "count", "none", "sealed")))
+	if t.Sealed = v.is("sealed"); t.Sealed {
+		*t.Bodies = redact.BodiesCleaned
+	}
 }
 
 func (v value) effect() call.Effect {

@@ -24,6 +24,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/retention"
+	"github.com/decklog/decklog/internal/record/sealed"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/wait"
 )
@@ -93,7 +94,7 @@ func Open(o Options) (*Engine, error) {
 	parts := guard.Parts{
 		Recorder: e.Recorder, Store: e.Store, Committer: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
-		Sealer: definition.NewSealer(e.Key), Copies: filepath.Join(o.Home.Dir, "pins"),
+		Sealer: definition.NewSealer(e.Key), Bodies: sealed.NewSealer(e.Key), Copies: filepath.Join(o.Home.Dir, "pins"),
 		Hints: o.Home.Hints(o.Config.Path), Dashboard: o.Dashboard,
 	}
 	if o.Metrics {

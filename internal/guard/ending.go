@@ -199,6 +199,13 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 	if f.Server.Own && ours == nil {
 		response = wire.Frame{} // or the log would fill with copies of itself
 	}
+	if f.facts.Sealed {
+		result := response.Result
+		if response.Error != nil {
+			result = response.Error
+		}
+		f.row.Sealed = f.guard.Bodies.Seal(f.row.Workspace, f.row.ID, f.Arguments, result)
+	}
 	tool, change := f.row.Tool, f.effect().Changes()
 	if f.task != nil { // the result is its call's
 		tool, change = f.task.Tool, f.task.Effects.Changes()

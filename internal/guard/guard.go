@@ -21,6 +21,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/sealed"
 )
 
 // Recorder keeps rows. Record returns once the row would survive kill -9.
@@ -53,6 +54,7 @@ type Parts struct {
 	Approvals *approval.Desk
 	Keys      *audit.Keys
 	Sealer    *definition.Sealer
+	Bodies    *sealed.Sealer
 	Copies    string // the folder for copies of names and pins
 	Hints     home.Hints
 	Dashboard string // the URL of this process's own, if others can open it

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -75,36 +74,13 @@ func removeInput(ctx context.Context, t *tx, id string) error {
 	return execWiping(ctx, t, `UPDATE approval_inputs SET sealed = NULL WHERE id = $1`, id)
 }
 
-// execWiping runs a statement with SQLite zeroing the space that it frees. Every
-// write to approval_inputs needs that, since an insert moves other rows too.
-func execWiping(ctx context.Context, t *tx, query string, args ...any) error {
-	if t.dialect == sqlite {
-		if _, err := t.ExecContext(ctx, `PRAGMA secure_delete = ON`); err != nil {
-			return err
-		}
-		defer t.ExecContext(ctx, `PRAGMA secure_delete = OFF`) //nolint:errcheck // left on, it only costs time
-	}
-	_, err := t.ExecContext(ctx, query, args...)
-	return err
-}
-
-// eraseInputs gets rid of the older copies of removed inputs: in SQLite's
-// write-ahead log, or in PostgreSQL's dead rows. If other processes are in the
-// way, the next sweep tries again.
+// eraseInputs scrubs removed inputs. If that cannot be done now, the next sweep tries again.
 func (s *Store) eraseInputs(ctx context.Context) error {
 	removed, err := readAll(ctx, s, scanOne[string], `SELECT id FROM approval_inputs WHERE sealed IS NULL LIMIT 10000`)
 	if err != nil || len(removed) == 0 {
 		return err
 	}
-	erased := true
-	err = s.db.alone(ctx, func(db *sql.DB) (err error) {
-		if s.dialect == postgres {
-			err = s.vacuum(ctx, db, "approval_inputs")
-		} else {
-			erased, err = emptyLog(ctx, db)
-		}
-		return err
-	})
+	erased, err := s.scrub(ctx, "approval_inputs")
 	if err != nil || !erased {
 		return err
 	}
@@ -119,20 +95,4 @@ func (s *Store) eraseInputs(ctx context.Context) error {
 		}
 		return nil
 	})
-}
-
-// emptyLog folds SQLite's write-ahead log into the file and cuts it to nothing.
-// It holds up writers meanwhile, so it waits only briefly for readers.
-func emptyLog(ctx context.Context, db *sql.DB) (done bool, err error) {
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer conn.Close()
-	if _, err := conn.ExecContext(ctx, `PRAGMA busy_timeout = 100`); err != nil {
-		return false, err
-	}
-	var busy, frames, moved int
-	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
-	return busy == 0, err
 }

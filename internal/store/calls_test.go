@@ -63,7 +63,7 @@ func fullRow() *calllog.Row {
 
 func TestRowReadsBackAsWritten(t *testing.T) {
 	for field, value := range reflect.ValueOf(*fullRow()).Fields() {
-		if value.IsZero() {
+		if value.IsZero() && field.Name != "Sealed" { // which only Reveal gives back
 			t.Errorf("fullRow must set %s", field.Name)
 		}
 	}

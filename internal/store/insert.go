@@ -56,6 +56,9 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			if err := indexText(ctx, tx, mark.stored, len(rows), blocks); err != nil {
 				return err
 			}
+			if err := insertSealed(ctx, tx, rows); err != nil {
+				return err
+			}
 			return index.insert(ctx, tx)
 		})
 	}

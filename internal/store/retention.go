@@ -19,8 +19,8 @@ func (s *Store) Retention(ctx context.Context) (r retention.Settings, sizeDue ti
 	var dueMS int64
 	err = s.read(ctx, func(tx *tx) error {
 		return tx.QueryRowContext(ctx,
-			`SELECT coalesce(age_ns, $1), coalesce(max_size, 0), coalesce(archive, ''), size_due_ms FROM retention`,
-			int64(retention.DefaultAge)).Scan(&r.Age, &r.MaxSize, &r.Archive, &dueMS)
+			`SELECT coalesce(age_ns, $1), coalesce(max_size, 0), coalesce(archive, ''), coalesce(sealed_ns, $2), size_due_ms FROM retention`,
+			int64(retention.DefaultAge), int64(retention.DefaultSealedAge)).Scan(&r.Age, &r.MaxSize, &r.Archive, &r.SealedAge, &dueMS)
 	})
 	return r, time.UnixMilli(dueMS), during("read the retention", err)
 }
@@ -29,14 +29,17 @@ func (s *Store) Retention(ctx context.Context) (r retention.Settings, sizeDue ti
 func (s *Store) SetRetention(ctx context.Context, r config.Retention) error {
 	return during("set the retention", s.exec(ctx, synced, `
 		UPDATE retention SET age_ns = coalesce($1, age_ns), max_size = coalesce($2, max_size),
-			archive = coalesce($3, archive), size_due_ms = 0`,
-		(*int64)(r.Age), r.MaxSize, r.Archive))
+			archive = coalesce($3, archive), sealed_ns = coalesce($4, sealed_ns), size_due_ms = 0`,
+		(*int64)(r.Age), r.MaxSize, r.Archive, (*int64)(r.SealedAge)))
 }
 
 // SetSizeDue tells every process when the log's size is next to be checked.
 func (s *Store) SetSizeDue(ctx context.Context, at time.Time) error {
 	return during("schedule pruning", s.exec(ctx, unsynced, `UPDATE retention SET size_due_ms = $1`, at.UnixMilli()))
 }
+
+// arrivedBefore holds for the id of a call that really is from before a time, given as idsFrom(ms) and ms.
+const arrivedBefore = `id < $1 AND NOT EXISTS (SELECT 1 FROM backdated WHERE first_id <= id AND id < last_id AND real_ms >= $2)`
 
 // OldestCalls returns the oldest rows of all workspaces, with their bodies:
 // those that really are from before a time, unless it is zero.
@@ -46,9 +49,7 @@ func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) ([
 		end = before.UnixMilli()
 	}
 	rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) {
-		return selectCalls(ctx, tx, true, `
-			WHERE id < $1 AND NOT EXISTS (SELECT 1 FROM backdated WHERE first_id <= id AND id < last_id AND real_ms >= $3)
-			ORDER BY id LIMIT $2`, idsFrom(end), limit, end)
+		return selectCalls(ctx, tx, true, `WHERE `+arrivedBefore+` ORDER BY id LIMIT $3`, idsFrom(end), end, limit)
 	})
 	return rows, during("read the oldest calls", err)
 }
@@ -64,19 +65,22 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 		}
 	}
 	list := `["` + strings.Join(ids, `","`) + `"]`
-	listed := ` FROM calls WHERE id IN (SELECT value FROM ` + s.dialect.pick(`json_each`, `json_array_elements_text`) + `($1))`
+	listed := ` WHERE id IN (SELECT value FROM ` + s.dialect.pick(`json_each`, `json_array_elements_text`) + `($1))`
 	return during("delete calls", s.write(ctx, synced, func(tx *tx) error {
 		if err := tx.lock(ctx, callsLock); err != nil {
 			return err
 		}
-		counted, err := countable(ctx, tx, `SELECT fields`+listed+` AND seq + 0 <= (SELECT seq FROM call_rollup_mark)`, list) // + 0: look up by id
+		counted, err := countable(ctx, tx, `SELECT fields FROM calls`+listed+` AND seq + 0 <= (SELECT seq FROM call_rollup_mark)`, list) // + 0: look up by id
 		if err != nil {
 			return err
 		}
 		if err := changeRollups(ctx, tx, counted, (*tally.Period).Subtract); err != nil {
 			return err
 		}
-		_, err = tx.ExecContext(ctx, `DELETE`+listed, list)
+		if err := execWiping(ctx, tx, `DELETE FROM sealed_bodies`+listed, list); err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM calls`+listed, list)
 		return err
 	}))
 }

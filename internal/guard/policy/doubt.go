@@ -68,6 +68,7 @@ func (p *Policy) MayGoByEffect() bool {
 func (f *Facts) Withhold(alias Facts) {
 	r := &f.Redaction
 	r.Redact, r.Bodies = joined(r.Redact, alias.Redaction.Redact), max(r.Bodies, alias.Redaction.Bodies)
+	f.Sealed = f.Sealed && r.Bodies == redact.BodiesCleaned
 	if alias.Redaction.Prose == redact.ProseNone {
 		r.Prose = redact.ProseNone
 	}

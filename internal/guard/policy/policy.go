@@ -51,6 +51,7 @@ func New(cfg *config.Config, o Overrides) (*Policy, error) {
 type Facts struct {
 	Effect    call.Effect // "" when it does not say
 	Redaction redact.Rules
+	Sealed    bool // the whole bodies are kept too, encrypted
 }
 
 // Tool merges the entries that cover a tool. For each setting the most specific
@@ -73,7 +74,7 @@ func (f *Facts) merge(t *config.Tool) {
 		f.Redaction.Prose = *t.Prose
 	}
 	if t.Bodies != nil {
-		f.Redaction.Bodies = *t.Bodies
+		f.Redaction.Bodies, f.Sealed = *t.Bodies, t.Sealed
 	}
 	if t.Records != nil {
 		f.Redaction.Records = t.Records

@@ -162,11 +162,25 @@ func TestMostSpecificToolEntryWins(t *testing.T) {
   shop/*: {effect: send}
   "*": {effect: destructive, bodies: none, redact: b}
 `)
-	same(t, p.Tool("shop", "list_all"), Facts{call.Write, redact.Rules{Redact: []string{"b", "a"}, Bodies: redact.BodiesCount}})
+	same(t, p.Tool("shop", "list_all"), Facts{Effect: call.Write, Redaction: redact.Rules{Redact: []string{"b", "a"}, Bodies: redact.BodiesCount}})
 	same(t, p.Tool("mail", "list_all").Redaction.Prose, redact.ProseMasked)
 	same(t, p.Tool("shop", "list_one").Effect, call.Read)
 	same(t, p.Tool("shop", "other").Effect, call.Send)
 	same(t, p.Tool("mail", "other").Effect, call.Destructive)
+}
+
+func TestBodiesAreSealedOnlyWhereNothingWithholdsThem(t *testing.T) {
+	p := compiled(t, `tools: {"files/*": {bodies: sealed}, files/write: {prose: none}, files/read: {bodies: cleaned}, "vault/*": {bodies: none}}`)
+	same(t, p.Tool("files", "read").Sealed, false)
+	facts := p.Tool("files", "write")
+	same(t, facts.Redaction.Bodies, redact.BodiesCleaned)
+	facts.Withhold(p.Tool("disk", "write"))
+	same(t, facts.Sealed, true)
+	facts.Withhold(p.Tool("vault", "write"))
+	same(t, facts.Sealed, false)
+	other := p.Tool("disk", "write")
+	other.Withhold(p.Tool("files", "write"))
+	same(t, other.Sealed, false)
 }
 
 func TestRulesInWords(t *testing.T) {

@@ -52,7 +52,7 @@ func TestRecordedRowSurvivesKill(t *testing.T) {
 		t.Fatalf("%d answered, %v", len(answered), err)
 	}
 	for _, id := range answered {
-		if !store.ids[id] {
+		if _, stored := store.ids[id]; !stored {
 			t.Fatalf("row %s is lost", id)
 		}
 	}

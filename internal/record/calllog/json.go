@@ -3,6 +3,7 @@ package calllog
 import (
 	"bytes"
 	"cmp"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"math"
@@ -57,6 +58,17 @@ func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
 	dst = appendText(dst, `,"target":`, r.Target)
 	dst = appendText(dst, `,"rule":`, r.Rule)
 	return append(dst, '}')
+}
+
+// withSealed returns a row's line as the journal has it, or nil if that is no different.
+func (r *Row) withSealed(line []byte) []byte {
+	if r.Sealed == nil {
+		return nil
+	}
+	const start, end = `,"sealed":"`, "\"}\n"
+	whole := make([]byte, 0, len(line)+len(start)+base64.StdEncoding.EncodedLen(len(r.Sealed))+len(end))
+	whole = append(append(whole, line[:len(line)-len("}\n")]...), start...)
+	return append(base64.StdEncoding.AppendEncode(whole, r.Sealed), end...)
 }
 
 func appendText[T ~string](dst []byte, name string, s T) []byte {
@@ -142,6 +154,7 @@ type jsonRow struct {
 	Project     string         `json:"project"`
 	Target      string         `json:"target"`
 	Rule        string         `json:"rule"`
+	Sealed      []byte         `json:"sealed"`
 }
 
 // ParseRow reads a line that AppendJSON wrote. Only "ok" must be there, unknown
@@ -173,7 +186,7 @@ func ParseRow(line []byte) (*Row, error) {
 		Duration: duration(j.Duration), Run: duration(j.Run),
 		ResultBytes: j.ResultBytes, ResultType: j.ResultType, Continues: j.Continues,
 		TraceID: j.TraceID, Records: nilIfEmpty(j.Records),
-		Arguments: redact.Stored(j.Arguments), Result: redact.Stored(j.Result), Truncated: j.Truncated,
+		Arguments: redact.Stored(j.Arguments), Result: redact.Stored(j.Result), Truncated: j.Truncated, Sealed: j.Sealed,
 	}, nil
 }
 

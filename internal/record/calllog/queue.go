@@ -28,7 +28,7 @@ type queue struct {
 	open   *segment   // nil until a row needs one
 	sealed []*segment // oldest first
 	loose  []*Row     // rows that the journal could not take
-	held   int        // rows in memory: copies and loose ones
+	held   int        // the weight of the rows in memory: copies and loose ones
 	down   bool       // the store failed or stalled, and has not worked since
 	closed bool
 
@@ -38,16 +38,17 @@ type queue struct {
 
 // push journals a row, and returns how many are in memory now.
 func (q *queue) push(row *Row, line []byte) (held int) {
+	withSealed := row.withSealed(line)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.held >= q.limits.waiting && !q.down && !q.closed {
 		q.notFull.Wait()
 	}
-	switch err := q.append(line); {
+	switch err := q.appendRow(row, line, withSealed); {
 	case err == nil:
 		if !q.down && len(q.open.rows) == q.open.count-1 {
 			q.open.rows = append(q.open.rows, row)
-			q.held++
+			q.held += weigh(row)
 		}
 		q.stats.Queued++
 	case q.held < q.limits.waiting && !q.closed:
@@ -64,6 +65,27 @@ func (q *queue) push(row *Row, line []byte) (held int) {
 		q.journal.release()
 	}
 	return q.held
+}
+
+// weigh counts rows, and sealed bodies as the rows that would fit in their memory.
+func weigh(rows ...*Row) (weight int) {
+	const rowBytes = 8 << 10
+	for _, row := range rows {
+		weight += 1 + len(row.Sealed)/rowBytes
+	}
+	return weight
+}
+
+// appendRow gives up a row's sealed bodies once the journal is half full, so that they cost no row its place.
+func (q *queue) appendRow(row *Row, line, withSealed []byte) error {
+	if withSealed != nil {
+		if q.stats.JournalBytes < q.limits.journal/2 && q.append(withSealed) == nil {
+			return nil
+		}
+		row.Sealed = nil
+		q.stats.SealedLost++
+	}
+	return q.append(line)
 }
 
 func (q *queue) append(line []byte) (err error) {
@@ -157,7 +179,7 @@ func (q *queue) done(w work, stored int) {
 	defer q.mu.Unlock()
 	if w.segment != nil {
 		q.sealed = slices.DeleteFunc(q.sealed, func(s *segment) bool { return s == w.segment })
-		q.held -= len(w.segment.rows)
+		q.held -= weigh(w.segment.rows...)
 		q.stats.JournalBytes -= w.segment.size
 	} else {
 		q.loose = slices.Delete(q.loose, 0, count)

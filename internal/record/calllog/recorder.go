@@ -31,6 +31,7 @@ type Stats struct {
 	Stored       int64
 	Lost         int64 // neither the journal nor the store could hold them
 	JSONLMissed  int64 // the jsonl file could not take them
+	SealedLost   int64 // the journal had no room for their sealed bodies
 	StoreDown    bool
 }
 

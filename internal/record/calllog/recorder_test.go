@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/record/sealed"
 )
 
 // memoryStore is a Store that can fail in each way that a database does.
@@ -24,7 +25,7 @@ type memoryStore struct {
 	latency atomic.Int64 // a time.Duration
 
 	mu  sync.Mutex
-	ids map[string]bool
+	ids map[string]int // to the size of the sealed bodies
 }
 
 func (s *memoryStore) InsertCalls(ctx context.Context, workspace string, rows []*Row) error {
@@ -42,10 +43,10 @@ func (s *memoryStore) InsertCalls(ctx context.Context, workspace string, rows []
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.ids == nil {
-		s.ids = map[string]bool{}
+		s.ids = map[string]int{}
 	}
 	for _, r := range rows {
-		s.ids[r.ID] = true
+		s.ids[r.ID] = len(r.Sealed)
 	}
 	if s.lying.Load() {
 		return errors.New("connection reset")
@@ -189,6 +190,46 @@ func TestOutageIsBridgedByTheJournal(t *testing.T) {
 			t.Errorf("got %+v", r.Stats())
 		}
 		r.wantLogged(t, "the store is down")
+	})
+}
+
+func sealedRow(size int) *Row {
+	row := newRow()
+	row.Sealed = make(sealed.Box, size)
+	return row
+}
+
+func TestSealedBodiesOutlastAnOutageAndCostNoRow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const largest = 2*sealed.MaxBody + 100
+		r := newRig(t, limits{waiting: 5000, segment: 4 << 20, journal: 5 << 20})
+		r.store.down.Store(true)
+		first, second := sealedRow(largest), sealedRow(largest/2)
+		r.Record(first)
+		r.Record(second)
+		after(time.Second)
+		r.record(1000)
+		r.store.down.Store(false)
+		after(time.Minute)
+		r.store.want(t, 1002)
+		if r.store.ids[first.ID] != largest || r.store.ids[second.ID] != 0 || r.Stats() != (Stats{Stored: 1002, SealedLost: 1}) {
+			t.Errorf("%d and %d sealed bytes were stored; %+v", r.store.ids[first.ID], r.store.ids[second.ID], r.Stats())
+		}
+		r.wantLogged(t, "sealed bodies are lost")
+	})
+}
+
+func TestSealedBodiesInMemoryAreBounded(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, start := newRig(t, limits{waiting: 50, segment: 4 << 20, journal: 1 << 30}), time.Now()
+		r.store.latency.Store(int64(200 * time.Millisecond))
+		r.Record(sealedRow(sealed.MaxBody))
+		if r.record(1); time.Since(start) < 200*time.Millisecond {
+			t.Error("a call did not wait with the memory of 128 rows ahead")
+		}
+		if after(time.Minute); r.queue.held != 0 {
+			t.Errorf("a weight of %d is left", r.queue.held)
+		}
 	})
 }
 

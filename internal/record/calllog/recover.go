@@ -14,11 +14,13 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/decklog/decklog/internal/record/sealed"
 )
 
 const (
 	adoptEvery = 10 * time.Second
-	maxLine    = 1 << 20 // many times the largest row
+	maxLine    = 1<<20 + 3*sealed.MaxBody // more than the largest row, with two sealed bodies in Base64
 )
 
 var (

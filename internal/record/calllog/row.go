@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/record/sealed"
 )
 
 // UnknownTool stands in for a name that the server does not list.
@@ -65,6 +66,10 @@ type Row struct {
 	Arguments redact.Body
 	Result    redact.Body
 	Truncated bool
+
+	// Sealed only travels from the guard through the journal to the store. It is
+	// no part of the row's JSON, and no row that is read from the store has it.
+	Sealed sealed.Box
 }
 
 // MethodName returns the method as MCP spells it.

@@ -19,7 +19,7 @@ func fullRow() *Row {
 		HTTPStatus: 200, Duration: 36*time.Hour + 1, Run: 1500 * time.Microsecond, ResultBytes: 9, ResultType: "task",
 		Continues: "c", TraceID: "abcdef12", Records: []string{"order:7", "file:a:b"},
 		RunID: "r", Project: "/work/shop", Target: "DELETE invoices", Rule: "no refunds",
-		Arguments: redact.Stored([]byte(`{"z":9007199254741235,"z":"\u0041"}`)), Result: redact.Stored([]byte(`1.0`)), Truncated: true,
+		Arguments: redact.Stored([]byte(`{"z":9007199254741235,"z":"\u0041"}`)), Result: redact.Stored([]byte(`1.0`)), Truncated: true, Sealed: []byte("box"),
 	}
 }
 
@@ -30,7 +30,13 @@ func TestRowSurvivesItsJSON(t *testing.T) {
 		}
 	}
 	for _, want := range []*Row{fullRow(), {}} {
-		line := want.AppendJSON(nil, true)
+		line := want.appendLine(nil)
+		if row, _ := ParseRow(line); row.Sealed != nil {
+			t.Errorf("sealed bodies are in %s", line)
+		}
+		if want.Sealed != nil {
+			line = want.withSealed(line)
+		}
 		got, err := ParseRow(line)
 		clear(line)
 		if err != nil || !reflect.DeepEqual(got, want) {

@@ -47,5 +47,9 @@ func (r *Recorder) report(every time.Duration) {
 		t.log.Error("rows are missing from the jsonl file", "missing", stats.JSONLMissed, "error", r.jsonl.lastError())
 		t.at = time.Now()
 	}
+	if stats.SealedLost > t.reported.SealedLost {
+		t.log.Error("sealed bodies are lost, since the journal has no room for them", "calls", stats.SealedLost)
+		t.at = time.Now()
+	}
 	t.reported = stats
 }

@@ -93,6 +93,11 @@ func (k *keeper) due(ctx context.Context, now time.Time) (bool, error) {
 	if wait := time.Until(sizeDue); settings.MaxSize > 0 && (wait <= 0 || wait > maxSizeWait) {
 		return true, nil
 	}
+	if settings.SealedAge > 0 {
+		if expired, err := k.store.HasSealedBefore(ctx, now.Add(-settings.SealedAge)); err != nil || expired {
+			return expired, err
+		}
+	}
 	if settings.Age == 0 {
 		return false, nil
 	}

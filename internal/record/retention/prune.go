@@ -32,6 +32,7 @@ type Report struct {
 	Settings Settings
 	Expired  int // rows removed for their age
 	Excess   int // rows removed to stay under the size
+	Sealed   int // calls whose sealed bodies were removed, for either reason
 	// Distrusted is how far ahead the clock has jumped, if rows were kept that are old only by that.
 	Distrusted time.Duration
 }
@@ -54,7 +55,7 @@ func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Re
 			now = c.Certain(now)
 		}
 		report, err := prune(ctx, s, now)
-		total = Report{Settings: report.Settings, Expired: total.Expired + report.Expired, Excess: total.Excess + report.Excess}
+		total = Report{Settings: report.Settings, Expired: total.Expired + report.Expired, Excess: total.Excess + report.Excess, Sealed: total.Sealed + report.Sealed}
 		if err == nil && report.Settings.Age > 0 && now.Before(c.Last.Wall) {
 			var kept []*calllog.Row
 			kept, err = s.OldestCalls(ctx, c.Last.Wall.Add(-report.Settings.Age), 1)
@@ -92,6 +93,10 @@ func prune(ctx context.Context, s Store, now time.Time) (report Report, err erro
 	if report.Settings, _, err = s.Retention(ctx); err != nil {
 		return report, err
 	}
+	// These go first, since they are never archived, and need not wait for an archive that fails.
+	if report.Sealed, err = p.removeSealed(ctx, report.Settings, now); err != nil {
+		return report, err
+	}
 	if dir := report.Settings.Archive; dir != "" {
 		if p.archive, err = openArchive(ctx, dir, s); err != nil {
 			return report, fmt.Errorf("open the archive, without which no row is deleted: %w", err)
@@ -126,6 +131,30 @@ func (p *pass) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
 	_ = p.store.ReleaseLease(ctx, leaseName, p.holder) // else it runs out by itself
+}
+
+// removeSealed gives sealed bodies a size of their own to fit in, so that they push out no row.
+func (p *pass) removeSealed(ctx context.Context, s Settings, now time.Time) (removed int, err error) {
+	var before time.Time
+	if s.MaxSize > 0 {
+		if before, err = p.store.SealedOver(ctx, s.MaxSize); err != nil {
+			return 0, err
+		}
+	}
+	for _, age := range [...]time.Duration{s.SealedAge, s.Age} {
+		if age > 0 && now.Add(-age).After(before) {
+			before = now.Add(-age)
+		}
+	}
+	more, err := p.store.HasSealedBefore(ctx, before)
+	for more && err == nil {
+		err = p.step(ctx, func() error {
+			n, err := p.store.DeleteSealed(ctx, before)
+			removed, more = removed+n, n > 0
+			return err
+		})
+	}
+	return removed, err
 }
 
 // shrink removes the oldest rows until the log fits in size.

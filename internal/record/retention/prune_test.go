@@ -110,7 +110,7 @@ func TestSilentConfigurationChangesNothing(t *testing.T) {
 
 		prune(t, s, config.Retention{Age: new(90 * day)})
 		report := prune(t, s, config.Retention{MaxSize: new(int64(5 << 30))})
-		if want := (retention.Settings{Age: 90 * day, MaxSize: 5 << 30}); report.Settings != want {
+		if want := (retention.Settings{Age: 90 * day, MaxSize: 5 << 30, SealedAge: 7 * day}); report.Settings != want {
 			t.Errorf("settings %+v, want %+v", report.Settings, want)
 		}
 		wantStored(t, s, old)
@@ -174,6 +174,14 @@ func (u unhurried) TakeLease(ctx context.Context, name, holder string, term time
 
 func (u unhurried) OldestCalls(ctx context.Context, before time.Time, limit int) ([]*calllog.Row, error) {
 	return u.Store.OldestCalls(context.WithoutCancel(ctx), before, limit)
+}
+
+func (u unhurried) HasSealedBefore(ctx context.Context, before time.Time) (bool, error) {
+	return u.Store.HasSealedBefore(context.WithoutCancel(ctx), before)
+}
+
+func (u unhurried) DeleteSealed(ctx context.Context, before time.Time) (int, error) {
+	return u.Store.DeleteSealed(context.WithoutCancel(ctx), before)
 }
 
 func (u unhurried) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {

@@ -11,14 +11,18 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
-// DefaultAge is how long rows are kept until a configuration says otherwise.
-const DefaultAge = 30 * 24 * time.Hour
+// How long rows and sealed bodies are kept until a configuration says otherwise.
+const (
+	DefaultAge       = 30 * 24 * time.Hour
+	DefaultSealedAge = 7 * 24 * time.Hour
+)
 
 // Settings is the retention that a store remembers. A zero field is switched off.
 type Settings struct {
-	Age     time.Duration
-	MaxSize int64  // of the call log alone, in bytes
-	Archive string // a folder
+	Age       time.Duration
+	MaxSize   int64  // of the call log alone, in bytes
+	Archive   string // a folder
+	SealedAge time.Duration
 }
 
 // Store is what retention needs of a store. Its methods span every workspace.
@@ -44,17 +48,23 @@ type Store interface {
 	TidyCalls(ctx context.Context) (more bool, err error)
 	// CallBytesOver returns by how much the call log is larger than size, or 0.
 	CallBytesOver(ctx context.Context, size int64) (int64, error)
+
+	HasSealedBefore(ctx context.Context, before time.Time) (bool, error)
+	// DeleteSealed deletes the sealed bodies of a few calls from before a time, and returns of how many.
+	DeleteSealed(ctx context.Context, before time.Time) (int, error)
+	// SealedOver returns the time before which sealed bodies must go for the rest to fit in size, or zero.
+	SealedOver(ctx context.Context, size int64) (before time.Time, err error)
 }
 
 // Remember has the store keep the settings that r names, as after a reload of the
 // configuration. It writes only if r says something new, so that most
 // processes start without taking the write lock.
 func Remember(ctx context.Context, s Store, r config.Retention) error {
-	if r.Age == nil && r.MaxSize == nil && r.Archive == nil {
+	if r == (config.Retention{}) {
 		return nil
 	}
 	known, _, err := s.Retention(ctx)
-	if err != nil || agrees(r.Age, known.Age) && agrees(r.MaxSize, known.MaxSize) && agrees(r.Archive, known.Archive) {
+	if err != nil || agrees(r.Age, known.Age) && agrees(r.MaxSize, known.MaxSize) && agrees(r.Archive, known.Archive) && agrees(r.SealedAge, known.SealedAge) {
 		return err
 	}
 	return s.SetRetention(ctx, r)
