@@ -74,12 +74,16 @@ func TestBriefJumpPrunesNothingAndALastingOneDoes(t *testing.T) {
 	eachClock(t, func(t *testing.T, n *node, location string, _ bool) {
 		insertAged(t, n.Store, 31*day, 1)
 		insertAged(t, n.Store, day, 3)
-		for _, off := range []time.Duration{40 * day, 0, 40*day + 2*time.Hour, 40*day + 2*time.Hour + clock.Probation/2} {
+		for _, off := range []time.Duration{40 * day, 0, 40 * day, 41 * day} {
 			underClock(t, location, off, idle)
 			n.wantCalls(3)
 		}
-		underClock(t, location, 41*day, idle)
-		n.wantCalls(0)
+		const step = clock.Probation * 2 / 3
+		for i, left := range []int{3, 0} {
+			n.check(n.exec(t.Context(), unsynced, `UPDATE clock SET uptime_ns = uptime_ns - $1`, int64(step))) // as if that much had passed
+			underClock(t, location, 41*day+time.Duration(i+1)*step, idle)
+			n.wantCalls(left)
+		}
 	})
 }
 
