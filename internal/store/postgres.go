@@ -5,6 +5,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"net"
 	"strconv"
 	"strings"
@@ -13,6 +14,9 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/decklog/decklog/internal/guard/admission"
 )
 
 const (
@@ -113,7 +117,15 @@ func (p *postgresDB) read(ctx context.Context, do func(querier) error) error {
 }
 
 func (p *postgresDB) write(ctx context.Context, _ durability, do func(querier) error) error {
-	return transact(ctx, p.pool.BeginTx, nil, do)
+	const undefinedTable = "42P01"
+	err := transact(ctx, p.pool.BeginTx, nil, do)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == undefinedTable {
+		return &admission.Halt{
+			Cause:  fmt.Errorf("the store's tables were dropped, or its database replaced, while in use: %w", err),
+			Remedy: "Stop every decklog process that used it, restore it if you can, and start again; otherwise a new store begins",
+		}
+	}
+	return err
 }
 
 // alone excludes nobody: a lock that outlasts a transaction would leak through a pooler.

@@ -155,3 +155,14 @@ func TestFullServerIsWaitedFor(t *testing.T) {
 		insert(t, open(t, "postgres://"+role+":"+password+"@"+rest+"&connect_timeout=60"), rowAt(epoch))
 	}
 }
+
+func TestDroppedTablesSayHowToRecover(t *testing.T) {
+	t.Parallel()
+	s := open(t, storetest.DirectPostgres(t))
+	if err := s.exec(t.Context(), synced, `DROP TABLE audit_heads`); err != nil {
+		t.Fatal(err)
+	}
+	if err := storetest.Append(t.Context(), s, "w", changeEvents(1)...); !admission.IsHalt(err) {
+		t.Errorf("got %v", err)
+	}
+}
