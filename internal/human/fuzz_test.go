@@ -56,7 +56,7 @@ func FuzzParseTime(f *testing.F) {
 func FuzzVisibleText(f *testing.F) {
 	f.Add("a\x1b[2J\u202e\U000e0041\xff\x7f")
 	f.Fuzz(func(t *testing.T, s string) {
-		if shown := Printable(s); !utf8.ValidString(shown) || strings.ContainsFunc(shown, hidden) {
+		if shown := Printable(s); !utf8.ValidString(shown) || strings.ContainsFunc(WithoutJoiners(shown), hidden) {
 			t.Fatalf("Printable gave %q", shown)
 		}
 		text := []byte(`"` + s + `"`)

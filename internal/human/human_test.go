@@ -64,7 +64,10 @@ func TestParseTime(t *testing.T) {
 			"2026-12-25T05:00:00Z", "2026-12-25t05:00:00.000z", "2026-12-25 05:00 UTC", "2026-12-25 06:00:00 +0100",
 			"Dec 25, 2026, 2 pm", "25 Dec 2026 2:00:00PM", "2026-12-25T06:00+01", "2026-12-24 11:30 PM -05:30", "5am GMT", "05:00:00,0 Z",
 		},
-		"2026-03-03T00:00:00+09:00": {"03/03/2026", "2026-3-3"},
+		"2026-03-03T00:00:00+09:00": {"03/03/2026", "2026-3-3", "Mar 3", "3 March"},
+		"2026-10-05T14:00:07+09:00": {"Oct 5 14:00:07", "2026-10-05 14:00:07.000 +09:00"},
+		"2026-12-26T00:00:00+09:00": {"Dec 26"},
+		"2025-12-31T23:59:00+09:00": {"Dec 31 23:59"},
 	} {
 		for _, input := range inputs {
 			got, err := ParseTime(input, now)
@@ -102,9 +105,13 @@ func TestPrintable(t *testing.T) {
 	for input, want := range map[string]string{
 		"plain 연락처 é 🙂": "plain 연락처 é 🙂", "a\nb\t\x1b[2J\x7f": `a\nb\t\x1b[2J\x7f`, "\u009b": `\u009b`, "\xff\ufffd": `\xff` + "\ufffd",
 		"a\u202eb\u200b": `a\u202eb\u200b`, "\u3164\u00a0\ufe0f": `\u3164\u00a0\ufe0f`, "\U000e0041": `\U000e0041`,
+		"ثبت\u200cنام": "ثبت\u200cنام", "അവന്\u200d": "അവന്\u200d", "a\u200cb": `a\u200cb`, "نام\u200c": `نام\u200c`, "ب\u200c\u200cن": `ب\u200c\u200cن`,
 	} {
 		if got := Printable(input); got != want {
 			t.Errorf("%q: got %q, want %q", input, got, want)
+		}
+		if got := string(AppendVisibleJSON(nil, []byte(input))); strings.ContainsAny(input, nonJoiner+joiner) && got != want {
+			t.Errorf("%q in JSON: got %q, want %q", input, got, want)
 		}
 	}
 }

@@ -11,15 +11,17 @@ import (
 // control, invisible and bidi characters that JSON allows raw are \u escapes.
 func AppendVisibleJSON(dst, text []byte) []byte {
 	const del = 0x7f
-	for {
-		i := slices.IndexFunc(text, func(b byte) bool { return b >= del })
-		if i < 0 {
-			return append(dst, text...)
+	for at := 0; ; {
+		plain := slices.IndexFunc(text[at:], func(b byte) bool { return b >= del })
+		if plain < 0 {
+			return append(dst, text[at:]...)
 		}
+		i := at + plain
 		r, size := utf8.DecodeRune(text[i:])
-		dst, text = append(dst, text[:i]...), text[i+size:]
-		if s := string(r); Printable(s) == s {
-			dst = append(dst, s...)
+		dst, at = append(dst, text[at:i]...), i+size
+		from := max(i-utf8.UTFMax, 0)
+		if !hidden(r) || JoinerAt(string(text[from:min(at+utf8.UTFMax, len(text))]), i-from) {
+			dst = utf8.AppendRune(dst, r)
 			continue
 		}
 		for _, unit := range utf16.AppendRune(nil, r) {

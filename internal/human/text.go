@@ -43,15 +43,15 @@ func Printable(s string) string {
 		return s
 	}
 	var b strings.Builder
-	for s != "" {
-		r, size := utf8.DecodeRuneInString(s)
-		if hidden(r) || r == utf8.RuneError && size == 1 {
-			quoted := strconv.QuoteToASCII(s[:size])
+	for i := 0; i < len(s); {
+		r, size := utf8.DecodeRuneInString(s[i:])
+		if hidden(r) && !JoinerAt(s, i) || r == utf8.RuneError && size == 1 {
+			quoted := strconv.QuoteToASCII(s[i : i+size])
 			b.WriteString(quoted[1 : len(quoted)-1])
 		} else {
-			b.WriteString(s[:size])
+			b.WriteString(s[i : i+size])
 		}
-		s = s[size:]
+		i += size
 	}
 	return b.String()
 }

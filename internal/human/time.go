@@ -17,8 +17,9 @@ var (
 		"2 Jan 2006", "2 January 2006", "2-Jan-2006",
 		"Jan 2 2006", "January 2 2006", "Jan 2, 2006", "January 2, 2006",
 	}
-	clockLayouts  = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3PM"}
-	offsetLayouts = []string{"Z07:00", "Z0700", "Z07"}
+	yearlessLayouts = []string{"Jan 2", "January 2", "2 Jan", "2 January"}
+	clockLayouts    = []string{"15:04:05", "15:04", "3:04:05PM", "3:04PM", "3PM"}
+	offsetLayouts   = []string{"Z07:00", "Z0700", "Z07"}
 
 	// dateAndClock splits a moment into its date, its time of day and its offset, if any.
 	dateAndClock = sync.OnceValue(func() *regexp.Regexp {
@@ -43,7 +44,7 @@ func ParseTime(s string, now time.Time) (time.Time, error) {
 		return time.Time{}, err
 	}
 	for _, text := range []string{date, now.Format("2006-01-02 ") + upper} {
-		if t, ok := parseDate(text, now.Location()); ok {
+		if t, ok := parseDate(text, now); ok {
 			return t, nil
 		}
 	}
@@ -73,7 +74,8 @@ func spellOutDay(s string, now time.Time) string {
 	return s
 }
 
-func parseDate(s string, zone *time.Location) (time.Time, bool) {
+func parseDate(s string, now time.Time) (time.Time, bool) {
+	zone := now.Location()
 	for _, name := range []string{" UTC", " GMT"} {
 		if rest, ok := strings.CutSuffix(s, name); ok {
 			s, zone = rest, time.UTC
@@ -91,8 +93,22 @@ func parseDate(s string, zone *time.Location) (time.Time, bool) {
 		zone = t.Location()
 	}
 	d, isDate := parseAs(dateLayouts, date)
+	if !isDate {
+		d, isDate = parseYearless(date, now)
+	}
 	c, isClock := parseAs(clockLayouts, clock)
 	return time.Date(d.Year(), d.Month(), d.Day(), c.Hour(), c.Minute(), c.Second(), c.Nanosecond(), zone), isDate && isClock
+}
+
+// parseYearless gives a day its latest year. Tomorrow counts, since it ends today.
+func parseYearless(s string, now time.Time) (time.Time, bool) {
+	d, ok := parseAs(yearlessLayouts, s)
+	year, month, day := now.AddDate(0, 0, 1).Date()
+	if d.Month() > month || d.Month() == month && d.Day() > day {
+		year--
+	}
+	dated := d.AddDate(year, 0, 0)
+	return dated, ok && dated.Day() == d.Day() // not 29 February of a common year
 }
 
 // parseAs reads s by the first layout that fits. It never takes an offset for

@@ -6,6 +6,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -29,20 +30,27 @@ func Label(s string) string {
 	return oneLine(Text(s), maxLabel)
 }
 
-func visibleRune(r rune) rune {
-	switch {
-	case unicode.IsSpace(r):
-		return ' '
-	case unicode.IsGraphic(r):
-		return r
+// visibleText makes every space a plain one, and drops what does not show.
+func visibleText(s string) string {
+	if !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }) {
+		return s
 	}
-	return -1
+	var b strings.Builder
+	for i, r := range s {
+		switch {
+		case unicode.IsSpace(r):
+			b.WriteByte(' ')
+		case unicode.IsGraphic(r) || human.JoinerAt(s, i):
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
 }
 
 // oneLine makes a masked text visible, and cuts it to most bytes. It masks once
 // more if it dropped a character, since that can complete a secret.
 func oneLine(s string, most int) string {
-	visible := strings.Map(visibleRune, s)
+	visible := visibleText(s)
 	if visible != s {
 		s = Text(visible)
 	}

@@ -22,6 +22,8 @@ func TestText(t *testing.T) {
 func TestLabel(t *testing.T) {
 	for text, want := range map[string]string{
 		"shop\x1b[2J\u202e\nv2\t":                     "shop[2J v2",
+		"ثبت\u200cنام":                                "ثبت\u200cنام",
+		"k@exam\u200cple.org":                         "[email]",
 		"k@exam\x00ple.org":                           "[email]",
 		strings.Repeat("é", 100):                      strings.Repeat("é", 61) + "[cut]",
 		strings.Repeat("a ", 60) + "kim1@example.org": strings.Repeat("a ", 60) + "[email]",
