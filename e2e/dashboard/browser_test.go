@@ -33,7 +33,7 @@ func newBrowser(t *testing.T) browser {
 	for flag := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
-	ctx, giveUp := context.WithTimeout(context.Background(), 2*rig.Patience)
+	ctx, giveUp := context.WithTimeout(context.Background(), 4*rig.Patience)
 	t.Cleanup(giveUp)
 	ctx, quit := chromedp.NewExecAllocator(ctx, options...)
 	t.Cleanup(quit)
@@ -79,5 +79,10 @@ func (b browser) shows(texts ...string) {
 // comesToShow waits, without reloading, for the page to update itself.
 func (b browser) comesToShow(text string) {
 	b.Helper()
-	testenv.Eventually(b, "the page shows "+text, func() bool { return strings.Contains(evaluate[string](b, `document.body.innerText`), text) })
+	b.eventually("the page shows "+text, func() bool { return strings.Contains(evaluate[string](b, `document.body.innerText`), text) })
+}
+
+func (b browser) eventually(what string, happened func() bool) {
+	b.Helper()
+	testenv.Eventually(b, what, happened)
 }

@@ -70,14 +70,17 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	link := rig.Listen(t, home.Command("ui", "--listen", "127.0.0.1:0")).URL()
 	site, _, _ := strings.Cut(link, "/signin")
 
-	t.Log("signs in by the link")
-	b.open(site + "/calls")
+	t.Log("signs in by the link, which leads once to the address that was shared")
+	const shared = "/calls?failed=1&grep=a%3Bb+%D8%A8"
+	b.open(site + shared)
 	b.shows("Open the link")
-	b.open(link)
-	b.shows("Overview", "No calls yet")
-	if got := evaluate[string](b, `location.href + document.cookie`); got != site+"/" {
-		t.Errorf("the address and the readable cookies are %q", got)
+	for _, want := range []string{shared, "/"} {
+		b.open(link)
+		if got := evaluate[string](b, `location.href + document.cookie`); got != site+want {
+			t.Errorf("the address and the readable cookies are %q, want %q", got, want)
+		}
 	}
+	b.shows("Overview", "No calls yet")
 
 	t.Log("sees a failed call arrive, and finds it by the id that the agent was given")
 	b.follow(`nav a[href="/calls"]`)
@@ -86,10 +89,6 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	must(t, err)
 	id := failed.Meta["decklog/call"].(map[string]any)["id"].(string)
 	b.comesToShow("invalid_arguments")
-	evaluate[bool](b, `document.querySelector("a.row").focus(); document.activeElement.href += "/gone"; true`)
-	testenv.Eventually(t, "the keyboard keeps its place though its link has gone", func() bool {
-		return evaluate[bool](b, `document.activeElement.matches("a.row:not([href$=gone])")`)
-	})
 	b.load(chromedp.KeyEvent("/\b" + id + "\r")) // unlike a keyboard, the driver also types a key that was handled
 	b.shows(id, "refund", "do not fit the tool's schema", `"order_id": "seven"`)
 
@@ -123,6 +122,11 @@ func TestAnOperatorInABrowser(t *testing.T) {
 	staysText(markedTool, markedValue, "spent", "approved", "checked")
 	b.follow(".heading .button")
 	staysText(markedTool, "need approval")
+	b.follow(`nav a[href="/approvals"]`)
+	evaluate[bool](b, `document.querySelector("a.row").focus(); document.activeElement.href += "/gone"; true`)
+	testenv.Eventually(t, "the keyboard keeps its place though its link has gone", func() bool {
+		return evaluate[bool](b, `document.activeElement.matches("a.row:not([href$=gone])")`)
+	})
 
 	t.Log("reads every page on a phone")
 	b.do(chromedp.EmulateViewport(360, 740))

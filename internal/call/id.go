@@ -2,9 +2,11 @@ package call
 
 import (
 	"crypto/rand"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/oklog/ulid/v2"
 )
@@ -27,4 +29,28 @@ func NewID(t time.Time) string {
 func IsID(id string) bool {
 	_, err := ulid.ParseStrict(id)
 	return err == nil && id == strings.ToUpper(id)
+}
+
+// FindIDs returns the ids in text that someone pasted, such as a whole error
+// message, the last first: ours end with their call's. Traces are returned only
+// if there is no id, so that a call which is gone is not taken for another.
+func FindIDs(text string) (ids, traces []string) {
+	const most = 8
+	words := strings.FieldsFunc(text, func(r rune) bool {
+		return r > unicode.MaxASCII || r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+	for _, word := range slices.Backward(words) {
+		for part := range strings.SplitSeq(strings.ToUpper(word), "-") {
+			if IsID(part) && len(ids) < most {
+				ids = append(ids, part)
+			}
+		}
+		if trace := ParseTrace(word); trace != "" && len(traces) < most {
+			traces = append(traces, trace)
+		}
+	}
+	if len(ids) > 0 {
+		return ids, nil
+	}
+	return nil, traces
 }

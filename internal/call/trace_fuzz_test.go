@@ -1,4 +1,4 @@
-package guard
+package call
 
 import (
 	"regexp"
@@ -11,7 +11,7 @@ func FuzzParseTrace(f *testing.F) {
 	f.Add("00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
 	f.Add("123E4567-e89b-12d3-a456-426614174000")
 	f.Fuzz(func(t *testing.T, header string) {
-		if id := parseTrace(header); id != "" && (!hexOrUUID.MatchString(id) || !strings.Contains(strings.ToLower(header), id)) {
+		if id := ParseTrace(header); id != "" && (!hexOrUUID.MatchString(id) || !strings.Contains(strings.ToLower(header), id)) {
 			t.Fatalf("got %q", id)
 		}
 	})

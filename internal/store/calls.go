@@ -45,7 +45,7 @@ func (s *Store) Calls(ctx context.Context, f calllog.Filter, p Page) ([]*calllog
 // transaction open meanwhile. An error is the last thing it yields.
 func (s *Store) EachCall(ctx context.Context, f calllog.Filter, p Page) iter.Seq2[*calllog.Row, error] {
 	return func(yield func(*calllog.Row, error) bool) {
-		scan, err := newScan(f, p, !s.asIs)
+		scan, err := newScan(ctx, s, f, p)
 		if err == nil && scan.text != nil {
 			s.catchUp(ctx)
 		}
@@ -72,7 +72,10 @@ const minSearched = 2000
 // is the cursor to go on from, or empty when nothing is left.
 func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patience time.Duration) (found []*calllog.Row, next string, err error) {
 	start, searched := time.Now(), 0
-	scan, err := newScan(f, p, !s.asIs)
+	if p.Limit > 0 {
+		p.Limit++ // one more shows that there is a next page
+	}
+	scan, err := newScan(ctx, s, f, p)
 	for err == nil && !scan.done && next == "" {
 		err = s.read(ctx, func(tx *tx) error {
 			rows, err := scan.step(ctx, tx)
@@ -81,6 +84,7 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 		})
 		searched += scan.chunk
 		if scan.wanted == 0 {
+			found = found[:len(found)-1]
 			next = found[len(found)-1].ID
 		} else if !scan.done && searched >= minSearched && time.Since(start) >= patience {
 			next = scan.cursor
@@ -90,23 +94,27 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 }
 
 // Call returns a call with its bodies, by its id or, failing that, the newest
-// with that trace id. Both may be in either case.
-func (s *Store) Call(ctx context.Context, workspace, idOrTrace string) (*calllog.Row, error) {
-	var rows []*calllog.Row
-	var err error
-	if id := strings.ToUpper(idOrTrace); call.IsID(id) {
-		rows, err = fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `WHERE id = $1`, id) })
+// with that trace id. Both may be in either case, and amid other text.
+func (s *Store) Call(ctx context.Context, workspace, text string) (*calllog.Row, error) {
+	ids, traces := call.FindIDs(text)
+	for _, id := range ids {
+		rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `WHERE id = $1`, id) })
+		if err != nil {
+			return nil, err
+		}
+		if len(rows) > 0 && rows[0].Workspace == workspace {
+			return rows[0], nil
+		}
 	}
-	if err == nil && len(rows) == 0 && idOrTrace != "" {
-		rows, err = s.Calls(ctx, calllog.Filter{Workspace: workspace, Trace: idOrTrace}, Page{Limit: 1, Bodies: true})
+	if len(traces) == 0 && text != "" {
+		traces = []string{text}
 	}
-	if err != nil {
-		return nil, err
+	for _, trace := range traces {
+		for row, err := range s.EachCall(ctx, calllog.Filter{Workspace: workspace, Trace: trace}, Page{Limit: 1, Bodies: true}) {
+			return row, err
+		}
 	}
-	if len(rows) == 0 || rows[0].Workspace != workspace {
-		return nil, ErrNotFound
-	}
-	return rows[0], nil
+	return nil, ErrNotFound
 }
 
 // TimelineGap returns the newest call that may belong to the timeline of f's

@@ -18,12 +18,13 @@ func (s *Store) LastPosition(ctx context.Context) (int64, error) {
 // calls stored after a point, and the point to go on from. That is the same
 // point only when there is nothing more. Going on misses and repeats no call.
 func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after int64) (rows []*calllog.Row, next int64, err error) {
-	if f.Workspace == "" {
-		return nil, after, errNoWorkspace
+	sel, err := s.selectionOf(ctx, f)
+	if err != nil {
+		return nil, after, err
 	}
 	all, next, err := s.callsAfter(ctx, after, f.Grep != "")
 	for _, row := range all {
-		if f.Match(row) {
+		if sel.match(row) {
 			rows = append(rows, keepBodies(row, false))
 		}
 	}

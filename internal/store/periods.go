@@ -7,8 +7,57 @@ import (
 	"slices"
 	"time"
 
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/tally"
 )
+
+// maxRecounted is how many rows PeriodsSince may read.
+const maxRecounted = 100_000
+
+// PeriodsSince is Periods for the calls from a moment on, which is the Start of
+// the first period. If that period has too many rows to read, it stays whole.
+func (s *Store) PeriodsSince(ctx context.Context, workspace string, width time.Duration, since, now time.Time) ([]*tally.Period, error) {
+	periods, err := s.Periods(ctx, workspace, width, int(now.Sub(since.Truncate(width))/width)+1, now)
+	if err != nil {
+		return nil, err
+	}
+	left := int64(maxRecounted)
+	recount := func(p *tally.Period, from time.Time) error {
+		calls := p.Total().Calls
+		if calls > left {
+			return nil
+		}
+		f := calllog.Filter{Workspace: workspace, Since: from, Until: p.Start.Add(width)}
+		*p, left = *tally.NewPeriod(from), left-calls
+		if calls == 0 {
+			return nil
+		}
+		for row, err := range s.EachCall(ctx, f, Page{OldestFirst: true}) {
+			if err != nil {
+				return err
+			}
+			p.Add(row)
+		}
+		return nil
+	}
+	err = recount(periods[0], since)
+	for _, p := range slices.Backward(periods[1:]) {
+		if err == nil && lacksDurations(p) {
+			err = recount(p, p.Start)
+		}
+	}
+	return periods, err
+}
+
+// lacksDurations holds for a period that an older binary has written.
+func lacksDurations(p *tally.Period) bool {
+	for _, c := range p.Tools {
+		if c.Took.Calls.Total() != c.Calls {
+			return true
+		}
+	}
+	return false
+}
 
 // Periods counts a workspace's calls in n periods of one width, oldest first, of
 // which the last holds now. The widths, and how far back each reaches, are 5

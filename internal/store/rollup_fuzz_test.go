@@ -21,7 +21,8 @@ func FuzzUnpackPeriod(f *testing.F) {
 		p := unpackPeriod(0, packed)
 		p.Merge(fresh())
 		for _, counts := range p.Tools {
-			counts.Latency.Percentile(95)
+			counts.Latency.Floor(95)
+			counts.Took.Percentile(95)
 		}
 		if again := unpackPeriod(0, packPeriod(nil, p)); len(again.Tools) != len(p.Tools) {
 			t.Fatalf("%d tools read back as %d", len(p.Tools), len(again.Tools))

@@ -13,12 +13,16 @@ import (
 
 func packPeriod(b []byte, p *tally.Period) []byte {
 	b = binary.AppendVarint(b, int64(len(p.Tools)))
+	tools := make([]*tally.Counts, 0, len(p.Tools))
 	for tool, c := range p.Tools {
-		b = packCounts(packText(packText(b, tool.Server), tool.Name), c)
+		b, tools = packCounts(packText(packText(b, tool.Server), tool.Name), c), append(tools, c)
 	}
 	b = binary.AppendVarint(b, int64(len(p.Callers)))
 	for caller, c := range p.Callers {
 		b = packCounts(packText(packText(b, caller.ID), caller.Client), c)
+	}
+	for _, c := range tools { // last, where an older binary ignores them
+		b = packHistogram(packHistogram(b, c.Took.Calls), c.Took.Micros)
 	}
 	return b
 }
@@ -29,8 +33,12 @@ func packCounts(b []byte, c *tally.Counts) []byte {
 	for code, n := range c.Errors {
 		b = binary.AppendVarint(packText(b, string(code)), n)
 	}
-	b = binary.AppendVarint(binary.AppendVarint(b, int64(c.Latency.First)), int64(len(c.Latency.Counts)))
-	for _, n := range c.Latency.Counts {
+	return packHistogram(b, c.Latency)
+}
+
+func packHistogram(b []byte, h tally.Histogram) []byte {
+	b = binary.AppendVarint(binary.AppendVarint(b, int64(h.First)), int64(len(h.Counts)))
+	for _, n := range h.Counts {
 		b = binary.AppendVarint(b, n)
 	}
 	return b
@@ -40,13 +48,17 @@ func packCounts(b []byte, c *tally.Counts) []byte {
 // log that cannot be written.
 func unpackPeriod(startMS int64, b []byte) *tally.Period {
 	p, u := tally.NewPeriod(time.UnixMilli(startMS)), unpacker{bytes: b, text: string(b)}
+	var tools []*tally.Counts
 	for range u.nextLength() {
-		tool := tally.Tool{Server: u.nextText(), Name: u.nextText()}
-		p.Tools[tool] = u.nextCounts()
+		tool, c := tally.Tool{Server: u.nextText(), Name: u.nextText()}, u.nextCounts()
+		p.Tools[tool], tools = c, append(tools, c)
 	}
 	for range u.nextLength() {
 		caller := tally.Caller{ID: u.nextText(), Client: u.nextText()}
 		p.Callers[caller] = u.nextCounts()
+	}
+	for _, c := range tools {
+		c.Took = tally.Durations{Calls: u.nextHistogram(), Micros: u.nextHistogram()}
 	}
 	if u.damaged {
 		return tally.NewPeriod(p.Start)
@@ -59,11 +71,16 @@ func (u *unpacker) nextCounts() *tally.Counts {
 	for range u.nextLength() {
 		c.AddErrors(call.Code(u.nextText()), u.nextNumber())
 	}
+	c.Latency = u.nextHistogram()
+	return c
+}
+
+func (u *unpacker) nextHistogram() tally.Histogram {
 	first := u.nextNumber()
 	u.damaged = u.damaged || first < 0 || first >= tally.Bins
-	c.Latency = tally.Histogram{First: int(first), Counts: make([]int64, u.nextLength())}
-	for i := range c.Latency.Counts {
-		c.Latency.Counts[i] = u.nextNumber()
+	h := tally.Histogram{First: int(first), Counts: make([]int64, u.nextLength())}
+	for i := range h.Counts {
+		h.Counts[i] = u.nextNumber()
 	}
-	return c
+	return h
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
 	"slices"
 	"sync"
 	"testing"
@@ -211,4 +212,69 @@ func TestSearchGoesOnWhereItsTimeRanOut(t *testing.T) {
 			t.Errorf("with %v: got %d rows, want %d", patience, len(got), len(want))
 		}
 	}
+}
+
+func TestPeriodsSinceAMomentWithOldRollups(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s, now := open(t, location), time.Now()
+		rows, since := variedRows(rand.New(rand.NewPCG(5, 5)), "a", now, 2*rollUpAfter), now.Add(-2*time.Hour)
+		want := tally.NewPeriod(since)
+		for _, r := range rows {
+			if r.Duration = 3 * r.Run; !r.Time.Before(since) {
+				want.Add(r)
+			}
+		}
+		insert(t, s, rows...)
+		check := func() {
+			t.Helper()
+			periods, err := s.PeriodsSince(t.Context(), "a", 30*time.Minute, since, now)
+			if err != nil {
+				t.Fatal(err)
+			}
+			var got tally.Counts
+			for _, p := range periods {
+				got.Merge(p.Total())
+			}
+			if !periods[0].Start.Equal(since) || got.Calls != want.Total().Calls || !reflect.DeepEqual(got.Took, want.Total().Took) {
+				t.Errorf("got %+v from %v, want %+v", got, periods[0].Start, want.Total())
+			}
+		}
+		check()
+		err := s.write(t.Context(), unsynced, func(tx *tx) error {
+			return changeRollups(t.Context(), tx, rows, func(stored, _ *tally.Period) {
+				for _, c := range stored.Tools {
+					c.Took = tally.Durations{}
+				}
+			})
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+		check()
+	})
+}
+
+func TestAKeysNameSelectsEveryKeyThatHasIt(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s := open(t, location)
+		var rows []*calllog.Row
+		for i, name := range []string{"bot", "other", "bot"} {
+			k := Key{ID: call.NewID(epoch), Workspace: "a", Name: name, Hash: fmt.Sprint(i), Created: epoch}
+			if err := s.CreateKey(t.Context(), k, "test"); err != nil {
+				t.Fatal(err)
+			}
+			for j := range 100 {
+				r := rowAt(epoch.Add(time.Duration(100*i+j) * time.Second))
+				r.Workspace, r.KeyID, r.User = "a", k.ID, ""
+				rows = append(rows, r)
+			}
+		}
+		insert(t, s, rows...)
+		f, want := calllog.Filter{Workspace: "a", Key: "bot"}, callIDs(slices.Concat(rows[:100], rows[200:]))
+		listed, err := s.Calls(t.Context(), f, Page{OldestFirst: true})
+		followed, _, followErr := s.CallsAfter(t.Context(), f, 0)
+		if err != nil || followErr != nil || !slices.Equal(callIDs(listed), want) || !slices.Equal(callIDs(followed), want) {
+			t.Errorf("%d are listed (%v) and %d followed (%v), want %d", len(listed), err, len(followed), followErr, len(want))
+		}
+	})
 }

@@ -22,7 +22,7 @@ const (
 // gains little, so a common value costs a plain scan and a rare one a few rows
 // for each match.
 type scan struct {
-	filter  calllog.Filter
+	filter  selection
 	bodies  bool
 	seekers []*seeker
 	text    *textSeeker // or nil
@@ -35,16 +35,17 @@ type scan struct {
 	done   bool
 }
 
-func newScan(f calllog.Filter, p Page, textIndexed bool) (*scan, error) {
-	if f.Workspace == "" {
-		return nil, errNoWorkspace
+func newScan(ctx context.Context, st *Store, f calllog.Filter, p Page) (*scan, error) {
+	sel, err := st.selectionOf(ctx, f)
+	if err != nil {
+		return nil, err
 	}
 	s := &scan{
-		filter: f, bodies: p.Bodies, seekers: filterSeekers(f),
+		filter: sel, bodies: p.Bodies, seekers: filterSeekers(sel),
 		span:   span{first: 0, last: endOfTime, forward: p.OldestFirst},
 		cursor: p.Cursor, chunk: minChunk, wanted: p.Limit,
 	}
-	if textIndexed {
+	if !st.asIs {
 		s.text = newTextSeeker(f)
 	}
 	if p.Limit <= 0 {
@@ -100,7 +101,7 @@ func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 
 	matches := rows[:0]
 	for _, row := range rows {
-		if len(matches) < s.wanted && s.filter.Match(row) {
+		if len(matches) < s.wanted && s.filter.match(row) {
 			matches = append(matches, keepBodies(row, s.bodies))
 		}
 	}

@@ -40,10 +40,10 @@ func (s *span) skipTo(ms int64) {
 	}
 }
 
-// seeker finds the milliseconds in which one term occurs.
+// seeker finds the milliseconds in which any of its terms occurs.
 type seeker struct {
-	term     term
-	heads    []head // one for each probed part that still has the term
+	terms    []term
+	heads    []head // one for each term in each probed part that still has it
 	unprobed frontier
 }
 
@@ -112,12 +112,21 @@ func (k *seeker) renew(ctx context.Context, tx *tx, s span) error {
 
 // probe adds the heads of a range of parts.
 func (k *seeker) probe(ctx context.Context, tx *tx, s span, firstPart, lastPart int64) error {
+	for _, t := range k.terms {
+		if err := k.probeTerm(ctx, tx, s, t, firstPart, lastPart); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (k *seeker) probeTerm(ctx context.Context, tx *tx, s span, t term, firstPart, lastPart int64) error {
 	rows, err := tx.QueryContext(ctx, `
 		SELECT part, (
 			SELECT ms FROM call_terms t WHERE t.part = p.part AND term = $1 AND ms BETWEEN $2 AND $3
 			ORDER BY ms `+s.direction()+` LIMIT 1
 		) FROM call_parts p WHERE last_ms >= $2 AND first_ms <= $3 AND part BETWEEN $4 AND $5`,
-		int64(k.term), s.first, s.last, firstPart, lastPart)
+		int64(t), s.first, s.last, firstPart, lastPart)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ type textSeeker struct {
 // newTextSeeker returns nil if the filter asks for no text that is long enough.
 func newTextSeeker(f calllog.Filter) *textSeeker {
 	k := &textSeeker{grep: f.AppendGrep(nil)}
-	if f.Client != "" {
+	if f.Client != "" && f.Client != calllog.None {
 		k.client = appendClient(nil, f.Client)
 	} else if len(k.grep) < gramBytes {
 		return nil

@@ -4,6 +4,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
@@ -66,6 +67,13 @@ func (l *termList) add(f field, value string) {
 	}
 }
 
+// addName leaves out calllog.None, which asks for rows that have no such term.
+func (l *termList) addName(f field, name string) {
+	if name != calllog.None {
+		l.add(f, human.WithoutJoiners(name))
+	}
+}
+
 func (l *termList) addNumber(f field, n int) {
 	if n != 0 {
 		l.add(f, strconv.Itoa(n))
@@ -96,8 +104,8 @@ func (l *termList) addRecord(record string) {
 func rowTerms(r *calllog.Row, ms int64, buffer []term) []term {
 	l := newTermList(r.Workspace, buffer)
 	l.addFlag(anyField, true)
-	l.add(toolField, r.Tool)
-	l.add(serverField, r.Server)
+	l.addName(toolField, r.Tool)
+	l.addName(serverField, r.Server)
 	l.add(effectField, string(r.Effect))
 	l.addFlag(failedField, !r.OK())
 	l.add(errorField, string(r.Error))
@@ -120,33 +128,39 @@ func rowTerms(r *calllog.Row, ms int64, buffer []term) []term {
 }
 
 // filterSeekers returns one seeker for each term that a matching row must have.
-func filterSeekers(f calllog.Filter) []*seeker {
+func filterSeekers(f selection) []*seeker {
 	l := newTermList(f.Workspace, nil)
-	l.add(toolField, f.Tool)
-	l.add(serverField, f.Server)
+	l.addName(toolField, f.Tool)
+	l.addName(serverField, f.Server)
 	l.add(effectField, string(f.Effect))
 	l.addFlag(failedField, f.Failed)
 	l.add(errorField, f.Error)
 	l.addNumber(statusField, f.Status)
 	l.add(sourceField, string(f.Source))
-	l.add(keyField, f.Key)
 	l.add(sessionField, f.Session)
 	l.addRecord(f.Record)
 	l.add(runField, f.Run)
 	l.add(projectField, f.Project)
 	l.addFlag(tooManyField, f.TooManyRecords)
-	l.addFlag(anyField, len(l.terms) == 0 && f.Trace == "")
 
 	var seekers []*seeker
 	if f.Trace != "" {
-		s := &seeker{term: l.term(traceField, strings.ToLower(f.Trace))}
+		s := &seeker{terms: []term{l.term(traceField, strings.ToLower(f.Trace))}}
 		if at, ok := traceTime(f.Trace); ok {
 			s.heads = []head{{part: noPart, ms: at}}
 		}
 		seekers = append(seekers, s)
 	}
+	if f.Key != "" && f.Key != calllog.None {
+		s := &seeker{terms: []term{l.term(keyField, f.Key)}}
+		for _, id := range f.namedKeys {
+			s.terms = append(s.terms, l.term(keyField, id))
+		}
+		seekers = append(seekers, s)
+	}
+	l.addFlag(anyField, len(l.terms)+len(seekers) == 0)
 	for _, t := range l.terms {
-		seekers = append(seekers, &seeker{term: t})
+		seekers = append(seekers, &seeker{terms: []term{t}})
 	}
 	return seekers
 }

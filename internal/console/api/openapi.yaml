@@ -222,11 +222,11 @@ components:
     effect: {name: effect, in: query, schema: {type: string, enum: [read, write, send, destructive]}, description: "The call's effect"}
     failed: {name: failed, in: query, schema: {type: boolean}, description: "Only calls that were refused or failed"}
     error: {name: error, in: query, schema: {type: string}, description: "An error code, decklog's or the tool's own"}
-    status: {name: status, in: query, schema: {type: integer, minimum: 100, maximum: 599}, description: "An HTTP status"}
+    status: {name: status, in: query, schema: {oneOf: [{type: integer, minimum: 100, maximum: 599}, {type: string, enum: [ok, failed]}]}, description: "ok, failed, or an HTTP status"}
     source: {name: source, in: query, schema: {type: string, enum: [mcp, rest]}, description: "How the call came"}
-    key: {name: key, in: query, schema: {type: string}, description: "A key's id, an OAuth subject or an OS user"}
+    key: {name: key, in: query, schema: {type: string}, description: "A key's name or id, an OAuth subject or an OS user"}
     session: {name: session, in: query, schema: {type: string}, description: "A session's id"}
-    trace: {name: trace, in: query, schema: {type: string}, description: "A trace id"}
+    trace: {name: trace, in: query, schema: {type: string}, description: "A trace id or a traceparent"}
     record: {name: record, in: query, schema: {type: string}, description: "A record, as order:7, file:PATH or table:NAME, or 7 of any kind"}
     changes: {name: changes, in: query, schema: {type: boolean}, description: "Only calls that reached their tool and were not reads"}
     run: {name: run, in: query, schema: {type: string}, description: "A run's id"}

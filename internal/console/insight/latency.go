@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/decklog/decklog/internal/record/tally"
 )
 
 // exactDurations is how many different durations are kept before rounding starts.
@@ -40,7 +42,7 @@ func (l *latencies) add(d time.Duration) {
 
 // percentile returns the least duration that p percent of all do not exceed.
 func (l *latencies) percentile(p int64) time.Duration {
-	rank := (l.n*p + 99) / 100
+	rank := tally.Rank(l.n, p)
 	for _, d := range slices.Sorted(maps.Keys(l.counts)) {
 		rank -= l.counts[d]
 		if rank <= 0 {

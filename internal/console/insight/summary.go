@@ -55,7 +55,6 @@ const (
 	maxGroups = 2000
 	maxCodes  = 50 // of one group
 
-	none  = "(none)"  // the name of calls that have no server, key or error
 	other = "(other)" // the name of all that come past a bound
 )
 
@@ -114,7 +113,7 @@ func (s *Summary) Add(row *calllog.Row) {
 	if s.groups == nil {
 		s.groups = map[string]*figures{}
 	}
-	name := admit(s.groups, cmp.Or(s.By.name(row), none), maxGroups)
+	name := admit(s.groups, cmp.Or(s.By.name(row), calllog.None), maxGroups)
 	if s.groups[name] == nil {
 		s.groups[name] = &figures{}
 	}

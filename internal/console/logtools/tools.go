@@ -35,11 +35,12 @@ type inputSchema struct {
 }
 
 type property struct {
-	Type        string   `json:"type"`
-	Description string   `json:"description"`
-	Enum        []string `json:"enum,omitempty"`
-	Minimum     int      `json:"minimum,omitzero"`
-	Nullable    bool     `json:"nullable,omitzero"`
+	Type        string     `json:"type,omitempty"`
+	AnyOf       []property `json:"anyOf,omitempty"`
+	Description string     `json:"description,omitempty"`
+	Enum        []string   `json:"enum,omitempty"`
+	Minimum     int        `json:"minimum,omitzero"`
+	Nullable    bool       `json:"nullable,omitzero"`
 }
 
 func tools() []tool {
@@ -83,18 +84,18 @@ func paging(items string) map[string]property {
 
 func withFilters(properties map[string]property) inputSchema {
 	for _, p := range calllog.Params() {
-		kind := "string"
+		filter := property{Type: "string"}
 		if p.Switch {
-			kind = "boolean"
+			filter.Type = "boolean"
 		} else if p.Name == "status" {
-			kind = "integer"
+			filter = property{AnyOf: []property{{Type: "integer"}, {Type: "string", Enum: p.Values}}}
 		}
-		description := p.Help
+		filter.Description = p.Help
 		if before, rest, found := strings.Cut(p.Help, "`"); found {
 			word, after, _ := strings.Cut(rest, "`")
-			description = before + strings.ToLower(word) + after
+			filter.Description = before + strings.ToLower(word) + after
 		}
-		properties[p.Name] = property{Type: kind, Description: description}
+		properties[p.Name] = filter
 	}
 	return inputSchema{Type: "object", Properties: properties}
 }

@@ -24,11 +24,11 @@ func listApprovals(v *visit) (err error) {
 	if page.Pending, err = desk.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace}); err != nil {
 		return err
 	}
-	if page.Past, err = desk.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace, All: true, Before: v.query("before"), Limit: pageRows}); err != nil {
+	if page.Past, err = desk.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace, All: true, Before: v.query("before"), Limit: pageRows + 1}); err != nil {
 		return err
 	}
-	if len(page.Past) == pageRows {
-		page.Next = page.Past[pageRows-1].ID
+	if len(page.Past) > pageRows {
+		page.Past, page.Next = page.Past[:pageRows], page.Past[pageRows-1].ID
 	}
 	page.Past = slices.DeleteFunc(page.Past, func(a approval.Approval) bool { return a.State == approval.Pending })
 	return v.render("approvals", "Approvals", page)

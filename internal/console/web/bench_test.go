@@ -41,7 +41,7 @@ func fill(s site, total int) (last *calllog.Row) {
 		last = &calllog.Row{
 			Time:      now.Add(-time.Duration(float64(29*24*time.Hour) * math.Pow(1-float64(i)/float64(total), 3))),
 			Workspace: "a", Source: calllog.MCP, Server: fmt.Sprint("server_", tool%6), Tool: fmt.Sprint("tool_", tool),
-			Effect: call.Read, User: fmt.Sprint("user_", random.IntN(25)), Client: "bench", Arguments: body, Result: body,
+			Effect: call.Read, User: fmt.Sprint("user_", random.IntN(25)), Client: "bench", RunID: fmt.Sprint("run_", i/2000), Arguments: body, Result: body,
 			Run: time.Duration(2e7 * math.Exp(random.NormFloat64())), Records: []string{fmt.Sprint("order:", random.IntN(total/20+1))},
 		}
 		if last.Duration = last.Run; tool > 0 && random.IntN(20) == 0 { // tool_0 never fails
@@ -71,6 +71,8 @@ func benchmarkPages(b *testing.B, location string, rows int) {
 		{"record", "/record?id=" + last.Records[0]},
 		{"record_none", "/record?id=none"},
 		{"search_none", "/search?q=none"},
+		{"runs", "/runs"},
+		{"run", "/run?id=" + last.RunID},
 		{"approvals", "/approvals"},
 		{"approval", "/approvals/" + s.hold("a", "ada", `{"id":7}`).ID},
 		{"audit", "/audit"},

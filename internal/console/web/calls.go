@@ -3,12 +3,10 @@ package web
 import (
 	"errors"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -27,48 +25,44 @@ func (v *visit) find(f calllog.Filter, p store.Page) (rows []*calllog.Row, next 
 }
 
 type callsPage struct {
-	Fields         []field
-	Rows           []*calllog.Row
-	Cursor, Next   string
-	Filtered, Live bool
-	Mistake        string
+	filterForm
+	Rows         []*calllog.Row
+	Cursor, Next string
+	Gap          *gap
+	Tail         *tail // nil unless the page is live
 }
 
-// field is a filter in the form.
-type field struct {
-	calllog.Param
-	Value string
-	Rare  bool // it is folded away while it is empty
-}
-
-func listCalls(v *visit) error {
-	query := v.r.URL.Query()
-	page := callsPage{Cursor: query.Get("cursor"), Live: query.Get("live") != ""}
-	for name := range query {
-		if query.Get(name) == "" { // a form sends its blank fields; an address to share has none
-			return v.redirect(v.With(name, ""))
-		}
+func listCalls(v *visit) (err error) {
+	if to := v.withoutBlanks(); to != "" {
+		return v.redirect(to)
 	}
-	query.Del("cursor")
-	query.Del("live")
-	query.Del("workspace") // it is the visitor's
-	page.Filtered = len(query) > 0
-	f, err := calllog.ParseFilter(query, v.Now)
-	for _, p := range calllog.Params() {
-		p.Help = strings.ReplaceAll(p.Help, "`", "")
-		value := query.Get(p.Name)
-		if on, _ := strconv.ParseBool(value); p.Switch && !on {
-			value = ""
-		}
-		common := p.Name == "since" || p.Name == "tool" || p.Name == "server" || p.Name == "error" || p.Switch
-		page.Fields = append(page.Fields, field{p, value, !common && value == ""})
+	page := callsPage{filterForm: v.filters("grep", "since", "tool", "server", "error"), Cursor: v.query("cursor")}
+	switch {
+	case page.Mistake != "":
+	case v.query("after") != "":
+		page.Rows, page.Tail, err = v.storedSince(page.filter, v.query("after"))
+	default:
+		err = v.fillCalls(&page)
 	}
 	if err != nil {
-		v.status, page.Mistake = http.StatusBadRequest, err.Error()
-	} else if page.Rows, page.Next, err = v.find(f, store.Page{Cursor: page.Cursor, Limit: pageRows}); err != nil {
 		return err
 	}
 	return v.render("calls", "Calls", page)
+}
+
+func (v *visit) fillCalls(page *callsPage) (err error) {
+	if v.Live() && page.Cursor == "" {
+		// Before the rows are read, so that none falls between. The script drops a repeat.
+		page.Tail = &tail{}
+		if page.Tail.After, err = v.engine.Store.LastPosition(v.ctx); err != nil {
+			return err
+		}
+	}
+	if page.Rows, page.Next, err = v.find(page.filter, store.Page{Cursor: page.Cursor, Limit: pageRows}); err != nil {
+		return err
+	}
+	page.Gap, err = v.gap(page.filter)
+	return err
 }
 
 type callPage struct {
@@ -112,9 +106,9 @@ func (v *visit) missingCall(id string) error {
 }
 
 type recordPage struct {
-	ID, Next   string
-	Rows       []*calllog.Row
-	Incomplete string // why some calls may be missing
+	ID, Next string
+	Rows     []*calllog.Row
+	Gap      *gap
 }
 
 func showRecord(v *visit) (err error) {
@@ -126,12 +120,8 @@ func showRecord(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	gap, err := v.engine.Store.TimelineGap(v.ctx, calllog.Filter{Workspace: v.Who.Workspace, Record: page.ID})
-	if err != nil {
+	if page.Gap, err = v.gap(calllog.Filter{Record: page.ID}); err != nil {
 		return err
-	}
-	if gap != nil {
-		page.Incomplete = insight.Incomplete(gap)
 	}
 	return v.render("record", page.ID, page)
 }

@@ -44,7 +44,7 @@ func (w window) charts(tool *tally.Tool, total *tally.Counts) []chart {
 	}
 	percentile := func(p int64) []float64 {
 		return figure(func(c *tally.Counts) float64 {
-			if d := c.Latency.Percentile(p); d > 0 {
+			if d := c.Took.Percentile(p); d > 0 {
 				return float64(d)
 			}
 			return math.NaN()
@@ -71,14 +71,14 @@ func (w window) charts(tool *tally.Tool, total *tally.Counts) []chart {
 		return insight.Percent(series[i].Failed(), series[i].Calls) + " failed, " + insight.Percent(serverFaults(series[i]), series[i].Calls) + " on the server's side"
 	})
 
-	latency := chart{Title: "Latency, p95", Value: estimate(total.Latency.Percentile(95)), Note: "median " + estimate(total.Latency.Percentile(50))}
+	took := chart{Title: "Latency, p95", Value: latency(total.Took.Percentile(95)), Note: "median " + latency(total.Took.Percentile(50))}
 	p95 := percentile(95)
-	top = latency.scale(p95, float64(10*time.Microsecond), func(v float64) string { return estimate(time.Duration(v)) })
-	latency.Layers = []layer{{"line accent", "p95", line(p95, top)}, {"line calm", "p50", line(percentile(50), top)}}
-	w.label(&latency, tool, "", func(i int) string {
-		return "p95 " + estimate(series[i].Latency.Percentile(95)) + ", p50 " + estimate(series[i].Latency.Percentile(50))
+	top = took.scale(p95, float64(10*time.Microsecond), func(v float64) string { return latency(time.Duration(v)) })
+	took.Layers = []layer{{"line accent", "p95", line(p95, top)}, {"line calm", "p50", line(percentile(50), top)}}
+	w.label(&took, tool, "", func(i int) string {
+		return "p95 " + latency(series[i].Took.Percentile(95)) + ", p50 " + latency(series[i].Took.Percentile(50))
 	})
-	return []chart{calls, failures, latency}
+	return []chart{calls, failures, took}
 }
 
 func serverFaults(c *tally.Counts) (total int64) {
@@ -112,7 +112,7 @@ func (w window) label(c *chart, tool *tally.Tool, failed string, tip func(i int)
 	c.Times = [3]string{at(0), at(len(w.periods) / 2), "now"}
 	for i, p := range w.periods {
 		c.Columns = append(c.Columns, column{at(i) + " · " + tip(i), link("/calls", "server", tool.Server, "tool", tool.Name,
-			"failed", failed, "since", p.Start.Format(time.RFC3339), "until", p.Start.Add(w.width).Format(time.RFC3339))})
+			"failed", failed, "since", p.Start.Format(time.RFC3339), "until", p.Start.Truncate(w.width).Add(w.width).Format(time.RFC3339))})
 	}
 }
 

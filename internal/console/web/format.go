@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,12 +24,14 @@ func formats() template.FuncMap {
 		"bytes":    human.Bytes,
 		"duration": human.Duration,
 		"percent":  insight.Percent,
-		"estimate": estimate,
+		"latency":  latency,
+		"count":    human.Count[int64],
+		"proposed": proposed,
 		"link":     link,
 		"tokens":   tokens,
 		"relative": humanize.Time,
-		"clock":    func(t time.Time) string { return t.Local().Format("Jan 2 15:04:05") },
-		"moment":   func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000 MST") },
+		"clock":    clock,
+		"moment":   func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000 -07:00") },
 		"words":    func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 		"on":       func(v *visit, data any) part { return part{v, data} },
 	}
@@ -51,54 +54,59 @@ func link(path string, pairs ...string) string {
 	return strings.TrimSuffix(path+"?"+query.Encode(), "?")
 }
 
-// estimate writes a histogram's duration with no more digits than it has.
-func estimate(d time.Duration) string {
+// latency writes a percentile, which is 0 where there are no calls.
+func latency(d time.Duration) string {
 	if d <= 0 {
 		return "–"
 	}
-	step := time.Duration(1)
-	for d/step >= 100 {
-		step *= 10
+	return human.Duration(d)
+}
+
+// clock is a time in a list, as the since and until filters read it. They take a day with no year for its latest.
+func clock(t time.Time) string {
+	if age := time.Since(t); age < -24*time.Hour || age > 360*24*time.Hour {
+		return t.Local().Format(time.DateTime)
 	}
-	return human.Duration(d.Round(step))
+	return t.Local().Format("Jan 2 15:04:05")
 }
 
 // token is a piece of JSON text, with the class that colours it.
 type token struct{ Class, Text string }
 
-// Past these a body is shown as it is: colouring a long one makes a slow page,
-// and indenting a deep one a huge page.
+// Colouring a long body makes a slow page, and indenting a deep one a huge page.
 const (
 	maxColoured = 32 << 10
 	maxIndented = 64
 )
 
-// tokens indents JSON and cuts it into pieces. Together they hold all of it,
-// with invisible characters as \u escapes.
+// tokens indents JSON and cuts it into pieces. Together they hold all of it, with
+// invisible characters as \u escapes. A string that may read from right to left
+// is always a piece of its own, so that it cannot move what is around it.
 func tokens(body []byte) []token {
 	body = human.AppendVisibleJSON(nil, body)
 	text := jsontext.Value(body).Clone()
 	if deeperThan(maxIndented, body) || text.Indent(jsontext.WithIndent("  ")) != nil {
-		return []token{{Text: human.Printable(string(body))}}
+		text = jsontext.Value(human.Printable(string(body)))
 	}
 	whole := string(text)
-	if len(whole) > maxColoured {
-		return []token{{Text: whole}}
-	}
 	var all []token
 	d := jsontext.NewDecoder(strings.NewReader(whole), jsontext.AllowDuplicateNames(true))
 	for done := 0; ; {
+		from := int(d.InputOffset())
 		t, err := d.ReadToken()
 		if err != nil {
 			return append(all, token{Text: whole[done:]})
 		}
 		end := int(d.InputOffset())
+		piece := strings.TrimLeft(whole[from:end], " \n,:")
+		if len(whole) > maxColoured && utf8.RuneCountInString(piece) == len(piece) {
+			continue
+		}
 		class := cmp.Or(map[jsontext.Kind]string{'"': "string", '{': "mark", '}': "mark", '[': "mark", ']': "mark"}[t.Kind()], "literal")
 		if strings.HasPrefix(whole[end:], ":") {
 			class = "name"
 		}
-		start := end - len(strings.TrimLeft(whole[done:end], " \n,:"))
-		all, done = append(all, token{Text: whole[done:start]}, token{class, whole[start:end]}), end
+		all, done = append(all, token{Text: whole[done : end-len(piece)]}, token{class, piece}), end
 	}
 }
 

@@ -38,6 +38,14 @@ type activeCaller struct {
 	*tally.Counts
 }
 
+// Link leads to this caller's calls and no others. It is empty for those that a period could not tell apart.
+func (c activeCaller) Link(since string) string {
+	if c.ID == tally.Other {
+		return ""
+	}
+	return link("/calls", "key", cmp.Or(c.ID, calllog.None), "client", cmp.Or(c.Client, calllog.None), "since", since)
+}
+
 type overview struct {
 	Window               window
 	Charts               []chart
@@ -63,7 +71,7 @@ func showOverview(v *visit) error {
 	default:
 		return v.redirect("/audit")
 	}
-	w, err := v.window()
+	w, err := v.window(calllog.Filter{})
 	if err != nil {
 		return err
 	}

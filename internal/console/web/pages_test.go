@@ -92,6 +92,9 @@ func TestSearch(t *testing.T) {
 		" " + strings.ToLower(row.ID): "/calls/" + row.ID, row.TraceID: "/calls?trace=" + row.TraceID,
 		"order:7": "/record?id=order%3A7", "7": "/record?id=7", held.ID: "/approvals/" + held.ID, held.Call: "/approvals/" + held.ID,
 		"refund": "/calls?tool=refund", "shop": "/calls?server=shop", "timeout": "/calls?error=timeout",
+		row.ID + ")": "/calls/" + row.ID, "Ask for " + held.ID + ". (decklog call id: " + row.ID + ")": "/calls/" + row.ID,
+		"traceparent: 00-" + row.TraceID + "-00f067aa0ba902b7-01": "/calls?trace=" + row.TraceID,
+		"`" + held.ID + "`": "/approvals/" + held.ID, `"order:7",`: "/record?id=order%3A7", "EFUN": "/calls?grep=EFUN",
 	} {
 		p.get(link("/search", "q", typed)).leadsTo(want)
 		p.get(want).is(http.StatusOK, "refund")

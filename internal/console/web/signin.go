@@ -23,7 +23,8 @@ import (
 // that have been signed out.
 const (
 	signInLife = 12 * time.Hour
-	maxSecret  = 2900 // what a cookie can hold
+	pageLife   = 15 * time.Minute // of the address that was asked for before signing in
+	maxSecret  = 2900             // what a cookie can hold
 	storeWait  = 10 * time.Second
 )
 
@@ -39,9 +40,9 @@ var (
 func cookieName(r *http.Request) string { return "decklog" + (&url.URL{Host: r.Host}).Port() }
 
 // setCookie is Lax so that a link in an alert opens signed in. No GET changes anything.
-func setCookie(w http.ResponseWriter, r *http.Request, value string, maxAge int) {
+func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: cookieName(r), Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
 	})
 }
@@ -103,10 +104,29 @@ func (d *Dashboard) check(r *http.Request, secret string) (access.Principal, err
 	return access.Principal{Name: call.User(), Workspace: d.workspace, Scopes: call.AllScopes}, nil
 }
 
+func pageCookie(r *http.Request) string { return cookieName(r) + "-next" }
+
+// rememberPage keeps the address that someone asked for, since the link that
+// signs them in cannot carry it as a form does.
+func (d *Dashboard) rememberPage(w http.ResponseWriter, r *http.Request) {
+	if dest := r.Header.Get("Sec-Fetch-Dest"); d.gate == nil && r.Method == http.MethodGet && (dest == "" || dest == "document") {
+		setCookie(w, r, pageCookie(r), url.QueryEscape(r.URL.RequestURI()), int(pageLife.Seconds()))
+	}
+}
+
+func rememberedPage(r *http.Request) string {
+	cookie, err := r.Cookie(pageCookie(r))
+	if err != nil {
+		return "/"
+	}
+	page, _ := url.QueryUnescape(cookie.Value) // it is then empty
+	return ownPath(page)
+}
+
 // signInByLink takes no key: one in an address would end up in logs.
 func (d *Dashboard) signInByLink(w http.ResponseWriter, r *http.Request) {
 	if token := r.URL.Query().Get("token"); d.gate == nil && token != "" {
-		d.signIn(w, r, token, "/")
+		d.signIn(w, r, token, rememberedPage(r))
 	} else {
 		d.newVisit(w, r).askToSignIn("/", errSignedOut)
 	}
@@ -129,7 +149,10 @@ func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, secret, next 
 		d.newVisit(w, r).askToSignIn(next, err)
 		return
 	}
-	setCookie(w, r, d.seal(secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
+	setCookie(w, r, cookieName(r), d.seal(secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
+	if d.gate == nil {
+		setCookie(w, r, pageCookie(r), "", -1)
+	}
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
 
@@ -142,7 +165,7 @@ func ownPath(next string) string {
 }
 
 func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request) {
-	setCookie(w, r, "", -1)
+	setCookie(w, r, cookieName(r), "", -1)
 	// A tab that is closed at once must not keep its sign-in.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeWait)
 	defer cancel()

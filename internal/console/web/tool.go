@@ -44,11 +44,11 @@ type codeCount struct {
 }
 
 func showTool(v *visit) error {
-	w, err := v.window()
+	tool := tally.Tool{Server: v.query("server"), Name: v.query("name")}
+	w, err := v.window(calllog.Filter{Server: tool.Server, Tool: tool.Name})
 	if err != nil {
 		return err
 	}
-	tool := tally.Tool{Server: v.query("server"), Name: v.query("name")}
 	counts := cmp.Or(w.whole.Tools[tool], &tally.Counts{})
 	page := toolPage{Window: w, Charts: w.charts(&tool, counts)}
 	if page.Owned, err = v.owns(tool, w); err != nil {
@@ -123,8 +123,8 @@ func newDistribution(h tally.Histogram, timeout time.Duration) (d distribution) 
 		fraction, exponent := math.Frexp(max(float64(d)/float64(time.Microsecond), 1))
 		return float64(exponent) + 2*fraction - 2
 	}
-	first := max(math.Floor(octave(min(h.Percentile(0), timeout)))-1, 2)
-	last := min(math.Ceil(octave(max(h.Percentile(100), timeout)))+1, 50)
+	first := max(math.Floor(octave(min(h.Floor(0), timeout)))-1, 2)
+	last := min(math.Ceil(octave(max(h.Floor(100), timeout)))+1, 50)
 	at := func(d time.Duration) float64 { return math.Round(1e4*(octave(d)-first)/(last-first)) / 100 }
 
 	var tallest float64
@@ -136,7 +136,7 @@ func newDistribution(h tally.Histogram, timeout time.Duration) (d distribution) 
 				continue
 			}
 			b := bar{X: at(from), Width: (at(to) - at(from)) * 0.88, Height: float64(n), Class: "accent"}
-			b.Tip = fmt.Sprintf("%s to %s · %d calls", estimate(from), estimate(to), n)
+			b.Tip = fmt.Sprintf("%s to %s · %d calls", human.Duration(from), human.Duration(to), n)
 			if to > timeout {
 				b.Class = "bad"
 			} else if to > insight.SlowFrom(timeout) {

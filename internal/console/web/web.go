@@ -56,6 +56,8 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.Handle("GET /tool", d.page(call.ScopeLogs, showTool))
 	mux.Handle("GET /calls", d.page(call.ScopeLogs, listCalls))
 	mux.Handle("GET /calls/{id}", d.page(call.ScopeLogs, showCall))
+	mux.Handle("GET /runs", d.page(call.ScopeLogs, listRuns))
+	mux.Handle("GET /run", d.page(call.ScopeLogs, showRun))
 	mux.Handle("GET /record", d.page(call.ScopeLogs, showRecord))
 	mux.Handle("GET /search", d.page(call.ScopeLogs, search))
 	mux.Handle("GET /approvals", d.page(call.ScopeApprove, listApprovals))
@@ -99,6 +101,7 @@ func (d *Dashboard) page(scope call.Scopes, serve func(*visit) error) http.Handl
 		case errors.Is(err, access.ErrUnavailable):
 			v.fail(&problem{http.StatusServiceUnavailable, "Your sign-in cannot be checked", "The store or the issuer does not answer. Try again shortly."})
 		case err != nil:
+			d.rememberPage(w, r)
 			v.askToSignIn(r.URL.RequestURI(), err)
 		case cmp.Or(v.query("workspace"), v.Who.Workspace) != v.Who.Workspace:
 			v.askToSignIn(r.URL.RequestURI(), errOtherWorkspace)

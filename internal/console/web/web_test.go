@@ -146,14 +146,14 @@ func (a answer) leadsTo(location string) {
 
 func TestEveryPageNeedsASignInAndItsScope(t *testing.T) {
 	s := newSite(t, "")
-	row, held := &calllog.Row{Workspace: "a", Tool: "list"}, s.hold("a", "ada", `{}`)
+	row, held := &calllog.Row{Workspace: "a", Tool: "list", RunID: "r"}, s.hold("a", "ada", `{}`)
 	s.store(row)
 	people := map[call.Scopes]*person{}
 	for _, scope := range []call.Scopes{call.ScopeLogs, call.ScopeApprove, call.ScopeAdmin} {
 		people[scope] = s.signedInAs("a", scope)
 	}
 	for needed, paths := range map[call.Scopes][]string{
-		call.ScopeLogs:    {"/calls", "/calls/" + row.ID, "/tool?name=list", "/record?id=7"},
+		call.ScopeLogs:    {"/calls", "/calls/" + row.ID, "/tool?name=list", "/record?id=7", "/runs", "/run?id=r"},
 		call.ScopeApprove: {"/approvals", "/approvals/" + held.ID},
 		call.ScopeAdmin:   {"/audit", "/audit/checkpoint.txt", "/audit/audit.pub"},
 	} {
@@ -178,10 +178,10 @@ func TestEveryPageNeedsASignInAndItsScope(t *testing.T) {
 
 func TestAKeySeesOnlyItsWorkspace(t *testing.T) {
 	s := newSite(t, "")
-	row, held := &calllog.Row{Workspace: "a", Tool: "refund", Records: []string{"order:7"}}, s.hold("a", "ada", `{}`)
+	row, held := &calllog.Row{Workspace: "a", Tool: "refund", RunID: "r", Client: "refunder", Records: []string{"order:7"}}, s.hold("a", "ada", `{}`)
 	s.store(row)
 	own, other := s.signedInAs("a", call.AllScopes), s.signedInAs("b", call.AllScopes)
-	for _, path := range []string{"/", "/calls", "/record?id=order:7", "/approvals", "/audit", "/calls/" + row.ID, "/approvals/" + held.ID} {
+	for _, path := range []string{"/", "/calls", "/record?id=order:7", "/runs", "/run?id=r", "/approvals", "/audit", "/calls/" + row.ID, "/approvals/" + held.ID} {
 		own.get(path).is(http.StatusOK, "refund")
 		other.get(path).lacks("refund")
 	}

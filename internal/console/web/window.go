@@ -1,10 +1,12 @@
 package web
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
 
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/tally"
 	"github.com/decklog/decklog/internal/store"
@@ -21,14 +23,26 @@ type span struct {
 var spans = [...]span{
 	{"5m", "5 minutes", 5 * time.Second, 60, "15:04:05"},
 	{"1h", "hour", time.Minute, 60, "15:04"},
-	{"24h", "24 hours", 30 * time.Minute, 48, "Mon 15:04"},
+	{"24h", "24 hours", 30 * time.Minute, 48, "Jan 2 15:04"},
 	{"7d", "7 days", 6 * time.Hour, 28, "Jan 2 15:04"},
 	{"30d", "30 days", 6 * time.Hour, 120, "Jan 2 15:04"},
 }
 
 const fewestPeriods = 12
 
-func (s span) holds(t, now time.Time) bool { return now.Sub(t) < time.Duration(s.periods-1)*s.width }
+func (s span) length() time.Duration { return time.Duration(s.periods) * s.width }
+
+func (s span) holds(t, now time.Time) bool { return now.Sub(t) < s.length()-s.width }
+
+// RangeOf names the shortest range, from an hour up, that holds t. It is empty if none does.
+func (v *visit) RangeOf(t time.Time) string {
+	for _, s := range spans[1:] {
+		if s.holds(t, v.Now) {
+			return s.Name
+		}
+	}
+	return ""
+}
 
 // window is the calls of a span, counted.
 type window struct {
@@ -42,12 +56,17 @@ func (w window) Spans() []span { return spans[:] }
 // Since is the start, as the filter of that name reads it.
 func (w window) Since() string { return w.whole.Start.Format(time.RFC3339) }
 
-func (v *visit) window() (w window, err error) {
-	if w.span, err = v.span(); err != nil {
+// window counts all calls. Those that f selects decide the default span.
+func (v *visit) window(f calllog.Filter) (w window, err error) {
+	if w.span, err = v.span(f); err != nil {
 		return w, err
 	}
-	if w.periods, err = v.engine.Store.Periods(v.ctx, v.Who.Workspace, w.width, w.span.periods, v.Now); err != nil {
+	since := v.Now.Add(-w.length()).Truncate(time.Second) // as links spell it
+	if w.periods, err = v.engine.Store.PeriodsSince(v.ctx, v.Who.Workspace, w.width, since, v.Now); err != nil {
 		return w, err
+	}
+	if extra := since.Sub(w.periods[0].Start); extra > 0 {
+		w.Words += " and " + human.Duration(extra)
 	}
 	for w.width <= time.Minute && len(w.periods) > fewestPeriods && len(w.periods[0].Tools) == 0 {
 		w.periods = w.periods[1:] // so that the first calls fill the chart
@@ -61,25 +80,23 @@ func (v *visit) window() (w window, err error) {
 
 // span is the one asked for. Otherwise it is an hour, but shorter for a log
 // that has just begun and longer for one that has gone quiet.
-func (v *visit) span() (span, error) {
-	if name := v.query("range"); name != "" {
-		if i := slices.IndexFunc(spans[:], func(s span) bool { return s.Name == name }); i >= 0 {
-			return spans[i], nil
+func (v *visit) span(f calllog.Filter) (span, error) {
+	name := v.query("range")
+	if name == "" {
+		oldest, _, err := v.find(f, store.Page{Limit: 1, OldestFirst: true})
+		if err != nil || len(oldest) == 0 || spans[0].holds(oldest[0].Time, v.Now) {
+			return spans[0], err
 		}
-		return span{}, &problem{http.StatusBadRequest, "There is no such range", "A range is 5m, 1h, 24h, 7d or 30d."}
-	}
-	all := calllog.Filter{Workspace: v.Who.Workspace}
-	oldest, err := v.engine.Store.Calls(v.ctx, all, store.Page{Limit: 1, OldestFirst: true})
-	if err != nil || len(oldest) == 0 || spans[0].holds(oldest[0].Time, v.Now) {
-		return spans[0], err
-	}
-	newest, err := v.engine.Store.Calls(v.ctx, all, store.Page{Limit: 1})
-	for _, s := range spans[1:] {
-		if len(newest) > 0 && s.holds(newest[0].Time, v.Now) {
-			return s, nil
+		newest, _, err := v.find(f, store.Page{Limit: 1})
+		if err != nil || len(newest) == 0 {
+			return spans[0], err
 		}
+		name = cmp.Or(v.RangeOf(newest[0].Time), spans[len(spans)-1].Name)
 	}
-	return spans[len(spans)-1], err
+	if i := slices.IndexFunc(spans[:], func(s span) bool { return s.Name == name }); i >= 0 {
+		return spans[i], nil
+	}
+	return span{}, &problem{http.StatusBadRequest, "There is no such range", "A range is 5m, 1h, 24h, 7d or 30d."}
 }
 
 // series is the counts of one tool in each period or, with nil, of all tools.

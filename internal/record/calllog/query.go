@@ -39,11 +39,11 @@ func Params() []Param {
 		{Name: "effect", Help: "calls with this `EFFECT`: read, write, send or destructive", Values: human.Words(call.Effects()), set: setEffect},
 		{Name: "failed", Help: "calls that were refused or failed", Switch: true, set: asSwitch(func(f *Filter) *bool { return &f.Failed })},
 		{Name: "error", Help: "calls that failed with this `CODE`, ours or the tool's own", Values: human.Words(call.Errors()), set: asText(func(f *Filter) *string { return &f.Error })},
-		{Name: "status", Help: "calls answered with this `HTTP` status", set: setStatus},
+		{Name: "status", Help: "calls with this `STATUS`: ok, failed, or an HTTP status", Values: []string{"ok", "failed"}, set: setStatus},
 		{Name: "source", Help: "calls from this `SOURCE`: mcp or rest", Values: human.Words([]Source{MCP, REST}), set: setSource},
-		{Name: "key", Help: "calls by the key with this `ID`, or by this user", set: asText(func(f *Filter) *string { return &f.Key })},
+		{Name: "key", Help: "calls by the key with this `NAME` or id, or by this user", set: asText(func(f *Filter) *string { return &f.Key })},
 		{Name: "session", Help: "calls in the session with this `ID`", set: asText(func(f *Filter) *string { return &f.Session })},
-		{Name: "trace", Help: "calls in the trace with this `ID`", set: asText(func(f *Filter) *string { return &f.Trace })},
+		{Name: "trace", Help: "calls in the trace with this `ID` or traceparent", set: setTrace},
 		{Name: "record", Help: "calls that named or created this `RECORD`: order:7, file:PATH, table:NAME, or 7 of any kind", set: asText(func(f *Filter) *string { return &f.Record })},
 		{Name: "changes", Help: "calls that reached their tool and were not reads", Switch: true, set: asSwitch(func(f *Filter) *bool { return &f.Changes })},
 		{Name: "run", Help: "calls in the agent's run with this `ID`", set: asText(func(f *Filter) *string { return &f.Run })},
@@ -119,10 +119,22 @@ func setProject(f *Filter, value string, _ time.Time) error {
 	return nil
 }
 
+func setTrace(f *Filter, value string, _ time.Time) error {
+	f.Trace = cmp.Or(call.ParseTrace(value), value)
+	return nil
+}
+
 func setStatus(f *Filter, value string, _ time.Time) error {
-	f.Status, _ = strconv.Atoi(value)
-	if f.Status < 100 || f.Status > 599 {
-		return errors.New("an HTTP status is a number from 100 to 599; to select by outcome, use failed or error")
+	switch strings.ToLower(value) {
+	case "ok":
+		f.Succeeded = true
+	case "failed":
+		f.Failed = true
+	default:
+		f.Status, _ = strconv.Atoi(value)
+		if f.Status < 100 || f.Status > 599 {
+			return errors.New("it is ok, failed, or an HTTP status from 100 to 599; to select by an error's code, use error")
+		}
 	}
 	return nil
 }

@@ -30,8 +30,14 @@ func TestParseFilter(t *testing.T) {
 	if err != nil || got != want {
 		t.Errorf("got %+v, %v", got, err)
 	}
-	if got, err := parseQuery(t, "since=&status=&failed=false"); err != nil || got != (Filter{}) {
-		t.Errorf("a blank form gives %+v, %v", got, err)
+	const trace = "4bf92f3577b34da6a3ce929d0e0e4736"
+	for query, want := range map[string]Filter{
+		"since=&status=&failed=false": {}, "status=OK": {Succeeded: true}, "status=failed&failed=false": {Failed: true},
+		"trace=00-" + trace + "-00f067aa0ba902b7-01": {Trace: trace},
+	} {
+		if got, err := parseQuery(t, query); err != nil || got != want {
+			t.Errorf("%s gives %+v, %v", query, got, err)
+		}
 	}
 }
 
@@ -42,8 +48,8 @@ func TestParseFilterNamesTheCause(t *testing.T) {
 		"since=2026-12-25&until=2026-12-25": "until: it must be later",
 		"effect=delete":                     "effect: an effect is",
 		"failed=maybe":                      "failed: it is true or false",
-		"status=failed":                     "status: an HTTP status",
-		"status=99":                         "status: an HTTP status",
+		"status=timeout":                    "status: it is ok, failed, or",
+		"status=99":                         "status: it is ok, failed, or",
 		"source=stdio":                      "source: a source is",
 		"tool=a&tool=b":                     "tool: a filter takes one value",
 		"workspace=other":                   "workspace: there is no such filter",

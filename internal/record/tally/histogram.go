@@ -24,10 +24,9 @@ func binOf(d time.Duration) int {
 	return shift*8 + int(micros>>shift)
 }
 
-// binStart is in nanoseconds, as a float so that the last bin has an end.
-func binStart(bin int) float64 {
+func binStart(bin int) time.Duration {
 	shift := max(bin/8-1, 0)
-	return float64(uint64(bin-shift*8)<<shift) * float64(time.Microsecond)
+	return time.Duration(bin-shift*8) << shift * time.Microsecond
 }
 
 func (h *Histogram) add(bin int, n int64) {
@@ -69,16 +68,55 @@ func (h Histogram) AtLeast(d time.Duration) (total int64) {
 	return total
 }
 
-// Percentile estimates the least duration that p percent of all do not
-// exceed. It lies in the same bin as the true one, and is 0 when there is none.
-func (h Histogram) Percentile(p int64) time.Duration {
-	rank := max((h.Total()*p+99)/100, 1)
+func (h Histogram) in(bin int) int64 {
+	if i := bin - h.First; i >= 0 && i < len(h.Counts) {
+		return h.Counts[i]
+	}
+	return 0
+}
+
+func (h *Histogram) subtract(other Histogram) {
+	for i, n := range other.Counts {
+		h.add(other.First+i, -n)
+	}
+}
+
+// binAt is the bin of the nearest-rank percentile p.
+func (h Histogram) binAt(p int64) (bin int, ok bool) {
+	rank := Rank(h.Total(), p)
 	for i, n := range h.Counts {
 		if rank <= n {
-			start, end := binStart(h.First+i), binStart(h.First+i+1)
-			return time.Duration(start + (end-start)*(float64(rank)-0.5)/float64(n))
+			return h.First + i, true
 		}
 		rank -= n
 	}
-	return 0
+	return 0, false
+}
+
+// Rank is the place of percentile p among n values in order, from 1.
+func Rank(n, p int64) int64 { return max((n*p+99)/100, 1) }
+
+// Floor is where the bin of percentile p starts, or 0 when there is none.
+func (h Histogram) Floor(p int64) time.Duration {
+	bin, _ := h.binAt(p)
+	return binStart(bin)
+}
+
+// Durations is a histogram that also adds up each bin. Unlike a maximum, a sum
+// can be taken back.
+type Durations struct{ Calls, Micros Histogram }
+
+func (d *Durations) add(took time.Duration) {
+	d.Calls.add(binOf(took), 1)
+	d.Micros.add(binOf(took), took.Microseconds())
+}
+
+// Percentile is the mean of the bin that holds percentile p, or 0 when there is
+// none. So it never exceeds the slowest call, and is exact if the bin has one value.
+func (d Durations) Percentile(p int64) time.Duration {
+	bin, ok := d.Calls.binAt(p)
+	if !ok {
+		return 0
+	}
+	return time.Duration(d.Micros.in(bin)/max(d.Calls.in(bin), 1)) * time.Microsecond
 }

@@ -29,6 +29,7 @@ type Counts struct {
 	Calls   int64
 	Errors  map[call.Code]int64
 	Latency Histogram   // of TimeInTool; a caller's is empty
+	Took    Durations   // of every call from arrival to answer, as a summary has it; a caller's is empty
 	Effect  call.Effect // of a tool's latest call that had one
 }
 
@@ -45,6 +46,8 @@ func (c *Counts) Merge(other *Counts) {
 	c.Calls += other.Calls
 	c.Effect = cmp.Or(other.Effect, c.Effect)
 	c.Latency.merge(other.Latency)
+	c.Took.Calls.merge(other.Took.Calls)
+	c.Took.Micros.merge(other.Took.Micros)
 	for code, n := range other.Errors {
 		c.AddErrors(code, n)
 	}
@@ -88,6 +91,7 @@ func (p *Period) Add(r *calllog.Row) {
 	c := countsOf(p.Tools, tool, Tool{Name: Other}, maxTools)
 	c.count(r)
 	c.Effect = cmp.Or(r.Effect, c.Effect)
+	c.Took.add(r.Duration)
 	if d, ok := TimeInTool(r); ok {
 		c.Latency.add(binOf(d), 1)
 	}
@@ -151,9 +155,9 @@ func subtract[K comparable](from, taken map[K]*Counts, other K) {
 		for code, n := range t.Errors {
 			c.AddErrors(code, -n)
 		}
-		for i, n := range t.Latency.Counts {
-			c.Latency.add(t.Latency.First+i, -n)
-		}
+		c.Latency.subtract(t.Latency)
+		c.Took.Calls.subtract(t.Took.Calls)
+		c.Took.Micros.subtract(t.Took.Micros)
 		c.Calls -= t.Calls
 		if c.Calls <= 0 {
 			delete(from, key)

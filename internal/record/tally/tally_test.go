@@ -16,16 +16,16 @@ import (
 func TestPercentilesAreWithinAnEighth(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 200 {
-		var h Histogram
+		var h Durations
 		all := make([]time.Duration, 1+random.IntN(300))
 		for i := range all {
 			all[i] = time.Duration(1e4 * math.Exp(random.Float64()*20))
-			h.add(binOf(all[i]), 1)
+			h.add(all[i])
 		}
 		slices.Sort(all)
 		for _, p := range []int{50, 95, 100} {
 			want := all[(len(all)*p+99)/100-1]
-			if got := h.Percentile(int64(p)); (got - want).Abs() > want/8 {
+			if got := h.Percentile(int64(p)); (got-want).Abs() > want/8 || got > slices.Max(all) {
 				t.Fatalf("p%d of %d: got %v, want about %v", p, len(all), got, want)
 			}
 		}

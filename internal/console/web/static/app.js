@@ -39,27 +39,52 @@ function counterpart(link, old, fresh) {
   return [inPlace, ...links].find((other) => other?.isEqualNode(link)) ?? inPlace;
 }
 
+const flash = (row) => row.animate({ backgroundColor: ["var(--accent-soft)", "transparent"] }, 900);
+const newRows = (fresh) => [...fresh.querySelectorAll("tr[id]")].filter((row) => !document.getElementById(row.id));
+
 function replace(old, fresh) {
-  if (!fresh || inUse(old) || old.isEqualNode(fresh)) return;
+  if (old.isEqualNode(fresh)) return;
   const focused = old.querySelector("a:focus");
   const successor = focused && counterpart(focused, old, fresh);
-  const arrived = [...fresh.querySelectorAll("tr[id]")].filter((row) => !document.getElementById(row.id));
+  const arrived = newRows(fresh);
   old.replaceWith(fresh);
-  for (const row of arrived) row.animate({ backgroundColor: ["var(--accent-soft)", "transparent"] }, 900);
+  arrived.forEach(flash);
   successor?.focus({ preventScroll: true });
 }
 
-async function refresh() {
-  const response = await fetch(location.href);
+// The live tail has data-after, its place in the log, and only ever gains rows.
+const tailRows = 5000;
+function extend(tail, fresh) {
+  const arrived = newRows(fresh);
+  Object.assign(tail.dataset, fresh.dataset);
+  if (!arrived.length) return;
+  tail.querySelector(".empty")?.replaceWith(fresh.querySelector("table"));
+  const body = tail.querySelector("tbody");
+  body.prepend(...arrived);
+  arrived.slice(0, 50).forEach(flash);
+  const surplus = [...body.rows].slice(tailRows);
+  for (const row of surplus) row.remove();
+  if (surplus.length) for (const more of tail.querySelectorAll(".more")) more.hidden = more.id !== "trimmed";
+}
+
+async function refresh(live) {
+  const address = new URL(location);
+  if (live.dataset.after) address.searchParams.set("after", live.dataset.after);
+  const response = await fetch(address);
   if ([401, 403].includes(response.status)) return location.assign(location.pathname + location.search);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const part of document.querySelectorAll("[data-live], [data-follows]")) replace(part, page.getElementById(part.id));
+  for (const part of document.querySelectorAll("[data-live], [data-follows]")) {
+    const fresh = page.getElementById(part.id);
+    if (fresh && !inUse(part)) (part.dataset.after ? extend : replace)(part, fresh);
+  }
 }
 
 (async () => {
   for (let live; (live = document.querySelector("[data-live]")); ) {
-    await new Promise((wake) => setTimeout(wake, live.dataset.live * 1000));
-    if (!document.hidden) document.getElementById("offline").hidden = await refresh().then(() => true, () => false);
+    const seconds = live.dataset.live;
+    if (seconds === "0") live.dataset.live = 1; // 0 is for one turn, while the tail catches up
+    await new Promise((wake) => setTimeout(wake, seconds * 1000));
+    if (!document.hidden) document.getElementById("offline").hidden = await refresh(live).then(() => true, () => false);
   }
 })();

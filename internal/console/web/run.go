@@ -1,0 +1,109 @@
+package web
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/store"
+)
+
+const (
+	storyRows   = 500 // calls on a page, of which most fold away
+	toolsInFold = 3
+)
+
+type runPage struct {
+	*calllog.RunSummary
+	CallerID     string
+	Steps        []step
+	Touched      touched
+	OnlyChanges  bool
+	Cursor, Next string
+}
+
+// step is one call to tell of, or reads that followed each other.
+type step struct {
+	Call  *calllog.Row
+	Reads []*calllog.Row
+}
+
+func showRun(v *visit) (err error) {
+	page := runPage{OnlyChanges: v.query("changes") != "", Cursor: v.query("cursor")}
+	page.RunSummary, err = v.engine.Store.Run(v.ctx, v.Who.Workspace, v.query("id"))
+	if errors.Is(err, store.ErrNotFound) {
+		return &problem{http.StatusNotFound, "There is no such run", "Its first call may still be running. It may also have been pruned, or belong to another workspace."}
+	} else if err != nil {
+		return err
+	}
+	// Not find, which may stop early: a story should not break off after a few lines.
+	var rows []*calllog.Row
+	page.Touched, err = scan(v, func() (touched, error) {
+		f := calllog.Filter{Workspace: v.Who.Workspace, Run: page.ID, Changes: page.OnlyChanges}
+		if rows, err = v.engine.Store.Calls(v.ctx, f, store.Page{Cursor: page.Cursor, Limit: storyRows + 1, OldestFirst: true}); err != nil {
+			return touched{}, err
+		}
+		return v.touchedBy(page.RunSummary)
+	})
+	if err != nil {
+		return err
+	}
+	if len(rows) > storyRows {
+		rows, page.Next = rows[:storyRows], rows[storyRows-1].ID
+	}
+	if len(rows) > 0 {
+		page.CallerID = cmp.Or(rows[0].KeyID, rows[0].User)
+	}
+	page.Steps = story(rows)
+	return v.render("run", "Run "+page.ID, page)
+}
+
+// story folds the reads that went well. Whatever failed or was refused stays in sight.
+func story(rows []*calllog.Row) (steps []step) {
+	for _, r := range rows {
+		switch last := len(steps) - 1; {
+		case r.Effect.Changes() || !r.OK() || len(r.Warnings) > 0 || proposed(r) != "":
+			steps = append(steps, step{Call: r})
+		case last >= 0 && steps[last].Call == nil:
+			steps[last].Reads = append(steps[last].Reads, r)
+		default:
+			steps = append(steps, step{Reads: []*calllog.Row{r}})
+		}
+	}
+	return steps
+}
+
+// Tools names the commonest tools of the reads, with their counts.
+func (s step) Tools() (tools []string) {
+	counts := map[string]int{}
+	for _, r := range s.Reads {
+		counts[r.Tool]++
+		if counts[r.Tool] == 1 {
+			tools = append(tools, r.Tool)
+		}
+	}
+	slices.SortStableFunc(tools, func(a, b string) int { return cmp.Compare(counts[b], counts[a]) })
+	for i, tool := range tools {
+		if i == toolsInFold {
+			return append(tools[:i], "…")
+		}
+		if counts[tool] > 1 {
+			tools[i] = fmt.Sprintf("%s ×%d", tool, counts[tool])
+		}
+	}
+	return tools
+}
+
+// proposed returns the tool that a proposal asked to call, or "" for any other call.
+func proposed(r *calllog.Row) string {
+	for _, record := range r.Records {
+		if tool, ok := strings.CutPrefix(record, "tool:"); ok && r.Tool == "propose" && !r.Effect.Changes() {
+			return tool
+		}
+	}
+	return ""
+}
