@@ -12,7 +12,7 @@ import (
 	"github.com/decklog/decklog/internal/store"
 )
 
-// respell turns the paths and names that a person typed into what rows hold. Of
+// respell turns the paths that a person typed into what rows hold. Of
 // several readings it takes the first that some call has, or else the first. s is
 // nil where rows come from files.
 func respell(ctx context.Context, s *store.Store, f calllog.Filter) (_ calllog.Filter, err error) {
@@ -33,16 +33,6 @@ func respell(ctx context.Context, s *store.Store, f calllog.Filter) (_ calllog.F
 	}
 	if f.Record != "" {
 		f.Record = pick(recordReadings(f.Record), func(record string) calllog.Filter { return calllog.Filter{Record: record} })
-	}
-	if f.Key != "" && s != nil {
-		keys, _ := s.Keys(ctx, f.Workspace) // without them, an id still works
-		readings := []string{f.Key}
-		for _, k := range slices.Backward(keys) { // logs shows a key's name
-			if k.Name == f.Key {
-				readings = append(readings, k.ID)
-			}
-		}
-		f.Key = pick(readings, func(key string) calllog.Filter { return calllog.Filter{Key: key} })
 	}
 	return f, err
 }
