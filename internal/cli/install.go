@@ -17,14 +17,17 @@ import (
 )
 
 func (a *app) installCommand() *cobra.Command {
-	job := &clientEdit{app: a}
-	return job.withFlags(&cobra.Command{
+	job := &clientEdit{app: a, installing: true}
+	cmd := job.withFlags(&cobra.Command{
 		Use:   "install",
-		Short: "Wrap the servers of your MCP clients",
-		Long: `Install finds the files of Claude Desktop, Claude Code, Cursor, VS Code, Gemini
-CLI and Codex CLI, shows how it would put "decklog run" before each server,
-and asks. It keeps a backup in the home, and gives a home with no configuration
-a starter. A project's shared file is edited only with --file.
+		Short: "Guard your MCP servers, and your coding agents' own tools",
+		Long: `Install finds your MCP clients' files, shows how it would put "decklog run" before
+each server and register "decklog hook" with each coding agent, and asks. It then
+tries each remote server that has no credential in its entry, offers a sign-in where
+one is needed, and wraps those that work. It ends with what is guarded and what is not.
+
+It keeps a backup in the home, and gives a home with no configuration a starter.
+A project's shared file is edited only with --file.
 
 The entries get this binary's path, and any --home, --config or --workspace
 that you give. Run it again after you move the binary or add a server.`,
@@ -43,23 +46,25 @@ that you give. Run it again after you move the binary or add a server.`,
 			if err != nil {
 				return err
 			}
-			job.plan = wrapper.Install
+			job.wrapper = wrapper
 			if wrapper.Config == "" {
 				job.prepare = func(h home.Home) error { return a.furnish(h, cfg) }
 			}
 			return job.run(cmd.Context())
 		},
 	})
+	cmd.Flags().BoolVar(&job.noHooks, "no-hooks", false, "wrap servers only, and leave coding agents' hooks as they are")
+	return cmd
 }
 
 func (a *app) uninstallCommand() *cobra.Command {
 	job := &clientEdit{app: a}
 	return job.withFlags(&cobra.Command{
 		Use:   "uninstall",
-		Short: "Unwrap the servers of your MCP clients",
-		Long: `Uninstall takes "decklog run" out of the clients' entries. A file gets back its
-original bytes, with the edits that you have made since. The home stays, with
-its log, audit trail and configuration.`,
+		Short: "Unwrap your MCP servers, and remove the hooks",
+		Long: `Uninstall takes "decklog run" and "decklog hook" out of the clients' files. A file
+gets back its original bytes, with the edits that you have made since. The home
+stays, with its log, audit trail, sign-ins and configuration.`,
 		Example: `  decklog uninstall
   decklog uninstall --file .mcp.json --yes`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -67,7 +72,7 @@ its log, audit trail and configuration.`,
 			if err != nil {
 				return err
 			}
-			job.plan = wrapper.Uninstall
+			job.wrapper = wrapper
 			return job.run(cmd.Context())
 		},
 	})
@@ -83,11 +88,8 @@ func (a *app) wrapper() (w install.Wrapper, err error) {
 		return w, err
 	}
 	w.Home, w.UsualHome = h.Dir, cmp.Or(a.homeDir, os.Getenv("DECKLOG_HOME"), os.Getenv("XDG_STATE_HOME")) == ""
-	for _, name := range []string{"HTTPS_PROXY", "https_proxy", "NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"} {
-		if os.Getenv(name) != "" {
-			w.Network = name
-		}
-	}
+	w.Hints = a.hints()
+	w.Network, w.SpecialNetwork = install.Network()
 	if a.workspace != "default" {
 		w.Workspace = a.workspace
 	}

@@ -1,11 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 
 	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/home"
-	"github.com/decklog/decklog/internal/human"
 )
 
 // clientEdit is what install and uninstall share: plan, show, ask, write.
@@ -21,9 +21,25 @@ type clientEdit struct {
 	*app
 	named       []string // --file
 	dryRun, yes bool
+	noHooks     bool
 
-	plan    func(install.File) (install.Plan, error)
-	prepare func(home.Home) error // if set, runs after the yes and before the first edit
+	wrapper    install.Wrapper
+	installing bool
+	prepare    func(home.Home) error // if set, runs after the yes and before the first edit
+}
+
+// fileEdit is a file's plan, and what has come of it.
+type fileEdit struct {
+	install.Plan
+	written bool
+	fault   error
+}
+
+func (j *clientEdit) plan(f install.File) (install.Plan, error) {
+	if j.installing {
+		return j.wrapper.Install(f)
+	}
+	return j.wrapper.Uninstall(f)
 }
 
 func (j *clientEdit) withFlags(cmd *cobra.Command) *cobra.Command {
@@ -31,111 +47,98 @@ func (j *clientEdit) withFlags(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().StringArrayVar(&j.named, "file", nil, "edit this JSON or TOML `FILE` and no other; may be repeated")
 	cmd.Flags().BoolVar(&j.dryRun, "dry-run", false, "show the changes and make none")
 	cmd.Flags().BoolVarP(&j.yes, "yes", "y", false, "make the changes without asking")
-	cmd.Flags().BoolVar(&j.asJSON, "json", false, "print a line of JSON for each server")
+	cmd.Flags().BoolVar(&j.asJSON, "json", false, "print a line of JSON for each server, and for each client's hooks")
 	return cmd
 }
 
 // run goes on past a file that it cannot read or write, and fails at the end.
 func (j *clientEdit) run(ctx context.Context) error {
-	files, err := j.files()
+	own, shared, err := j.files()
 	if err != nil {
 		return err
 	}
-	var plans []install.Plan
-	var faults []error
-	for _, f := range files {
+	var files []fileEdit
+	for _, f := range own {
 		p, err := j.plan(f)
 		if err != nil {
-			faults = append(faults, untouched(f, err))
-			continue
-		}
-		if err := j.show(p); err != nil {
-			return err
-		}
-		if p.New != p.Old {
-			plans = append(plans, p)
+			files = append(files, fileEdit{Plan: install.Plan{File: f}, fault: err})
+		} else if j.installing || !p.Absent {
+			files = append(files, fileEdit{Plan: p})
+			if err := j.show(p); err != nil {
+				return err
+			}
 		}
 	}
-	if plans != nil {
-		faults = append(faults, j.carryOut(ctx, plans))
-	} else if faults == nil {
+	var faults []error
+	if slices.ContainsFunc(files, fileEdit.changes) {
+		faults = append(faults, j.carryOut(ctx, files))
+	} else if !slices.ContainsFunc(files, func(f fileEdit) bool { return f.fault != nil }) {
 		j.notef("Nothing to change.")
 	}
-	return errors.Join(faults...)
+	for _, f := range files {
+		if f.fault != nil {
+			faults = append(faults, fmt.Errorf("%s was not changed: %w", f.Path, f.fault))
+		}
+	}
+	return errors.Join(append(faults, j.conclude(files, shared))...)
 }
 
-func untouched(f install.File, cause error) error {
-	return fmt.Errorf("%s was not changed: %w", f.Path, cause)
-}
+func (f fileEdit) changes() bool { return f.New != f.Old }
 
-func (j *clientEdit) files() (files []install.File, err error) {
-	for _, path := range j.named {
-		files = append(files, install.File{Path: path})
-	}
-	if files != nil {
-		return files, nil
-	}
-	if files, err = install.UserFiles(); err != nil {
-		return nil, fmt.Errorf("find the clients' files: %w", err)
-	}
-	if files == nil {
-		j.notef("Found no MCP client's file. Name one with --file.")
-	}
-	for _, f := range install.ProjectFiles(".", files) {
-		j.notef("%s is shared with this project, so it is edited only with --file.", f.Path)
-	}
-	return files, nil
-}
-
-// show prints a diff of command lines. One of the file's own lines would show
-// the credentials that stand beside them.
-func (j *clientEdit) show(p install.Plan) error {
+// conclude says how things now stand.
+func (j *clientEdit) conclude(files []fileEdit, shared []install.File) error {
 	if j.asJSON {
-		return showPlanJSON(j.stdout, p)
-	}
-	lines := []string{strings.TrimPrefix(p.Client+": ", ": ") + p.Path}
-	if p.Changes == nil {
-		lines = append(lines, "  no servers")
-	}
-	for _, c := range p.Changes {
-		name := "  " + c.Server
-		if c.Project != "" {
-			name += " (in " + c.Project + ")"
-		}
-		switch c.Outcome {
-		case install.LeftAlone:
-			lines = append(lines, name+" is left alone: "+c.Reason)
-		case install.Unchanged:
-			lines = append(lines, name+" is "+c.Reason)
-		default:
-			lines = append(lines, name, "  - "+c.Before, "  + "+c.After)
-		}
-	}
-	for i, line := range lines {
-		lines[i] = human.Printable(line)
-	}
-	_, err := fmt.Fprint(j.stdout, strings.Join(lines, "\n"), "\n\n")
-	return err
-}
-
-func showPlanJSON(w io.Writer, p install.Plan) error {
-	type line struct {
-		Client string `json:"client,omitempty"`
-		File   string `json:"file"`
-		install.Change
-	}
-	for _, c := range p.Changes {
-		if err := printJSON(w, line{p.Client, p.Path, c}); err != nil {
+		if err := j.printJSON(files); err != nil {
 			return err
 		}
+	}
+	if !j.installing {
+		if slices.ContainsFunc(files, func(f fileEdit) bool { return f.written }) {
+			j.notef("Restart the clients for this to take effect.")
+		}
+		return nil
+	}
+	j.wrapper.Tried = nil
+	for _, f := range shared {
+		p, err := j.plan(f)
+		p.File = f
+		files = append(files, fileEdit{Plan: p, fault: err})
+	}
+	if !j.asJSON {
+		return j.printLines(j.coverage(files))
+	}
+	for _, line := range j.coverage(files) {
+		j.notef("%s", line)
 	}
 	return nil
 }
 
-func (j *clientEdit) carryOut(ctx context.Context, plans []install.Plan) error {
+// files returns those to edit, and those of the project here that are not to be.
+func (j *clientEdit) files() (files, shared []install.File, err error) {
+	own, err := install.UserFiles(!j.noHooks)
+	for _, path := range j.named {
+		files = append(files, install.NamedFile(path, own))
+	}
+	switch {
+	case files != nil: // these need no home folder
+		return files, nil, nil
+	case err != nil:
+		return nil, nil, fmt.Errorf("find the clients' files: %w", err)
+	case own == nil:
+		j.notef("Found no MCP client's file. Name one with --file.")
+	}
+	shared = install.ProjectFiles(".", own)
+	for _, f := range shared {
+		j.notef("%s is shared with this project, so it is edited only with --file.", f.Path)
+	}
+	return own, shared, nil
+}
+
+// carryOut contacts no server until the person has agreed.
+func (j *clientEdit) carryOut(ctx context.Context, files []fileEdit) error {
 	switch {
 	case j.dryRun:
-		j.notef("Nothing was changed: this is a dry run.")
+		j.notef("Nothing was changed, and no server was contacted: this is a dry run.")
 		return nil
 	case j.yes:
 	case !isTerminal(j.stdin):
@@ -152,37 +155,55 @@ func (j *clientEdit) carryOut(ctx context.Context, plans []install.Plan) error {
 			return err
 		}
 	}
-	var faults []error
-	for _, p := range plans {
-		if err := j.write(h, p); err != nil {
-			faults = append(faults, untouched(p.File, err))
+	if j.wrapper.Tried, err = j.try(ctx, files); err != nil {
+		return fmt.Errorf("nothing was changed: %w", err)
+	}
+	for i := range files {
+		if files[i].changes() {
+			files[i].fault = j.write(h, &files[i])
 		}
 	}
-	if len(faults) < len(plans) {
-		j.notef("Restart the clients for this to take effect.")
-	}
-	return errors.Join(faults...)
+	return nil
 }
 
 // write plans again, since a running client may have saved its file while the person read.
-func (j *clientEdit) write(h home.Home, shown install.Plan) error {
-	p, err := j.plan(shown.File)
-	if err != nil || p.New == p.Old {
+func (j *clientEdit) write(h home.Home, f *fileEdit) error {
+	p, err := j.plan(f.File)
+	if err != nil {
 		return err
 	}
-	if !slices.Equal(p.Changes, shown.Changes) {
+	if p.New != p.Old && !p.Follows(f.Plan) {
 		return errors.New("its servers have changed since they were shown; run this again")
 	}
-	backup, err := p.Backup(h)
-	if err != nil {
-		return fmt.Errorf("make a backup: %w", err)
+	f.Plan = p
+	if !f.changes() {
+		return nil
 	}
-	err = replaceFile(p.Path, func(w io.Writer) error {
-		_, err := io.WriteString(w, p.New)
+	note := "Made " + p.Path
+	if p.Absent {
+		err = os.MkdirAll(filepath.Dir(p.Path), 0o700)
+	} else {
+		var backup string
+		backup, err = p.Backup(h)
+		note = "Changed " + p.Path + "; its backup is " + backup
+	}
+	if err != nil {
 		return err
-	})
+	}
+	if info, _ := os.Lstat(p.Path); p.Remove && info != nil && info.Mode().IsRegular() { // a link is the user's
+		note, err = "Removed "+p.Path+", which held only decklog's hooks", os.Remove(p.Path)
+		if dir := filepath.Dir(p.Path); filepath.Base(dir) == "hooks" {
+			_ = os.Remove(dir) // it stays if it holds other hooks
+		}
+	} else {
+		err = replaceFile(p.Path, func(w io.Writer) error {
+			_, err := io.WriteString(w, p.New)
+			return err
+		})
+	}
 	if err == nil {
-		j.notef("Changed %s; its backup is %s.", p.Path, backup)
+		f.written = true
+		j.notef("%s.", note)
 	}
 	return err
 }
@@ -190,17 +211,10 @@ func (j *clientEdit) write(h home.Home, shown install.Plan) error {
 // saysYes asks a question on the terminal. An interrupt is a no.
 func (a *app) saysYes(ctx context.Context, question string) bool {
 	fmt.Fprint(a.stderr, question, " [y/N] ")
-	// A read of a terminal cannot be interrupted; this one ends with the process.
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.stdin).ReadString('\n')
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		return answer == "y" || answer == "yes"
-	case <-ctx.Done():
+	line, err := a.readLine(ctx)
+	if err != nil {
 		fmt.Fprintln(a.stderr)
-		return false
 	}
+	answer := strings.ToLower(strings.TrimSpace(line))
+	return answer == "y" || answer == "yes"
 }

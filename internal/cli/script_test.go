@@ -12,7 +12,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"decklog": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){"decklog": func() { os.Exit(Main()) }, "browser": visit})
 }
 
 // scriptCommands are the commands that scripts have beyond testscript's own.

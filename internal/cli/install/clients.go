@@ -1,8 +1,8 @@
 // Package install wraps the servers in MCP clients' configuration files with
-// "decklog run", and unwraps them.
+// "decklog run", registers "decklog hook" with coding agents, and undoes both.
 //
 // It splices text and never writes a file out from its parsed form, so every
-// other byte stays. It keeps no state: a wrapped entry holds all that is needed
+// other byte stays. It keeps no state: an edited file holds all that is needed
 // to give back the original.
 package install
 
@@ -10,21 +10,33 @@ import (
 	"cmp"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 // File is a configuration file of a client.
 type File struct {
-	Client string // "" when the user named the file
+	Client string // "" for a file that the user named, and that is no client's usual one
 	Path   string
+	Named  bool   // it is edited only with --file
+	Hook   string // the client's name for "decklog hook", if its hooks belong here
+	// HooksOnly says that the client keeps its servers elsewhere.
+	HooksOnly bool
+}
+
+// Synced reports whether the client may copy the file to the user's other machines.
+func (f File) Synced() bool {
+	return strings.HasPrefix(f.Client, "VS Code") && !strings.Contains(f.Path, ".vscode")
 }
 
 // place is where a client may keep a file.
 type place struct{ client, dir, pattern string }
 
-// UserFiles returns the files of the user's own that exist.
-func UserFiles() ([]File, error) {
+// UserFiles returns the files of the user's own that exist. With hooks it adds
+// those for the hooks of each coding agent that is here, which need not exist.
+func UserFiles(hooks bool) ([]File, error) {
 	home, err := os.UserHomeDir()
 	if err != nil {
 		return nil, err
@@ -33,30 +45,81 @@ func UserFiles() ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return existing([]place{
+	var (
+		xdg     = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")) // on every system
+		claude  = cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
+		codex   = cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
+		gemini  = filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini")
+		copilot = cmp.Or(os.Getenv("COPILOT_HOME"), filepath.Join(home, ".copilot"))
+		cursor  = filepath.Join(home, ".cursor")
+	)
+	files := existing([]place{
 		{"Claude Desktop", settings, "Claude/claude_desktop_config.json"},
 		{"Claude Desktop", os.Getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json"},
 		{"Claude Code", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"},
-		{"Cursor", home, ".cursor/mcp.json"},
+		{"Cursor", cursor, "mcp.json"},
 		{"VS Code", settings, "Code/User/mcp.json"},
 		{"VS Code", settings, "Code/User/profiles/*/mcp.json"},
 		{"VS Code Insiders", settings, "Code - Insiders/User/mcp.json"},
 		{"VS Code Insiders", settings, "Code - Insiders/User/profiles/*/mcp.json"},
-		{"Gemini CLI", home, ".gemini/settings.json"},
-		{"Codex CLI", cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "config.toml"},
-	}), nil
+		{"Gemini CLI", gemini, "settings.json"},
+		{"Codex CLI", codex, "config.toml"},
+		{"Copilot CLI", copilot, "mcp-config.json"},
+		{"Windsurf", home, ".codeium/windsurf/mcp_config.json"},
+		{"Zed", xdg, "zed/settings.json"},
+		{"Zed", os.Getenv("APPDATA"), "Zed/settings.json"},
+		{"opencode", xdg, "opencode/opencode.json"},
+		{"opencode", xdg, "opencode/opencode.jsonc"},
+	})
+	if !hooks {
+		return files, nil
+	}
+	for _, agent := range []struct{ client, hook, program, dir, name string }{
+		{"Claude Code", "claude-code", "claude", claude, "settings.json"},
+		{"Cursor", "cursor", "cursor-agent", cursor, "hooks.json"},
+		{"Gemini CLI", "gemini", "gemini", gemini, "settings.json"},
+		{"Codex CLI", "codex", "codex", codex, "hooks.json"},
+		{"Copilot CLI", "copilot", "copilot", copilot, "hooks/decklog.json"},
+	} {
+		f := File{Client: agent.client, Path: filepath.Join(agent.dir, agent.name), Hook: agent.hook, HooksOnly: true}
+		_, noFolder := os.Stat(agent.dir)
+		_, noProgram := exec.LookPath(agent.program)
+		if i := f.index(files); i >= 0 {
+			files[i].Hook = f.Hook
+		} else if noFolder == nil || noProgram == nil || slices.ContainsFunc(files, func(other File) bool { return other.Client == f.Client }) {
+			files = append(files, f)
+		}
+	}
+	return files, nil
+}
+
+// NamedFile is the file at a path, with what is known of it if it is among the user's own.
+func NamedFile(path string, own []File) File {
+	f := File{Path: path}
+	if i := f.index(own); i >= 0 {
+		f = own[i]
+	}
+	f.Path, f.Named = path, true
+	return f
 }
 
 // ProjectFiles returns the files in dir that a project shares among its
 // developers, less those that are among the user's own.
 func ProjectFiles(dir string, own []File) []File {
-	return slices.DeleteFunc(existing([]place{
+	files := slices.DeleteFunc(existing([]place{
 		{"Claude Code", dir, ".mcp.json"},
 		{"Cursor", dir, ".cursor/mcp.json"},
 		{"VS Code", dir, ".vscode/mcp.json"},
 		{"Gemini CLI", dir, ".gemini/settings.json"},
 		{"Codex CLI", dir, ".codex/config.toml"},
-	}), func(f File) bool { return f.among(own) })
+		{"Zed", dir, ".zed/settings.json"},
+		{"opencode", dir, "opencode.json"},
+		{"opencode", dir, "opencode.jsonc"},
+	}), func(f File) bool { return f.index(own) >= 0 })
+	for i := range files {
+		files[i].Named = true
+	}
+	return files
 }
 
 // existing gives each file once, also where one client's is a link to another's.
@@ -68,7 +131,7 @@ func existing(places []place) []File {
 		}
 		names, _ := fs.Glob(os.DirFS(p.dir), p.pattern) // only a bad pattern is an error
 		for _, name := range names {
-			if f := (File{p.client, filepath.Join(p.dir, name)}); !f.among(files) {
+			if f := (File{Client: p.client, Path: filepath.Join(p.dir, name)}); f.index(files) < 0 {
 				files = append(files, f)
 			}
 		}
@@ -76,8 +139,8 @@ func existing(places []place) []File {
 	return files
 }
 
-func (f File) among(files []File) bool {
-	return slices.ContainsFunc(files, func(other File) bool { return sameFile(f.Path, other.Path) })
+func (f File) index(files []File) int {
+	return slices.IndexFunc(files, func(other File) bool { return f.Path == other.Path || sameFile(f.Path, other.Path) })
 }
 
 func sameFile(a, b string) bool {

@@ -40,12 +40,14 @@ func fuzzEditor(f *testing.F, extension string) {
 		if slices.ContainsFunc(wrapped.Changes, func(c Change) bool { return c.Outcome == Updated || c.Outcome == Unchanged }) {
 			return // it was wrapped before
 		}
-		root, _ := parse(file.Path, text)
-		var want [][]string
-		for _, e := range entries(root, file.Path, text) {
-			want = append(want, e.argv())
+		commands := func(text string) (all [][]string) {
+			root, _ := parse(file.Path, text)
+			for _, e := range entries(root, file.Path, text) {
+				all = append(all, e.argv())
+			}
+			return all
 		}
-		if undone, err := edit(w.Uninstall, wrapped.New); err != nil || !starts(file.Path, undone.New, want) {
+		if undone, err := edit(w.Uninstall, wrapped.New); err != nil || !slices.EqualFunc(commands(undone.New), commands(text), slices.Equal) {
 			t.Fatalf("uninstall makes %q of %q, %v", undone.New, wrapped.New, err)
 		}
 	})

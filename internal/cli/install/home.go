@@ -2,6 +2,7 @@ package install
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -57,11 +58,11 @@ func WriteSchema(h home.Home) error {
 func (p Plan) Backup(h home.Home) (string, error) {
 	dir := filepath.Join(h.Dir, "backups")
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
+		return "", fmt.Errorf("make a backup: %w", err)
 	}
 	f, err := os.CreateTemp(dir, time.Now().UTC().Format("20060102T150405Z")+"-*-"+filepath.Base(p.Path))
 	if err != nil {
-		return "", err
+		return "", fmt.Errorf("make a backup: %w", err)
 	}
 	return f.Name(), fill(f, p.Old)
 }

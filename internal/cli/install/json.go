@@ -42,7 +42,9 @@ func jsonNode(v hujson.Value) *node {
 	case *hujson.Array:
 		n.kind = kindList
 		for _, element := range value.Elements {
-			n.children = append(n.children, jsonNode(element))
+			child := jsonNode(element)
+			child.keyStart, child.inBraces = child.start, true
+			n.children = append(n.children, child)
 		}
 	case *hujson.Object:
 		n.kind = kindTable

@@ -3,9 +3,9 @@ package install
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -30,8 +30,10 @@ const (
 type Change struct {
 	Server  string  `json:"server"`
 	Project string  `json:"project,omitempty"`
+	Hooks   bool    `json:"hooks,omitzero"` // it is about the client's hooks, and Server is the client
 	Outcome Outcome `json:"outcome"`
 	Reason  string  `json:"reason,omitempty"`
+	Fix     string  `json:"fix,omitempty"`
 	Before  string  `json:"before,omitempty"`
 	After   string  `json:"after,omitempty"`
 }
@@ -41,43 +43,79 @@ type Plan struct {
 	File
 	Changes  []Change
 	Old, New string
+	Untried  []Remote // the servers that it wraps only if their handshakes work
+	Absent   bool     // there is no file yet
+	Remove   bool     // the file was made for our hooks, and New is what is left of it
 }
 
-// Install plans to wrap the servers in a file.
-func (w Wrapper) Install(f File) (Plan, error) { return plan(f, w.wrap) }
+// Install plans to wrap the servers in a file, and to register the hooks that belong there.
+func (w Wrapper) Install(f File) (Plan, error) { return plan(f, w.wrap, w.register) }
 
-// Uninstall plans to unwrap the servers in a file.
-func (w Wrapper) Uninstall(f File) (Plan, error) { return plan(f, w.unwrap) }
+// Uninstall plans to undo Install.
+func (w Wrapper) Uninstall(f File) (Plan, error) { return plan(f, w.unwrap, w.unregister) }
 
-func plan(f File, decide func(entry) step) (Plan, error) {
+var errReadBack = errors.New("the edited text would not read back as it should; edit it by hand")
+
+func plan(f File, server func(File, entry) step, hooks func(*Plan, *node) step) (Plan, error) {
 	text, err := read(f.Path)
-	if err != nil {
+	p := Plan{File: f, Old: text, New: text, Absent: errors.Is(err, fs.ErrNotExist) && f.HooksOnly}
+	if err != nil && !p.Absent {
 		return Plan{}, err
 	}
 	root, err := parse(f.Path, text)
-	if err != nil {
-		return Plan{}, err
+	if err == nil && !f.HooksOnly {
+		root, err = p.editServers(root, server)
 	}
-	p := Plan{File: f, Old: text}
+	if err != nil || f.Hook == "" {
+		return p, err
+	}
+	s := hooks(&p, root)
+	p.Changes, p.New = append(p.Changes, s.change(Change{Server: f.Hook, Hooks: true})), apply(p.New, s.edits)
+	if _, err := parse(f.Path, p.New); err != nil {
+		return Plan{}, errReadBack
+	}
+	return p, nil
+}
+
+// editServers returns the new text's tree, once it has seen that its entries start what they should.
+func (p *Plan) editServers(root *node, decide func(File, entry) step) (*node, error) {
 	var edits []edit
 	var want [][]string
-	for _, e := range entries(root, f.Path, text) {
-		s, argv := decide(e), e.argv()
-		change := Change{Server: e.key, Project: e.project, Outcome: s.outcome, Reason: s.reason}
+	for _, e := range entries(root, p.Path, p.Old) {
+		s, argv := decide(p.File, e), e.argv()
 		if s.edits != nil {
-			change.Before, change.After = s.before, s.after
 			if s.before == "" {
-				change.Before, change.After = difference(argv, s.argv)
+				s.before, s.after = difference(argv, s.argv)
 			}
 			argv = s.argv
 		}
-		p.Changes, edits, want = append(p.Changes, change), append(edits, s.edits...), append(want, argv)
+		if s.untried != nil {
+			p.Untried = append(p.Untried, *s.untried)
+		}
+		p.Changes = append(p.Changes, s.change(Change{Server: e.key, Project: e.project}))
+		edits, want = append(edits, s.edits...), append(want, argv)
 	}
-	p.New = apply(text, edits)
-	if edits != nil && !starts(f.Path, p.New, want) {
-		return Plan{}, errors.New("the edited text would not read back as it should; edit it by hand")
+	if edits == nil {
+		return root, nil
 	}
-	return p, nil
+	p.New = apply(p.Old, edits)
+	root, err := parse(p.Path, p.New)
+	if err != nil || !slices.EqualFunc(entries(root, p.Path, p.New), want, func(e entry, argv []string) bool { return slices.Equal(e.argv(), argv) }) {
+		return nil, errReadBack
+	}
+	return root, nil
+}
+
+func (s step) change(c Change) Change {
+	c.Outcome, c.Reason, c.Fix, c.Before, c.After = s.outcome, s.reason, s.fix, s.before, s.after
+	return c
+}
+
+// Follows reports whether a plan does just what an earlier one showed, but for the outcome of its handshakes.
+func (p Plan) Follows(shown Plan) bool {
+	return slices.EqualFunc(p.Changes, shown.Changes, func(now, then Change) bool {
+		return now == then || then.Reason == ifItWorks && now.Server == then.Server && (now.Outcome == LeftAlone || now.After == then.After)
+	})
 }
 
 // difference shows two command lines as far as they differ, and one word more.
@@ -106,25 +144,4 @@ func read(path string) (string, error) {
 	}
 	data, err := os.ReadFile(path)
 	return string(data), errors.Unwrap(err)
-}
-
-func apply(text string, edits []edit) string {
-	slices.SortStableFunc(edits, func(a, b edit) int { return a.start - b.start })
-	var out strings.Builder
-	done := 0
-	for _, e := range edits {
-		out.WriteString(text[done:e.start])
-		out.WriteString(e.text)
-		done = e.end
-	}
-	out.WriteString(text[done:])
-	return out.String()
-}
-
-// starts reports whether text parses, and its entries start just these command lines.
-func starts(path, text string, want [][]string) bool {
-	root, err := parse(path, text)
-	return err == nil && slices.EqualFunc(entries(root, path, text), want, func(e entry, argv []string) bool {
-		return slices.Equal(e.argv(), argv)
-	})
 }

@@ -78,6 +78,7 @@ func TestRoundTripOfEachClientsFile(t *testing.T) {
 		for form, save := range savedAs {
 			t.Run(name+"/"+form, func(t *testing.T) {
 				w, original := usual(t), save(strings.ReplaceAll(string(sample), "\r\n", "\n"))
+				w.Tried = map[string]Trial{} // no remote server has worked
 				wrapped := edited(t, w.Install, name, original)
 
 				want := decode(t, name, original)
@@ -104,7 +105,7 @@ func TestRoundTripOfEachClientsFile(t *testing.T) {
 					t.Errorf("a second install gives\n%s", again)
 				}
 
-				moved := Wrapper{Binary: usual(t).Binary, Home: w.Home, Config: filepath.Join(w.Home, "a.yaml")}
+				moved := Wrapper{Binary: usual(t).Binary, Home: w.Home, Config: filepath.Join(w.Home, "a.yaml"), Tried: w.Tried}
 				repointed := edited(t, moved.Install, name, wrapped)
 				if fresh := edited(t, moved.Install, name, original); !reflect.DeepEqual(decode(t, name, repointed), decode(t, name, fresh)) {
 					t.Errorf("after a move\n%s\nwant\n%s", repointed, fresh)
@@ -116,6 +117,44 @@ func TestRoundTripOfEachClientsFile(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestOtherShapesOfEntry(t *testing.T) {
+	const run = `"run", "--name", "a", "--", "npx"`
+	for _, c := range []struct{ name, original, want string }{
+		{"zed.json", `{"context_servers": {"a": {"command": "npx", "args": ["-y"]}}}`, `{"context_servers": {"a": {"command": "/bin/decklog", "args": [` + run + `, "-y"]}}}`},
+		{"older zed.json", `{"context_servers": {"a": {"command": {"path": "npx"}}}}`, `{"context_servers": {"a": {"command": {"path": "/bin/decklog", "args": [` + run + `]}}}}`},
+		{"opencode.json", `{"mcp": {"timeout": {}, "a": {"type": "local", "command": ["npx"]}}}`, `{"mcp": {"timeout": {}, "a": {"type": "local", "command": ["/bin/decklog", ` + run + `]}}}`},
+		{"opencode 2.json", `{"mcp": {"servers": {"a": {"command": [ "npx", "-y" ]}}}}`, `{"mcp": {"servers": {"a": {"command": [ "/bin/decklog", ` + run + `, "-y" ]}}}}`},
+		{".mcp.json", `{"a": {"command": "npx"}}`, `{"a": {"command": "/bin/decklog", "args": [` + run + `]}}`},
+		{"codex.toml", `mcp_servers.a = {command = "npx", environment_id = "local"}`, `mcp_servers.a = {command = "/bin/decklog", args = [` + run + `], environment_id = "local"}`},
+	} {
+		roundTrip(t, inBin, c.name, c.original, c.want)
+	}
+}
+
+// roundTrip holds that install gives what is wanted, once, and that uninstall undoes it, also after a move.
+func roundTrip(t *testing.T, w Wrapper, name, original, want string) {
+	for form, save := range savedAs {
+		t.Run(name+"/"+form, func(t *testing.T) {
+			wrapped := edited(t, w.Install, name, save(original))
+			if wrapped != save(want) {
+				t.Fatalf("install gives\n%s\nwant\n%s", wrapped, want)
+			}
+			if again := edited(t, w.Install, name, wrapped); again != wrapped {
+				t.Errorf("a second install gives\n%s", again)
+			}
+			moved := edited(t, Wrapper{Binary: "/opt/decklog", Home: "/h"}.Install, name, wrapped)
+			if !strings.Contains(moved, `"--home", "/h", "--`) || strings.Contains(moved, w.Binary) {
+				t.Errorf("with another binary and home\n%s", moved)
+			}
+			for _, text := range []string{wrapped, moved} {
+				if got := edited(t, w.Uninstall, name, text); got != save(original) {
+					t.Errorf("uninstall gives\n%s", got)
+				}
+			}
+		})
 	}
 }
 
@@ -159,7 +198,9 @@ func TestEntryWithItsOwnHomeVariableKeepsOurHome(t *testing.T) {
 
 func TestUnsafeEntriesAreLeftAlone(t *testing.T) {
 	for entry, reason := range map[string]string{
-		`{"url": "https://a.example/mcp"}`:                               "OAuth",
+		`{"command": "a", "environment_id": "devbox"}`:                 "another machine",
+		`{"url": "https://a.example/mcp", "environment_id": "devbox"}`: "another machine",
+		`{"settings": {}}`:                                               "extension",
 		`{"command": ["a"]}`:                                             "no command",
 		`{"command": "a", "args": "-v"}`:                                 "not a list",
 		`{"command": "npx -y server"}`:                                   "space",
@@ -200,7 +241,7 @@ func TestLoneCarriageReturnEndsAComment(t *testing.T) {
 }
 
 func TestFilesWithNoServers(t *testing.T) {
-	for _, text := range []string{"", "\ufeff\r\n", "// later", `{"mcpServers": null, "projects": [], "servers": {"a": 1}}`} {
+	for _, text := range []string{"", "\ufeff\r\n", "// later", `{"statusLine": {"command": "a"}}`, `{"mcpServers": null, "projects": [], "servers": {"a": 1}}`} {
 		if p, err := planFor(t, usual(t).Install, "a.json", text); err != nil || p.New != text || p.Changes != nil {
 			t.Errorf("%q: got %+v, %v", text, p, err)
 		}

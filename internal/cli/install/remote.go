@@ -3,7 +3,7 @@ package install
 import (
 	"cmp"
 	"fmt"
-	"net/url"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,29 +13,59 @@ import (
 )
 
 // A remote entry becomes a stdio one by renaming its keys where they stand: the
-// URL's to "command", and the headers' to "env". So no credential moves, or
-// reaches a command line, and the client expands its placeholders as before.
+// URL's to "command", and the headers' to "env". So no credential reaches a
+// command line, and the client expands its placeholders as before.
 
-// portable are the keys of a remote entry that either are renamed or mean the
-// same for a stdio server. Any other may be a way of signing in.
-const portable = "type url httpUrl headers http_headers bearer_token_env_var description gallery version " +
-	"enabled disabled required trust timeout startup_timeout_sec tool_timeout_sec " +
-	"tools includeTools excludeTools enabled_tools disabled_tools autoApprove alwaysAllow"
+const (
+	// wasFlag lists the entry's words that nothing else records. "decklog run" ignores it.
+	wasFlag = "--was"
+	// urlVariable holds a URL that may be a secret.
+	urlVariable = "MCP_SERVER_URL"
+	// parkedPrefix sets aside a key that a stdio server would take up or refuse.
+	parkedPrefix = "unused_"
 
-var (
-	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+$`) })
-	signsIn   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)^authorization$|api[-_]?key$`) })
-	// A user, a query, a placeholder, or a part of the path as long as a token.
-	privateURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[@?#$]|//[^/]*/.*[^/]{20}`) })
+	bearerKey, variablesKey, headerVariablesKey = "bearer_token_env_var", "env_vars", "env_http_headers" // Codex's
 )
 
-func (e entry) address() *node { return cmp.Or(e.get("httpUrl"), e.get("url"), e.get("serverUrl")) }
+var (
+	urlKeys    = []string{"httpUrl", "url", "serverUrl"} // the first that an entry has counts
+	parkedKeys = slices.Concat(urlKeys, []string{"args", "env", "envFile", "cwd", variablesKey, headerVariablesKey, "oauth", "auth", "scopes", "oauth_resource"})
+
+	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+$`) })
+	// A user, a query, a placeholder, or a part of the path as long as a token.
+	privateURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[@?#${]|//[^/]*/.*[^/]{20}`) })
+)
+
+func isPrivate(url string) bool { return privateURL().MatchString(url) || redact.Text(url) != url }
+
+// address is a remote entry's URL, or nil.
+func (e entry) address() (n *node) {
+	if e.transport().says("stdio") || e.transport().says("local") {
+		return nil
+	}
+	for _, key := range urlKeys {
+		n = cmp.Or(n, e.get(key))
+	}
+	return n
+}
+
+func (e entry) transport() *node {
+	return cmp.Or(e.get("type"), e.get("transport"), e.get("transportType"))
+}
 
 func (e entry) headersKey() string {
 	if e.inTOML {
 		return "http_headers"
 	}
 	return "headers"
+}
+
+// codex returns a key that only Codex reads.
+func (e entry) codex(key string) *node {
+	if !e.inTOML {
+		return nil
+	}
+	return e.get(key)
 }
 
 // headerVariable names the variable for a header. It also records the URL's key.
@@ -45,128 +75,152 @@ func headerVariable(urlKey, header string) string {
 
 func bearerHeader(variable string) string { return "Authorization: Bearer ${" + variable + "}" }
 
-// remoteObstacle says why wrapping could break a remote entry, or gives "".
-func (w Wrapper) remoteObstacle(e entry) string {
-	address, kind, headers := e.address(), e.get("type"), e.get(e.headersKey()).members()
-	hasToken := e.inTOML && e.get("bearer_token_env_var") != nil
-	if !hasToken && !slices.ContainsFunc(headers, func(h *node) bool { return signsIn().MatchString(h.key) }) {
-		return "the client may sign in to it by its own OAuth"
-	}
+// asStdio rewrites a remote entry, and reports whether uninstall could give it back.
+func (w Wrapper) asStdio(e entry) (step, bool) {
+	address, headers, r := e.address(), e.get(e.headersKey()), respelling{entry: e}
 	for _, n := range e.children {
-		if !slices.Contains(strings.Fields(portable), n.key) || n.key == "url" && n != address {
-			return fmt.Sprintf("its %q may be for the client's own OAuth, or mean something else once wrapped", n.key)
+		r.failed = r.failed || strings.HasPrefix(n.key, parkedPrefix)
+		if n != address && slices.Contains(parkedKeys, n.key) {
+			r.rename(n, parkedPrefix+n.key)
 		}
 	}
-	u, err := url.Parse(address.text)
-	switch {
-	case privateURL().MatchString(address.text) || redact.Text(address.text) != address.text:
-		return "its URL may hold a secret, which would show in the list of processes"
-	case err != nil || u.Hostname() == "" || u.Scheme != "https" && u.Scheme != "http":
-		return "its URL is not an HTTP one"
-	case slices.Contains(strings.Split(u.Path, "/"), "sse"), kind != nil && !kind.says("http"),
-		kind == nil && address.key == "url" && !e.inTOML && !strings.HasSuffix(strings.TrimSuffix(u.Path, "/"), "/mcp"):
-		return `it may speak the older HTTP+SSE; if it speaks Streamable HTTP, give it "type": "http"`
-	case w.Network != "" && u.Scheme == "https":
-		return w.Network + " is set, and the client may reach it in a way that decklog would not"
+	headerFlags, passed := r.headersToEnv()
+	was := []string{address.key}
+	if kind := e.transport(); kind != nil {
+		r.require(kind.is(kindString) && plainName().MatchString(kind.text))
+		stdio := "stdio"
+		if e.oneList {
+			stdio = "local"
+		}
+		r.swap(kind.end, kind.text, stdio)
+		if !kind.says("http") {
+			was = append(was, kind.text)
+		}
 	}
-	return ""
+	if headers != nil && len(headers.members()) == 0 {
+		was = append(was, headers.key)
+	}
+	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(nil))
+	shown := redact.Command(append([]string{w.Binary}, head...)) + " --url " + shownURL(address.text)
+	if len(was) > 1 || headers == nil && (e.codex(bearerKey) == nil || address.key != "url") {
+		head = slices.Insert(head, 3, wasFlag, strings.Join(was, ","))
+	}
+
+	added := map[string]string{} // to env, as literals
+	for name, value := range w.network(address.text) {
+		added[name] = quote(value)[0]
+	}
+	target, literals := []string{"--url", address.text}, []string{`"--url"`, e.written(address)}
+	if isPrivate(address.text) {
+		target, added[urlVariable] = []string{"--url-env", urlVariable}, e.written(address)
+		literals, shown = quote(target...), shown+" (its URL moves to env)"
+	}
+	if headerFlags != nil {
+		shown += " (its headers move to env)"
+	}
+	args := slices.Concat(quote(head...), literals, quote(headerFlags...))
+	r.rename(address, "command")
+	if e.oneList {
+		r.add(replace(address, list(append(quote(w.Binary), args...))))
+	} else {
+		r.add(replace(address, quote(w.Binary)[0]), e.addKey(address, "args", list(args)))
+	}
+	if token := e.codex(bearerKey); token != nil {
+		r.rename(token, variablesKey)
+		r.add(replace(token, list(passed)))
+	} else if passed != nil {
+		r.add(e.addKey(address, variablesKey, list(passed)))
+	}
+	r.addToEnv(added)
+	argv := slices.Concat([]string{w.Binary}, head, target, headerFlags)
+	return step{outcome: Wrapped, argv: argv, edits: r.edits, before: shownURL(address.text), after: shown}, !r.failed
 }
 
-func (w Wrapper) wrapRemote(e entry) step {
-	if reason := w.remoteObstacle(e); reason != "" {
-		return leave("a remote server; " + reason)
+// headersToEnv returns the flags that make variables into headers again, and the
+// literal names of those that Codex must pass on from its own environment.
+func (r *respelling) headersToEnv() (flags, passed []string) {
+	urlKey, headers, seen := r.address().key, r.get(r.headersKey()), map[string]bool{}
+	claim := func(header string, value *node) string {
+		variable := headerVariable(urlKey, header)
+		r.require(value.is(kindString) && plainName().MatchString(header) && !seen[variable])
+		seen[variable] = true
+		return variable
 	}
-	address, headers, r := e.address(), e.get(e.headersKey()), respelling{entry: e}
-	head, tail := slices.Concat([]string{"run", "--name", e.key}, w.flags(e), []string{"--url"}), []string{}
-	seen := map[string]bool{}
+	pass := func(header string, name *node) {
+		claim(header, name)
+		r.require(plainName().MatchString(name.text) && !strings.Contains(name.text, "-"))
+		passed = append(passed, r.written(name))
+	}
+	r.require(headers == nil || headers.is(kindTable))
+	r.rename(headers, r.envKey())
 	for _, h := range headers.members() {
-		variable := headerVariable(address.key, h.key)
-		r.failed = r.failed || !h.is(kindString) || !plainName().MatchString(h.key) || seen[variable]
-		seen[variable], tail = true, append(tail, "--header-env", h.key+"="+variable)
+		variable := claim(h.key, h)
+		flags = append(flags, "--header-env", h.key+"="+variable)
 		r.rename(h, variable)
 	}
-	if token := e.get("bearer_token_env_var"); token != nil && e.inTOML {
-		r.failed = r.failed || !token.is(kindString) || !plainName().MatchString(token.text) || strings.Contains(token.text, "-") ||
-			seen[headerVariable(address.key, "Authorization")]
-		tail = append(tail, "--header", bearerHeader(token.text))
-		r.rename(token, "env_vars")
-		r.edits = append(r.edits, replace(token, "["+e.written(token)+"]"))
+	if token := r.codex(bearerKey); token != nil {
+		pass("Authorization", token)
+		flags = append(flags, "--header", bearerHeader(token.text))
 	}
-	r.failed = r.failed || len(headers.members()) == 0 && headers != nil
-	r.rename(headers, "env")
-	r.rename(address, "command")
-	r.retype("http", "stdio")
-	if r.failed {
-		return leave("a remote server; its headers or keys are written in a way that uninstall could not give back")
+	for _, h := range r.codex(headerVariablesKey).members() {
+		pass(h.key, h)
+		flags = append(flags, "--header-env", h.key+"="+h.text+"?") // Codex sends none while it is unset
 	}
-	args := slices.Concat(quote(head...), []string{e.written(address)}, quote(tail...))
-	shown := shownURL(address.text)
-	return step{
-		outcome: Wrapped,
-		argv:    slices.Concat([]string{w.Binary}, head, []string{address.text}, tail),
-		edits:   append(r.edits, replace(address, quote(w.Binary)[0]), e.addArgs(address, args)),
-		before:  shown, after: redact.Command(append([]string{w.Binary}, head...)) + " " + shown + " (its headers move to env)",
+	return flags, passed
+}
+
+// addToEnv adds variables after the renamed headers, or in an env of their own.
+func (r *respelling) addToEnv(literals map[string]string) {
+	headers := r.get(r.headersKey())
+	var pairs []string
+	for _, name := range slices.Sorted(maps.Keys(literals)) {
+		switch members := headers.members(); {
+		case members != nil:
+			added := r.addKey(members[len(members)-1], name, literals[name])
+			added.text = strings.Replace(added.text, "http_headers.", "env.", 1) // in a dotted key
+			r.add(added)
+		case r.inTOML:
+			pairs = append(pairs, name+" = "+literals[name])
+		default:
+			pairs = append(pairs, fmt.Sprintf("%q: %s", name, literals[name]))
+		}
+	}
+	switch {
+	case pairs == nil:
+	case headers == nil:
+		r.add(r.addKey(r.address(), r.envKey(), "{"+strings.Join(pairs, ", ")+"}"))
+	default:
+		r.require(headers.end > 0) // not an empty section of TOML
+		r.add(insert(headers.start+1, strings.Join(pairs, ", ")))
 	}
 }
 
-// unwrapRemote undoes wrapRemote for an entry whose --url is args[at].
-func (e entry) unwrapRemote(at int) step {
-	items, env, tokens := e.args.items(), e.get("env"), e.get("env_vars")
-	urlKey, r := "url", respelling{entry: e}
-	headers, bearers := 0, 0
-	for i, flag := range items[:len(items)-1] {
-		switch value := items[i+1].text; {
-		case flag.says("--header-env"):
-			name, variable, _ := strings.Cut(value, "=")
-			if variable == headerVariable("httpUrl", name) {
-				urlKey = "httpUrl"
-			}
-			r.failed = r.failed || env.get(variable) == nil || variable != headerVariable(urlKey, name)
-			r.rename(env.get(variable), name)
-			headers++
-		case flag.says("--header") && len(tokens.items()) == 1 && value == bearerHeader(tokens.items()[0].text):
-			r.rename(tokens, "bearer_token_env_var")
-			r.edits = append(r.edits, replace(tokens, e.written(tokens.items()[0])))
-			bearers++
-		case strings.HasPrefix(flag.text, "--header"):
-			r.failed = true
-		}
-	}
-	r.rename(env, e.headersKey())
-	r.rename(e.command, urlKey)
-	r.retype("stdio", "http")
-	// Any other variable would be sent to the server as a header.
-	if r.failed || headers+bearers == 0 || headers != len(env.members()) || bearers != len(tokens.items()) {
-		return leave("a remote server that was wrapped by hand, or whose headers or env were changed since")
-	}
-	shown := shownURL(items[at+1].text)
-	return step{
-		outcome: Unwrapped,
-		edits:   slices.Concat(r.edits, e.drop(e.args), []edit{replace(e.command, e.written(items[at+1]))}),
-		before:  redact.Command(e.argv()[:at+2]) + " " + shown, after: shown,
-	}
-}
+var origin = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(https?://)(?:[^/?#]*@)?([^/?#@]*)`) })
 
 // shownURL leaves out all but the scheme and the host.
 func shownURL(text string) string {
-	u, err := url.Parse(text)
-	if err != nil {
+	match := origin().FindStringSubmatch(text)
+	if match == nil {
 		return "…"
 	}
-	return u.Scheme + "://" + u.Host + "/…"
+	return redact.Text(match[1]+match[2]) + "/…"
 }
 
 // respelling collects edits of single words, inside whatever quotes they have.
 type respelling struct {
 	entry
 	edits  []edit
+	gone   []*node // keys of the entry that are to be dropped
 	failed bool
 }
 
+func (r *respelling) add(edits ...edit) { r.edits = append(r.edits, edits...) }
+func (r *respelling) require(ok bool)   { r.failed = r.failed || !ok }
+
 func (r *respelling) swap(end int, old, word string) {
-	before := strings.TrimRight(r.file[:end], `"'`)
-	r.failed = r.failed || !strings.HasSuffix(before, old) // it is written with escapes
-	r.edits = append(r.edits, edit{len(before) - len(old), len(before), word})
+	before := strings.TrimRight(string(r.source[:end]), `"'`)
+	r.require(strings.HasSuffix(before, old)) // it is not written with escapes
+	r.add(edit{len(before) - len(old), len(before), word})
 }
 
 func (r *respelling) rename(n *node, key string) {
@@ -175,11 +229,5 @@ func (r *respelling) rename(n *node, key string) {
 	}
 	for _, end := range n.mentions {
 		r.swap(end, n.key, key)
-	}
-}
-
-func (r *respelling) retype(old, word string) {
-	if kind := r.get("type"); kind != nil {
-		r.swap(kind.end, old, word)
 	}
 }

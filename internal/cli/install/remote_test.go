@@ -14,6 +14,7 @@ var inBin = Wrapper{Binary: "/bin/decklog", UsualHome: true}
 
 func TestRoundTripOfRemoteEntries(t *testing.T) {
 	const run = `["run", "--name", "a", "--url", "https://a.example/mcp", `
+	was := func(words string) string { return `["run", "--name", "a", "--was", "` + words + `", ` }
 	for _, c := range []struct{ name, original, want string }{
 		{
 			"vscode.json",
@@ -44,26 +45,69 @@ func TestRoundTripOfRemoteEntries(t *testing.T) {
 			"[mcp_servers]\na.env.'URL_HEADER_API_KEY' = 'k'\na.command = \"/bin/decklog\"\na.args = " + run +
 				`"--header-env", "Api-Key=URL_HEADER_API_KEY", "--header-env", "B=URL_HEADER_B"]` + "\na.env.URL_HEADER_B = 'b'\n",
 		},
+		{
+			"windsurf.json",
+			`{"mcpServers": {"a": {"serverUrl": "https://a.example/mcp"}}}`,
+			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("serverUrl") + `"--url", "https://a.example/mcp"]}}}`,
+		},
+		{
+			"sse.json",
+			`{"servers": {"a": {"type": "sse", "url": "http://localhost:7071/sse", "headers": {"x-functions-key": "${input:k}"}}}}`,
+			`{"servers": {"a": {"type": "stdio", "command": "/bin/decklog", "args": ` + was("url,sse") +
+				`"--url", "http://localhost:7071/sse", "--header-env", "x-functions-key=URL_HEADER_X_FUNCTIONS_KEY"], "env": {"URL_HEADER_X_FUNCTIONS_KEY": "${input:k}"}}}}`,
+		},
+		{
+			"keys of its own.json",
+			`{"mcpServers": {"a": {"type": "streamable-http", "url": "https://a.example/mcp?k=1", "headers": {}, "env": {"A": "b"}, "note": ""}}}`,
+			`{"mcpServers": {"a": {"type": "stdio", "command": "/bin/decklog", "args": ` + was("url,streamable-http,headers") +
+				`"--url-env", "MCP_SERVER_URL"], "env": {"MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "unused_env": {"A": "b"}, "note": ""}}}`,
+		},
+		{
+			"opencode.json",
+			`{"mcp": {"a": {"type": "remote", "url": "https://a.example/mcp?k=1", "enabled": true}}}`,
+			`{"mcp": {"a": {"type": "local", "command": ["/bin/decklog", ` + was("url,remote")[1:] +
+				`"--url-env", "MCP_SERVER_URL"], "environment": {"MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "enabled": true}}}`,
+		},
+		{
+			"variables.toml",
+			"[mcp_servers.a]\nurl = 'https://a.example/mcp?k=1'\nenv_http_headers = {PRIVATE-TOKEN = 'T'}\n",
+			"[mcp_servers.a]\ncommand = \"/bin/decklog\"\nargs = " + was("url") + `"--url-env", "MCP_SERVER_URL", "--header-env", "PRIVATE-TOKEN=T?"]` +
+				"\nenv_vars = ['T']\nenv = {MCP_SERVER_URL = 'https://a.example/mcp?k=1'}\nunused_env_http_headers = {PRIVATE-TOKEN = 'T'}\n",
+		},
+		{
+			"dotted secret.toml",
+			"[mcp_servers.a]\nurl = 'https://a.example/mcp?k=1'\nhttp_headers.Api-Key = 'k'\n",
+			"[mcp_servers.a]\ncommand = \"/bin/decklog\"\n" + `args = ["run", "--name", "a", "--url-env", "MCP_SERVER_URL", "--header-env", "Api-Key=URL_HEADER_API_KEY"]` +
+				"\nenv.URL_HEADER_API_KEY = 'k'\nenv.MCP_SERVER_URL = 'https://a.example/mcp?k=1'\n",
+		},
 	} {
-		for form, save := range savedAs {
-			t.Run(c.name+"/"+form, func(t *testing.T) {
-				wrapped := edited(t, inBin.Install, c.name, save(c.original))
-				if wrapped != save(c.want) {
-					t.Fatalf("install gives\n%s\nwant\n%s", wrapped, c.want)
-				}
-				if again := edited(t, inBin.Install, c.name, wrapped); again != wrapped {
-					t.Errorf("a second install gives\n%s", again)
-				}
-				moved := edited(t, Wrapper{Binary: "/opt/decklog", Home: "/h"}.Install, c.name, wrapped)
-				if !strings.Contains(moved, `"--home", "/h", "--url"`) {
-					t.Errorf("with another home\n%s", moved)
-				}
-				for _, text := range []string{wrapped, moved} {
-					if got := edited(t, inBin.Uninstall, c.name, text); got != save(c.original) {
-						t.Errorf("uninstall gives\n%s", got)
-					}
-				}
-			})
+		roundTrip(t, inBin, c.name, c.original, c.want)
+	}
+}
+
+func TestProxyGoesIntoTheEntry(t *testing.T) {
+	w := inBin
+	w.Network, w.SpecialNetwork = map[string]string{"HTTPS_PROXY": "http://proxy.example"}, true
+	roundTrip(t, w, "a.json", `{"servers": {"a": {"url": "https://a.example/mcp", "headers": {"Api-Key": "k"}}}}`,
+		`{"servers": {"a": {"command": "/bin/decklog", "args": ["run", "--name", "a", "--url", "https://a.example/mcp", "--header-env", "Api-Key=URL_HEADER_API_KEY"], `+
+			`"env": {"URL_HEADER_API_KEY": "k", "HTTPS_PROXY": "http://proxy.example"}}}}`)
+}
+
+func TestWhatIsTried(t *testing.T) {
+	t.Setenv("TEAM", "blue")
+	for entry, want := range map[string]string{
+		`"url": "https://a.example/${TEAM}/${UNSET_HERE:-mcp}", "headers": {"X-Team": "$TEAM {env:TEAM} ${env:TEAM}"}`: "https://a.example/blue/mcpmap[X-Team:[blue blue blue]]",
+		`"url": "https://a.example/mcp?api_key=k"`:                          "https://a.example/mcp?api_key=kmap[]",
+		`"url": "https://a.example/mcp?api_key=${input:k}"`:                 "",
+		`"url": "https://a.example/mcp", "headers": {"PRIVATE-TOKEN": "k"}`: "",
+	} {
+		p, err := planFor(t, inBin.Install, "mcp.json", `{"servers": {"a": {`+entry+`}}}`)
+		got := ""
+		for _, r := range p.Untried {
+			got += r.Key()
+		}
+		if err != nil || got != want || p.Changes[0].Outcome != Wrapped {
+			t.Errorf("%s: tries %q, with %+v, %v", entry, got, p.Changes, err)
 		}
 	}
 }
@@ -71,15 +115,20 @@ func TestRoundTripOfRemoteEntries(t *testing.T) {
 func TestUninstallAfterTheClientRewroteItsFile(t *testing.T) {
 	for name, original := range map[string]string{
 		"a.json": `{"servers": {"none": {"command": "a"}, "empty": {"command": "a", "args": []},
+			"key": {"serverUrl": "https://a.example/?k=1"}, "both": {"url": "https://a.example/?k=1", "headers": {"A": "b"}},
 			"web": {"type": "http", "url": "https://a.example/", "headers": {"Authorization": "x"}}}}`,
-		"a.toml": "[mcp_servers]\nnone = {command = 'a'}\nempty = {command = 'a', args = []}\nweb = {url = 'https://a.example/', bearer_token_env_var = 'T'}",
+		"a.toml": "[mcp_servers]\nnone = {command = 'a'}\nempty = {command = 'a', args = []}\nweb = {url = 'https://a.example/', bearer_token_env_var = 'T'}\n" +
+			"key = {url = 'https://a.example/?k=1', http_headers = {A = 'b'}}\nboth = {url = 'https://a.example/', bearer_token_env_var = 'T', env_http_headers = {A = 'B'}}",
 	} {
 		wrapped := decode(t, name, edited(t, inBin.Install, name, original))
+		if servers, ok := wrapped["mcp_servers"].(map[string]any); ok {
+			delete(servers["both"].(map[string]any), "unused_env_http_headers") // as Codex does
+		}
 		rewritten, err := json.Marshal(wrapped, json.Deterministic(true), jsontext.Multiline(true))
 		if isTOML(name) {
 			rewritten, err = toml.Marshal(wrapped)
 		}
-		if err != nil || strings.Count(string(rewritten), inBin.Binary) != 3 {
+		if err != nil || strings.Count(string(rewritten), inBin.Binary) != 5 {
 			t.Fatalf("%v in\n%s", err, rewritten)
 		}
 		if got := edited(t, inBin.Uninstall, name, string(rewritten)); !reflect.DeepEqual(decode(t, name, got), decode(t, name, original)) {
@@ -90,21 +139,17 @@ func TestUninstallAfterTheClientRewroteItsFile(t *testing.T) {
 
 func TestUnsafeRemoteEntriesAreLeftAlone(t *testing.T) {
 	const signed = `"headers": {"Authorization": "x"}, `
-	proxied := Wrapper{Network: "HTTPS_PROXY"}
+	proxied := Wrapper{Network: map[string]string{"HTTPS_PROXY": "http://me:x@proxy.example"}, SpecialNetwork: true}
 	for _, c := range []struct {
 		do            func(File) (Plan, error)
 		entry, reason string
 	}{
-		{inBin.Install, `"url": "https://a.example/mcp", "headers": {"X-Team": "b"}`, "own OAuth"},
-		{inBin.Install, signed + `"url": "https://a.example/mcp", "oauth": {}`, `"oauth"`},
-		{inBin.Install, signed + `"url": "https://a.example/mcp", "env": {}`, `"env"`},
-		{inBin.Install, signed + `"url": "https://a.example/mcp?k=1"`, "secret"},
-		{inBin.Install, signed + `"url": "https://a.example/abcdefghijklmnopqrstuvwxyz/mcp"`, "secret"},
-		{inBin.Install, signed + `"url": "${BASE}/mcp"`, "secret"},
+		{inBin.Install, `"url": "https://a.example/mcp", "headersHelper": "./token"`, `"headersHelper"`},
+		{inBin.Install, `"url": "https://a.example/mcp", "authProviderType": "google_credentials"`, `"authProviderType"`},
+		{inBin.Install, `"url": "https://${input:host}/mcp"`, "${input:host} has no value"},
+		{inBin.Install, `"url": "https://a.example/mcp", "command": "a"`, "both"},
 		{inBin.Install, signed + `"url": "unix:///run/mcp"`, "not an HTTP"},
-		{inBin.Install, signed + `"url": "https://a.example/mcp", "type": "sse"`, "HTTP+SSE"},
-		{inBin.Install, signed + `"url": "https://a.example/sse", "type": "http"`, "HTTP+SSE"},
-		{inBin.Install, signed + `"url": "https://a.example/v1"`, "HTTP+SSE"},
+		{inBin.Uninstall, `"command": "decklog", "args": ["run", "--url", "https://a.example/mcp"]`, "by hand"},
 		{inBin.Install, signed + `"\u0075rl": "https://a.example/mcp"`, "give back"},
 		{inBin.Install, `"url": "https://a.example/mcp", "headers": {"Api-Key": "a", "api_key": "b"}`, "give back"},
 		{proxied.Install, signed + `"url": "https://a.example/mcp"`, "HTTPS_PROXY"},

@@ -24,7 +24,7 @@ type node struct {
 	start, end int
 	children   []*node
 
-	// Of a table's child:
+	// Of a table's child. An item of a JSON list has keyStart and inBraces too.
 	key              string
 	keyStart, keyEnd int
 	mentions         []int // where its key ends, each time that it is written
