@@ -64,6 +64,14 @@ func startRemoteServers(ts *testscript.TestScript, _ bool, _ []string) {
 			streamable.ServeHTTP(w, r)
 		}
 	})
+	stateless := mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: true})
+	mux.HandleFunc("/modern", func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Mcp-Method") == "" {
+			w.WriteHeader(http.StatusBadRequest)
+		} else {
+			stateless.ServeHTTP(w, r)
+		}
+	})
 	mux.HandleFunc("/page", func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>Welcome</html>")) })
 	contacted := ts.MkAbs("contacted")
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

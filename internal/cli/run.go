@@ -25,6 +25,7 @@ import (
 
 type runFlags struct {
 	name, timeout            string
+	helperVariable           string
 	url, urlVariable         string
 	headers, headerVariables []string
 	readOnly                 bool
@@ -55,6 +56,7 @@ it off the command line. If the server asks for a sign-in, run 'decklog login UR
 	cmd.MarkFlagsMutuallyExclusive("url", "url-env")
 	cmd.Flags().StringArrayVar(&flags.headers, "header", nil, "a header for --url, as `'NAME: VALUE'`; may be repeated")
 	cmd.Flags().StringArrayVar(&flags.headerVariables, "header-env", nil, "a header for --url whose value is in a variable, as `NAME=VARIABLE`, with a final ? if it may be unset; may be repeated")
+	cmd.Flags().StringVar(&flags.helperVariable, "headers-helper-env", "", "the `VARIABLE` that holds a shell command which prints headers for --url as a JSON object")
 	cmd.Flags().Bool("keep-args", false, "tells uninstall that the client's entry had an empty list of args")
 	cmd.Flags().String("was", "", "tells uninstall how the client's entry named its URL and transport")
 	cmd.Flag("keep-args").Hidden, cmd.Flag("was").Hidden = true, true
@@ -102,6 +104,14 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		grants := oauth.NewGrants(e.Store, e.Key, e.Guard.Log)
 		defer grants.Close()
 		options := upstream.RemoteOptions{Tokens: a.tokens(grants, address)}
+		if flags.helperVariable != "" {
+			helper := &headersHelper{command: os.Getenv(flags.helperVariable), remote: remote, fixed: header, env: append(
+				e.Guard.Settings().Config.ServerEnviron(), "CLAUDE_CODE_MCP_SERVER_NAME="+flags.name, "CLAUDE_CODE_MCP_SERVER_URL="+address.String())}
+			if err := helper.run(ctx); err != nil {
+				return err
+			}
+			options.Tokens = helper
+		}
 		door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, options) }
 		door.Run(ctx)
 		return nil

@@ -23,7 +23,7 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 		return nil, nil, usageErrorf("name the server's command, as in: decklog run -- npx -y some-server, or give its --url")
 	case f.url != "" && len(argv) > 0:
 		return nil, nil, usageErrorf("give either --url or a command, and put quotes around each --header")
-	case f.url == "" && len(f.headers)+len(f.headerVariables) > 0:
+	case f.url == "" && len(f.headers)+len(f.headerVariables)+len(f.helperVariable) > 0:
 		return nil, nil, usageErrorf("--header goes with --url")
 	case f.url == "":
 		return nil, nil, nil

@@ -12,8 +12,8 @@ import (
 // Try returns nil if a client could use the server. It makes a handshake and lists
 // the tools, since many servers ask for a sign-in only then. It calls no tool.
 func (r *Remote) Try(ctx context.Context, o RemoteOptions) error {
-	t := &trial{answers: make(chan Incoming, 1), ended: make(chan error, 1)}
-	t.conn = r.Dial(t, o)
+	t := trial{stream: inbox{answers: make(chan Incoming, 1), ended: make(chan error, 1)}}
+	t.conn = r.Dial(t.stream, o)
 	defer t.conn.Close(ctx)
 	params := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"decklog","version":"1"}}`, wire.Revisions[1])
 	answer, err := t.ask(ctx, &Message{Frame: wire.Request(wire.Quote("initialize"), wire.MethodInitialize, params)})
@@ -38,13 +38,12 @@ var (
 
 // trial is a client that has one request open at a time.
 type trial struct {
-	conn    Conn
-	answers chan Incoming
-	ended   chan error
+	conn   Conn
+	stream inbox // the server's own, which brings the answers over HTTP+SSE
 }
 
-func (t *trial) ask(ctx context.Context, m *Message) (wire.Frame, error) {
-	response := &trial{answers: t.answers, ended: make(chan error, 1)}
+func (t trial) ask(ctx context.Context, m *Message) (wire.Frame, error) {
+	response := inbox{answers: t.stream.answers, ended: make(chan error, 1), awaitsOne: true}
 	m.Context, m.Response = ctx, response
 	t.conn.Send(m)
 	select {
@@ -52,7 +51,7 @@ func (t *trial) ask(ctx context.Context, m *Message) (wire.Frame, error) {
 		if err != nil && !errors.Is(err, ErrAccepted) {
 			return wire.Frame{}, err
 		}
-		if err == nil && m.IsRequest() && len(t.answers) == 0 {
+		if err == nil && m.IsRequest() && len(response.answers) == 0 {
 			return wire.Frame{}, errNotMCP
 		}
 	case <-ctx.Done():
@@ -62,32 +61,39 @@ func (t *trial) ask(ctx context.Context, m *Message) (wire.Frame, error) {
 		return wire.Frame{}, nil
 	}
 	select {
-	case in := <-t.answers:
+	case in := <-response.answers:
 		if in.Fault == nil && in.Error != nil {
 			in.Fault = fmt.Errorf("%w, code %d", errRefused, in.ErrorCode()) // its text may echo a secret
 		}
 		return in.Frame, in.Fault
-	case err := <-t.ended:
+	case err := <-t.stream.ended:
 		return wire.Frame{}, cmp.Or(err, errBroken)
 	case <-ctx.Done():
 		return wire.Frame{}, ctx.Err()
 	}
 }
 
-func (t *trial) Receive(in Incoming) bool {
+// inbox is a Receiver that never blocks.
+type inbox struct {
+	answers   chan Incoming
+	ended     chan error
+	awaitsOne bool
+}
+
+func (b inbox) Receive(in Incoming) bool {
 	if !in.IsResponse() {
 		return false
 	}
 	select {
-	case t.answers <- in:
+	case b.answers <- in:
 	default: // nobody asked for it
 	}
-	return true
+	return b.awaitsOne
 }
 
-func (t *trial) End(err error) {
+func (b inbox) End(err error) {
 	select {
-	case t.ended <- err:
+	case b.ended <- err:
 	default:
 	}
 }

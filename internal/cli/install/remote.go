@@ -21,6 +21,8 @@ const (
 	wasFlag = "--was"
 	// urlVariable holds a URL that may be a secret.
 	urlVariable = "MCP_SERVER_URL"
+	// helperKey is Claude Code's command that prints headers, and helperVariable holds it.
+	helperKey, helperVariable, helperFlag = "headersHelper", "MCP_HEADERS_HELPER", "--headers-helper-env"
 	// parkedPrefix sets aside a key that a stdio server would take up or refuse.
 	parkedPrefix = "unused_"
 
@@ -29,7 +31,7 @@ const (
 
 var (
 	urlKeys    = []string{"httpUrl", "url", "serverUrl"} // the first that an entry has counts
-	parkedKeys = slices.Concat(urlKeys, []string{"args", "env", "envFile", "cwd", variablesKey, headerVariablesKey, "oauth", "auth", "scopes", "oauth_resource"})
+	parkedKeys = slices.Concat(urlKeys, []string{"args", "env", "envFile", "cwd", variablesKey, headerVariablesKey, helperKey, "oauth", "auth", "scopes", "oauth_resource"})
 
 	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+$`) })
 	// A user, a query, a placeholder, or a part of the path as long as a token.
@@ -114,6 +116,9 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 	if isPrivate(address.text) {
 		target, added[urlVariable] = []string{"--url-env", urlVariable}, e.written(address)
 		literals, shown = quote(target...), shown+" (its URL moves to env)"
+	}
+	if helper := e.get(helperKey); helper != nil {
+		headerFlags, added[helperVariable] = append(headerFlags, helperFlag, helperVariable), e.written(helper)
 	}
 	if headerFlags != nil {
 		shown += " (its headers move to env)"

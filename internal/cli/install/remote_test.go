@@ -69,6 +69,12 @@ func TestRoundTripOfRemoteEntries(t *testing.T) {
 				`"--url-env", "MCP_SERVER_URL"], "environment": {"MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "enabled": true}}}`,
 		},
 		{
+			"helper.json",
+			`{"mcpServers": {"a": {"url": "https://a.example/mcp", "headersHelper": "$HOME/token"}}}`,
+			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("url") + `"--url", "https://a.example/mcp", "--headers-helper-env", "MCP_HEADERS_HELPER"], ` +
+				`"env": {"MCP_HEADERS_HELPER": "$HOME/token"}, "unused_headersHelper": "$HOME/token"}}}`,
+		},
+		{
 			"variables.toml",
 			"[mcp_servers.a]\nurl = 'https://a.example/mcp?k=1'\nenv_http_headers = {PRIVATE-TOKEN = 'T'}\n",
 			"[mcp_servers.a]\ncommand = \"/bin/decklog\"\nargs = " + was("url") + `"--url-env", "MCP_SERVER_URL", "--header-env", "PRIVATE-TOKEN=T?"]` +
@@ -144,7 +150,7 @@ func TestUnsafeRemoteEntriesAreLeftAlone(t *testing.T) {
 		do            func(File) (Plan, error)
 		entry, reason string
 	}{
-		{inBin.Install, `"url": "https://a.example/mcp", "headersHelper": "./token"`, `"headersHelper"`},
+		{inBin.Install, `"url": "https://a.example/mcp", "headersHelper": "./token ${A}"`, `"headersHelper"`},
 		{inBin.Install, `"url": "https://a.example/mcp", "authProviderType": "google_credentials"`, `"authProviderType"`},
 		{inBin.Install, `"url": "https://${input:host}/mcp"`, "${input:host} has no value"},
 		{inBin.Install, `"url": "https://a.example/mcp", "command": "a"`, "both"},

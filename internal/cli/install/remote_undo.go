@@ -35,7 +35,9 @@ func (e entry) unwrapRemote(at int) step {
 	}
 	added := slices.DeleteFunc(slices.Clone(env.members()), func(n *node) bool { return slices.Contains(headers, n) })
 	// A variable of the user's own has no place in a remote entry.
-	r.require(urlKey != "" && !slices.ContainsFunc(added, func(n *node) bool { return n != address && !slices.Contains(networkVariables, n.key) }))
+	r.require(urlKey != "" && !slices.ContainsFunc(added, func(n *node) bool {
+		return n != address && n.key != helperVariable && !slices.Contains(networkVariables, n.key)
+	}))
 	if r.failed {
 		return leave("a remote server that was wrapped by hand, or whose headers or env were changed since")
 	}
@@ -82,6 +84,8 @@ func (r *respelling) envToHeaders() (urlKey string, headers []*node) {
 			fromCodex = append(fromCodex, strings.Join(quote(name, strings.TrimSuffix(variable, "?")), " = "))
 		case flag == "--header" && len(passed.items()) > 0 && argv[i+1] == bearerHeader(passed.items()[0].text):
 			urlKey, bearer = cmp.Or(urlKey, "url"), passed.items()[0]
+		case flag == helperFlag && env.get(helperVariable) != nil:
+			r.restore(helperKey, r.written(env.get(helperVariable)))
 		case strings.HasPrefix(flag, "--header"):
 			r.failed = true
 		}
@@ -95,8 +99,15 @@ func (r *respelling) envToHeaders() (urlKey string, headers []*node) {
 		r.gone = append(r.gone, passed)
 	}
 	r.require(len(others) == len(fromCodex))
-	if fromCodex != nil && r.get(parkedPrefix+headerVariablesKey) == nil { // Codex keeps no unknown key when it rewrites its servers
-		r.add(r.addKey(r.command, headerVariablesKey, "{"+strings.Join(fromCodex, ", ")+"}"))
+	if fromCodex != nil {
+		r.restore(headerVariablesKey, "{"+strings.Join(fromCodex, ", ")+"}")
 	}
 	return urlKey, headers
+}
+
+// restore adds a key that was parked, if the client has since rewritten the entry without it.
+func (r *respelling) restore(key, literal string) {
+	if r.get(parkedPrefix+key) == nil {
+		r.add(r.addKey(r.command, key, literal))
+	}
 }

@@ -81,8 +81,8 @@ func (w Wrapper) wrapRemote(f File, e entry) step {
 		return w.leaveUntil(f, "its headers or keys are written in a way that uninstall could not give back; write them as plain names and strings")
 	}
 	remote, unknown := e.remote()
-	// Behind a proxy or a private authority, a credential is not all that it takes.
-	if e.hasCredential() && (!w.SpecialNetwork || strings.HasPrefix(remote.URL, "http:")) || unknown != "" && hasCredential(e.address().text) {
+	// Behind a proxy or a private authority, a credential is not all that it takes. A helper is never run here.
+	if e.hasCredential() && (!w.SpecialNetwork || e.get(helperKey) != nil || strings.HasPrefix(remote.URL, "http:")) || unknown != "" && hasCredential(e.address().text) {
 		return s
 	}
 	bare, _, _ := strings.Cut(e.address().text, "?") // a sign-in does not depend on the query
@@ -117,7 +117,9 @@ func (w Wrapper) remoteObstacle(e entry) string {
 			return "it has both a command and a URL; remove one"
 		case e.oneList && (parked || n.key == e.envKey()): // opencode refuses keys that it does not know
 			return fmt.Sprintf("a local server cannot have its %q; remove that", n.key)
-		case !parked && connects().MatchString(n.key), n.key == headerVariablesKey && !e.inTOML:
+		// In env, the client would fill in a helper's ${…} before the shell could.
+		case n.key == helperKey && (onWindows || !n.is(kindString) || strings.Contains(n.text, "${")),
+			!parked && connects().MatchString(n.key), n.key == headerVariablesKey && !e.inTOML:
 			return fmt.Sprintf("its %q is a way to connect that only the client has; replace it by headers, or by a sign-in", n.key)
 		}
 	}
@@ -131,7 +133,7 @@ func (w Wrapper) remoteObstacle(e entry) string {
 
 func (e entry) hasCredential() bool {
 	headers := slices.Concat(e.get(e.headersKey()).members(), e.codex(headerVariablesKey).members())
-	return e.codex(bearerKey) != nil || slices.ContainsFunc(headers, func(h *node) bool { return credential().MatchString(h.key) })
+	return e.codex(bearerKey) != nil || e.get(helperKey) != nil || slices.ContainsFunc(headers, func(h *node) bool { return credential().MatchString(h.key) })
 }
 
 // hasCredential reports whether a URL's query names one.
