@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -120,6 +121,9 @@ func TestEveryFrontDoorGivesTheSameRows(t *testing.T) {
 	}
 }
 
+// Each door says how to approve in the way that is open to its caller: a command with its home, or a link.
+var howToApprove = regexp.MustCompile(`Ask the user to [^"]*, then repeat`)
+
 // behave takes the table through one door, and checks each answer and row.
 func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour) behaviourRecord {
 	home := rig.NewHome(t, fmt.Sprintf(behaviourConfig, door.startUpstream(t)))
@@ -160,7 +164,8 @@ func behave(t *testing.T, door behaviourDoor, revision string, table []behaviour
 	var record behaviourRecord
 	for i, b := range table {
 		id := behaviourDecode[struct{ ID string }](t, lines[i]).ID
-		row := behaviourDecode[behaviourRow](t, bytes.ReplaceAll(lines[i], []byte(approval), []byte("ID")))
+		line := howToApprove.ReplaceAll(lines[i], nil)
+		row := behaviourDecode[behaviourRow](t, bytes.ReplaceAll(line, []byte(approval), []byte("ID")))
 		if row.String() != b.row || row.Server != "orders" || row.Client != "tester" || row.TraceID != behaviourTrace {
 			t.Errorf("want the row %q, got %s", b.row, lines[i])
 		}

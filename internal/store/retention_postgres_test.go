@@ -13,7 +13,7 @@ import (
 // vacuum does what autovacuum does in its own time.
 func vacuum(t *testing.T, s *Store) {
 	t.Helper()
-	if _, err := s.db.(*postgresDB).pool.Exec(`VACUUM calls, call_terms`); err != nil {
+	if _, err := s.db.(*postgresDB).pool.Exec(`VACUUM calls, call_terms, call_grams`); err != nil {
 		t.Fatal(err)
 	}
 }

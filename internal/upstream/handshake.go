@@ -108,7 +108,12 @@ func (c *remoteConn) current(ctx context.Context, renew bool) (*session, error) 
 	}
 	ctx, cancel := context.WithTimeout(ctx, stepWait)
 	defer cancel()
-	return c.renew(ctx, s)
+	renewed, err := c.renew(ctx, s)
+	if err != nil && !errors.Is(err, guard.ErrUnreached) && ctx.Err() == nil {
+		// What lost the session may have closed a connection that still looked idle.
+		return c.renew(ctx, s)
+	}
+	return renewed, err
 }
 
 // renew repeats the client's handshake, unseen by the client.

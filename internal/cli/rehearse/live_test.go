@@ -2,6 +2,7 @@ package rehearse
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -62,6 +63,10 @@ func record(t *testing.T, r *rand.Rand, yaml string) (log Log, asked map[string]
 	ctx, h := t.Context(), home.Home{Dir: t.TempDir()}
 	cfg, _ := compiled(t, yaml)
 	cfg.Path = ""
+	fresh := must(store.Open(h.Database()))(t)
+	if err := errors.Join(fresh.TrustClock(ctx), fresh.Close()); err != nil { // or the fake clock is one that has jumped
+		t.Fatal(err)
+	}
 	e := must(engine.Open(engine.Options{Home: h, Config: cfg, Log: slog.New(slog.DiscardHandler)}))(t)
 	server := e.Guard.NewServer(guard.Upstream{Workspace: "default", Name: "shop",
 		List: func(context.Context, []byte) ([]byte, error) { return []byte(liveTools), nil }})

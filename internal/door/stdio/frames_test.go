@@ -102,7 +102,7 @@ func TestMalformedFramesGetAnErrorAndTheConnectionLives(t *testing.T) {
 		w.client.expect(c[1:]...)
 	}
 	w.quiet()
-	w.expectRows("get ok", "get invalid_request", "get invalid_request", "delete invalid_request", "delete invalid_request", "get too_large")
+	w.expectRows("get ok", "get invalid_request", "get invalid_request", "delete invalid_request", "delete invalid_request", "get too_large too_many_records")
 }
 
 func TestFramesPastTheCapFailOnlyTheirCall(t *testing.T) {
