@@ -32,7 +32,9 @@ func CallLog(level Level, id, tool, outcome string, took time.Duration) []byte {
 // server/discover, and reports whether it was missing.
 func AddLogging(f Frame) (Frame, bool) {
 	capabilities := Get(f.Result, "capabilities")
-	if !IsObject(f.Result) || !absent(Get(capabilities, "logging")) {
+	// Some servers answer a server/discover with {}. Codex gets over that, but not if it gains a member.
+	introduces := capabilities != nil || Get(f.Result, "protocolVersion") != nil || Get(f.Result, "supportedVersions") != nil
+	if !introduces || !absent(Get(capabilities, "logging")) {
 		return f, false
 	}
 	return f.With("result", Set(f.Result, "capabilities", Set(capabilities, "logging", []byte("{}")))), true
