@@ -7,11 +7,11 @@ import (
 
 // process is what the system tells of one.
 type process struct {
-	identity string // no other process has had it, though its pid be reused
-	parent   int
-	started  int64 // in the system's own unit
-	argv     []string
-	stdin    string // names the pipe or socket that it reads; "other" if it is neither, and "" if unknown
+	identity    string // no other process has had it, though its pid be reused
+	pid, parent int
+	started     int64 // in the system's own unit
+	argv        []string
+	stdin       string // names the pipe or socket that it reads; "other" if it is neither, and "" if unknown
 }
 
 const (
@@ -35,11 +35,13 @@ func findClient(pid int, inspect func(pid int) (process, error)) process {
 	if err != nil {
 		return process{}
 	}
+	child.pid = pid
 	for range maxLaunchers {
 		p, err := inspect(child.parent)
 		if err != nil || p.started > child.started { // on Windows an orphan keeps its parent's pid
 			break
 		}
+		p.pid = child.parent
 		if !p.launched(child) {
 			return p
 		}

@@ -32,6 +32,9 @@ const (
 	ToolListMissing Code = "tool_list_missing" // the server gave no tool list
 	InvalidResult   Code = "invalid_result"    // the result breaks the outputSchema
 	TooManyRecords  Code = "too_many_records"  // the call named more records than a row keeps
+
+	OutcomeUnconfirmed Code = "outcome_unconfirmed" // the client did not tell its hook how the call ended
+	FaultyConfig       Code = "faulty_config"       // a hook could not use the configuration as it was saved
 )
 
 // Errors lists every code that a failed call can have.

@@ -99,7 +99,7 @@ func (w *watcher) consider(v version) (settled bool, err error) {
 	}
 	switch line, midLine := cutShort(w.good.Source, v.data); {
 	case midLine:
-		return true, &Error{File: path, Line: line, Msg: "the file stops in the middle of this line, as if half saved (if that is meant, end the line)"}
+		return true, halfSaved(path, line)
 	case line > 0 && time.Since(w.since) < shortenedWait:
 		return false, nil
 	case err != nil:
@@ -115,6 +115,10 @@ func (w *watcher) consider(v version) (settled bool, err error) {
 		w.report(&Error{File: path, Msg: "a change to " + strings.Join(pending, ", ") + " needs a restart; the rest is in force"})
 	}
 	return true, nil
+}
+
+func halfSaved(path string, line int) error {
+	return &Error{File: path, Line: line, Msg: "the file stops in the middle of this line, as if half saved (if that is meant, end the line)"}
 }
 
 // cutShort returns the line on which data stops if it is only the beginning of

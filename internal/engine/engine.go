@@ -20,6 +20,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/definition"
+	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -41,6 +42,8 @@ type Options struct {
 	Log        *slog.Logger
 	// Dashboard is the URL of the one that this process serves, unless dashboard_url says otherwise.
 	Dashboard string
+	// Brief is for a process that handles one event. It runs no chores, and follows no changes.
+	Brief bool
 	// Metrics makes the engine count calls for Prometheus.
 	Metrics bool
 	// CheckReload, if set, can refuse a changed configuration before any of it is applied.
@@ -95,7 +98,7 @@ func Open(o Options) (*Engine, error) {
 		Recorder: e.Recorder, Store: e.Store, Committer: admission.New(e.Store, o.Log),
 		Approvals: approval.NewDesk(e.Store, e.Key), Keys: audit.NewKeys(e.Key), Log: o.Log,
 		Sealer: definition.NewSealer(e.Key), Bodies: sealed.NewSealer(e.Key), Copies: filepath.Join(o.Home.Dir, "pins"),
-		Hints: o.Home.Hints(o.Config.Path), Dashboard: o.Dashboard,
+		Hints: o.Home.Hints(o.Config.Path), Dashboard: o.Dashboard, Handover: handover.In(o.Home, e.Store.ID()),
 	}
 	if o.Metrics {
 		e.Counts = telemetry.NewCounts()
@@ -105,10 +108,14 @@ func Open(o Options) (*Engine, error) {
 	}
 	e.Guard = guard.New(parts, guard.Settings{Config: o.Config, Policy: rules})
 
-	e.markInForce(o.Config)
-	e.NotePolicy(o.Workspaces...)
 	ctx, stop := context.WithCancel(context.Background())
 	e.stopChores = stop
+	if o.Brief {
+		return e, nil
+	}
+	e.markInForce(o.Config)
+	e.NotePolicy(o.Workspaces...)
+	e.Guard.KeepEndingAbandoned()
 	e.chores.Go(e.mentionStranded)
 	e.chores.Go(func() { e.followConfig(ctx) })
 	e.chores.Go(func() { e.notePolicies(ctx) })

@@ -11,7 +11,9 @@ import (
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
-func (f *Flight) gated() bool { return f.decision.Approval != nil && f.row.Continues == "" }
+func (f *Flight) gated() bool {
+	return f.decision.Approval != nil && f.row.Continues == "" && !f.approvedAtHook()
+}
 
 func (f *Flight) needsPerson() bool { return f.gated() && !f.decision.Approval.Auto }
 
@@ -70,6 +72,9 @@ func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 func (f *Flight) decided(ctx context.Context, a approval.Approval) approval.Approval {
 	if f.heldUntil.IsZero() {
 		f.heldUntil = time.Now().Add(f.decision.Approval.Wait)
+	}
+	if f.Hook != nil && f.Hook.HoldUntil.Before(f.heldUntil) {
+		f.heldUntil = f.Hook.HoldUntil
 	}
 	if a.State != approval.Pending {
 		return a

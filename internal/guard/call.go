@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/wire"
@@ -31,6 +32,9 @@ type Call struct {
 
 	// Header is the HTTP request's, if there is one. It may name a trace.
 	Header http.Header
+
+	Hook  *Hook          // nil unless the source is one
+	prior *handover.Call // what an earlier hook did for the call
 
 	// Waiting, if set, is called when Admit is about to block, so that the next
 	// call can be decided meanwhile. It may be called more than once.
@@ -65,6 +69,7 @@ func (c Caller) identity() string { return cmp.Or(c.KeyID, c.User) }
 // Session is what a limit "per: session" counts over.
 type Session struct {
 	id      string
+	shared  string               // names it in the home and the store, if other processes count it too
 	root    atomic.Pointer[root] // once the client has given one
 	counter policy.Counter
 	// unsettled is read-locked by each call that has been counted but may yet

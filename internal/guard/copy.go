@@ -1,11 +1,12 @@
 package guard
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/decklog/decklog/internal/home"
 )
 
 // The home keeps a copy of the names and pins that the store has given, for a
@@ -28,21 +29,7 @@ func readCopy[T any](path string) (none T) {
 // writeCopy removes a copy that it cannot bring up to date.
 func writeCopy[T any](path string, value T) {
 	data, err := json.Marshal(value)
-	if err != nil || replace(path, data) != nil {
+	if err != nil || home.Replace(path, data) != nil {
 		_ = os.Remove(path)
 	}
-}
-
-func replace(path string, data []byte) error {
-	_ = os.Mkdir(filepath.Dir(path), 0o700) // but never a home that has been deleted
-	draft, err := os.CreateTemp(filepath.Dir(path), "*.tmp")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(draft.Name())
-	_, err = draft.Write(data)
-	if err := errors.Join(err, draft.Close()); err != nil {
-		return err
-	}
-	return os.Rename(draft.Name(), path)
 }

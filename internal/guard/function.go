@@ -16,8 +16,18 @@ func (g *Guard) NewFunction(u Upstream, name string, effect call.Effect) *Server
 	if err != nil {
 		known = call.Destructive
 	}
-	t := &tool{name: name, Definition: admission.Definition{Name: redact.Label(name), Effect: known,
-		Declared: effect == call.Destructive, Hash: g.Keys.Bytes("function", []byte(name), []byte(known))}}
+	return g.newLone(u, name, known.Set(), effect == call.Destructive)
+}
+
+// NewBuiltIn is NewFunction for one call to an agent's own tool.
+func (g *Guard) NewBuiltIn(u Upstream, name string, effects call.EffectSet) *Server {
+	return g.newLone(u, name, effects, false)
+}
+
+func (g *Guard) newLone(u Upstream, name string, effects call.EffectSet, declared bool) *Server {
+	effect := effects.Heaviest()
+	t := &tool{name: name, Definition: admission.Definition{Name: redact.Label(name), Effect: effect, Others: effects &^ effect.Set(),
+		Declared: declared, Hash: g.Keys.Bytes("function", []byte(name), []byte(effect))}}
 	never := time.Now().AddDate(100, 0, 0)
 	s := g.NewServer(u)
 	s.list = &toolList{tools: map[string]*tool{name: t}, complete: true, asOf: never, expires: never}

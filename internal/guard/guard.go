@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/definition"
+	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/recent"
@@ -56,6 +57,7 @@ type Parts struct {
 	Sealer    *definition.Sealer
 	Bodies    *sealed.Sealer
 	Copies    string // the folder for copies of names and pins
+	Handover  *handover.Folder
 	Hints     home.Hints
 	Dashboard string // the URL of this process's own, if others can open it
 	Log       *slog.Logger

@@ -35,7 +35,7 @@ func (f *Flight) committed(ctx context.Context) *refusal {
 // commit checks pause and stored limits, spends the approval and writes the
 // intent, in one transaction. outrun says that the approval was no longer there.
 func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal, outrun bool) {
-	audited := f.effect().Changes() || f.gated() || f.approval != ""
+	audited := (f.effect().Changes() || f.gated()) && !f.intended || f.approval != ""
 	if !audited && len(stored) == 0 {
 		return nil, false
 	}
@@ -59,7 +59,7 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	case verdict.Warned:
 		f.warn(call.RateLimited)
 	}
-	f.intended = audited
+	f.intended = f.intended || audited
 	return nil, false
 }
 

@@ -2,6 +2,7 @@ package guard
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -35,10 +36,15 @@ func (f *Flight) limits() (session, stored []policy.Limit) {
 		return nil, nil
 	}
 	for _, l := range f.decision.Limits {
-		if l.Per == policy.PerSession {
-			session = append(session, l)
-		} else {
+		switch shared := f.sharedSession(); {
+		case f.prior != nil && slices.Contains(f.prior.Charged, l.ID):
+		case l.Per != policy.PerSession:
 			stored = append(stored, l)
+		case shared != "":
+			l.ID += "@" + shared
+			stored = append(stored, l)
+		default:
+			session = append(session, l)
 		}
 	}
 	return session, stored

@@ -53,6 +53,9 @@ func (h Home) Journals() string { return filepath.Join(h.Dir, "journals") }
 // Limits is the folder of the counts that hold while the store cannot be written.
 func (h Home) Limits() string { return filepath.Join(h.Dir, "limits") }
 
+// Hooks is the folder of what hooks leave for each other and for wrappers.
+func (h Home) Hooks() string { return filepath.Join(h.Dir, "hooks") }
+
 // KeyFile is the path of the key that applies when none is named.
 func (h Home) KeyFile() string { return filepath.Join(h.Dir, "key") }
 

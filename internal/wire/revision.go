@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -59,6 +60,11 @@ func ParseMeta(raw []byte) Meta {
 		}
 	}
 	return m
+}
+
+// HookCallID returns the id by which Claude Code or Codex named the call to its hooks.
+func (m Meta) HookCallID() string {
+	return cmp.Or(String(Get(m.raw, "claudecode/toolUseId")), String(Get(m.raw, "callId")))
 }
 
 // SetMeta returns a copy of params or a result in which one key of _meta is set.

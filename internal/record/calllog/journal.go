@@ -34,6 +34,9 @@ func storePrefix(dir, storeID string) string {
 	return fmt.Sprintf("%x-", sum[:8])
 }
 
+// StorePrefix is the same for other files that a home keeps for one store.
+func StorePrefix(journals, storeID string) string { return storePrefix(journals, storeID) }
+
 func journalLock(name string) *flock.Flock {
 	return flock.New(name+lockSuffix, flock.SetPermissions(0o600))
 }

@@ -25,6 +25,7 @@ type Source string
 const (
 	MCP  Source = "mcp"
 	REST Source = "rest"
+	Hook Source = "hook"
 )
 
 // Row is the record of one call.

@@ -1,0 +1,174 @@
+package guard
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/decklog/decklog/internal/agent"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/meaning"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// selfProtection is the rule that keeps an agent from lifting its own guard by
+// mistake. It sees what a call names, and not what a script does.
+const selfProtection = "self-protection"
+
+// Protected is what an agent's own tools may not change.
+type Protected struct {
+	Paths []string // files and folders
+	// Settings are the ends of the names of files that can hold or disable hooks.
+	// They are protected when they do, or would.
+	Settings []string
+}
+
+// controls are the commands that only a person should give.
+var controls = strings.Fields("approve deny resume install uninstall pin create rotate rekey prune erase restore clear ui hook --reveal")
+
+func (f *Flight) sparesDecklog() *refusal {
+	if f.Fault != nil || !f.effects.Changes() || f.Hook.Protected == nil {
+		return nil
+	}
+	reading := meaning.Read(withVariables(f.Object()), f.base())
+	var what string
+	switch {
+	case slices.ContainsFunc(reading.Commands, controlsDecklog):
+		what = "give decklog this command"
+	case f.Hook.Protected.changedBy(reading, f.Object()):
+		what = "change decklog's home, its configuration or its hooks"
+	default:
+		return nil
+	}
+	return denied(&policy.Denial{Rule: selfProtection, Message: "An agent may not " + what + ". If it is needed, ask the user to do it."})
+}
+
+// withVariables writes out the variables by which a command is likely to name our files.
+func withVariables(arguments []byte) []byte {
+	if !bytes.Contains(arguments, []byte("$")) {
+		return arguments
+	}
+	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "HOME"} {
+		if value := wire.Quote(os.Getenv(name)); len(value) > len(`""`) {
+			arguments = bytes.ReplaceAll(arguments, []byte("${"+name+"}"), value[1:len(value)-1])
+			arguments = bytes.ReplaceAll(arguments, []byte("$"+name), value[1:len(value)-1])
+		}
+	}
+	return arguments
+}
+
+func isDecklog(word string) bool {
+	name, _, _ := strings.Cut(meaning.Program(word), "@")
+	return name == "decklog" || name == meaning.Program(os.Args[0])
+}
+
+func controlsDecklog(c meaning.Command) bool {
+	ours := isDecklog(c.Program) || c.Program == "go" && slices.Contains(c.Args, "run") && slices.ContainsFunc(c.Args, isDecklog)
+	return ours && c.Effects().Changes() && !slices.Contains(c.Args, "--help") && !slices.Contains(c.Args, "--dry-run") &&
+		slices.ContainsFunc(c.Args, func(arg string) bool { return slices.Contains(controls, arg) })
+}
+
+func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
+	var paths []string
+	for _, path := range p.Paths {
+		paths = append(paths, comparablePath(path))
+	}
+	// With whole, the folder around a protected file counts too.
+	hits := func(name string, whole bool) bool {
+		path := comparablePath(name)
+		return slices.ContainsFunc(paths, func(protected string) bool {
+			return Within(path, protected) || strings.HasPrefix(path, protected+"-") && filepath.Ext(protected) == ".db" || matches(path, protected, whole)
+		}) || p.steersHooks(name, arguments)
+	}
+	for _, file := range r.Files {
+		if (file.Changed || len(r.Commands) == 0) && hits(file.Path, false) {
+			return true
+		}
+	}
+	for _, c := range r.Commands {
+		copies := c.Program == "cp" || c.Program == "ln"
+		if !c.Effects().Has(call.Destructive) && !copies || isDecklog(c.Program) {
+			continue
+		}
+		names := slices.DeleteFunc(slices.Clone(c.Args), func(arg string) bool { return arg == "" || arg[0] == '-' })
+		for i, name := range names {
+			path, last := resolve(name, c.Dir), i == len(names)-1
+			switch into := resolve(names[len(names)-1], c.Dir); {
+			case (copies || c.Program == "mv") && !last && hits(filepath.Join(into, filepath.Base(name)), false):
+				return true
+			case copies:
+			case hits(path, c.Program == "rm" || c.Program == "mv" && !last):
+				return true
+			case slices.ContainsFunc(p.Paths, func(protected string) bool { return quotes(name, protected) }):
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// matches reports whether a name or a glob is the path, or with above a folder around it.
+func matches(glob, path string, above bool) bool {
+	for ; ; path = filepath.Dir(path) {
+		if ok, _ := filepath.Match(glob, path); ok || glob == path {
+			return true
+		}
+		if !above || path == filepath.Dir(path) {
+			return false
+		}
+	}
+}
+
+// quotes finds a path in a script, as in python -c "open('…')".
+func quotes(script, path string) bool {
+	return slices.ContainsFunc([]string{"'", `"`, "/"}, func(end string) bool { return strings.Contains(script, path+end) })
+}
+
+func (p Protected) steersHooks(path string, arguments []byte) bool {
+	if !slices.ContainsFunc(p.Settings, func(end string) bool {
+		return strings.HasSuffix(filepath.ToSlash(path), "/"+end) || strings.HasSuffix(filepath.ToSlash(filepath.Dir(path)), "/"+end)
+	}) {
+		return false
+	}
+	has := func(text []byte, part string) bool { return bytes.Contains(text, []byte(part)) }
+	content, _ := os.ReadFile(path) // a new file holds no hook
+	return has(content, "decklog") && has(content, " hook ") ||
+		has(arguments, "disableAllHooks") || has(arguments, "hooksConfig") || filepath.Ext(path) == ".toml" && has(arguments, "hooks")
+}
+
+func resolve(name, dir string) string {
+	if name == "~" || strings.HasPrefix(name, "~/") {
+		return filepath.Join(userHome(), name[1:])
+	}
+	if filepath.IsAbs(name) {
+		return filepath.Clean(name)
+	}
+	return filepath.Join(dir, name)
+}
+
+// comparablePath follows the links in as much of a path as exists.
+func comparablePath(path string) string {
+	const longest = 4096
+	existing, rest := filepath.Clean(path), ""
+	for len(path) < longest && existing != filepath.Dir(existing) {
+		if _, err := os.Stat(existing); err == nil {
+			break
+		}
+		existing, rest = filepath.Dir(existing), filepath.Join(filepath.Base(existing), rest)
+	}
+	path = filepath.Join(agent.RealPath(existing), rest)
+	if runtime.GOOS == "darwin" || runtime.GOOS == "windows" {
+		return strings.ToLower(path)
+	}
+	return path
+}
+
+// Within reports whether path is the folder, or lies in it.
+func Within(path, folder string) bool {
+	inside, err := filepath.Rel(folder, path)
+	return err == nil && filepath.IsLocal(inside)
+}
