@@ -110,6 +110,9 @@ func TestTheToolsOnBothTransportsInBothEras(t *testing.T) {
 					t.Errorf("a list has bodies: %s", text)
 				}
 				c.expect("logs_list", `{"grep":"TIMEOUT","server":"shop"}`, true, failed)
+				c.expect("logs_list", `{"key":"agent","status":"failed"}`, true, failed)
+				c.expect("logs_list", `{"status":429}`, true, `"items":[]`)
+				c.expect("logs_get", `{"id":"Timed out. (decklog call id: `+failed+`)"}`, true, failed)
 				c.expect("logs_runs", `{"server":"decklog"}`, true, `"changes":0`)
 				c.expect("logs_summary", `{"server":"shop"}`, true, `{"refund":{"calls":2,"failed":1,"errors":{"timeout":1}`)
 				for arguments, cause := range map[string]string{`{"limit":0}`: "limit", `{"since":"soon"}`: "since", `{"cursor":"x"}`: "cursor", `{"workspace":"zeta"}`: ""} {
