@@ -134,7 +134,7 @@ func (a *app) account(server string) (account oauth.Account, err error) {
 	account.Workspace = a.workspace
 	for _, s := range cfg.Servers {
 		if s.URL != "" && (s.Name == server || s.URL == text && s.Workspace == a.workspace) {
-			if s.Name == server && s.Headers["Authorization"] != nil {
+			if s.Name == server && (s.ClientCredentials.ID != "" || s.Headers["Authorization"] != nil) {
 				return account, usageErrorf("the configuration gives that server a credential, so it uses no sign-in")
 			}
 			text, account.Header, account.Workspace = s.URL, s.Headers.Clone(), s.Workspace

@@ -22,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/door/gateway"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/upstream/oauth"
 )
 
 type serveFlags struct {
@@ -120,6 +121,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	mux.Handle("/", dashboard)
 	options.Guard, options.Gate, options.LogTools, options.Stderr = e.Guard, gate, logtools.For(e), a.stderr
 	options.Descriptors = server.Descriptors()
+	options.Grants = oauth.NewGrants(e.Store, e.Key, e.Guard.Log)
+	defer options.Grants.Close()
 	g := gateway.New(options)
 	g.Mount(mux)
 

@@ -22,7 +22,7 @@ func (c *Config) ServerEnviron() []string {
 		secrets = append(secrets, c.Store)
 	}
 	for _, s := range c.Servers {
-		secrets = append(secrets, s.URL)
+		secrets = append(secrets, s.URL, s.ClientCredentials.Secret)
 		for _, values := range s.Headers {
 			secrets = append(secrets, values...)
 		}
@@ -42,6 +42,7 @@ func (c *Config) ServerEnviron() []string {
 		if c.inherited != nil && !slices.Contains(c.inherited, pair) || slices.Contains(implied, strings.ToUpper(name)) { // Windows ignores case
 			return true
 		}
+		value = strings.TrimSpace(value) // as a header's and a secret are
 		return value != "" && slices.Contains(named, name) && !slices.Contains(strings.Fields(ordinary), name) &&
 			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(secret, value) })
 	})

@@ -3,6 +3,7 @@ package config
 import (
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 )
 
@@ -16,6 +17,17 @@ type Server struct {
 	Headers   http.Header
 	Workspace string // "default" unless set
 	Profiles  []Profile
+
+	ClientCredentials ClientCredentials
+	CallerHeader      string // tells a server at a URL who is calling
+}
+
+// ClientCredentials get a server's tokens with no person. The zero value is none.
+type ClientCredentials struct {
+	Issuer, ID      string
+	Secret, KeyFile string // one or the other
+	Scope           string // separated by spaces
+	NoResource      bool
 }
 
 // Profile is a narrower view of a server.
@@ -44,12 +56,14 @@ func readServers(v value) []Server {
 	for _, e := range v.entries() {
 		s := Server{Name: e.key, Workspace: "default"}
 		e.value.fields(fields{
-			"command":   func(v value) { s.Command = readCommand(v) },
-			"env":       func(v value) { s.Env = readEnv(v) },
-			"url":       func(v value) { s.URL = v.httpURL() },
-			"headers":   func(v value) { s.Headers = readHeaders(v) },
-			"workspace": func(v value) { s.Workspace = v.text() },
-			"profiles":  func(v value) { s.Profiles = readProfiles(v) },
+			"command":            func(v value) { s.Command = readCommand(v) },
+			"env":                func(v value) { s.Env = readEnv(v) },
+			"url":                func(v value) { s.URL = v.httpURL() },
+			"headers":            func(v value) { s.Headers = readHeaders(v) },
+			"client_credentials": s.ClientCredentials.read,
+			"caller_header":      func(v value) { s.CallerHeader = readCallerHeader(v) },
+			"workspace":          func(v value) { s.Workspace = v.text() },
+			"profiles":           func(v value) { s.Profiles = readProfiles(v) },
 		})
 		switch {
 		case !isName(s.Name):
@@ -58,6 +72,10 @@ func readServers(v value) []Server {
 			v.file.failf(e.line, "server%s needs either a command or a url", quoted(s.Name))
 		case s.Command == nil && s.Env != nil, s.URL == "" && s.Headers != nil:
 			v.file.failf(e.line, "server%s: env goes with a command, and headers with a url", quoted(s.Name))
+		case s.URL == "" && (s.ClientCredentials.ID != "" || s.CallerHeader != ""):
+			v.file.failf(e.line, "server%s: client_credentials and caller_header go with a url", quoted(s.Name))
+		case s.ClientCredentials.ID != "" && s.Headers["Authorization"] != nil:
+			v.file.failf(e.line, "server%s: give client_credentials or an Authorization header, not both", quoted(s.Name))
 		}
 		servers = append(servers, s)
 	}
@@ -101,6 +119,29 @@ func readHeaders(v value) http.Header {
 		headers.Add(e.key, text)
 	}
 	return headers
+}
+
+func (c *ClientCredentials) read(v value) {
+	v.fields(fields{
+		"issuer":           func(v value) { c.Issuer = v.httpURL() },
+		"client_id":        func(v value) { c.ID = v.text() },
+		"client_secret":    func(v value) { c.Secret = strings.TrimSpace(v.text()) },
+		"private_key_file": func(v value) { c.KeyFile = v.path() },
+		"scopes":           func(v value) { c.Scope = strings.Join(readEach(v.some(), value.text), " ") },
+		"resource":         func(v value) { c.NoResource = !v.boolean() },
+	}, "issuer", "client_id")
+	if (c.Secret == "") == (c.KeyFile == "") {
+		v.failf("%s: give either client_secret or private_key_file", v.name)
+	}
+}
+
+func readCallerHeader(v value) string {
+	name := http.CanonicalHeaderKey(v.text())
+	taken := slices.Contains(strings.Fields("Accept Authorization Connection Cookie Host Transfer-Encoding"), name)
+	if !madeOf(name, "-") || taken || strings.HasPrefix(name, "Mcp-") || strings.HasPrefix(name, "Content-") {
+		v.invalid("expected the name of a header that HTTP and MCP do not use, such as X-Caller")
+	}
+	return name
 }
 
 func readProfiles(v value) []Profile {

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/upstream/oauth"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -31,7 +32,8 @@ const (
 type Options struct {
 	Guard  *guard.Guard
 	Gate   *access.Gate
-	Stderr io.Writer // for what stdio servers print
+	Grants *oauth.Grants // sign-ins to remote servers; may be nil
+	Stderr io.Writer     // for what stdio servers print
 
 	Descriptors *fair.Pool // the HTTP server's
 

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
@@ -32,6 +33,7 @@ type server struct {
 	alive   *fair.Pool // its sessions' processes, with those that are stopping
 
 	remote  *upstream.Remote
+	tokens  upstream.Tokens // the remote's
 	command *upstream.Command
 	folder  string                // where the command reads relative paths from
 	shared  map[bool]*relay.Relay // the command's, for callers with no session, by whether they are modern
@@ -52,7 +54,7 @@ func (g *Gateway) newServer(c config.Server) *server {
 	switch {
 	case c.URL != "":
 		address, _ := url.Parse(c.URL) // the configuration has checked it
-		s.remote = upstream.NewRemote(address, c.Headers, log)
+		s.remote, s.tokens = upstream.NewRemote(address, c.Headers, log), g.tokens(c, address)
 	case c.Command != nil:
 		dir, _ := os.Getwd() // without one, relative paths give no record
 		s.folder = agent.ServerFolder(c.Command, dir)
@@ -82,7 +84,8 @@ func signsInToCollector(variable string) bool {
 // update takes a changed configuration, unless that makes it another server.
 func (s *server) update(c config.Server) bool {
 	old := s.config.Load()
-	if c.URL != old.URL || c.Workspace != old.Workspace || !slices.Equal(c.Command, old.Command) || !slices.Equal(c.Env, old.Env) {
+	if c.URL != old.URL || c.Workspace != old.Workspace || !slices.Equal(c.Command, old.Command) || !slices.Equal(c.Env, old.Env) ||
+		c.ClientCredentials != old.ClientCredentials || c.CallerHeader != old.CallerHeader {
 		return false
 	}
 	s.config.Store(&c)
@@ -110,7 +113,7 @@ func (s *server) newRelay(sharing relay.Sharing, dial upstream.Dial) *relay.Rela
 
 // connect returns the relay for a new session, and describes the server to the
 // guard. Nothing is started or contacted yet.
-func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream) {
+func (g *Gateway) connect(a address, caller access.Principal, private bool) (*relay.Relay, guard.Upstream) {
 	s, c, sharing := a.server, a.server.config.Load(), relay.Separate
 	if private {
 		sharing = relay.Private
@@ -130,7 +133,10 @@ func (g *Gateway) connect(a address, private bool) (*relay.Relay, guard.Upstream
 	switch {
 	case s.remote != nil:
 		dial = func(to upstream.Receiver) upstream.Conn {
-			return s.remote.Dial(to, upstream.RemoteOptions{PassThrough: true, Sessionless: !private, Throttle: throttle, Hold: g.holdStream(a.owner)})
+			return s.remote.Dial(to, upstream.RemoteOptions{
+				PassThrough: true, Sessionless: !private, Throttle: throttle, Hold: g.holdStream(a.owner),
+				Tokens: s.tokens, Identity: identity(c.CallerHeader, caller),
+			})
 		}
 	case s.command == nil:
 		described, dial = g.LogTools(a.owner.Workspace, a.owner.ID)

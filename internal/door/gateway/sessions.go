@@ -114,9 +114,9 @@ func (t *sessions) enter(q *request, initialize bool) (*session, error) {
 		if err := t.reserve(a); err != nil {
 			return nil, err
 		}
-		s = t.add(a, true)
+		s = t.add(a, q.caller, true)
 	case s == nil:
-		s = t.add(a, false)
+		s = t.add(a, q.caller, false)
 		t.byAddress[a] = s
 	}
 	s.users++
@@ -124,7 +124,7 @@ func (t *sessions) enter(q *request, initialize bool) (*session, error) {
 	return s, nil
 }
 
-func (t *sessions) add(a address, private bool) *session {
+func (t *sessions) add(a address, caller access.Principal, private bool) *session {
 	t.trim()
 	s := &session{address: a, private: private, closed: make(chan struct{})}
 	o := relay.SessionOptions{Caller: a.owner.Caller, OurLogging: &a.server.ourLogging}
@@ -134,7 +134,7 @@ func (t *sessions) add(a address, private bool) *session {
 		}
 		o.Counter = t.counters[a.owner]
 	}
-	s.relay, o.Server = t.gateway.connect(a, private)
+	s.relay, o.Server = t.gateway.connect(a, caller, private)
 	s.Session = s.relay.NewSession(o)
 	s.budget = budget{bytes: t.gateway.unread, caller: a.owner.Caller, life: s.relay.Life()}
 	if s.relay.Sharing == relay.Multiplexed {
