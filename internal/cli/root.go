@@ -71,7 +71,7 @@ tool call may run, and records what happened.`,
 	addGroup(root, "Control and prove changes",
 		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
 	addGroup(root, "Write rules", a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())
-	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.keysCommand(), a.rekeyCommand(), a.alertsCommand())
+	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.logoutCommand(), a.keysCommand(), a.rekeyCommand(), a.alertsCommand())
 	return root
 }
 

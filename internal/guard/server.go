@@ -199,7 +199,10 @@ func (f *fetch) wait(ctx context.Context) (finished bool) {
 
 func (s *Server) startFetch(meta wire.Meta) {
 	f := &fetch{done: make(chan struct{}), started: time.Now()}
-	if f.patience = f.started.Add(newerListWait); s.list == nil && s.failure == nil {
+	f.patience = f.started.Add(newerListWait)
+	// A server that refused us was not hanging, and a call that gave up on it would repeat a refusal which may be over.
+	refused, _ := errors.AsType[*Unreached](s.failure)
+	if s.list == nil && (s.failure == nil || refused != nil && refused.Status != 0) {
 		f.patience = f.started.Add(firstListWait)
 	}
 	s.fetching = f

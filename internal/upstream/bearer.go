@@ -44,7 +44,7 @@ func (d *Denial) Unwrap() error        { return d.Unreached }
 
 // Challenge is what a WWW-Authenticate header says about OAuth.
 type Challenge struct {
-	OAuth        bool // the server is known to take a sign-in, and not just some key
+	OAuth        bool // the server asks for a bearer token, which most likely means a sign-in
 	Metadata     string
 	Scopes       []string
 	TooFewScopes bool
@@ -55,8 +55,7 @@ func ParseChallenge(h http.Header) Challenge {
 	all, _ := oauthex.ParseWWWAuthenticate(h.Values("WWW-Authenticate")) // discovery can do without one
 	for _, c := range all {
 		if c.Scheme == "bearer" {
-			metadata := c.Params["resource_metadata"]
-			return Challenge{metadata != "", metadata, strings.Fields(c.Params["scope"]), c.Params["error"] == "insufficient_scope"}
+			return Challenge{true, c.Params["resource_metadata"], strings.Fields(c.Params["scope"]), c.Params["error"] == "insufficient_scope"}
 		}
 	}
 	return Challenge{}

@@ -103,11 +103,12 @@ func (s *Source) Renew(ctx context.Context, d *upstream.Denial) (string, error) 
 
 func (s *Source) advise(ctx context.Context, d *upstream.Denial) {
 	g, flags := s.held.Load(), ""
-	d.OAuth = d.OAuth || d.TooFewScopes || g != nil
+	certain := g != nil || d.Metadata != "" || d.TooFewScopes
+	d.OAuth = d.OAuth || certain
 	if scopes := union(d.Scopes); scopes != nil && (g == nil || d.TooFewScopes) {
 		flags = " --scope " + home.Quote(strings.Join(scopes, " "))
 	}
-	command := s.command(flags, d.OAuth)
+	command := s.command(flags, certain)
 	switch {
 	case g != nil && d.TooFewScopes:
 		d.Remedy = fmt.Sprintf("A person must sign in again and grant more: ask the user to %s, then try again.", command)
@@ -116,7 +117,7 @@ func (s *Source) advise(ctx context.Context, d *upstream.Denial) {
 		}
 	case g != nil:
 		d.Remedy = fmt.Sprintf("A person must sign in again: ask the user to %s, then try again.", command)
-	case d.OAuth:
+	case certain:
 		d.Remedy = fmt.Sprintf("A person must sign in: ask the user to %s, then try again.", command)
 	default:
 		d.Remedy += fmt.Sprintf(" If it takes a sign-in instead, ask the user to %s.", command)
