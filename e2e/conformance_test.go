@@ -31,10 +31,7 @@ var conformanceOptional = []string{
 // conformance server, then through the gateway with that server on HTTP and on
 // stdio. Each check that passes directly must pass through the gateway.
 func TestConformance(t *testing.T) {
-	suite := interopNode(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js")
-	if exec.Command(suite[0], "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() != nil {
-		testenv.Absent(t, "Node 22")
-	}
+	suite := conformanceSuite(t)
 	server := testenv.Build(t, conformanceServer)
 	for _, revision := range []string{interopLegacy, interopModern} {
 		t.Run(revision, func(t *testing.T) {
@@ -67,6 +64,14 @@ func TestConformance(t *testing.T) {
 	}
 }
 
+func conformanceSuite(t *testing.T) []string {
+	suite := interopNode(t, "node_modules/@modelcontextprotocol/conformance/dist/index.js")
+	if exec.Command(suite[0], "-e", "process.exit(parseInt(process.versions.node) >= 22 ? 0 : 1)").Run() != nil {
+		testenv.Absent(t, "Node 22")
+	}
+	return suite
+}
+
 type conformanceCheck struct {
 	ID, Status, ErrorMessage string
 	Details                  json.RawMessage
@@ -79,10 +84,15 @@ func conformanceChecks(t *testing.T, suite []string, revision, url string) map[s
 	defer cancel()
 	// The exit status leaves out some scenarios, so only the files count.
 	printed, err := exec.CommandContext(ctx, suite[0], suite[1], "server", "--url", url, "--requirements", revision, "-o", out).CombinedOutput()
-	scenarios, _ := os.ReadDir(out)
-	if len(scenarios) == 0 || ctx.Err() != nil {
+	all := conformanceResults(t, out)
+	if len(all) == 0 || ctx.Err() != nil {
 		t.Fatalf("the suite did not finish: %v\n%s", err, printed)
 	}
+	return all
+}
+
+func conformanceResults(t *testing.T, out string) map[string]conformanceCheck {
+	scenarios, _ := os.ReadDir(out) // the caller misses them
 	timestamp := regexp.MustCompile(`-\d{4}-\d\d-\d\dT.*`)
 	all := make(map[string]conformanceCheck)
 	for _, scenario := range scenarios {

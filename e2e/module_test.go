@@ -76,7 +76,7 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 
 func TestModuleImportsOnlyWhatIsAskedFor(t *testing.T) {
 	const official, other = "github.com/modelcontextprotocol/go-sdk", "github.com/mark3labs/mcp-go"
-	never := []string{modulePath + "/internal/console/web", modulePath + "/internal/cli", modulePath + "/internal/door/gateway", modulePath + "/internal/relay", "github.com/spf13/cobra", "net/http/pprof"}
+	never := []string{modulePath + "/internal/console/web", modulePath + "/internal/cli", modulePath + "/internal/door/gateway", modulePath + "/internal/relay", modulePath + "/internal/upstream", "github.com/spf13/cobra", "net/http/pprof"}
 	for pkg, unwanted := range map[string][]string{".": {official, other}, "./mcpsdk": {other}, "./mcpgo": {official}} {
 		var listed struct{ Deps []string }
 		if err := json.Unmarshal(moduleGo(t, testenv.Root(), "list", "-json=Deps", pkg), &listed); err != nil || !slices.Contains(listed.Deps, modulePath+"/internal/guard") {

@@ -1,0 +1,57 @@
+package oauth
+
+import (
+	"net/url"
+	"slices"
+	"testing"
+)
+
+func parse(t *testing.T, text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return u
+}
+
+func TestWhatAServerMayName(t *testing.T) {
+	for _, c := range []struct {
+		server, named string
+		may           bool
+	}{
+		{"https://mcp.example/mcp", "https://login.example/token", true},
+		{"https://mcp.example/mcp", "http://login.example/token", false},
+		{"https://mcp.example/mcp", "http://mcp.example/token", false},
+		{"https://mcp.example/mcp", "http://localhost:8400/token", false},
+		{"https://mcp.example/mcp", "https://[::1]/token", false},
+		{"https://mcp.example/mcp", "file://mcp.example/page", false},
+		{"http://notes.example:8080/mcp", "http://notes.example:8080/about", true},
+		{"http://127.0.0.1:1/mcp", "http://localhost:2/token", true},
+		{"http://127.0.0.1:1/mcp", "ftp://localhost:2/token", false},
+		{"http://127.0.0.1:1/mcp", "http://login.example/token", false},
+	} {
+		if err := (Server{URL: parse(t, c.server)}).mayName(parse(t, c.named)); (err == nil) != c.may {
+			t.Errorf("%s naming %s gives %v", c.server, c.named, err)
+		}
+	}
+}
+
+func TestSpellingsOfAServer(t *testing.T) {
+	for text, want := range map[string]string{
+		"HTTPS://ada@MCP.example:443/Mcp/?team=1#top": "https://mcp.example/Mcp",
+		"http://mcp.example:80":                       "http://mcp.example",
+		"https://mcp.example:80/a%2Fb":                "https://mcp.example:80/a%2Fb",
+		"https://mcp.example:8443/":                   "https://mcp.example:8443",
+	} {
+		if got := canonical(parse(t, text)); got != want {
+			t.Errorf("%s is %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestScopesAreFitForACommand(t *testing.T) {
+	got := union([]string{"read", "a`b", "it's", "\x1b[1m", ""}, []string{"api://notes/write", "read"})
+	if !slices.Equal(got, []string{"read", "api://notes/write"}) {
+		t.Errorf("got %q", got)
+	}
+}
