@@ -23,7 +23,7 @@ func (a *app) reveal(ctx context.Context, s *store.Store, row *calllog.Row) erro
 	}
 	bodies, err := s.Reveal(ctx, row, call.User())
 	if errors.Is(err, store.ErrNotSealed) {
-		err = fmt.Errorf("%w: its tool was not under `bodies: sealed`, or they are no longer kept", err)
+		err = fmt.Errorf("%w; its tool was not under `bodies: sealed`, or they are no longer kept", err)
 	}
 	if err != nil {
 		return fmt.Errorf("call %s was not revealed: %w", row.ID, err)

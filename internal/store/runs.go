@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -83,6 +84,24 @@ func (s *Store) Run(ctx context.Context, workspace, id string) (*calllog.RunSumm
 	return fetch(ctx, s, func(tx *tx) (*calllog.RunSummary, error) {
 		return queryFirst(ctx, tx, scanRun, ErrNotFound, selectRuns+`id = $2`, workspace, []byte(id))
 	})
+}
+
+// ResolveRun returns the id of the run that a caller over HTTP gave this name,
+// unless it is a run's id as it stands. An unknown name is returned as it is.
+func (s *Store) ResolveRun(ctx context.Context, workspace, name string) (string, error) {
+	if name == "" || s.asIs {
+		return name, nil
+	}
+	ids, err := readAll(ctx, s, scanOne[string], `
+		SELECT id FROM call_runs WHERE workspace = $1 AND id >= $2 AND id < $4 AND (id = $2 OR id > $3) ORDER BY id LIMIT 2`,
+		workspace, []byte(name), []byte(name+"@"), []byte(name+string(rune('@'+1))))
+	switch {
+	case len(ids) == 0:
+		return name, during("read runs", err)
+	case len(ids) > 1 && ids[0] != name:
+		return "", &calllog.ParamError{Name: "run", Cause: errors.New("several keys have a run of this name; give NAME@KEY_ID, as the list of runs has it")}
+	}
+	return ids[0], nil
 }
 
 // Runs returns up to limit runs that have a matching call, or all of them for 0,

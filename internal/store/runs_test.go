@@ -11,6 +11,22 @@ import (
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
+func TestARunIsFoundByTheNameThatItsCallerGave(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s := open(t, location)
+		for _, id := range []string{"job@K1", "job-2@K1", "job2", "both@K1", "both@K2", "mine", "mine@K1"} {
+			r := rowAt(epoch)
+			r.RunID = id
+			insert(t, s, r)
+		}
+		for name, want := range map[string]string{"job": "job@K1", "jo": "jo", "mine": "mine", "both@K2": "both@K2", "both": ""} {
+			if got, err := s.ResolveRun(t.Context(), "default", name); got != want || (err != nil) != (want == "") {
+				t.Errorf("%s gave %q, %v", name, got, err)
+			}
+		}
+	})
+}
+
 func TestRunsAreTotalledFilteredAndPruned(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
 		s, ctx := open(t, location), t.Context()

@@ -24,7 +24,7 @@ func TestRunsAndTheirFiltersStayInTheWorkspace(t *testing.T) {
 				row.Workspace = "other"
 			}
 			if run == "third" {
-				row.Client, row.Warnings = "coder", []call.Code{call.TooManyRecords}
+				row.RunID, row.Client, row.Warnings = "third@K", "coder", []call.Code{call.TooManyRecords}
 			}
 			accesstest.Must(0, s.engine.Store.InsertCalls(t.Context(), row.Workspace, []*calllog.Row{row}))(t)
 		}
@@ -43,6 +43,7 @@ func TestRunsAndTheirFiltersStayInTheWorkspace(t *testing.T) {
 			s.expect(s.key, "GET "+path, "", http.StatusOK, `{"items":[],"next_cursor":null}`)
 		}
 		s.expect(s.key, "GET /summary?run=second", "", http.StatusOK, `{"second":{"calls":1,`)
+		s.expect(s.key, "GET /logs?run=third", "", http.StatusOK, `"run":"third@K"`)
 		s.expect(s.key, "GET /logs?record=order:9", "", http.StatusOK, `"incomplete":"This timeline may be incomplete`)
 		s.expect(s.key, "GET /runs?cursor=x", "", http.StatusBadRequest, "cursor")
 	})

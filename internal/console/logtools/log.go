@@ -77,7 +77,7 @@ func BadCursor() error {
 
 // List returns rows without their bodies, newest first. q holds filters, limit and cursor.
 func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
-	f, err := l.filter(q, "limit", "cursor")
+	f, err := l.filter(ctx, q, "limit", "cursor")
 	if err != nil {
 		return page, err
 	}
@@ -115,7 +115,7 @@ func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 
 // Runs returns the runs that have a matching call, the last to start first. q holds filters, limit and cursor.
 func (l Log) Runs(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
-	f, err := l.filter(q, "limit", "cursor")
+	f, err := l.filter(ctx, q, "limit", "cursor")
 	if err != nil {
 		return page, err
 	}
@@ -160,7 +160,7 @@ func (l Log) Get(ctx context.Context, id string) (jsontext.Value, error) {
 
 // Summary returns counts and latency for each group of calls. q holds filters and by.
 func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error) {
-	f, err := l.filter(q, "by")
+	f, err := l.filter(ctx, q, "by")
 	if err != nil {
 		return nil, err
 	}
@@ -188,13 +188,17 @@ func (l Log) Excuse(ctx context.Context, cause error) string {
 	return "the store cannot answer this at the moment; decklog's stderr has the cause"
 }
 
-func (l Log) filter(q url.Values, except ...string) (calllog.Filter, error) {
+func (l Log) filter(ctx context.Context, q url.Values, except ...string) (calllog.Filter, error) {
 	q = maps.Clone(q)
 	for _, name := range except {
 		q.Del(name)
 	}
 	f, err := calllog.ParseFilter(q, time.Now().UTC()) // the caller cannot know this machine's zone
 	f.Workspace = l.Workspace
+	if err == nil && f.Run != "" {
+		l.catchUp(ctx)
+		f.Run, err = l.Engine.Store.ResolveRun(ctx, l.Workspace, f.Run)
+	}
 	return f, err
 }
 
