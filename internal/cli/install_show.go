@@ -90,18 +90,27 @@ func (f fileEdit) inForce(c install.Change) bool {
 	return c.Outcome == install.Unchanged || c.Outcome != install.LeftAlone && f.written
 }
 
-// coverage says what is guarded, what is not, and what the person must still do.
-type coverage struct {
-	guarded, steps []string
-	fixes          []string            // commands, in the order in which they came up
-	open           map[string][]string // by the command that would guard them, which may be ""
+// groups are lists under keys, in the order in which the keys came up.
+type groups struct {
+	keys  []string
+	items map[string][]string
 }
 
-func (c *coverage) leave(what, fix string) {
-	if fix != "" && c.open[fix] == nil {
-		c.fixes = append(c.fixes, fix)
+func (g *groups) add(key, item string) {
+	if g.items == nil {
+		g.items = map[string][]string{}
 	}
-	c.open[fix] = append(c.open[fix], what)
+	if g.items[key] == nil {
+		g.keys = append(g.keys, key)
+	}
+	g.items[key] = append(g.items[key], item)
+}
+
+// coverage says what is guarded, what is not, and what the person must still do.
+type coverage struct {
+	guarded groups // by client
+	open    groups // by the command that would guard them, which may be ""
+	steps   []string
 }
 
 // add takes in a file. again is the command that installs into it, and hooked says that its client's hook is in force.
@@ -111,10 +120,10 @@ func (c *coverage) add(f fileEdit, again string, hooked bool) {
 		owner = f.Path + ": "
 	}
 	if f.fault != nil {
-		c.leave("whatever is in "+f.Path+", which could not be edited", again)
+		c.open.add(again, "whatever is in "+f.Path+", which could not be edited")
 		return
 	}
-	var guarded, pending []string
+	var pending []string
 	for _, change := range f.Changes {
 		name := subject(change)
 		if change.Hooks {
@@ -122,29 +131,26 @@ func (c *coverage) add(f fileEdit, again string, hooked bool) {
 		}
 		switch {
 		case f.inForce(change):
-			guarded = append(guarded, name)
+			c.guarded.add(owner, name)
 		case change.Outcome != install.LeftAlone:
 			pending = append(pending, name)
 		case hooked:
-			c.leave(owner+name+" (only the hook sees its calls): "+change.Reason, change.Fix)
+			c.open.add(change.Fix, owner+name+" (only the hook sees its calls): "+change.Reason)
 		default:
-			c.leave(owner+name+": "+change.Reason, change.Fix)
+			c.open.add(change.Fix, owner+name+": "+change.Reason)
 		}
 	}
 	if step, unseen := install.HookNotes(f.Hook); hooked && step != "" {
 		c.steps = append(c.steps, owner+step)
-		c.leave(owner+unseen+", which it never shows to hooks", "")
-	}
-	if guarded != nil {
-		c.guarded = append(c.guarded, owner+strings.Join(guarded, ", "))
+		c.open.add("", owner+unseen+", which it never shows to hooks")
 	}
 	if pending != nil {
-		c.leave(owner+strings.Join(pending, ", "), again)
+		c.open.add(again, owner+strings.Join(pending, ", "))
 	}
 }
 
 func (j *clientEdit) coverage(files []fileEdit) (lines []string) {
-	c, hooked := coverage{open: map[string][]string{}}, map[string]bool{}
+	c, hooked := coverage{}, map[string]bool{}
 	for _, f := range files {
 		hooked[f.Client] = hooked[f.Client] || slices.ContainsFunc(f.Changes, func(c install.Change) bool { return c.Hooks && f.inForce(c) })
 	}
@@ -157,9 +163,14 @@ func (j *clientEdit) coverage(files []fileEdit) (lines []string) {
 	if slices.ContainsFunc(files, func(f fileEdit) bool { return f.written }) {
 		c.steps = append(c.steps, "Restart the clients, use a tool, and look for its row in "+j.hint("runs"))
 	}
-	var open []string
-	for _, fix := range c.fixes {
-		open = append(append(open, c.open[fix]...), "  $ "+fix)
+	var guarded, open []string
+	for _, owner := range c.guarded.keys {
+		guarded = append(guarded, owner+strings.Join(c.guarded.items[owner], ", "))
+	}
+	for _, fix := range c.open.keys {
+		if fix != "" {
+			open = append(append(open, c.open.items[fix]...), "  $ "+fix)
+		}
 	}
 	section := func(title string, items []string) {
 		if items != nil {
@@ -169,11 +180,11 @@ func (j *clientEdit) coverage(files []fileEdit) (lines []string) {
 			lines = append(lines, "  "+item)
 		}
 	}
-	if c.guarded == nil {
+	if guarded == nil {
 		lines = append(lines, "Guarded: nothing")
 	}
-	section("Guarded:", c.guarded)
-	section("Not guarded:", append(open, c.open[""]...))
+	section("Guarded:", guarded)
+	section("Not guarded:", append(open, c.open.items[""]...))
 	section("Left for you to do:", c.steps)
 	return lines
 }

@@ -75,7 +75,9 @@ func (j *clientEdit) offerSignIn(ctx context.Context, grants *oauth.Grants, r in
 	address, err := upstream.ParseURL(r.URL)
 	if err == nil && j.saysYes(ctx, human.Printable(fmt.Sprintf("%s, at %s, wants a sign-in. Sign in now?", r.Name, address.Host))) {
 		account := oauth.Account{Server: oauth.Server{URL: address, Header: r.Header}, Workspace: j.workspace}
-		err = grants.Login(ctx, account, oauth.LoginOptions{}, person{app: j.app})
+		aside := *j.app // stdout is the plan's, and may be JSON
+		aside.stdout = j.stderr
+		err = grants.Login(ctx, account, oauth.LoginOptions{}, person{app: &aside})
 	}
 	if err != nil {
 		j.complain(err)

@@ -23,7 +23,7 @@ const (
 	urlVariable = "MCP_SERVER_URL"
 	// helperKey is Claude Code's command that prints headers, and helperVariable holds it.
 	helperKey, helperVariable, helperFlag = "headersHelper", "MCP_HEADERS_HELPER", "--headers-helper-env"
-	// parkedPrefix sets aside a key that a stdio server would take up or refuse.
+	// parkedPrefix sets a key aside.
 	parkedPrefix = "unused_"
 
 	bearerKey, variablesKey, headerVariablesKey = "bearer_token_env_var", "env_vars", "env_http_headers" // Codex's
@@ -31,7 +31,8 @@ const (
 
 var (
 	urlKeys    = []string{"httpUrl", "url", "serverUrl"} // the first that an entry has counts
-	parkedKeys = slices.Concat(urlKeys, []string{"args", "env", "envFile", "cwd", variablesKey, headerVariablesKey, helperKey, "oauth", "auth", "scopes", "oauth_resource"})
+	signInKeys = []string{"oauth", "auth", "scopes", "oauth_resource"}
+	stdioKeys  = []string{"args", "env", "environment", "envFile", "cwd", variablesKey}
 
 	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+$`) })
 	// A user, a query, a placeholder, or a part of the path as long as a token.
@@ -70,6 +71,26 @@ func (e entry) codex(key string) *node {
 	return e.get(key)
 }
 
+// isOurs reports whether a variable is one that install adds to a remote entry.
+func isOurs(variable *node) bool {
+	return variable.key == urlVariable || variable.key == helperVariable || slices.Contains(networkVariables, variable.key)
+}
+
+// keptEnv is a remote entry's own env, unless that must make way for the headers.
+func (e entry) keptEnv() *node {
+	env := e.get(e.envKey())
+	if !env.is(kindTable) || e.get(e.headersKey()) != nil || slices.ContainsFunc(env.members(), isOurs) {
+		return nil
+	}
+	return env
+}
+
+// parks reports whether a key must be set aside, since a stdio server would take it up or refuse it.
+func (e entry) parks(n *node) bool {
+	return n != e.address() && n != e.keptEnv() && slices.Contains(slices.Concat(urlKeys, stdioKeys, []string{headerVariablesKey, helperKey}), n.key) ||
+		slices.Contains(signInKeys, n.key) && (e.inTOML || e.oneList)
+}
+
 // headerVariable names the variable for a header. It also records the URL's key.
 func headerVariable(urlKey, header string) string {
 	return strings.ToUpper(urlKey + "_HEADER_" + strings.ReplaceAll(header, "-", "_"))
@@ -82,7 +103,7 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 	address, headers, r := e.address(), e.get(e.headersKey()), respelling{entry: e}
 	for _, n := range e.children {
 		r.failed = r.failed || strings.HasPrefix(n.key, parkedPrefix)
-		if n != address && slices.Contains(parkedKeys, n.key) {
+		if e.parks(n) {
 			r.rename(n, parkedPrefix+n.key)
 		}
 	}
@@ -102,7 +123,10 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 	if headers != nil && len(headers.members()) == 0 {
 		was = append(was, headers.key)
 	}
-	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(nil))
+	if env := e.keptEnv(); env != nil {
+		was = append(was, env.key)
+	}
+	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(e.keptEnv()))
 	shown := redact.Command(append([]string{w.Binary}, head...)) + " --url " + shownURL(address.text)
 	if len(was) > 1 || headers == nil && (e.codex(bearerKey) == nil || address.key != "url") {
 		head = slices.Insert(head, 3, wasFlag, strings.Join(was, ","))
@@ -174,12 +198,12 @@ func (r *respelling) headersToEnv() (flags, passed []string) {
 	return flags, passed
 }
 
-// addToEnv adds variables after the renamed headers, or in an env of their own.
+// addToEnv adds variables after the renamed headers or the entry's own, or in a new env.
 func (r *respelling) addToEnv(literals map[string]string) {
-	headers := r.get(r.headersKey())
+	env := cmp.Or(r.get(r.headersKey()), r.keptEnv())
 	var pairs []string
 	for _, name := range slices.Sorted(maps.Keys(literals)) {
-		switch members := headers.members(); {
+		switch members := env.members(); {
 		case members != nil:
 			added := r.addKey(members[len(members)-1], name, literals[name])
 			added.text = strings.Replace(added.text, "http_headers.", "env.", 1) // in a dotted key
@@ -192,11 +216,11 @@ func (r *respelling) addToEnv(literals map[string]string) {
 	}
 	switch {
 	case pairs == nil:
-	case headers == nil:
+	case env == nil:
 		r.add(r.addKey(r.address(), r.envKey(), "{"+strings.Join(pairs, ", ")+"}"))
 	default:
-		r.require(headers.end > 0) // not an empty section of TOML
-		r.add(insert(headers.start+1, strings.Join(pairs, ", ")))
+		r.require(env.end > 0) // not an empty section of TOML
+		r.add(insert(env.start+1, strings.Join(pairs, ", ")))
 	}
 }
 

@@ -69,6 +69,12 @@ func TestRoundTripOfRemoteEntries(t *testing.T) {
 				`"--url-env", "MCP_SERVER_URL"], "environment": {"MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "enabled": true}}}`,
 		},
 		{
+			"own env.json",
+			`{"mcpServers": {"a": {"httpUrl": "https://a.example/mcp?k=1", "env": {"A": "b"}, "oauth": {}}}}`,
+			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("httpUrl,env") +
+				`"--url-env", "MCP_SERVER_URL"], "env": {"A": "b", "MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "oauth": {}}}}`,
+		},
+		{
 			"helper.json",
 			`{"mcpServers": {"a": {"url": "https://a.example/mcp", "headersHelper": "$HOME/token"}}}`,
 			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("url") + `"--url", "https://a.example/mcp", "--headers-helper-env", "MCP_HEADERS_HELPER"], ` +
@@ -128,7 +134,7 @@ func TestUninstallAfterTheClientRewroteItsFile(t *testing.T) {
 	} {
 		wrapped := decode(t, name, edited(t, inBin.Install, name, original))
 		if servers, ok := wrapped["mcp_servers"].(map[string]any); ok {
-			delete(servers["both"].(map[string]any), "unused_env_http_headers") // as Codex does
+			delete(servers["both"].(map[string]any), "unused_env_http_headers")
 		}
 		rewritten, err := json.Marshal(wrapped, json.Deterministic(true), jsontext.Multiline(true))
 		if isTOML(name) {
@@ -140,6 +146,13 @@ func TestUninstallAfterTheClientRewroteItsFile(t *testing.T) {
 		if got := edited(t, inBin.Uninstall, name, string(rewritten)); !reflect.DeepEqual(decode(t, name, got), decode(t, name, original)) {
 			t.Errorf("uninstall gives\n%s", got)
 		}
+	}
+}
+
+func TestNoKeyIsParkedForAStrictClient(t *testing.T) {
+	p, err := planFor(t, inBin.Install, "opencode.json", `{"mcp": {"a": {"type": "remote", "url": "https://a.example/mcp", "oauth": false}}}`)
+	if err != nil || p.New != p.Old || !strings.Contains(p.Changes[0].Reason, `"oauth"`) {
+		t.Errorf("got %+v, %v", p.Changes, err)
 	}
 }
 

@@ -22,32 +22,36 @@ func (e entry) unwrapRemote(at int) step {
 		was = strings.Split(argv[i+1], ",")
 	}
 	urlKey, headers := r.envToHeaders()
-	kind, keepHeaders := "http", len(headers) > 0
+	kind, keepHeaders, keepEnv := "http", len(headers) > 0, false
 	for _, word := range was {
 		switch {
 		case slices.Contains(urlKeys, word):
 			urlKey = word
 		case word == e.headersKey():
 			keepHeaders = true
+		case word == e.envKey():
+			keepEnv = true
 		default:
 			kind = word
 		}
 	}
-	added := slices.DeleteFunc(slices.Clone(env.members()), func(n *node) bool { return slices.Contains(headers, n) })
-	// A variable of the user's own has no place in a remote entry.
-	r.require(urlKey != "" && !slices.ContainsFunc(added, func(n *node) bool {
-		return n != address && n.key != helperVariable && !slices.Contains(networkVariables, n.key)
-	}))
+	added := slices.DeleteFunc(slices.Clone(env.members()), func(n *node) bool { return !isOurs(n) })
+	// Any other variable would be sent to the server as a header.
+	r.require(urlKey != "" && (keepEnv && headers == nil || !keepEnv && len(added)+len(headers) == len(env.members())))
 	if r.failed {
 		return leave("a remote server that was wrapped by hand, or whose headers or env were changed since")
 	}
 
 	gone := r.gone
-	if env != nil && !keepHeaders && env.end > 0 { // a section of TOML has no end, and stays
-		gone = append(gone, env)
-	} else if env != nil {
+	switch {
+	case env == nil:
+	case keepEnv:
+		r.add(e.drop(env, added...)...)
+	case keepHeaders || env.end == 0: // a section of TOML has no end, and stays
 		r.rename(env, e.headersKey())
 		r.add(e.drop(env, added...)...)
+	default:
+		gone = append(gone, env)
 	}
 	if !e.oneList {
 		gone = append(gone, e.args)
@@ -105,7 +109,7 @@ func (r *respelling) envToHeaders() (urlKey string, headers []*node) {
 	return urlKey, headers
 }
 
-// restore adds a key that was parked, if the client has since rewritten the entry without it.
+// restore adds a key that was parked, if it has since been deleted as unused.
 func (r *respelling) restore(key, literal string) {
 	if r.get(parkedPrefix+key) == nil {
 		r.add(r.addKey(r.command, key, literal))

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -73,7 +74,7 @@ var (
 
 // wrapRemote wraps an entry that holds its own credential, or whose handshake has worked.
 func (w Wrapper) wrapRemote(f File, e entry) step {
-	if reason := w.remoteObstacle(e); reason != "" {
+	if reason := w.remoteObstacle(f, e); reason != "" {
 		return w.leaveUntil(f, reason)
 	}
 	s, ok := w.asStdio(e)
@@ -105,21 +106,22 @@ func (w Wrapper) wrapRemote(f File, e entry) step {
 }
 
 // remoteObstacle says why wrapping could break a remote entry, or gives "".
-func (w Wrapper) remoteObstacle(e entry) string {
+func (w Wrapper) remoteObstacle(f File, e entry) string {
 	address := e.address()
 	if !address.is(kindString) || !origin().MatchString(address.text) && !strings.ContainsAny(address.text[:min(1, len(address.text))], "${") {
 		return "its URL is not an HTTP one"
 	}
+	strict := e.oneList || filepath.Base(filepath.Dir(f.Path)) == ".gemini" // opencode and Gemini CLI object to keys that they do not know
 	for _, n := range e.children {
-		switch parked := slices.Contains(parkedKeys, n.key); {
+		switch parked := e.parks(n); {
 		case n == address, n == e.transport(), n.key == e.headersKey(), n == e.codex(bearerKey):
 		case n.key == "command":
 			return "it has both a command and a URL; remove one"
-		case e.oneList && (parked || n.key == e.envKey()): // opencode refuses keys that it does not know
-			return fmt.Sprintf("a local server cannot have its %q; remove that", n.key)
+		case parked && strict:
+			return fmt.Sprintf("it could not keep its %q once wrapped; remove that", n.key)
 		// In env, the client would fill in a helper's ${…} before the shell could.
 		case n.key == helperKey && (onWindows || !n.is(kindString) || strings.Contains(n.text, "${")),
-			!parked && connects().MatchString(n.key), n.key == headerVariablesKey && !e.inTOML:
+			!parked && !slices.Contains(signInKeys, n.key) && connects().MatchString(n.key), n.key == headerVariablesKey && !e.inTOML:
 			return fmt.Sprintf("its %q is a way to connect that only the client has; replace it by headers, or by a sign-in", n.key)
 		}
 	}
