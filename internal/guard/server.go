@@ -49,6 +49,8 @@ type Upstream struct {
 	// Local says that List asks this process. That is quick, so even a cancelled
 	// call waits for it, and its row names the tool.
 	Local bool
+	// Wrapped says that the client started this process, so its hooks see these calls too.
+	Wrapped bool
 	// Own marks decklog's own log tools. They need the logs scope, are not
 	// pinned, and their results are not kept.
 	Own     bool
@@ -261,6 +263,9 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 		list.tools[t.name] = t
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
+	if isNew && s.Wrapped {
+		s.guard.meanwhile(func(context.Context) { s.announce(s.Name(), list) })
+	}
 	if s.list = list; isNew && !s.Own {
 		s.guard.meanwhile(func(ctx context.Context) { s.review(ctx, list) })
 	}

@@ -51,6 +51,7 @@ type door struct {
 // Run relays until the client, the server or ctx ends. When it returns the
 // server is gone and every call has its row.
 func (s Stdio) Run(ctx context.Context) {
+	s.Server.Wrapped = s.Caller.Run != nil
 	d := &door{Stdio: s, toClient: wire.NewOutlet(s.Out), inputDone: make(chan struct{}), queue: newQueue()}
 	d.relay = relay.New(relay.Options{Guard: s.Guard, Log: s.Log, Dial: s.Dial, Client: d})
 	d.session = d.relay.NewSession(relay.SessionOptions{Server: s.Server})
