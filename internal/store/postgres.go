@@ -57,11 +57,10 @@ func openPostgres(url string) (database, string, error) {
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, postgresConnectTimeout)
 	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "decklog")
 	id := "postgres://" + net.JoinHostPort(config.Host, strconv.Itoa(int(config.Port))) + "/" + cmp.Or(config.Database, config.User)
-	if schema := config.RuntimeParams["search_path"]; schema != "" {
+	p := &postgresDB{config: config, settings: takeSettings(config.RuntimeParams)}
+	if schema := p.settings.value("search_path"); schema != "" {
 		id += "?search_path=" + schema
 	}
-
-	p := &postgresDB{config: config, settings: takeSettings(config.RuntimeParams)}
 	p.pool = sql.OpenDB(p)
 	p.pool.SetMaxOpenConns(postgresConnections)
 	p.pool.SetMaxIdleConns(postgresConnections)

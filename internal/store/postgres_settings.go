@@ -45,6 +45,16 @@ func takeSettings(params map[string]string) (all settings) {
 	return all
 }
 
+// value returns what a setting ends up as, or "".
+func (all settings) value(name string) (value string) {
+	for _, s := range all {
+		if s.name == name {
+			value = s.value
+		}
+	}
+	return value
+}
+
 // sql returns statements that apply the settings to the transaction, or else to the session.
 func (all settings) sql(local bool) string {
 	var statements strings.Builder

@@ -54,9 +54,11 @@ func TestTwelveStartTogether(t *testing.T) {
 
 func TestLocations(t *testing.T) {
 	password := "hunter" + "2"
-	s := open(t, "postgresql://ada:"+password+"@127.0.0.1/log?sslmode=disable&search_path=ours")
-	if got, want := s.ID(), "postgres://127.0.0.1:5432/log?search_path=ours"; got != want {
-		t.Errorf("got the id %q, want %q", got, want)
+	for _, schema := range []string{"search_path=ours", "options=-csearch_path%3Dours"} {
+		s := open(t, "postgresql://ada:"+password+"@127.0.0.1/log?sslmode=disable&"+schema)
+		if got, want := s.ID(), "postgres://127.0.0.1:5432/log?search_path=ours"; got != want {
+			t.Errorf("got the id %q, want %q", got, want)
+		}
 	}
 	for _, bad := range []string{
 		"", "mysql://ada:" + password + "@127.0.0.1/log", "postgres://ada:" + password + "@127.0.0.1:x/log",

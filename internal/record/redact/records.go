@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
@@ -153,8 +154,15 @@ func noun(tool []byte) []byte {
 }
 
 func isID(text []byte) bool {
-	return len(text) > 0 && len(text) <= maxID && !mayHoldJSON(text) &&
-		!bytes.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r)) })
+	if len(text) == 0 || len(text) > maxID || mayHoldJSON(text) {
+		return false
+	}
+	for i, r := range string(text) {
+		if r <= ' ' || r > '~' && (r == utf8.RuneError || !unicode.IsPrint(r) && !human.JoinerAt(string(text), i)) {
+			return false
+		}
+	}
+	return true
 }
 
 func isCode(text []byte) bool {
