@@ -33,6 +33,7 @@ type Run struct {
 	// A client tells its roots only to a server that asks. The process that
 	// overhears them leaves the first in this file, for the client's others.
 	rootFile string
+	named    bool // the user named the project, which no root then changes
 
 	mu      sync.Mutex // guards the rest
 	project string
@@ -54,6 +55,12 @@ func Join(h home.Home) (*Run, error) {
 	}
 	dir, _ := os.Getwd() // a folder that has been deleted is no project
 	r := &Run{ID: cmp.Or(named, digest(client)), Dir: dir, project: Project(WorkTree(RealPath(dir)))}
+	if folder := strings.TrimSpace(os.Getenv("DECKLOG_PROJECT")); folder != "" {
+		if !filepath.IsAbs(folder) || !isFolder(folder) {
+			return nil, errors.New("DECKLOG_PROJECT: give the absolute path of a folder that exists")
+		}
+		r.project, r.named = Project(RealPath(filepath.Clean(folder))), true
+	}
 	r.rootFile = filepath.Join(h.Dir, "roots", digest(client, r.ID, dir))
 	return r, nil
 }
@@ -76,8 +83,12 @@ func (r *Run) Project() string {
 }
 
 func (r *Run) setRoot(root string) {
-	if root != "" && root != r.root {
-		r.root, r.project = root, Project(RealPath(root))
+	if root == "" || root == r.root {
+		return
+	}
+	r.root = root
+	if !r.named {
+		r.project = Project(RealPath(root))
 	}
 }
 

@@ -24,7 +24,7 @@ type Config struct {
 	Advisory            bool // enforce: false
 
 	Tools []Tool // in the file's order
-	Rules []Rule
+	Rules []Rule // the file's own, then those of its presets
 
 	Auth    Auth
 	Servers []Server
@@ -75,6 +75,7 @@ func Default() *Config { return &Config{blank: true} }
 func (c *Config) OnPostgreSQL() bool { return isPostgreSQL(c.Store) }
 
 func (c *Config) read(root value) {
+	var presets []Rule
 	root.fields(fields{
 		"store":             func(v value) { c.Store = readStore(v) },
 		"key_file":          func(v value) { c.KeyFile = v.path() },
@@ -88,13 +89,16 @@ func (c *Config) read(root value) {
 		"changed_tools":     func(v value) { c.RefuseChangedTools = v.choice("warn", "refuse") == 1 },
 		"enforce":           func(v value) { c.Advisory = !v.boolean() },
 		"tools":             func(v value) { c.Tools = readTools(v) },
-		"rules":             func(v value) { c.Rules, c.listsRules = readRules(v), !isNull(v.node) },
+		"rules":             func(v value) { c.Rules, c.listsRules = readEach(v.list(), readRule), !isNull(v.node) },
+		"use":               func(v value) { presets = readUse(v) },
 		"auth":              func(v value) { c.Auth = readAuth(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
 		"dashboard_url":     func(v value) { c.DashboardURL = readDashboardURL(v) },
 		"metrics_token":     func(v value) { c.MetricsToken = readMetricsToken(v) },
 	})
+	c.Rules = append(c.Rules, presets...)
+	root.file.checkRuleNames(c.Rules)
 }
 
 func readNotify(v value) Notify {

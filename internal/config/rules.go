@@ -20,8 +20,9 @@ const (
 // Rule is one entry under rules. An empty list matches every call, and a zero
 // action is one that the rule does not take.
 type Rule struct {
-	Line int
-	Name string // optional
+	Line   int
+	Name   string // optional
+	Preset string // that it comes from, if any
 
 	Servers []Glob
 	Tools   []ToolGlob
@@ -74,15 +75,18 @@ type Approval struct {
 	Auto          *Condition
 }
 
-func readRules(v value) (rules []Rule) {
-	for _, item := range v.list() {
-		r := readRule(item)
-		if i := slices.IndexFunc(rules, func(other Rule) bool { return other.Name == r.Name }); i >= 0 && r.Name != "" {
-			item.failf("the rule on line %d has this name too; rows could not tell them apart", rules[i].Line)
+func (f *file) checkRuleNames(rules []Rule) {
+	lines := map[string]int{}
+	for _, r := range rules {
+		switch line, taken := lines[r.Name]; {
+		case !taken || r.Name == "":
+			lines[r.Name] = r.Line
+		case r.Preset != "":
+			f.failf(line, "the preset %s has a rule of this name too: take it out of use, or rename this rule", r.Preset)
+		default:
+			f.failf(r.Line, "the rule on line %d has this name too; rows could not tell them apart", line)
 		}
-		rules = append(rules, r)
 	}
-	return rules
 }
 
 func readRuleName(v value) string {

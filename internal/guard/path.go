@@ -68,7 +68,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 		(*Flight).approved,
 		(*Flight).committed,
 	} {
-		if f.refusal = f.try(ctx, step); f.refusal != nil {
+		if f.refusal = f.withRuleName(f.try(ctx, step)); f.refusal != nil {
 			break
 		}
 	}
@@ -219,7 +219,7 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 		c := policy.Call{
 			Kind: policy.KindOf(f.Method), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
 			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
-			User: f.Caller.User, Arguments: f.Object(),
+			User: f.Caller.User, Arguments: f.Object(), Project: f.projectFolder(), Client: f.Caller.Client, Base: f.base(),
 		}
 		f.decision = f.settings.Policy.Decide(c)
 		if f.task != nil {

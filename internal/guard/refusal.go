@@ -83,6 +83,21 @@ func denied(d *policy.Denial) *refusal {
 	return r
 }
 
+// withRuleName tells the agent which rule stopped it, if the rule has a name.
+func (f *Flight) withRuleName(r *refusal) *refusal {
+	if r == nil {
+		return nil
+	}
+	rule := r.rule
+	if r.code == call.ApprovalPending || r.code == call.ApprovalDenied {
+		rule = f.row.Rule
+	}
+	if f.settings.Policy.IsName(rule) {
+		r.text += " (Rule: " + rule + ")"
+	}
+	return r
+}
+
 func paused() *refusal {
 	return refusef(call.Paused, "An operator has paused all changes, so the tool did not run. Tools that read still work. Try again once changes are resumed.")
 }

@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -16,6 +17,8 @@ const (
 	// runHeader is how a caller over HTTP names its run.
 	runHeader  = "Decklog-Run"
 	maxRunName = 64
+	// projectHeader is how it names its project, in place of a root.
+	projectHeader = "Decklog-Project"
 )
 
 // root is a client's first root.
@@ -65,6 +68,11 @@ func (f *Flight) place() {
 	if f.root != nil {
 		f.row.Project = f.root.project
 	}
+	if folder := f.Header.Get(projectHeader); meaning.IsAbs(folder) {
+		f.row.Project = agent.Project(agent.RootFolder("file:///" + strings.TrimPrefix(folder, "/")))
+	} else if folder != "" {
+		f.Fault = cmp.Or(f.Fault, &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "the " + projectHeader + " header is a folder's absolute path"})
+	}
 	f.row.RunID = f.Session.id
 	switch name := f.Header.Get(runHeader); {
 	case name == "":
@@ -96,6 +104,18 @@ func (f *Flight) base() meaning.Base {
 		b.Dir = f.root.folder
 	}
 	return b
+}
+
+// projectFolder is the row's project, but for a mask in it, as of an address in a cloud drive's name.
+func (f *Flight) projectFolder() string {
+	if strings.Contains(f.row.Project, "[") {
+		for dir := agent.RealPath(f.base().Dir); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+			if agent.Project(dir) == f.row.Project {
+				return dir
+			}
+		}
+	}
+	return f.row.Project
 }
 
 var userHome = sync.OnceValue(func() string {

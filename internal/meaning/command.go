@@ -11,6 +11,10 @@ type Command struct {
 	Program string // without its folder
 	Args    []string
 	Dir     string // where it runs, as far as is known
+
+	// Only Examine gives these.
+	Subcommand string   // the first operand, or what git's alias stands for
+	Flags      []string // without values; -rf gives -r and -f, and git's have their long names
 }
 
 // wrappers run the rest of their line. valued are their flags that take a
@@ -22,22 +26,19 @@ var wrappers = [...]struct {
 	{" sudo doas ", " -u -g -h -p -C -D -R -T -U --user --group --chdir ", 0},
 	{" env ", " -u -C --unset --chdir ", 0},
 	{" command builtin exec nohup setsid time busybox ", " -a -f -o ", 0},
-	{" nice ionice stdbuf watch ", " -n -c -i -o -e ", 0},
-	{" timeout ", " -s -k --signal --kill-after ", 1},
-	{" xargs ", " -a -d -E -I -L -n -P -s ", 0},
+	{" nice ionice stdbuf watch ", " -n -c -i -o -e --adjustment --interval ", 0},
+	{" timeout gtimeout ", " -s -k --signal --kill-after ", 1},
+	{" xargs ", " -a -d -E -I -J -L -n -P -s --max-args --max-procs --delimiter --arg-file ", 0},
 	{" sshpass ", " -p -f -d ", 0},
 }
 
 const (
-	shells     words = " sh bash zsh dash ksh ash su "
-	sqlClients words = " psql mysql mariadb sqlite3 duckdb sqlcmd clickhouse-client cockroach snowsql bq "
+	shells words = " sh bash zsh dash ksh ash fish su runuser flock script pwsh powershell cmd "
 
-	// What programs do to the files that are their operands.
-	changers     words = " rm rmdir unlink shred mv touch mkdir tee truncate "
-	copiers      words = " cp ln install "
-	modeChangers words = " chmod chown chgrp "
-	fileReaders  words = " cat less more head tail wc stat file diff source . base64 xxd strings sort ls du "
-	filters      words = " grep egrep rg sed awk jq yq perl " // the first operand is a pattern
+	// These run a program that is somewhere among their words, the last two after run or exec.
+	launchers  words = " npx bunx uvx dotenv flock parallel strace ltrace chronic caffeinate unbuffer taskset chrt unshare runuser "
+	managers   words = " uv poetry pipenv pdm bundle conda micromamba direnv mise op doppler aws-vault pnpm npm yarn "
+	containers words = " docker docker-compose podman nerdctl kubectl oc "
 )
 
 // Program is the name of the program that a word runs.
@@ -46,106 +47,232 @@ func Program(word string) string {
 }
 
 func (r *reader) script(text, dir string, nesting int) {
-	if nesting == maxNesting {
-		r.Incomplete = true
+	if nesting > 0 {
+		r.budget -= len(text)
+	}
+	if nesting >= maxNesting || r.budget < 0 {
+		r.Opaque = true
 		return
 	}
 	commands, whole := ParseShell(text)
-	r.Incomplete = r.Incomplete || !whole
-	dirs := map[int]*string{}
-	for _, s := range commands {
-		current := &dir
-		for _, id := range s.scope {
-			if dirs[id] == nil {
-				dirs[id] = new(*current)
+	r.Opaque = r.Opaque || !whole
+	r.eachPass(nesting, func() {
+		start, dirs := dir, map[int]*string{}
+		for _, s := range commands {
+			current := &start
+			for _, id := range s.scope {
+				if dirs[id] == nil {
+					dirs[id] = new(*current)
+				}
+				current = dirs[id]
 			}
-			current = dirs[id]
+			done := func() {}
+			if r.examination != nil {
+				s, done = r.expanded(s, *current)
+			}
+			r.command(s, current, nesting)
+			done()
 		}
-		r.command(s, current, nesting)
+	})
+}
+
+// eachPass reads a whole command once for each value that a variable may have.
+func (r *reader) eachPass(nesting int, read func()) {
+	if r.examination == nil || nesting > 0 {
+		read()
+		return
+	}
+	for r.pass, r.passes = 0, 1; r.pass < r.passes; r.pass++ {
+		r.variables, r.left, r.pushed = nil, "", nil
+		read()
 	}
 }
 
 func (r *reader) command(s Simple, cwd *string, nesting int) {
+	r.budget -= len(s.Words)
+	if nesting > maxNesting || r.budget < 0 {
+		r.Opaque = true
+		return
+	}
+	r.useAll(s.Reads, *cwd, reads)
+	defer r.useAll(s.Writes, *cwd, changes)
 	line, dir := r.unwrap(s.Words, *cwd)
-	if len(line) > 0 {
-		r.Incomplete = r.Incomplete || line[0].Dynamic
-		switch program, args := Program(line[0].Text), line[1:]; {
-		case program == "cd" || program == "pushd" || program == "popd":
-			*cwd = r.changeDir(program, operands(args), dir)
-		case program == "eval":
-			r.nested(args, dir, nesting)
-		case shells.has(program) && r.shell(args, s, dir, nesting):
-		default:
-			r.Commands = bounded(r, r.Commands, Command{program, texts(args), dir})
-			r.operands(program, args, s.Input, dir)
-			r.embeddedSQL(line, s.Input)
-			if i := slices.IndexFunc(args, func(w Word) bool { return w.Text == "-exec" || w.Text == "-execdir" }); i >= 0 && nesting < maxNesting {
-				r.command(Simple{Words: args[i+1:]}, &dir, nesting+1)
-			}
+	if len(line) == 0 {
+		return
+	}
+	r.Incomplete = r.Incomplete || line[0].Dynamic
+	wrapping := s.Words[:len(s.Words)-len(line)]
+	xargs := slices.IndexFunc(wrapping, func(w Word) bool { return Program(w.Text) == "xargs" })
+	switch program, args := Program(line[0].Text), line[1:]; {
+	case isUnknown(program):
+		r.Opaque = true
+	case xargs >= 0 && r.examination != nil:
+		r.xargs(wrapping[xargs+1:], line, r.piped(s, *cwd), dir, nesting)
+	case program == "cd" || program == "pushd" || program == "popd":
+		r.cd(program, usageOf(program).parse(args).operands, cwd)
+	case program == "eval":
+		r.nested(args, dir, nesting)
+	case len(wrapping) > 0 && strings.Contains(line[0].Text, " ") && !IsAbs(line[0].Text): // watch 'git status'
+		r.nested(line, dir, nesting)
+	case shells.has(program) && r.shell(program, args, s, dir, nesting):
+	default:
+		r.program(program, args, s, dir, nesting)
+	}
+}
+
+func (r *reader) program(program string, args []Word, s Simple, dir string, nesting int) {
+	c := Command{Program: program, Args: texts(args), Dir: dir}
+	u := usageOf(program)
+	line := u.parse(args)
+	if r.examination != nil {
+		c.Flags = line.names()
+		if len(line.operands) > 0 {
+			c.Subcommand = line.operands[0].Text
 		}
 	}
-	r.addWords(s.Reads, dir, false)
-	r.addWords(s.Writes, dir, true)
+	r.hosts(program, args, line)
+	if program == "git" || strings.HasPrefix(program, "git-") {
+		r.git(c, args, s.Input, nesting)
+		return
+	}
+	r.addCommand(c)
+	switch {
+	case program == "find":
+		r.find(args, dir, nesting)
+	case sqlClients.has(program):
+		r.sqlClient(program, line, s)
+		r.files(program, u, line, s.Input, dir)
+	case r.examination == nil:
+		r.embeddedSQL(args, s)
+		r.files(program, u, line, s.Input, dir)
+	case !r.launch(program, args, line, s, dir, nesting):
+		r.files(program, u, line, s.Input, dir)
+	}
+}
+
+func (r *reader) addCommand(c Command) {
+	repeats := r.examination != nil && r.pass > 0 && slices.ContainsFunc(r.Commands, func(other Command) bool {
+		return other.Program == c.Program && other.Dir == c.Dir && slices.Equal(other.Args, c.Args)
+	})
+	if !repeats {
+		r.Commands = bounded(r, r.Commands, c)
+	}
 }
 
 // unwrap returns the command that wrappers run, and the folder that it runs in.
 func (r *reader) unwrap(line []Word, dir string) ([]Word, string) {
 	for w := 0; w < len(wrappers) && len(line) > 1; w++ {
-		if !wrappers[w].names.has(Program(line[0].Text)) || line[0].Text == "command" && strings.EqualFold(line[1].Text, "-v") {
+		wrapper := Program(line[0].Text)
+		if !wrappers[w].names.has(wrapper) || wrapper == "command" && strings.EqualFold(line[1].Text, "-v") {
 			continue
 		}
 		i := 1
 		for ; i < len(line) && (strings.HasPrefix(line[i].Text, "-") || strings.Contains(line[i].Text, "=")); i++ {
-			flag := line[i].Text
-			if !wrappers[w].valued.has(flag) || i+1 == len(line) {
-				r.Incomplete = r.Incomplete || strings.HasPrefix(flag, "--split-string") || flag == "-S" && line[0].Text == "env"
-				continue
+			flag, value, attached := strings.Cut(line[i].Text, "=")
+			r.Opaque = r.Opaque || wrapper == "env" && (flag == "--split-string" || strings.HasPrefix(flag, "-S"))
+			if wrapper == "sudo" && len(flag) == 3 && flag[1] != '-' && !wrappers[w].valued.has(flag[:2]) {
+				flag = "-" + flag[2:] // -Eu app
 			}
-			i++
-			if flag == "--chdir" || flag == "-D" || flag == "-C" && line[0].Text == "env" {
-				dir = r.changeDir("cd", line[i:], dir)
+			to := wordOf(value)
+			if !attached && wrappers[w].valued.has(flag) && i+1 < len(line) {
+				i++
+				to = line[i]
+			}
+			if flag == "--chdir" || flag == "-D" || flag == "-C" && wrapper == "env" {
+				dir = r.changeDir([]Word{to}, dir)
 			}
 		}
-		if i += wrappers[w].operands; i >= len(line) {
+		i += wrappers[w].operands
+		if i >= len(line) {
 			break
 		}
 		line, w = line[i:], -1
 	}
-	if len(line) > 2 && line[0].Text == "git" && line[1].Text == "-C" {
-		dir = r.changeDir("cd", line[2:], dir)
-	}
 	return line, dir
 }
 
-func (r *reader) changeDir(program string, to []Word, dir string) string {
+func (r *reader) cd(program string, to []Word, cwd *string) {
+	from := *cwd
+	switch last := len(r.pushed) - 1; {
+	case program == "popd" && last >= 0:
+		*cwd, r.pushed = r.pushed[last], r.pushed[:last]
+	case len(to) > 0 && to[0].Text == "-" && r.left != "":
+		*cwd = r.left
+	case program != "cd" && len(to) == 0:
+		*cwd = r.unknownDir()
+	default:
+		*cwd = r.changeDir(to, from)
+	}
+	if program == "pushd" {
+		r.pushed = append(r.pushed, from)
+	}
+	r.left = from
+}
+
+func (r *reader) changeDir(to []Word, dir string) string {
 	switch {
-	case program == "cd" && len(to) == 0:
+	case len(to) == 0:
 		return r.resolve("~", dir)
-	case len(to) == 0, to[0].Dynamic, to[0].Text == "-":
-		r.Incomplete = true
-		return ""
+	case to[0].Dynamic && r.examination != nil: // its end may still tell: cd $X/.ssh
+		return Unknown + to[0].Text[strings.LastIndex(to[0].Text, Unknown)+len(Unknown):]
+	case to[0].Dynamic, to[0].Text == "-":
+		return r.unknownDir()
 	}
 	return r.resolve(to[0].Text, dir)
 }
 
+func (r *reader) unknownDir() string {
+	r.Incomplete = true
+	if r.examination != nil {
+		return Unknown
+	}
+	return ""
+}
+
 // shell reads the script that a shell is given, and reports whether it had one.
-func (r *reader) shell(args []Word, s Simple, dir string, nesting int) bool {
-	for i, w := range args {
-		if flag := w.Text; len(flag) > 1 && flag[0] == '-' && flag[1] != '-' && strings.Contains(flag, "c") {
-			script := operands(args[i+1:])
+func (r *reader) shell(program string, args []Word, s Simple, dir string, nesting int) bool {
+	windows, fromInput := words(" pwsh powershell cmd ").has(program), !words(" flock script runuser ").has(program)
+	for i := 0; i < len(args); i++ {
+		flag := args[i].Text
+		short := len(flag) > 1 && flag[0] == '-' && flag[1] != '-' && !windows
+		switch {
+		case windows && words(" -c -command /c /k ").has(strings.ToLower(flag)):
+			r.nested(args[i+1:], dir, nesting)
+			return true
+		case windows && strings.HasPrefix(strings.ToLower(flag), "-enc"):
+			r.Opaque = true
+		case short && strings.Contains(flag, "c"), flag == "--command":
+			script := args[i+1:]
+			for len(script) > 1 && strings.HasPrefix(script[0].Text, "-") {
+				script = script[1:]
+			}
+			if r.examination != nil && len(script) > 0 {
+				r.setArguments(texts(script[1:]))
+			}
 			r.nested(script[:min(1, len(script))], dir, nesting)
 			return true
+		case flag == "-s":
+			i = len(args)
+		case short && strings.HasSuffix(flag, "o"):
+			i++
+		case flag == "/dev/stdin":
+			s.Piped = true
+		case !strings.HasPrefix(flag, "-"):
+			if words(" sh bash zsh dash ").has(program) {
+				return false // a script in a file, whose arguments follow
+			}
+			fromInput = false
 		}
 	}
-	if len(operands(args)) > 0 {
-		return false
+	switch {
+	case !fromInput:
+	case s.Input != nil:
+		r.nested(s.Input, dir, nesting)
+		return true
+	case s.Piped:
+		r.Opaque = true // curl … | sh
 	}
-	if s.Input == nil {
-		r.Incomplete = r.Incomplete || s.Piped // curl … | sh
-		return false
-	}
-	r.nested(s.Input, dir, nesting)
-	return true
+	return false
 }
 
 func (r *reader) nested(script []Word, dir string, nesting int) {
@@ -153,125 +280,102 @@ func (r *reader) nested(script []Word, dir string, nesting int) {
 	r.script(strings.Join(texts(script), " "), dir, nesting+1)
 }
 
-// embeddedSQL finds a database client anywhere in the line, as after docker exec.
-func (r *reader) embeddedSQL(line, input []Word) {
-	i := slices.IndexFunc(line, func(w Word) bool { return sqlClients.has(Program(w.Text)) })
-	if i < 0 {
-		return
+// launch reads the command that another starts, and reports whether there was one.
+func (r *reader) launch(program string, args []Word, line commandLine, s Simple, dir string, nesting int) bool {
+	if program == "ssh" || containers.has(program) {
+		defer func(was bool) { r.elsewhere = was }(r.elsewhere)
+		r.elsewhere, dir = true, Unknown
 	}
-	for _, w := range slices.Concat(line[i+1:], input) {
-		if text, ok := SQLInWord(w.Text); ok {
-			r.Incomplete = r.Incomplete || w.Dynamic
-			r.sql(text)
-		}
-	}
-}
-
-// SQLInWord returns the SQL that a database client's argument holds.
-func SQLInWord(word string) (string, bool) {
-	if flag, value, ok := strings.Cut(word, "="); ok && words(" --command --execute --query ").has(flag) {
-		word = value
-	}
-	return word, strings.ContainsAny(word, " \n") && looksLikeSQL([]byte(word), true)
-}
-
-// operands finds the files and hosts among a program's arguments.
-func (r *reader) operands(program string, args, input []Word, dir string) {
-	for i, w := range args {
-		_, value, _ := strings.Cut(w.Text, "=")
-		switch {
-		case isURL([]byte(w.Text)):
-			r.address(w.Text)
-		case isURL([]byte(value)):
-			r.address(value)
-		case i > 0 && (args[i-1].Text == "--host" || args[i-1].Text == "-h" && (sqlClients.has(program) || program == "redis-cli")):
-			r.address(w.Text)
-		case program == "dd" && (strings.HasPrefix(w.Text, "if=") || strings.HasPrefix(w.Text, "of=")):
-			r.addFile(value, dir, w.Text[0] == 'o')
-		case i > 0 && words(" -o -O --output ").has(args[i-1].Text) && looksLikePath(w.Text):
-			r.addWords(args[i:i+1], dir, true)
-		}
-	}
-	list := operands(args)
-	last := max(0, len(list)-1)
+	start := slices.IndexFunc(args, func(w Word) bool {
+		return w.Text == "exec" || w.Text == "run" && !words(" npm pnpm yarn ").has(program)
+	})
 	switch {
-	case program == "apply_patch", program == "patch", program == "git" && len(list) > 0 && list[0].Text == "apply":
-		r.patch(strings.Join(texts(slices.Concat(list, input)), "\n"), dir)
-	case len(list) == 0, program == "echo", program == "printf":
-	case changers.has(program):
-		r.addWords(list, dir, true)
-	case copiers.has(program):
-		r.addWords(list[:last], dir, false)
-		r.addWords(list[last:], dir, true)
-	case modeChangers.has(program):
-		r.addWords(list[1:], dir, true)
-	case fileReaders.has(program):
-		r.addWords(list, dir, false)
-	case filters.has(program):
-		inPlace := slices.ContainsFunc(args, func(w Word) bool {
-			return strings.HasPrefix(w.Text, "-i") || strings.HasPrefix(w.Text, "-pi") || strings.HasPrefix(w.Text, "--in-place")
-		})
-		files := slices.DeleteFunc(list[1:], func(w Word) bool { return strings.HasPrefix(w.Text, "s/") || strings.ContainsAny(w.Text, "|;") })
-		r.addWords(files, dir, inPlace && words(" sed perl yq ").has(program))
-	case program == "git" && words(" rm mv restore ").has(list[0].Text):
-		r.addWords(list[1:], dir, true)
+	case program == "read":
+		for _, name := range line.operands {
+			r.setEach(name.Text, r.piped(s, dir))
+		}
+		return true
+	case program == "trap" && len(line.operands) > 1:
+		r.nested(line.operands[:1], dir, nesting)
+		return true
+	case (program == "source" || program == ".") && len(args) > 0 && args[0].Text == "/dev/stdin":
+		return r.shell("sh", args, s, dir, nesting)
+	case program == "ssh" && len(line.operands) > 1:
+		r.nested(line.operands[1:], dir, nesting)
+		return true
 	case program == "ssh":
-		r.address(list[0].Text)
-	default:
-		r.guessOperands(program, list, dir)
+		return r.shell("sh", nil, s, dir, nesting)
+	case launchers.has(program):
+		start = -1
+	case start < 0 || !managers.has(program) && !containers.has(program):
+		return false
 	}
-}
-
-func (r *reader) guessOperands(program string, list []Word, dir string) {
-	copies, fetches := words(" scp rsync sftp git ").has(program), words(" curl wget ping nc telnet dig ").has(program)
-	for i, w := range list {
-		host, _ := SplitURL(w.Text)
-		known := slices.ContainsFunc(r.Files, func(f File) bool { return f.Path == r.resolve(w.Text, dir) })
-		switch {
-		case known, isURL([]byte(w.Text)):
-		case copies && strings.Contains(w.Text, ":") && !IsAbs(w.Text) && (program != "git" || strings.Contains(w.Text, "@")):
-			r.address(w.Text)
-		case fetches && strings.Contains(host, ".") && !strings.ContainsAny(w.Text, ` ={"@`) && w.Text[0] != '.':
-			r.address(w.Text)
-		case looksLikePath(w.Text) && !w.Dynamic && !words(" docker kubectl podman aws gcloud az ").has(program):
-			r.addFile(w.Text, dir, copies && program != "git" && i == len(list)-1)
+	for i := start + 1; i < len(args); i++ {
+		inner := Program(args[i].Text)
+		isValue := i > 0 && containers.has(program) && words(" --name -h --hostname --network -u --user -n -c --container ").has(args[i-1].Text)
+		if !isValue && (inner == "git" || inner == "find" || inner == "sudo" || shells.has(inner) || usageOf(inner) != &anyProgram) {
+			s.Words, s.Reads, s.Writes = args[i:], nil, nil
+			r.command(s, &dir, nesting+1)
+			return true
 		}
 	}
+	return false
 }
 
-func (r *reader) addWords(files []Word, dir string, changed bool) {
-	for _, w := range files {
-		for _, home := range [...]string{"$HOME/", "${HOME}/"} {
-			if rest, ok := strings.CutPrefix(w.Text, home); ok && w.Dynamic {
-				w.Text, w.Dynamic = "~/"+rest, strings.ContainsAny(rest, "$`")
+func (r *reader) xargs(options, line []Word, fed []string, dir string, nesting int) {
+	placeholder := ""
+	for _, f := range (&usage{plain: " -I -J "}).parse(options).flags {
+		switch f.name {
+		case "-I", "-J":
+			placeholder = f.value.Text
+		case "-i", "--replace":
+			placeholder = "{}"
+		}
+	}
+	if placeholder == "" {
+		placeholder, line = "\x00", append(slices.Clip(line), Word{Text: "\x00"})
+	}
+	r.forEach(line, placeholder, fed, dir, nesting)
+}
+
+func (r *reader) find(args []Word, dir string, nesting int) {
+	folders := findFolders(args)
+	r.useAll(folders, dir, named|guessed)
+	for i := 0; i < len(args); i++ {
+		switch flag := args[i].Text; {
+		case flag == "-delete" && r.examination != nil:
+			r.useAll(ArgvCommand(found(args[:i])).Words, dir, changes|itself)
+		case words(" -fprint -fprint0 -fprintf -fls ").has(flag):
+			r.useAll(args[i+1:min(i+2, len(args))], dir, changes)
+		case words(" -exec -execdir -ok -okdir ").has(flag):
+			line := args[i+1:]
+			if end := slices.IndexFunc(line, func(w Word) bool { return w.Text == ";" || w.Text == "+" }); end >= 0 {
+				line = line[:end]
 			}
-		}
-		if w.Dynamic || w.Text == "{}" {
-			r.Incomplete = true
-		} else if w.Text != ";" && w.Text != "+" {
-			r.addFile(w.Text, dir, changed)
+			if r.examination != nil {
+				r.forEach(line, "{}", found(args[:i]), dir, nesting)
+			} else {
+				r.command(Simple{Words: line}, new(dir), nesting+1)
+			}
+			i += len(line)
 		}
 	}
 }
 
-// operands returns the words that are no flags, nor the counts and settings
-// that follow one.
-func operands(args []Word) []Word {
-	var list []Word
-	for i, w := range args {
-		if w.Text == "--" {
-			return append(list, args[i+1:]...)
+// forEach reads a command once for each word that takes a placeholder's place.
+func (r *reader) forEach(line []Word, placeholder string, fed []string, dir string, nesting int) {
+	for _, item := range fed {
+		filled := make([]Word, len(line))
+		for i, w := range line {
+			r.budget -= len(w.Text) + strings.Count(w.Text, placeholder)*len(item)
+			if r.budget < 0 {
+				r.Opaque = true
+				return
+			}
+			filled[i] = wordOf(strings.ReplaceAll(w.Text, placeholder, item))
 		}
-		follows := func(flags words) bool { return i > 0 && flags.has(args[i-1].Text) }
-		switch {
-		case w.Text == "", w.Text[0] == '-' && len(w.Text) > 1:
-		case follows(" -n -c -m -s -p -A -B -C ") && strings.Trim(w.Text, "+0123456789") == "":
-		case follows(" -o ") && strings.Contains(w.Text, "="), follows(" -i ") && strings.Contains(w.Text, ".ssh/"):
-		default:
-			list = append(list, w)
-		}
+		r.command(Simple{Words: filled}, new(dir), nesting+1)
 	}
-	return list
 }
 
 func texts(list []Word) []string {

@@ -26,8 +26,11 @@ func (r *reader) resolve(name, dir string) string {
 	switch {
 	case r.home != "" && (name == "~" || strings.HasPrefix(name, "~/")):
 		name, dir = "."+name[1:], r.home
-	case IsAbs(name), strings.HasPrefix(name, "~"):
+	case IsAbs(name), strings.HasPrefix(name, "~"), strings.HasPrefix(name, Unknown):
 		dir = ""
+	}
+	if isUnknown(dir + name) { // cleaning could drop the part that is unknown
+		return Unknown + dir + "/" + name
 	}
 	if whole := dir + name; IsAbs(whole) && whole[0] != '/' {
 		return filepath.Join(dir, name)
@@ -40,7 +43,7 @@ func (r *reader) addFile(name, dir string, changed bool) {
 		r.Incomplete = true
 		return
 	}
-	if name == "" || name == "-" || words(" /dev/null /dev/stdin /dev/stdout /dev/stderr /dev/tty ").has(name) {
+	if isStream(name) {
 		return
 	}
 	name = r.resolve(name, dir)
@@ -49,6 +52,10 @@ func (r *reader) addFile(name, dir string, changed bool) {
 	} else {
 		r.Files = bounded(r, r.Files, File{name, changed})
 	}
+}
+
+func isStream(name string) bool {
+	return name == "" || words(" - /dev/null /dev/zero /dev/stdin /dev/stdout /dev/stderr /dev/tty /dev/fd/1 /dev/fd/2 ").has(name)
 }
 
 // looksLikePath is for a word that may as well be a branch, a package or a host.
@@ -62,7 +69,7 @@ func looksLikePath(text string) bool {
 }
 
 func fileOfURL(text string) (string, bool) {
-	if !strings.HasPrefix(text, "file://") {
+	if !strings.EqualFold(text[:min(len(text), len("file://"))], "file://") {
 		return "", false
 	}
 	_, name := SplitURL(strings.ReplaceAll(text, " ", "%20"))
@@ -78,8 +85,12 @@ func fileOfURL(text string) (string, bool) {
 // patch finds the files of a unified diff, or of a patch in Codex's format.
 func (r *reader) patch(text, dir string) {
 	for line := range strings.Lines(text) {
-		if name, ok := PatchedFile(line); ok {
-			r.addFile(name, dir, true)
+		name, ok := PatchedFile(line)
+		if !ok && r.examination != nil { // as lenient as the programs that apply it
+			name, ok = PatchedFile(strings.Replace(strings.TrimSpace(line), "+++ ", "+++ b/", 1))
+		}
+		if ok {
+			r.use(Word{Text: strings.TrimSpace(name)}, dir, changes)
 		}
 	}
 }

@@ -25,6 +25,9 @@ const (
 	query    // SQL if it looks like it
 	script   // SQL or shell if it looks like either
 	location // a path if it looks like one
+	anchored // perhaps a path, if it starts like one
+	filter   // a pattern for the files to search
+	method   // Remote if it is one of HTTP's
 )
 
 // KindOfKey says what a key can hold. The last word decides, unless the whole
@@ -63,6 +66,10 @@ func KindOfKey(key []byte) Kind {
 		return query
 	case "repo", "repository", "bucket", "bucketname", "projectid", "httpmethod", "pod", "podname", "containerid":
 		return Remote
+	case "glob", "include", "includepattern", "filepattern":
+		return filter
+	case "method":
+		return method
 	case "jsonpath", "keypath", "fieldpath", "apipath", "urlpath", "remotepath":
 		return Other
 	}
@@ -71,6 +78,8 @@ func KindOfKey(key []byte) Kind {
 		return Path
 	case "file", "files", "dir", "directory", "folder", "source", "src", "destination", "dest", "dst", "target", "attachments":
 		return location
+	case "to", "from", "input", "output", "out", "root", "location", "dirs", "directories", "folders", "sources", "attachment":
+		return anchored
 	case "command", "commands", "cmd":
 		return Shell
 	case "script":
@@ -95,7 +104,9 @@ func (k Kind) Of(text []byte) Kind {
 	switch {
 	case k == Remote, k == SQL:
 		return k
-	case bytes.HasPrefix(text, []byte("*** Begin Patch")):
+	case k == method && words(" GET POST PUT PATCH DELETE ").has(strings.ToUpper(string(text[:min(len(text), 8)]))):
+		return Remote
+	case bytes.HasPrefix(bytes.TrimLeft(text, ` \nr`), []byte("*** Begin Patch")):
 		return Patch
 	case isURL(text):
 		return URL
@@ -111,6 +122,19 @@ func (k Kind) Of(text []byte) Kind {
 		return Other
 	}
 	return k
+}
+
+// mayHold is true of a string that is Other by its start, but that rules must look at.
+func (k Kind) mayHold(text []byte) bool {
+	switch k {
+	case query, script:
+		return true
+	case location, filter:
+		return len(text) <= maxPath && !bytes.Contains(text, []byte(`\n`))
+	case anchored:
+		return len(text) <= maxPath && bytes.IndexAny(text, "/.~") == 0 && !bytes.Contains(text, []byte(`\n`))
+	}
+	return false
 }
 
 func isURL(text []byte) bool {

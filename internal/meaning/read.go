@@ -1,6 +1,6 @@
 // Package meaning reads what a call's arguments name: files, shell commands,
-// SQL statements and hosts. It reads whole values, touches no file system, and
-// parses only what stands under a key that can hold such a thing.
+// SQL statements and hosts. It reads whole values, and parses only what stands
+// under a key that can hold such a thing. Only Examine looks at the file system.
 package meaning
 
 import (
@@ -26,6 +26,7 @@ const (
 // Reading is what a call names, in order. Nothing in it is redacted.
 type Reading struct {
 	Files      []File
+	Accesses   []Access
 	Commands   []Command
 	Statements []Statement
 	Tables     []string // those of the statements, and those under a key such as table
@@ -35,6 +36,7 @@ type Reading struct {
 	// parse, is known only when it runs, or lay past a limit.
 	Incomplete bool
 	Truncated  bool // it is Incomplete because of a limit
+	Opaque     bool // and what was not read could be anything, which no Unknown shows
 }
 
 // Base resolves paths. Without the folder that it needs, a path stays as written.
@@ -48,24 +50,63 @@ func Read(arguments []byte, base Base) Reading { return ReadExcept(arguments, ba
 
 // ReadExcept is Read without the values whose key skip is true of.
 func ReadExcept(arguments []byte, base Base, skip func(key []byte) bool) Reading {
+	return read(arguments, base, skip, nil)
+}
+
+func read(arguments []byte, base Base, skip func(key []byte) bool, e *examination) Reading {
 	if len(arguments) == 0 {
 		return Reading{}
 	}
-	r := reader{Cursor: jsonscan.Cursor{Src: arguments}, home: base.Home, skip: skip, budget: maxText}
-	r.value(Other, 0)
-	r.Incomplete = r.Incomplete || !r.Finish()
+	r := reader{Cursor: jsonscan.Cursor{Src: arguments}, examination: e, home: base.Home, skip: skip, budget: maxText}
+	r.value(Other, nil, 0)
+	r.Opaque = r.Opaque || !r.Finish()
+	if r.values != nil || r.args != nil {
+		r.Reading = new(r).readValues(base) // a copy, so that a call which names nothing keeps r off the heap
+	}
+	r.Opaque = r.Opaque || r.Truncated
+	r.Incomplete = r.Incomplete || r.Opaque
+	return r.Reading
+}
 
-	dir := base.Dir
-	for _, v := range r.values {
-		if v.kind == Folder {
-			dir = r.resolve(v.text, base.Dir)
+func (r *reader) readValues(base Base) Reading {
+	if r.examination != nil && r.args != nil && r.says(" git ") && !r.has(Shell) {
+		r.keep(value{kind: Shell, text: "git"})
+	}
+	dirs := r.folders(base.Dir)
+	if r.examination == nil && len(dirs) > 1 {
+		dirs = dirs[len(dirs)-1:]
+	}
+	for _, dir := range dirs {
+		for _, v := range r.values {
+			r.read(v, dir)
 		}
 	}
-	for _, v := range r.values {
-		r.read(v, dir)
-	}
-	r.Incomplete = r.Incomplete || r.Truncated
 	return r.Reading
+}
+
+func (r *reader) has(kind Kind) bool {
+	return slices.ContainsFunc(r.values, func(v value) bool { return v.kind == kind })
+}
+
+// folders returns each folder that the call may start in.
+func (r *reader) folders(base string) (dirs []string) {
+	runs := r.has(Shell)
+	for i := range r.values {
+		v := &r.values[i]
+		if runs && (v.under == Path || v.under == location) && v.keySays(" dir directory folder ") {
+			v.kind = Folder
+		}
+		if v.kind == Folder {
+			dirs = appendNew(dirs, r.resolve(v.text, base))
+		}
+	}
+	if len(dirs) > maxNesting {
+		dirs, r.Truncated = dirs[:1], true
+	}
+	if dirs == nil {
+		return []string{base}
+	}
+	return dirs
 }
 
 // reader collects the values first, since a later one can say where an
@@ -73,28 +114,33 @@ func ReadExcept(arguments []byte, base Base, skip func(key []byte) bool) Reading
 type reader struct {
 	Reading
 	jsonscan.Cursor
+	*examination // nil for Read
+
 	home   string
 	skip   func(key []byte) bool
 	values []value
 	args   []string // to follow the command
 	remote bool     // paths are those of a repository, a bucket or an API
 	budget int      // what is left of maxText
+	left   string   // the folder before the last cd
+	pushed []string // by pushd
 }
 
 type value struct {
-	kind Kind
-	text string
-	argv []string // in place of text
+	kind, under Kind // what it is, and what its key can hold
+	key         []byte
+	text        string
+	argv        []string // in place of text
 }
 
-func (r *reader) value(under Kind, depth int) {
+func (r *reader) value(under Kind, key []byte, depth int) {
 	switch first := r.Peek(); {
 	case first == '"':
 		raw := r.Str()
 		if kind := under.Of(raw); kind == Remote {
 			r.remote = true
-		} else if kind != Other && len(raw) > 0 {
-			r.keep(value{kind: kind, text: r.text(raw)})
+		} else if kind != Other || r.examination != nil && under.mayHold(raw) {
+			r.keep(value{kind: kind, under: under, key: key, text: r.text(raw)})
 		}
 	case first != '{' && first != '[':
 		r.Literal()
@@ -110,13 +156,13 @@ func (r *reader) value(under Kind, depth int) {
 			if r.skip != nil && r.skip(key) {
 				r.Skip()
 			} else {
-				r.value(KindOfKey(key), depth+1)
+				r.value(KindOfKey(key), key, depth+1)
 			}
 		}
 	case (under == Shell || under == Arguments) && r.list(under):
 	default:
 		for n := 0; r.More(n, ']'); n++ {
-			r.value(under, depth+1)
+			r.value(under, key, depth+1)
 		}
 	}
 }
@@ -145,6 +191,7 @@ func (r *reader) list(under Kind) bool {
 	switch {
 	case len(words) == 0:
 	case under == Arguments:
+		r.Opaque = r.Opaque || r.args != nil && r.has(Shell) // whose are they?
 		r.args = words
 	case IsArgv(words):
 		r.keep(value{kind: Shell, argv: words})
@@ -170,7 +217,7 @@ func (r *reader) text(raw []byte) string {
 		return string(raw)
 	}
 	text, err := jsontext.AppendUnquote(nil, r.Quoted(raw))
-	r.Incomplete = r.Incomplete || err != nil
+	r.Opaque = r.Opaque || err != nil
 	return string(text)
 }
 
@@ -183,43 +230,81 @@ func (r *reader) keep(v value) {
 }
 
 func (r *reader) read(v value, dir string) {
+	if r.examination != nil {
+		v.kind = r.kindOf(v)
+	}
 	switch v.kind {
-	case Path:
-		if !r.remote {
-			r.addFile(v.text, dir, false)
+	case Other:
+		if v.under == location || v.under == anchored || v.under == filter {
+			r.argument(v, dir)
 		}
+	case Path:
+		r.path(v, dir)
 	case Folder:
-		if len(r.values) == 1 && !r.remote {
-			r.addFile(dir, "", false)
+		if r.examination != nil && !r.has(Shell) && !r.has(Path) || len(r.values) == 1 {
+			v.kind, v.text = Path, dir
+			r.path(v, dir)
 		}
 	case Patch:
 		r.patch(v.text, dir)
 	case URL, Host:
-		r.address(v.text)
+		if name, ok := fileOfURL(v.text); ok {
+			r.path(value{kind: Path, key: v.key, text: name}, dir)
+		} else {
+			r.address(v.text)
+		}
 	case Table:
 		r.addTable(v.text)
 	case SQL:
 		r.sql(v.text)
 	case Shell:
-		switch {
-		case v.argv != nil:
-			r.command(ArgvCommand(slices.Concat(v.argv, r.args)), &dir, 0)
-		case r.args != nil && IsArgv([]string{v.text}):
-			r.command(ArgvCommand(slices.Concat([]string{v.text}, r.args)), &dir, 0)
-		default:
-			r.script(strings.Join(append([]string{v.text}, r.args...), " "), dir, 0)
-		}
+		r.commandValue(v, dir)
 	}
 }
 
+func (r *reader) path(v value, dir string) {
+	if r.examination != nil {
+		r.argument(v, dir)
+	} else if !r.remote {
+		r.addFile(v.text, dir, false)
+	}
+}
+
+func (r *reader) commandValue(v value, dir string) {
+	argv := v.argv
+	if argv == nil && r.args != nil && IsArgv([]string{v.text}) {
+		argv = []string{v.text}
+	}
+	var git []string // which a tool for git may leave out
+	if first := cmp.Or(v.text, strings.Join(argv, " ")); r.examination != nil && r.says(" git ") && Program(first[:indexOrEnd(first, " ")]) != "git" {
+		git = []string{"git"}
+	}
+	if argv == nil {
+		r.script(strings.Join(slices.Concat(git, []string{v.text}, r.args), " "), dir, 0)
+		return
+	}
+	s := ArgvCommand(slices.Concat(git, argv, r.args))
+	r.eachPass(0, func() { r.command(s, new(dir), 0) })
+}
+
 func (r *reader) sql(text string) {
-	statements, whole := ParseSQL(text)
-	r.Incomplete = r.Incomplete || !whole
-	for _, s := range statements {
+	p := sqlParser{whole: true, judges: r.examination != nil}
+	p.parse(text, 0)
+	for _, s := range p.statements {
 		r.Statements = bounded(r, r.Statements, s)
 		for _, table := range s.Tables {
 			r.addTable(table)
 		}
+	}
+	if !p.whole {
+		r.unreadSQL()
+	}
+}
+
+func (r *reader) unreadSQL() {
+	r.Incomplete = true
+	if r.examination != nil {
+		r.Statements = bounded(r, r.Statements, Statement{Verb: Unknown})
 	}
 }
 
@@ -232,7 +317,7 @@ func (r *reader) addTable(name string) {
 // address takes a URL, git's user@host:path, or a host.
 func (r *reader) address(text string) {
 	if path, ok := fileOfURL(text); ok {
-		r.addFile(path, "", false)
+		r.use(Word{Text: path}, "", reads)
 	} else if host, _ := SplitURL(text); host != "" && !slices.Contains(r.Hosts, host) {
 		r.Hosts = bounded(r, r.Hosts, host)
 	}

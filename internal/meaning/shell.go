@@ -13,6 +13,12 @@ type Word struct {
 	Text       string
 	Start, End int  // in the command line; in a list, Start is the index
 	Dynamic    bool // holds $x or $(…), which Text has as written
+
+	// For its expansion.
+	node   *syntax.Word
+	as     expansion
+	assign *syntax.Assign // if it is one,
+	prefix string         // with this NAME= before the node
 }
 
 // Simple is one command as it was written, wrappers such as sudo included.
@@ -24,6 +30,9 @@ type Simple struct {
 	Reads   []Word // files after <
 	Writes  []Word // files after > and >>
 	scope   []int  // the subshells around it, whose cd ends with them
+
+	from *syntax.Stmt     // what writes its input, or that of the loop around it
+	loop *syntax.WordIter // if it is no command, but the head of a for
 }
 
 // ArgvCommand makes a command of a list of words.
@@ -71,6 +80,7 @@ type shellParser struct {
 	commands []Simple
 	scope    []int
 	scopes   int
+	from     *syntax.Stmt
 	depth    int
 	whole    bool
 }
@@ -108,7 +118,16 @@ func (p *shellParser) statement(stmt *syntax.Stmt, piped bool) {
 	p.depth++
 	defer func() { p.depth-- }()
 
-	s := Simple{Piped: piped, scope: p.scope}
+	defer func(outer *syntax.Stmt) { p.from = outer }(p.from)
+	for _, r := range stmt.Redirs {
+		if r.Op == syntax.RdrIn {
+			p.from = nil
+			if sub, ok := r.Word.Parts[0].(*syntax.ProcSubst); ok && len(sub.Stmts) == 1 {
+				p.from = sub.Stmts[0]
+			}
+		}
+	}
+	s := Simple{Piped: piped, scope: p.scope, from: p.from}
 	if n := len(p.commands); piped && n > 0 {
 		s.Input = p.commands[n-1].output()
 	}
@@ -116,7 +135,16 @@ func (p *shellParser) statement(stmt *syntax.Stmt, piped bool) {
 	case nil:
 	case *syntax.BinaryCmd:
 		p.statement(cmd.X, piped)
-		p.statement(cmd.Y, cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll)
+		pipe := cmd.Op == syntax.Pipe || cmd.Op == syntax.PipeAll
+		if pipe {
+			p.from = cmd.X
+		}
+		p.statement(cmd.Y, pipe)
+	case *syntax.ForClause:
+		if loop, ok := cmd.Loop.(*syntax.WordIter); ok {
+			p.commands = append(p.commands, Simple{scope: p.scope, loop: loop})
+		}
+		p.inside(cmd)
 	case *syntax.CallExpr:
 		for _, a := range cmd.Assigns {
 			s.Assigns = append(s.Assigns, p.assignment(a))
@@ -163,6 +191,7 @@ func (p *shellParser) redirect(r *syntax.Redirect, s *Simple) {
 	case syntax.Hdoc, syntax.DashHdoc:
 		if r.Hdoc != nil {
 			s.Input = []Word{p.word(r.Hdoc, true)}
+			s.Input[0].as = asDocument
 		}
 	case syntax.WordHdoc:
 		s.Input = []Word{w}
@@ -218,8 +247,10 @@ func (p *shellParser) assignment(a *syntax.Assign) Word {
 	if a.Name != nil && a.Naked {
 		w.Text = a.Name.Value
 	} else if a.Name != nil {
-		w.Text = a.Name.Value + "=" + w.Text
+		w.prefix = a.Name.Value + "="
+		w.Text, w.as = w.prefix+w.Text, asValue
 	}
+	w.assign = a
 	return p.located(a, w)
 }
 
@@ -230,7 +261,7 @@ func (p *shellParser) located(node syntax.Node, w Word) Word {
 }
 
 func (p *shellParser) word(node *syntax.Word, document bool) Word {
-	var w Word
+	w := Word{node: node}
 	var text strings.Builder
 	var add func(parts []syntax.WordPart, quoted bool)
 	add = func(parts []syntax.WordPart, quoted bool) {

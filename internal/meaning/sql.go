@@ -12,6 +12,10 @@ type Statement struct {
 	Object  string   // what CREATE, ALTER or DROP acts on: TABLE, ROLE
 	Targets []string // the tables, or other objects, that it changes
 	Tables  []string // every table that it names; in lower case unless quoted
+
+	// Only Examine gives these.
+	Reads    bool     // it is known to change nothing, unless one of its Routines does
+	Routines []string // the functions that it calls, but for the built-in ones that only read
 }
 
 const (
@@ -34,18 +38,13 @@ const (
 	sqlLeads   words = " FOR DO KEY ON , . "
 )
 
-// ParseSQL returns the statements of a text in any common dialect. It is not
+// sqlParser finds the statements of a text in any common dialect. It is not
 // whole if a string is left open, if dialects would read it differently, or if
 // it runs code that it does not show.
-func ParseSQL(text string) (statements []Statement, whole bool) {
-	p := sqlParser{whole: true}
-	p.parse(text, 0)
-	return p.statements, p.whole
-}
-
 type sqlParser struct {
 	statements []Statement
 	whole      bool
+	judges     bool // whether each statement only reads
 }
 
 // level is one level of brackets.
@@ -76,8 +75,13 @@ func (p *sqlParser) statement(ts tokens, nesting int) {
 	if !p.begin(ts, 0) {
 		return
 	}
-	p.whole = p.whole && (sqlVerbs.has(ts[0].word) || ts[0].is("END"))
-	planOnly := ts[0].is("EXPLAIN") && ts.index("ANALYZE", "ANALYSE") < 0
+	first := &p.statements[len(p.statements)-1]
+	if p.judges {
+		first.Reads, first.Routines = ts.onlyReads(), ts.routines()
+		p.whole = p.whole && !slices.ContainsFunc(ts, func(t token) bool { return isUnknown(t.word) })
+	}
+	p.whole = p.whole && (sqlVerbs.has(ts[0].word) || ts[0].is("END") || first.Reads)
+	planOnly := ts.planOnly()
 	levels, common := []level{{len(p.statements) - 1, true}}, []string(nil)
 	for i := 1; i < len(ts); i++ {
 		t, top := ts[i], &levels[len(levels)-1]
@@ -91,6 +95,7 @@ func (p *sqlParser) statement(ts tokens, nesting int) {
 			p.whole = false
 			p.parse(t.text[min(len(t.text), strings.IndexByte(t.text[1:], '$')+2):], nesting+1)
 		case t.kind != nameToken:
+		case s.Verb == "SELECT" && ts[i-1].is("AS"):
 		case sqlChanges.has(t.word) && sqlHosts.has(s.Verb) && !planOnly && !sqlLeads.has(ts[i-1].word) && ts.at(i+1).kind == nameToken:
 			outer := top.statement
 			if !p.begin(ts, i) {

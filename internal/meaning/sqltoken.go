@@ -40,15 +40,23 @@ func (ts tokens) index(words ...string) int {
 
 // dialectOf guesses from the quoting of names, since a call does not say.
 func dialectOf(text string) sqllexer.DBMSType {
-	for i, quoted := 0, false; i < len(text); i++ {
+	for i := 0; i < len(text); i++ {
+		closer := ""
 		switch c := text[i]; {
-		case c == '\'':
-			quoted = !quoted
-		case quoted:
-		case c == '`':
+		case c == '\'' || c == '"':
+			closer = text[i : i+1]
+		case strings.HasPrefix(text[i:], "--"):
+			closer = "\n"
+		case strings.HasPrefix(text[i:], "/*"):
+			closer = "*/"
+		case c == '`', c == '#' && (i == 0 || text[i-1] == '\n'):
 			return sqllexer.DBMSMySQL
 		case c == '[' && i > 0 && i+1 < len(text) && strings.IndexByte(" \n.(", text[i-1]) >= 0 && isLetter(text[i+1]):
 			return sqllexer.DBMSSQLServer
+		}
+		if closer != "" {
+			inside, _, _ := strings.Cut(text[i+1:], closer)
+			i += len(inside) + len(closer)
 		}
 	}
 	return sqllexer.DBMSPostgres
@@ -75,6 +83,7 @@ func tokenize(text string) (ts tokens, whole bool) {
 
 func lex(text string, dialect sqllexer.DBMSType) (ts tokens, whole bool) {
 	lexer, pos := sqllexer.New(text, sqllexer.WithDBMS(dialect)), 0
+	disputed := false // something has come that not every dialect reads alike
 	for whole = true; len(ts) < maxTokens; {
 		next := lexer.Scan()
 		if next.Type == sqllexer.EOF || next.Value == "" {
@@ -87,11 +96,17 @@ func lex(text string, dialect sqllexer.DBMSType) (ts tokens, whole bool) {
 				i++
 			}
 		}
+		if next.Type != sqllexer.SPACE {
+			plain := t.text[0] == '\'' || t.text[0] == '"' || strings.HasPrefix(t.text, "-- ") || strings.HasPrefix(t.text, "/*")
+			disputed = disputed || t.text[0] == '"' && strings.Contains(t.text, `\"`) || t.text[0] == '\'' && ts.at(len(ts)-1).is("Q")
+			whole = whole && (len(t.text) < 3 || !hidesStatement(t, ts.at(len(ts)-1), disputed))
+			disputed = disputed || !plain && (strings.ContainsAny(t.text, "#[]") || strings.HasPrefix(t.text, "--") || t.text[0] == '$' && strings.Contains(t.text, "'"))
+		}
 		switch next.Type {
 		case sqllexer.SPACE, sqllexer.COMMENT:
 			continue
 		case sqllexer.MULTILINE_COMMENT: // MySQL runs /*! … */, and PostgreSQL nests comments
-			whole = whole && !strings.HasPrefix(t.text, "/*!") && !strings.Contains(t.text[2:], "/*")
+			whole = whole && !strings.HasPrefix(t.text, "/*!") && !strings.HasPrefix(t.text, "/*M!") && !strings.Contains(t.text[2:], "/*")
 			continue
 		case sqllexer.INCOMPLETE_STRING, sqllexer.ERROR:
 			t.kind, whole = literalToken, false

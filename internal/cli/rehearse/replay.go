@@ -151,7 +151,7 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	c := policy.Past{Nameless: nameless(row.Tool), Call: policy.Call{
 		Server: row.Server, Tool: row.Tool, Effect: r.tools.effect(row),
 		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID],
-		User: row.User, Arguments: row.Arguments.JSON(),
+		User: row.User, Arguments: row.Arguments.JSON(), Project: row.Project, Client: row.Client,
 	}}
 	if row.Method != "" {
 		c.Kind, c.Effect = policy.KindOf(row.Method), cmp.Or(r.rules.Method(row.Server, row.Method).Effect, call.Read)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -21,6 +22,10 @@ import (
 // operation, and one for each ten bytes of text scanned.
 const maxCost = 100_000
 
+// maxReadingCost is maxCost for a condition that does not look at args. What a
+// call names is bounded, but one * can name thousands of files.
+const maxReadingCost = 200 * maxCost
+
 // verdict is the outcome of a condition.
 type verdict uint8
 
@@ -33,18 +38,23 @@ const (
 )
 
 // condition is a compiled when or auto.
-type condition struct{ program cel.Program }
+type condition struct {
+	program cel.Program
+	idle    bool // it fails on every call that names nothing, so need not run
+}
 
 // environment is built by the first condition, so that a configuration with
 // none does not pay for it.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(strictFunctions(),
+	return cel.NewEnv(append(slices.Concat(strictFunctions(), readingVariables()),
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("tool", cel.StringType),
 		cel.Variable("server", cel.StringType),
 		cel.Variable("effect", cel.StringType),
 		cel.Variable("key", cel.StringType),
 		cel.Variable("user", cel.StringType),
+		cel.Variable("project", cel.StringType),
+		cel.Variable("client", cel.StringType),
 		cel.CrossTypeNumericComparisons(true),
 		cel.EnableErrorOnBadPresenceTest(true),
 		cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
@@ -56,9 +66,9 @@ func compileCondition(file, key string, source *config.Condition) (*condition, e
 	if source == nil {
 		return nil, nil
 	}
-	program, err := compile(source.Source)
+	c, err := compile(source.Source)
 	if err == nil {
-		return &condition{program}, nil
+		return c, nil
 	}
 	if source.Source != source.Written { // the compiler's message quotes the text
 		err = errors.New("not a valid condition once its variables are expanded (text from a variable needs quotes around it)")
@@ -66,7 +76,7 @@ func compileCondition(file, key string, source *config.Condition) (*condition, e
 	return nil, &config.Error{File: file, Line: source.Line, Msg: key + ": " + err.Error()}
 }
 
-func compile(source string) (cel.Program, error) {
+func compile(source string) (*condition, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -84,7 +94,32 @@ func compile(source string) (cel.Program, error) {
 	if tree, issues = env.Check(tree); issues.Err() != nil {
 		return nil, explain(issues)
 	}
-	return env.Program(tree, cel.CostLimit(maxCost), strictCosts())
+	usesArgs, usesReading := false, false
+	for _, r := range tree.NativeRep().ReferenceMap() {
+		usesArgs, usesReading = usesArgs || r.Name == "args", usesReading || slices.Contains(readingNames[:], r.Name)
+	}
+	limit := uint64(maxCost)
+	if usesReading && !usesArgs {
+		limit = maxReadingCost
+	}
+	program, err := env.Program(tree, cel.CostLimit(limit), strictCosts(), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+	if err != nil || !usesReading {
+		return &condition{program: program}, err
+	}
+	result, _, _ := program.Eval(namesNothing{}) // an error is not false
+	return &condition{program, result == types.False}, nil
+}
+
+// namesNothing is any call that names no path, command, statement or host.
+type namesNothing struct{}
+
+func (namesNothing) Parent() interpreter.Activation { return nil }
+
+func (namesNothing) ResolveName(name string) (any, bool) {
+	if slices.Contains(readingNames[:], name) {
+		return []ref.Val{}, true
+	}
+	return types.NewUnknown(0, nil), true
 }
 
 func explain(issues *cel.Issues) error {
@@ -92,7 +127,7 @@ func explain(issues *cel.Issues) error {
 	message, _, _ := strings.Cut(first.Message, " (in container")
 	message, _, _ = strings.Cut(message, " expecting {")
 	if strings.HasPrefix(message, "undeclared reference") {
-		message += "; the variables are args, tool, server, effect, key and user"
+		message += "; the variables are args, paths, commands, statements, hosts, tool, server, effect, key, user, project and client"
 	}
 	return fmt.Errorf("%s (at character %d of the condition)", message, first.Location.Column()+1)
 }
@@ -108,6 +143,9 @@ type evaluation struct {
 // an unknown value as far as it matters, so true and false do not depend on one.
 // An error beside an unknown value may, and is undecided too.
 func (e *evaluation) of(c *condition) verdict {
+	if c.idle && e.call.read(e.past != nil).isEmpty() {
+		return fails
+	}
 	if e.variables == nil {
 		e.variables = &variables{call: e.call}
 		if e.past != nil {
@@ -134,6 +172,7 @@ func (e *evaluation) of(c *condition) verdict {
 type variables struct {
 	call     Call
 	args     ref.Val
+	lists    [len(readingNames)]ref.Val
 	gaps     *gaps
 	nameless bool
 }
@@ -160,6 +199,10 @@ func (v *variables) ResolveName(name string) (any, bool) {
 		return types.String(cmp.Or(v.call.Key, v.call.User)), true
 	case "user":
 		return types.String(v.call.User), true
+	case "project":
+		return types.String(v.call.Project), true
+	case "client":
+		return types.String(v.call.Client), true
 	}
-	return nil, false
+	return v.named(name)
 }

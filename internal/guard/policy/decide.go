@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
@@ -19,6 +20,10 @@ type Call struct {
 	Alias              string         // another name of the server's, which only restricts
 	Declared           bool           // destructive by the configuration or an explicit hint
 	Arguments          []byte         // raw JSON; nil when absent
+	Project, Client    string
+	Base               meaning.Base // zero unless the server sees our files
+
+	reading *reading
 }
 
 // Decision is what the rules ask of one call. It belongs to the caller.
@@ -48,6 +53,8 @@ type Approval struct {
 }
 
 const unevaluableNote = " (The rule's condition could not be checked against these arguments: look at their names, types and size.)"
+
+const unreadNote = " (Part of this call could not be read beforehand, and might do that. Write it out plainly, with no variable, script or piped input in its place.)"
 
 // Decide applies every rule to c. It counts nothing and keeps nothing. Unless a
 // condition runs or a rule has something to say, it does not allocate.
@@ -126,7 +133,9 @@ func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 	}
 	if r.Deny != "" && d.Deny == nil {
 		d.Deny = &Denial{Rule: r.name, Message: r.Deny}
-		if match == unevaluable {
+		if match == unevaluable && r.when.idle {
+			d.Deny.Message += unreadNote
+		} else if match == unevaluable {
 			d.Deny.Message += unevaluableNote
 		}
 	}

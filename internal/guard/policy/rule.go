@@ -35,6 +35,11 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 	return r, err
 }
 
+// IsName reports whether a rule has this for its own name.
+func (p *Policy) IsName(name string) bool {
+	return name != "" && slices.ContainsFunc(p.rules, func(r rule) bool { return r.Name == name })
+}
+
 // covers reports whether the rule is about this tool or method, whoever calls it and with
 // whatever arguments. A tool of unknown effect counts as destructive.
 func (r *rule) covers(server, tool string, effect call.Effect) bool {
