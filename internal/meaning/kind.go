@@ -127,8 +127,11 @@ func (k Kind) Of(text []byte) Kind {
 // mayHold is true of a string that is Other by its start, but that rules must look at.
 func (k Kind) mayHold(text []byte) bool {
 	switch k {
-	case query, script:
+	case script:
 		return true
+	case query:
+		first := text[:max(0, bytes.IndexFunc(text, func(c rune) bool { return c > 'z' || !isLetter(byte(c)) }))]
+		return len(first) == 0 || isVerb(strings.ToUpper(string(first))) || bytes.IndexByte(text, ';') >= 0
 	case location, filter:
 		return len(text) <= maxPath && !bytes.Contains(text, []byte(`\n`))
 	case anchored:

@@ -39,8 +39,8 @@ const (
 
 // condition is a compiled when or auto.
 type condition struct {
-	program cel.Program
-	idle    bool // it fails on every call that names nothing, so need not run
+	program func() (cel.Program, error)
+	needs   []string // if not nil, it fails while these of the readingNames are empty, and need not run
 }
 
 // environment is built by the first condition, so that a configuration with
@@ -76,6 +76,22 @@ func compileCondition(file, key string, source *config.Condition) (*condition, e
 	return nil, &config.Error{File: file, Line: source.Line, Msg: key + ": " + err.Error()}
 }
 
+// presetCondition is compiled by the first call that needs it, since a hook's
+// process lives for one call. Tests check what compile would.
+func presetCondition(source string) *condition {
+	c := &condition{program: sync.OnceValues(func() (cel.Program, error) {
+		tree, err := strictTree(source)
+		if err != nil {
+			return nil, err
+		}
+		return plan(tree)
+	})}
+	if list, _, _ := strings.Cut(source, ".exists("); slices.Contains(readingNames[:], list) {
+		c.needs = []string{list}
+	}
+	return c
+}
+
 func compile(source string) (*condition, error) {
 	env, err := environment()
 	if err != nil {
@@ -89,25 +105,55 @@ func compile(source string) (*condition, error) {
 	if t := tree.OutputType(); !t.IsExactType(cel.BoolType) && !t.IsExactType(cel.DynType) {
 		return nil, fmt.Errorf("a condition must be true or false, but this one gives %s", t)
 	}
-	tree, _ = env.Parse(source)
-	makeStrict(tree)
-	if tree, issues = env.Check(tree); issues.Err() != nil {
+	if tree, err = strictTree(source); err != nil {
+		return nil, err
+	}
+	program, err := plan(tree)
+	if err != nil {
+		return nil, err
+	}
+	c := &condition{program: func() (cel.Program, error) { return program, nil }}
+	if lists := used(tree, readingNames[:]...); lists != nil {
+		if result, _, _ := program.Eval(namesNothing{}); result == types.False { // which an error is not
+			c.needs = lists
+		}
+	}
+	return c, nil
+}
+
+func strictTree(source string) (*cel.Ast, error) {
+	env, err := environment()
+	if err != nil {
+		return nil, err
+	}
+	tree, issues := env.Parse(source)
+	if issues.Err() == nil {
+		makeStrict(tree)
+		tree, issues = env.Check(tree)
+	}
+	if issues.Err() != nil {
 		return nil, explain(issues)
 	}
-	usesArgs, usesReading := false, false
-	for _, r := range tree.NativeRep().ReferenceMap() {
-		usesArgs, usesReading = usesArgs || r.Name == "args", usesReading || slices.Contains(readingNames[:], r.Name)
-	}
+	return tree, nil
+}
+
+func plan(tree *cel.Ast) (cel.Program, error) {
+	env, _ := environment() // it has made the tree
 	limit := uint64(maxCost)
-	if usesReading && !usesArgs {
+	if used(tree, "args") == nil && used(tree, readingNames[:]...) != nil {
 		limit = maxReadingCost
 	}
-	program, err := env.Program(tree, cel.CostLimit(limit), strictCosts(), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
-	if err != nil || !usesReading {
-		return &condition{program: program}, err
+	return env.Program(tree, cel.CostLimit(limit), strictCosts(), cel.OptimizeRegex(interpreter.MatchesRegexOptimization))
+}
+
+// used returns those of some variables that a condition has.
+func used(tree *cel.Ast, names ...string) (found []string) {
+	for _, r := range tree.NativeRep().ReferenceMap() {
+		if slices.Contains(names, r.Name) && !slices.Contains(found, r.Name) {
+			found = append(found, r.Name)
+		}
 	}
-	result, _, _ := program.Eval(namesNothing{}) // an error is not false
-	return &condition{program, result == types.False}, nil
+	return found
 }
 
 // namesNothing is any call that names no path, command, statement or host.
@@ -143,8 +189,12 @@ type evaluation struct {
 // an unknown value as far as it matters, so true and false do not depend on one.
 // An error beside an unknown value may, and is undecided too.
 func (e *evaluation) of(c *condition) verdict {
-	if c.idle && e.call.read(e.past != nil).isEmpty() {
+	if c.needs != nil && !slices.ContainsFunc(c.needs, e.call.read(e.past != nil).has) {
 		return fails
+	}
+	program, err := c.program()
+	if err != nil {
+		return unevaluable
 	}
 	if e.variables == nil {
 		e.variables = &variables{call: e.call}
@@ -156,7 +206,7 @@ func (e *evaluation) of(c *condition) verdict {
 	if gaps != nil && gaps.met { // read afresh, to learn whether this condition meets one too
 		gaps.met, e.variables.args = false, nil
 	}
-	result, _, err := c.program.Eval(e.variables)
+	result, _, err := program.Eval(e.variables)
 	switch truth, ok := result.(types.Bool); {
 	case err == nil && ok && bool(truth):
 		return holds

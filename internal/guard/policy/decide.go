@@ -133,7 +133,7 @@ func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 	}
 	if r.Deny != "" && d.Deny == nil {
 		d.Deny = &Denial{Rule: r.name, Message: r.Deny}
-		if match == unevaluable && r.when.idle {
+		if match == unevaluable && r.when.needs != nil {
 			d.Deny.Message += unreadNote
 		} else if match == unevaluable {
 			d.Deny.Message += unevaluableNote

@@ -108,6 +108,11 @@ func TestPresetCanWarnAskOrBeCopied(t *testing.T) {
 	}
 	for _, preset := range config.Presets() {
 		same(t, compiled(t, preset.Text).AllRules(), compiled(t, "use: "+preset.Name).AllRules())
+		for _, r := range compiled(t, preset.Text).rules {
+			if r.when != nil && presetCondition(r.When.Source).needs != nil {
+				same(t, presetCondition(r.When.Source).needs, r.when.needs)
+			}
+		}
 	}
 	for text, want := range map[string]string{
 		"use: [gitsafe]":                                           `decklog.yaml:1: there is no preset "gitsafe"; the presets are git-safe, `,
@@ -204,7 +209,7 @@ func BenchmarkPresets(b *testing.B) {
 	for _, c := range []struct {
 		name, text string
 		call       Call
-	}{{"none", "", plain}, {"all", all, plain}, {"all/shell", all, shell}} {
+	}{{"none", "", plain}, {"all", all, plain}, {"shell", all, shell}} {
 		p := compiled(b, c.text)
 		b.Run(c.name, func(b *testing.B) {
 			b.ReportAllocs()

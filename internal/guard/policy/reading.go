@@ -55,8 +55,10 @@ func markAsUnknown(mark []byte) []byte {
 	return mark
 }
 
-func (r *reading) isEmpty() bool {
-	return !r.Opaque && len(r.Accesses)+len(r.Commands)+len(r.Statements)+len(r.Hosts) == 0
+// has reports whether one of the readingNames has anything in it.
+func (r *reading) has(name string) bool {
+	sizes := [...]int{len(r.Accesses), len(r.Commands), len(r.Statements), len(r.Hosts)}
+	return r.Opaque || sizes[slices.Index(readingNames[:], name)] > 0
 }
 
 // shapes are the fields of what paths, commands and statements hold. With them

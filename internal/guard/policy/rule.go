@@ -28,7 +28,11 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 	if source.Enforce != nil {
 		r.advisory = !*source.Enforce
 	}
-	r.when, err = compileCondition(cfg.Path, "when", source.When)
+	if source.Preset != "" && source.When != nil {
+		r.when = presetCondition(source.When.Source)
+	} else {
+		r.when, err = compileCondition(cfg.Path, "when", source.When)
+	}
 	if err == nil && source.Approval != nil {
 		r.auto, err = compileCondition(cfg.Path, "auto", source.Approval.Auto)
 	}
