@@ -16,8 +16,8 @@ func (a *app) suggestCommand() *cobra.Command {
 		Use:   "suggest",
 		Short: "Write a configuration from past calls",
 		Long: `Write a commented configuration to standard output: timeouts and limits from the
-calls that meet the filters, each with its evidence, likely effects, and
-approvals to consider. It would refuse none of those calls that succeeded.
+calls that meet the filters, each with its evidence, likely effects, presets,
+and approvals to consider. It would refuse none of those calls that succeeded.
 
 Nothing is applied. The file holds only what the log shows, so merge it into a
 configuration that you already have.`,
@@ -30,7 +30,7 @@ configuration that you already have.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		ctx := cmd.Context()
 		return a.withCalls(ctx, filters, func(s *store.Store, f calllog.Filter) error {
-			log, err := pastCalls(ctx, s, f, false, a.newProgress("Read %d calls"))
+			log, err := pastCalls(ctx, s, f, true, a.newProgress("Read %d calls"))
 			if err != nil {
 				return err
 			}

@@ -38,13 +38,15 @@ func Suggest(log Log) (yaml string, calls int64, err error) {
 	for _, t := range log.Tools {
 		annotating[t.Server] = annotating[t.Server] || t.Effect() != call.Destructive
 	}
-	var d, effects, rules, approvals draft
+	var d, presets, effects, rules, approvals draft
 	for _, u := range tools {
 		effect := effects.effect(u, annotating[u.server])
 		rules.rules(u, effect)
 		approvals.approval(u, effect)
 	}
 	d.settings(s)
+	presets.presets(s.presets)
+	d.section("use:", &presets)
 	d.section("tools:", &effects)
 	d.section("rules:", &rules)
 	d.section("  # Approvals to consider. Without its # marks, each makes a call wait for a person.", &approvals)

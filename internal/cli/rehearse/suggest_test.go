@@ -45,13 +45,17 @@ func TestSuggestions(t *testing.T) {
 		log        Log
 		has, lacks string
 	}{
-		"19 calls are too few":      {logOf(series(19, 1, refund, call.Write)...), "# No limit: that takes 20 calls.", "- server"},
-		"20 are enough":             {logOf(series(20, 1, refund, call.Write)...), "{calls: 40, per: key, every: 1m}  # one caller's busiest minute had 20 calls", "1h"},
-		"a day gives an hourly one": {logOf(series(1000, 100, refund, call.Write)...), "{calls: 75, per: key, every: 1h}", "approval"},
-		"reads have no limit":       {logOf(series(20, 1, refund, call.Read)...), "timeout: 5s  # 20 answered: median 1s, p95 1s, slowest 1s", "limit"},
-		"an outlier still fits":     {logOf(append(series(40, 1, refund, call.Write), slow(21*time.Second))...), "timeout: 45s", "No timeout"},
-		"one call past the default": {logOf(slow(11 * time.Minute)), "timeout: 45m", "No timeout"},
-		"a guess":                   {logOf(series(20, 1, getOrder, call.Destructive)...), "\n  \"shop/getOrder\": {effect: read}  # a guess", "limit"},
+		"19 calls are too few":        {logOf(series(19, 1, refund, call.Write)...), "# No limit: that takes 20 calls.", "- server"},
+		"20 are enough":               {logOf(series(20, 1, refund, call.Write)...), "{calls: 40, per: key, every: 1m}  # one caller's busiest minute had 20 calls", "1h"},
+		"a day gives an hourly one":   {logOf(series(1000, 100, refund, call.Write)...), "{calls: 75, per: key, every: 1h}", "approval"},
+		"reads have no limit":         {logOf(series(20, 1, refund, call.Read)...), "timeout: 5s  # 20 answered: median 1s, p95 1s, slowest 1s", "limit"},
+		"an outlier still fits":       {logOf(append(series(40, 1, refund, call.Write), slow(21*time.Second))...), "timeout: 45s", "No timeout"},
+		"one call past the default":   {logOf(slow(11 * time.Minute)), "timeout: 45m", "No timeout"},
+		"a preset that stops nothing": {logOf(madeCall(0, with(`{"sql":"SELECT 1"}`))), "\n  - sql-read-only  # it looked at 1 call,", "git-safe"},
+		"a preset that would have": {
+			logOf(madeCall(0, with(`{"command":"ls[cut]"}`)), madeCall(1, with(`{"command":"git push -f"}`))),
+			"\n  # - git-safe  # it would have stopped 1 call that succeeded and perhaps 1 more, such as 1\n", "\n  - git-safe"},
+		"a guess": {logOf(series(20, 1, getOrder, call.Destructive)...), "\n  \"shop/getOrder\": {effect: read}  # a guess", "limit"},
 		"no guess against a server that annotates": {
 			withTools(series(20, 1, getOrder, call.Destructive), pinned("other", call.Read, epoch)), `# "shop/getOrder": {effect: read}`, "(read)"},
 		"a configured effect is kept": {

@@ -20,6 +20,7 @@ type survey struct {
 	first, last time.Time
 	tools       map[toolName]*usage
 	callers     int
+	presets     *presetTrial
 
 	// Successful calls that a stricter setting would have refused, and failed ones.
 	invalid, invalidFailed, unlisted int64
@@ -42,13 +43,18 @@ type usage struct {
 type pace struct{ minute, hour window }
 
 func newSurvey(log Log) (*survey, error) {
-	s := &survey{tools: map[toolName]*usage{}}
+	presets, err := newPresetTrial(log)
+	if err != nil {
+		return nil, err
+	}
+	s := &survey{tools: map[toolName]*usage{}, presets: presets}
 	tools := log.catalogue()
-	for row, err := range log.Rows {
+	for row, err := range readAhead(log.Rows) {
 		if err != nil {
 			return nil, err
 		}
 		s.add(row, tools)
+		presets.add(row)
 	}
 	return s, nil
 }

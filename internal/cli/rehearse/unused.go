@@ -26,7 +26,7 @@ type callKind struct {
 func newUnused(p *policy.Policy) *unused {
 	u := &unused{policy: p, seen: map[callKind]bool{}}
 	for _, d := range p.AllRules() {
-		if d.Rule != policy.BuiltIn {
+		if d.Rule != policy.BuiltIn && d.Preset == "" {
 			u.rules = append(u.rules, d.Rule)
 		}
 	}

@@ -17,6 +17,7 @@ type Description struct {
 	Covers   string `json:"covers"` // such as "tool refund, when args.amount > 500"
 	Does     string `json:"does"`   // such as "deny"
 	Enforced bool   `json:"enforced"`
+	Preset   string `json:"preset,omitempty"`
 }
 
 // AllRules describes every rule in the file's order, then the built-in limit.
@@ -45,7 +46,7 @@ func (p *Policy) describe(shown, spans func(*rule) bool) []Description {
 	for i := range p.rules {
 		r := &p.rules[i]
 		if does := r.does(); does != "" && shown(r) {
-			all = append(all, Description{Rule: r.name, Covers: r.subject(), Does: does, Enforced: !r.advisory})
+			all = append(all, Description{Rule: r.name, Covers: r.subject(), Does: does, Enforced: !r.advisory, Preset: r.Preset})
 		}
 		if spans(r) && p.replacesBuiltIn(r) && r.When == nil && len(r.Keys) == 0 {
 			builtIn = false
@@ -73,7 +74,9 @@ func (r *rule) subject() string {
 	add("tool", namesOf(r.Tools, config.ToolGlob.String))
 	add("effect", namesOf(r.Effects, effectName))
 	add("key", namesOf(r.Keys, config.Glob.String))
-	if r.When != nil {
+	if r.When != nil && r.Preset != "" {
+		parts = append(parts, "as in: decklog presets "+r.Preset)
+	} else if r.When != nil {
 		parts = append(parts, "when "+oneLine(r.When))
 	}
 	if parts == nil {

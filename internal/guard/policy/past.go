@@ -33,6 +33,35 @@ func (p *Policy) Reconsider(c Past) (lenient, strict Decision) {
 	return lenient, strict
 }
 
+// PresetFinding is what one preset's deny rules make of a past call.
+type PresetFinding struct {
+	Examined          bool // the call names the kind of thing that they look at
+	Denied, Undecided bool
+}
+
+// TryPresets judges a past call by each preset in use, whatever the others say.
+// It leaves out those that the call does not concern.
+func (p *Policy) TryPresets(c Past) (findings map[string]PresetFinding) {
+	e := evaluation{call: c.Call, past: &c}
+	for i := range p.rules {
+		r := &p.rules[i]
+		if r.Preset == "" || r.Deny == "" || r.when == nil {
+			continue
+		}
+		match, f := e.matches(r), findings[r.Preset]
+		f.Examined = f.Examined || slices.ContainsFunc(r.when.needs, e.call.read(true).has) && !e.call.reading.Opaque
+		f.Denied, f.Undecided = f.Denied || match == holds || match == unevaluable, f.Undecided || match == undecided
+		if f == (PresetFinding{}) {
+			continue
+		}
+		if findings == nil {
+			findings = map[string]PresetFinding{}
+		}
+		findings[r.Preset] = f
+	}
+	return findings
+}
+
 // HasConditions reports whether any decision can depend on a call's arguments.
 func (p *Policy) HasConditions() bool {
 	return slices.ContainsFunc(p.rules, func(r rule) bool { return r.when != nil || r.auto != nil })

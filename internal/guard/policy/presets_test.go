@@ -107,7 +107,7 @@ func TestPresetCanWarnAskOrBeCopied(t *testing.T) {
 		t.Errorf("got %+v", d)
 	}
 	for _, preset := range config.Presets() {
-		same(t, compiled(t, preset.Text).AllRules(), compiled(t, "use: "+preset.Name).AllRules())
+		same(t, compiled(t, preset.Text).Decide(push), compiled(t, "use: "+preset.Name).Decide(push))
 		for _, r := range compiled(t, preset.Text).rules {
 			if r.when != nil && presetCondition(r.When.Source).needs != nil {
 				same(t, presetCondition(r.When.Source).needs, r.when.needs)
