@@ -23,6 +23,13 @@ const starter = config.SchemaComment + `
 # Change this to auto to refuse such calls.
 invalid_arguments: warn
 
+# Ready-made rules; "decklog presets" explains them.
+# use:
+#   - git-safe
+#   - secret-files
+#   - {preset: project-only, approval: true}   # asks in place of refusing
+#   - {preset: sql-read-only, enforce: false}  # only warns
+
 # retention: 30d
 
 # tools:
