@@ -148,7 +148,8 @@ func TestAGatewayShowsNoSealedBody(t *testing.T) {
 				`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"`+tool+`","arguments":`+arguments+`}}`)))(t)
 			request.Header.Set("Content-Type", "application/json")
 		}
-		response := accesstest.Must(client.Do(request))(t)
+		response, err := client.Do(request)
+		ok(t, err)
 		defer response.Body.Close()
 		return accesstest.Must(io.ReadAll(response.Body))(t)
 	}

@@ -86,7 +86,7 @@ func TestSealedBodiesLeaveSQLitesFilesThoughTheArchiveFails(t *testing.T) {
 	database, err := os.ReadFile(path)
 	check(t, err)
 	log, _ := os.ReadFile(path + "-wal")
-	files := append(database, log...)
+	files := slices.Concat(database, log)
 	for i, row := range rows {
 		found := bytes.Contains(files, row.Sealed[:32]) || bytes.Contains(files, row.Sealed[len(row.Sealed)-32:])
 		if found != (i == len(rows)-1) {
