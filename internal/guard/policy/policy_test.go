@@ -191,7 +191,7 @@ func TestRulesInWords(t *testing.T) {
 	)
 	same(t, p.Rules("s", "refund", call.Write), []Description{{
 		"decklog.yaml:2", "tool refund or pay, key ana, when args.n > 5",
-		"need approval (wait 45s, expires 1h), automatic when args.n < 9; mask secrets in the result", true,
+		"need approval (wait 45s, expires 1h), automatic when args.n < 9; mask secrets in the result", true, "",
 	}})
 	same(t, p.Rules("s", "get", call.Read), []Description{{"decklog.yaml:3", "effect read", "time out after 1m30s", false, ""}})
 	same(t, p.Rules("s", "purge", call.Destructive), []Description{{"decklog.yaml:4", "tool purge", "allow 2 calls per workspace every 1d", true, ""}})
