@@ -40,7 +40,8 @@ API keys, rows and the audit trail stay valid. Open approvals must be asked for
 again, people sign in to the dashboard again, and every tool counts as changed
 until 'decklog tools pin'. Checkpoints get a new public key; keep the old one for
 old checkpoints. 'decklog audit match' needs the old file for old entries.
-Bodies that were sealed under the old file can no longer be revealed.`,
+Bodies that were sealed under the old file can no longer be revealed, and remote
+servers need 'decklog login' again.`,
 		Args:              cobra.NoArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -1,9 +1,16 @@
 package oauth
 
 import (
+	"errors"
+	"log/slog"
 	"net/url"
 	"slices"
 	"testing"
+	"time"
+
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/upstream"
 )
 
 func parse(t *testing.T, text string) *url.URL {
@@ -46,6 +53,32 @@ func TestSpellingsOfAServer(t *testing.T) {
 		if got := canonical(parse(t, text)); got != want {
 			t.Errorf("%s is %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestServerWithNoSignInCostsOneRead(t *testing.T) {
+	h := home.Home{Dir: t.TempDir()}
+	key, keyErr := h.Key("")
+	s, storeErr := store.Open(h.Database())
+	if err := errors.Join(keyErr, storeErr); err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	grants, account := NewGrants(s, key, slog.Default()), Account{Server: Server{URL: parse(t, "https://mcp.example/mcp")}}
+	defer grants.Close()
+	source := grants.Source(account, nil)
+	if err := errors.Join(source.reload(t.Context()), s.PutGrant(t.Context(), grants.seal(account, grant{Tokens: tokens{Access: "later"}}))); err != nil {
+		t.Fatal(err)
+	}
+	source.freshUntil.Store(new(time.Time))
+	allocations := testing.AllocsPerRun(100, func() {
+		if token, err := source.Token(t.Context()); token != "" || err != nil {
+			t.Fatalf("the store was read again: %q, %v", token, err)
+		}
+	})
+	token, err := source.Renew(t.Context(), &upstream.Denial{})
+	if allocations != 0 || token != "later" {
+		t.Errorf("a call costs %v allocations, and after a refusal the token is %q, %v", allocations, token, err)
 	}
 }
 
