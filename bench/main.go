@@ -30,6 +30,7 @@ var scenarios = map[string]func(){
 	"bridge": func() { compare("HTTP client, stdio server", overBridge()...) },
 	"start":  measureStart,
 	"large":  measureLargeResult,
+	"hook":   measureHook,
 	"crowd":  measureCrowd,
 }
 

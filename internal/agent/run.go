@@ -45,15 +45,20 @@ type Run struct {
 // Join finds the run: the one that DECKLOG_RUN names, or else that of the
 // nearest process above us which is not a launcher.
 func Join(h home.Home) (*Run, error) {
+	dir, _ := os.Getwd() // a folder that has been deleted is no project
+	return JoinIn(h, dir)
+}
+
+// JoinIn is Join for a process that is told where its client works.
+func JoinIn(h home.Home, dir string) (*Run, error) {
 	named := strings.TrimSpace(os.Getenv("DECKLOG_RUN"))
 	if len(named) > maxID || human.Printable(named) != named {
 		return nil, fmt.Errorf("DECKLOG_RUN: a run's id is up to %d bytes of printable text", maxID)
 	}
-	client := findClient(os.Getpid(), inspect).identity
+	client := ownClient().identity
 	if client == "" { // this system tells nothing of its processes
 		client = fmt.Sprint(os.Getpid(), time.Now().UnixNano())
 	}
-	dir, _ := os.Getwd() // a folder that has been deleted is no project
 	r := &Run{ID: cmp.Or(named, digest(client)), Dir: dir, project: Project(WorkTree(RealPath(dir)))}
 	if folder := strings.TrimSpace(os.Getenv("DECKLOG_PROJECT")); folder != "" {
 		if !filepath.IsAbs(folder) || !isFolder(folder) {
@@ -107,16 +112,7 @@ func (r *Run) SetRoot(root string) error {
 		return err
 	}
 	removeOld(dir)
-	file, err := os.CreateTemp(dir, "new")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = file.WriteString(root)
-	if err := errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), r.rootFile)
+	return home.Replace(r.rootFile, []byte(root))
 }
 
 func removeOld(dir string) {

@@ -65,7 +65,7 @@ tool call may run, and records what happened.`,
 	flags.StringVar(&a.configFile, "config", "", "the configuration `FILE` (default $DECKLOG_CONFIG, or decklog.yaml in the home)")
 	flags.StringVar(&a.workspace, "workspace", "default", "the workspace's `NAME`")
 
-	addGroup(root, "Guard calls", a.runCommand(), a.serveCommand(), a.demoCommand())
+	addGroup(root, "Guard calls", a.runCommand(), a.hookCommand(), a.serveCommand(), a.demoCommand())
 	addGroup(root, "Read the log",
 		a.logsCommand(), a.runsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand(), a.recoverCommand())
 	addGroup(root, "Control and prove changes",

@@ -86,6 +86,7 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 			a.notef("decklog: the store is read as an older version left it: %v", err)
 			return work(s)
 		}
+		a.endAbandoned(s)
 		// A store that cannot be written can still be read.
 		if _, err := calllog.Recover(ctx, a.home.Journals(), s.ID(), s); err != nil {
 			a.notef("decklog: some calls may be missing: %v", err)

@@ -22,6 +22,7 @@ type Config struct {
 	ForwardUnknownTools bool
 	RefuseChangedTools  bool
 	Advisory            bool // enforce: false
+	Unprotected         bool // self_protection: false
 
 	Tools []Tool // in the file's order
 	Rules []Rule // the file's own, then those of its presets
@@ -88,6 +89,7 @@ func (c *Config) read(root value) {
 		"unknown_tools":     func(v value) { c.ForwardUnknownTools = v.choice("refuse", "forward") == 1 },
 		"changed_tools":     func(v value) { c.RefuseChangedTools = v.choice("warn", "refuse") == 1 },
 		"enforce":           func(v value) { c.Advisory = !v.boolean() },
+		"self_protection":   func(v value) { c.Unprotected = !v.boolean() },
 		"tools":             func(v value) { c.Tools = readTools(v) },
 		"rules":             func(v value) { c.Rules, c.listsRules = readEach(v.list(), readRule), !isNull(v.node) },
 		"use":               func(v value) { presets = readUse(v) },

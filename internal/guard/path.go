@@ -92,7 +92,7 @@ func (g *Guard) begin(c Call) *Flight {
 	if name, ok := c.Server.Aliases[c.Name]; ok && c.Method == "" {
 		c.Name = name
 	}
-	id := call.NewID(c.Arrived)
+	id := g.inherit(&c)
 	f := &Flight{Call: c, guard: g, settings: g.Settings(), row: &calllog.Row{
 		ID: id, Time: c.Arrived, Source: cmp.Or(c.Source, calllog.MCP), Tool: calllog.UnknownTool,
 		Workspace: c.Server.Workspace, Profile: c.Profile.Name, Session: c.Session.id,
@@ -100,6 +100,7 @@ func (g *Guard) begin(c Call) *Flight {
 		TraceID: traceID(&c, id),
 	}}
 	f.place()
+	f.takeUp()
 	if g.Observer != nil {
 		f.span = g.Observer.Begin(&f.Call, f.row)
 	}
@@ -160,6 +161,7 @@ func (f *Flight) identify(t *tool) {
 	f.tool, f.pinnedAs = t, ""
 	f.row.Server, f.alias = f.Server.names()
 	f.facts = f.factsUnder(f.row.Server)
+	f.identifyAtServer()
 	f.effects, f.declared = f.facts.Effect.Set(), f.facts.Effect == call.Destructive
 	switch {
 	case f.facts.Effect != "":
@@ -222,6 +224,9 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 			User: f.Caller.User, Arguments: f.Object(), Project: f.projectFolder(), Client: f.Caller.Client, Base: f.base(),
 		}
 		f.decision = f.settings.Policy.Decide(c)
+		if f.Hook != nil {
+			f.settings.Policy.AlsoAs(&f.decision, c, f.Hook.Names)
+		}
 		if f.task != nil {
 			f.inherit(c)
 		}

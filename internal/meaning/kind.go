@@ -50,7 +50,7 @@ func KindOfKey(key []byte) Kind {
 		}
 	}
 	switch string(name) {
-	case "cwd", "workdir", "workingdir", "workingdirectory", "repopath", "projectpath", "projectroot":
+	case "cwd", "dirpath", "workdir", "workingdir", "workingdirectory", "repopath", "projectpath", "projectroot":
 		return Folder
 	case "filename", "filenames", "targetfile":
 		return Path

@@ -223,7 +223,7 @@ components:
     failed: {name: failed, in: query, schema: {type: boolean}, description: "Only calls that were refused or failed"}
     error: {name: error, in: query, schema: {type: string}, description: "An error code, decklog's or the tool's own"}
     status: {name: status, in: query, schema: {oneOf: [{type: integer, minimum: 100, maximum: 599}, {type: string, enum: [ok, failed]}]}, description: "ok, failed, or an HTTP status"}
-    source: {name: source, in: query, schema: {type: string, enum: [mcp, rest]}, description: "How the call came"}
+    source: {name: source, in: query, schema: {type: string, enum: [mcp, rest, hook]}, description: "How the call came"}
     key: {name: key, in: query, schema: {type: string}, description: "A key's name or id, an OAuth subject or an OS user"}
     session: {name: session, in: query, schema: {type: string}, description: "A session's id"}
     trace: {name: trace, in: query, schema: {type: string}, description: "A trace id or a traceparent"}
@@ -274,7 +274,7 @@ components:
         id: {type: string}
         ts: {type: string, format: date-time}
         workspace: {type: string}
-        source: {type: string, enum: [mcp, rest]}
+        source: {type: string, enum: [mcp, rest, hook]}
         server: {type: [string, "null"]}
         profile: {type: [string, "null"]}
         key_id: {type: [string, "null"], description: A key's id or an OAuth subject.}

@@ -40,7 +40,7 @@ func Params() []Param {
 		{Name: "failed", Help: "calls that were refused or failed", Switch: true, set: asSwitch(func(f *Filter) *bool { return &f.Failed })},
 		{Name: "error", Help: "calls that failed with this `CODE`, ours or the tool's own", Values: human.Words(call.Errors()), set: asText(func(f *Filter) *string { return &f.Error })},
 		{Name: "status", Help: "calls with this `STATUS`: ok, failed, or an HTTP status", Values: []string{"ok", "failed"}, set: setStatus},
-		{Name: "source", Help: "calls from this `SOURCE`: mcp or rest", Values: human.Words([]Source{MCP, REST}), set: setSource},
+		{Name: "source", Help: "calls from this `SOURCE`: mcp, rest or hook", Values: human.Words([]Source{MCP, REST, Hook}), set: setSource},
 		{Name: "key", Help: "calls by the key with this `NAME` or id, or by this user", set: asText(func(f *Filter) *string { return &f.Key })},
 		{Name: "session", Help: "calls in the session with this `ID`", set: asText(func(f *Filter) *string { return &f.Session })},
 		{Name: "trace", Help: "calls in the trace with this `ID` or traceparent", set: setTrace},
@@ -141,8 +141,8 @@ func setStatus(f *Filter, value string, _ time.Time) error {
 
 func setSource(f *Filter, value string, _ time.Time) error {
 	f.Source = Source(strings.ToLower(value))
-	if f.Source != MCP && f.Source != REST {
-		return errors.New("a source is mcp or rest")
+	if f.Source != MCP && f.Source != REST && f.Source != Hook {
+		return errors.New("a source is mcp, rest or hook")
 	}
 	return nil
 }

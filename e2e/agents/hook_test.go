@@ -1,0 +1,497 @@
+// Package agents tests the hooks of coding agents: from the events that they
+// were seen to send, and on Linux with the programs themselves.
+package agents
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/door/hook"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/testenv"
+)
+
+// desk is a home, a user's folder and a project.
+type desk struct {
+	*rig.Home
+	t             *testing.T
+	user, project string
+	calls         int
+}
+
+func newDesk(t *testing.T, yaml string) *desk {
+	t.Parallel()
+	// A process for chores can outlive a hook, which t.TempDir would take for a fault.
+	top, err := os.MkdirTemp("", "decklog-agents")
+	if err != nil {
+		t.Fatal(err)
+	}
+	top, _ = filepath.EvalSymlinks(top)
+	d := &desk{t: t, user: filepath.Join(top, "user"), project: filepath.Join(top, "project")}
+	d.write(filepath.Join(top, "state", "note"), "")
+	d.write(filepath.Join(d.project, ".git", "note"), "")
+	d.Home = rig.NewHomeIn(t, filepath.Join(top, "state"), yaml)
+	d.Command() // built before HOME changes
+	d.Env = append(slices.DeleteFunc(d.Env, func(pair string) bool { return strings.Contains(pair, "_PROJECT_DIR=") }), "HOME="+d.user, "USERPROFILE="+d.user)
+	t.Cleanup(func() {
+		locks, _ := filepath.Glob(d.Path("hooks/chores-*.lock"))
+		stamps, _ := filepath.Glob(d.Path("hooks/chores-????????????????"))
+		for _, stamp := range stamps {
+			os.Remove(stamp) // which ends the wait for alerts
+		}
+		for _, path := range locks {
+			lock := flock.New(path)
+			_ = lock.Lock()
+			defer lock.Close()
+		}
+		os.RemoveAll(top)
+	})
+	return d
+}
+
+func (d *desk) write(path, text string) {
+	d.t.Helper()
+	if err := cmp.Or(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		d.t.Fatal(err)
+	}
+}
+
+// send returns what the hook says to an event.
+func (d *desk) send(client, event string) string {
+	d.t.Helper()
+	cmd := d.Command("hook", client)
+	cmd.Stdin = strings.NewReader(event)
+	out, err := cmd.Output()
+	if err != nil {
+		d.t.Errorf("the hook failed, so the tool would run: %v", err)
+	}
+	return string(out)
+}
+
+// toolCall is one call as each client spells it.
+type toolCall struct {
+	d                                *desk
+	client, session, id, tool, input string
+}
+
+func (d *desk) call(client, tool, input string) toolCall {
+	d.calls++
+	return toolCall{d, client, "s1", fmt.Sprint("call_", d.calls), tool, input}
+}
+
+func (d *desk) bash(command string) toolCall {
+	return d.call("claude-code", "Bash", fmt.Sprintf(`{"command":%q}`, command))
+}
+
+func (c toolCall) event(name, rest string) string {
+	switch c.client {
+	case "copilot":
+		return fmt.Sprintf(`{"sessionId":%q,"timestamp":1,"cwd":%q,"toolName":%q,"toolArgs":%s%s}`, c.session, c.d.project, c.tool, c.input, rest)
+	case "gemini":
+		name = map[string]string{"PreToolUse": "BeforeTool", "PostToolUse": "AfterTool"}[name]
+	case "cursor":
+		name = "p" + name[1:]
+		rest += fmt.Sprintf(`,"cursor_version":"2","conversation_id":%q,"workspace_roots":[%q]`, c.session, c.d.project)
+		fallthrough
+	default:
+		rest += fmt.Sprintf(`,"tool_use_id":%q`, c.id)
+	}
+	return fmt.Sprintf(`{"session_id":%q,"cwd":%q,"hook_event_name":%q,"tool_name":%q,"tool_input":%s%s}`, c.session, c.d.project, name, c.tool, c.input, rest)
+}
+
+func (c toolCall) before() string { return c.d.send(c.client, c.event("PreToolUse", "")) }
+
+func (c toolCall) passes() toolCall {
+	c.d.t.Helper()
+	if said := c.before(); said != "" {
+		c.d.t.Errorf("%s %s: %s", c.tool, c.input, said)
+	}
+	return c
+}
+
+func (c toolCall) refused(because string) {
+	c.d.t.Helper()
+	if said := c.before(); !strings.Contains(said, `"deny"`) || !strings.Contains(said, because) {
+		c.d.t.Errorf("%s %s: the hook said %q, want a refusal with %q", c.tool, c.input, said, because)
+	}
+}
+
+func (c toolCall) ends(name, rest string) {
+	c.d.t.Helper()
+	if said := c.d.send(c.client, c.event(name, rest)); said != "" {
+		c.d.t.Errorf("after %s the hook said %s", c.tool, said)
+	}
+}
+
+func (c toolCall) succeeds() {
+	c.d.t.Helper()
+	c.ends("PostToolUse", `,"tool_response":{},"toolResult":{"resultType":"success"}`)
+}
+
+type row struct {
+	ID, Source, Server, Tool, Effect, Error, Run, Project, Target, Rule string
+	Code                                                                string `json:"tool_code"`
+	Warnings, Records                                                   []string
+}
+
+func (r row) String() string {
+	return strings.Join(strings.Fields(strings.Join(append([]string{r.Server, r.Tool, r.Effect, cmp.Or(r.Error, "ok"), r.Code}, r.Warnings...), " ")), " ")
+}
+
+func (d *desk) wantRows(want ...string) []row {
+	d.t.Helper()
+	rows := rig.Lines[row](d.t, d.Run("export"))
+	var got []string
+	for _, r := range rows {
+		got = append(got, r.String())
+	}
+	if !slices.Equal(got, want) {
+		d.t.Fatalf("rows:\n%s\nwant:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+	return rows
+}
+
+// wantTrail compares the entries about calls, in any order.
+func (d *desk) wantTrail(want string) {
+	d.t.Helper()
+	var got []string
+	for _, e := range d.Trail() {
+		if e.Kind == "intent" || e.Outcome != "" || e.Kind == "approved" {
+			got = append(got, cmp.Or(e.Outcome, e.Kind))
+		}
+	}
+	if slices.Sort(got); !slices.Equal(got, slices.Sorted(strings.FieldsSeq(want))) {
+		d.t.Errorf("the trail has %v, want %s", got, want)
+	}
+}
+
+// approveAll approves what is asked until the test ends.
+func (d *desk) approveAll() {
+	done := make(chan struct{})
+	d.t.Cleanup(func() { <-done })
+	go func() {
+		defer close(done)
+		for ; d.t.Context().Err() == nil; time.Sleep(300 * time.Millisecond) {
+			out, _ := d.Command("approvals", "list", "--json").Output() // at first there is no store
+			for dec := json.NewDecoder(bytes.NewReader(out)); ; {
+				var a struct{ ID, State string }
+				if dec.Decode(&a) != nil {
+					break
+				}
+				if a.State == "pending" {
+					_ = d.Command("approvals", "approve", a.ID, "--yes").Run() // or else next time
+				}
+			}
+		}
+	}()
+}
+
+const denyTouch = "rules: [{name: no touching, when: 'has(args.command) && args.command.startsWith(\"touch\")', deny: Not here.}]\n"
+
+func TestEachClientIsAnsweredInItsOwnForm(t *testing.T) {
+	const reason = `"decklog: Denied by a rule; the tool did not run, and a retry will not help. Not here. (Rule: no touching)"`
+	const claude = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":` + reason + `}}`
+	for _, c := range []struct{ client, shell, denial, failure, failed, ends, edit, input string }{
+		{"claude-code", "Bash", claude, "PostToolUseFailure", `,"error":"Exit code 3\nout"`, "tool_error exit_3", "Edit", `{"file_path":"a.txt"}`},
+		{"codex", "Bash", claude, "PostToolUse", `,"tool_response":"out\n"`, "ok outcome_unconfirmed",
+			"apply_patch", `{"command":"*** Begin Patch\n*** Add File: a.txt\n+x\n*** End Patch\n"}`},
+		{"gemini", "run_shell_command", `{"decision":"deny","reason":` + reason + `}`, "PostToolUse",
+			`,"tool_response":{"llmContent":"<untrusted_context>\nOutput: out\nExit Code: 3\nProcess Group PGID: 9\n</untrusted_context>"}`, "tool_error exit_3",
+			"write_file", `{"file_path":"a.txt"}`},
+		{"copilot", "bash", `{"permissionDecision":"deny","permissionDecisionReason":` + reason + `}`, "",
+			`,"toolResult":{"resultType":"success","textResultForLlm":"out\n<shellId: 1 completed with exit code 3>"}`, "tool_error exit_3", "create", `"{\"path\":\"a.txt\"}"`},
+		{"cursor", "Shell", `{"permission":"deny","user_message":` + reason + `,"agent_message":` + reason + `}`, "PostToolUse",
+			`,"tool_output":"{\"exitCode\":3}","duration":5`, "tool_error exit_3", "Write", `{"file_path":"a.txt"}`},
+	} {
+		t.Run(c.client, func(t *testing.T) {
+			d := newDesk(t, denyTouch)
+			if said := d.call(c.client, c.shell, `{"command":"touch x"}`).before(); said != c.denial+"\n" {
+				t.Errorf("the refusal is %s", said)
+			}
+			d.call(c.client, c.shell, `{"command":"ls | grep x"}`).passes().ends(c.failure, c.failed)
+			d.call(c.client, c.edit, c.input).passes().succeeds()
+			rows := d.wantRows(c.client+" "+c.shell+" write denied", c.client+" "+c.shell+" read "+c.ends, c.client+" "+c.edit+" write ok")
+			file := filepath.Join(d.project, "a.txt")
+			if r := rows[2]; r.Source != "hook" || r.Project != d.project || r.Target != file || !slices.Contains(r.Records, "file:"+file) || r.Run != rows[0].Run {
+				t.Errorf("the edit's row is %#v", r)
+			}
+			d.wantTrail("intent succeeded")
+		})
+	}
+}
+
+func TestCallWithNoAfterEventClaimsNoSuccess(t *testing.T) {
+	d := newDesk(t, "")
+	const unheard = " destructive cancelled outcome_unconfirmed"
+	late := d.bash("make declined").passes()
+	d.send("claude-code", `{"session_id":"s1","hook_event_name":"Stop"}`)
+	late.succeeds()
+
+	same := d.call("copilot", "bash", `{"command":"make"}`)
+	same.passes()
+	same.passes().ends("", `,"toolResult":{"textResultForLlm":"<exited with exit code 0>"}`)
+	d.send("copilot", `{"sessionId":"s1","reason":"complete"}`)
+
+	d.bash("make unannounced").succeeds()
+	d.bash("make running").passes()
+	want := []string{"claude-code Bash" + unheard, "copilot bash" + unheard, "copilot bash destructive ok", "claude-code Bash destructive ok"}
+	d.wantRows(want...)
+	d.wantTrail("intent unknown intent unknown intent succeeded intent")
+}
+
+func TestRepeatedEventIsOneCall(t *testing.T) {
+	d := newDesk(t, denyTouch)
+	for _, c := range []toolCall{d.call("cursor", "Shell", `{"command":"make"}`), d.call("cursor", "Shell", `{"command":"touch x"}`)} {
+		var both sync.WaitGroup
+		for _, registered := range []string{"cursor", "claude-code"} { // Cursor can load both files
+			both.Go(func() {
+				if said := d.send(registered, c.event("PreToolUse", "")); strings.Contains(said, `"permission":"deny"`) != strings.Contains(c.input, "touch") {
+					t.Errorf("%s: %q", c.input, said)
+				}
+			})
+		}
+		both.Wait()
+		for range 2 {
+			c.ends("PostToolUseFailure", `,"failure_type":"permission_denied"`)
+		}
+	}
+	d.wantRows("cursor Shell destructive cancelled", "cursor Shell write denied")
+	d.wantTrail("intent not_run")
+}
+
+func TestLimitsAndPauseHoldAcrossHooks(t *testing.T) {
+	d := newDesk(t, "rules: [{tool: Read, limit: {calls: 2, per: session}}]\n")
+	read := func() toolCall { return d.call("claude-code", "Read", `{"file_path":"a"}`) }
+	read().passes()
+	read().passes()
+	read().refused("2 calls per session")
+	other := read()
+	other.session = "s2"
+	other.passes()
+	d.Run("pause")
+	d.bash("echo x > y").refused("paused")
+	d.bash("git status").passes()
+}
+
+func TestApprovalEndsBeforeTheClientsDeadline(t *testing.T) {
+	d := newDesk(t, "rules: [{effect: destructive, approval: {wait: 5m}}]\n")
+	d.write(filepath.Join(d.user, ".gemini/settings.json"), `{ // mine
+		"hooks":{"BeforeTool":[{"hooks":[{"command":"decklog hook gemini","timeout":6000}]}]}}`)
+	c := d.call("gemini", "run_shell_command", `{"command":"rm x"}`)
+	c.refused("decklog: ") // which rig.Patience would not wait five minutes for
+	os.Remove(filepath.Join(d.user, ".gemini/settings.json"))
+	d.approveAll()
+	c.passes().succeeds()
+	d.wantTrail("approved intent succeeded")
+}
+
+func TestFaultyConfigurationLiftsNoRule(t *testing.T) {
+	d := newDesk(t, "rules: [")
+	d.bash("make").refused("configuration is faulty")
+	d.bash("ls").passes().succeeds()
+	d.write(d.Path("decklog.yaml"), denyTouch)
+	d.bash("make").passes()
+	for _, faulty := range []string{"rules: [", "rules: [{when: 'nonsense(', deny: x}]", "jsonl: /dev/null/none", ""} {
+		d.write(d.Path("decklog.yaml"), faulty)
+		d.bash("touch x").refused("Not here.")
+	}
+	d.bash("make").passes()
+	d.write(d.Path("decklog.yaml"), "rules: []")
+	d.bash("touch x").passes()
+	const denied = "claude-code Bash write denied faulty_config"
+	d.wantRows("claude-code Bash destructive denied faulty_config", "claude-code Bash read ok faulty_config", denied, denied, denied, denied)
+}
+
+func TestChangeThatCannotBeRecordedIsRefused(t *testing.T) {
+	for _, broken := range []string{"decklog.db", "hooks", "key"} {
+		t.Run(broken, func(t *testing.T) {
+			d := newDesk(t, "")
+			d.write(d.Path(broken), "?")
+			if broken == "decklog.db" {
+				d.write(d.Path(broken), strings.Repeat("no database ", 999))
+			}
+			d.bash("rm x").refused("did not run")
+			d.bash("ls").passes()
+		})
+	}
+}
+
+func TestBadInput(t *testing.T) {
+	d := newDesk(t, "")
+	for input, because := range map[string]string{
+		"":                                 "not a JSON object",
+		"[1]":                              "not a JSON object",
+		`{"tool_name":"Ba`:                 "not valid JSON",
+		`{"hook_event_name":"PreToolUse"}`: "names no tool",
+		d.call("codex", "Bash", `{"command":"ls","command":"rm x"}`).event("PreToolUse", ""):                "the same key twice",
+		d.call("codex", "Write", strings.Repeat("[", 999)+strings.Repeat("]", 999)).event("PreToolUse", ""): "nests deeper",
+		d.call("codex", "Write", `{"content":"`+strings.Repeat("a", 64<<20)+`"}`).event("PreToolUse", ""):   "larger than 64 MiB",
+	} {
+		if said := d.send("codex", input); !strings.Contains(said, `"deny"`) || !strings.Contains(said, because) {
+			t.Errorf("%.40s: %s", input, said)
+		}
+	}
+	for _, passing := range []string{`{"hook_event_name":"Sunrise","tool_name":"Bash"}`, "\uFEFF" + d.bash("ls").event("PreToolUse", "") + "\r\n"} {
+		if said := d.send("claude-code", passing); said != "" {
+			t.Errorf("%s: %s", passing, said)
+		}
+	}
+}
+
+func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
+	d := newDesk(t, "")
+	d.write(filepath.Join(d.project, ".codex/hooks.json"), `{"command":"decklog hook codex"}`)
+	if err := os.Symlink(d.Dir, filepath.Join(d.project, "link")); err != nil {
+		t.Skip(err)
+	}
+	for _, command := range []string{
+		"decklog approvals approve 01X", "cd / && sudo /opt/decklog --workspace w resume", `bash -c "decklog uninstall"`,
+		"echo 'rules: []' > $DECKLOG_HOME/decklog.yaml", "rm link/key", "sqlite3 " + d.Path("decklog.db") + " 'delete from pauses'",
+		"rm -rf ~/.claude", "rm ~/.copilot/*", "sed -i s/a/b/ ~/.gemini/settings.json", "cp settings.json ~/.claude/", "rm .codex/hooks.json",
+		fmt.Sprintf(`python3 -c "open('%s', 'w')"`, d.Path("decklog.yaml")),
+	} {
+		d.bash(command).refused("An agent may not")
+	}
+	d.call("claude-code", "Write", `{"file_path":".claude/settings.local.json","content":"{\"disableAllHooks\":true}"}`).refused("An agent may not")
+	d.call("claude-code", "mcp__files__write", fmt.Sprintf(`{"path":%q}`, d.Path("decklog.yaml"))).refused("An agent may not")
+	for _, command := range []string{
+		"decklog logs --home $DECKLOG_HOME > out; decklog pause --help", "cat ~/.claude/settings.json && make", "cp ~/.claude/settings.json backup",
+		"git commit -m 'decklog resume'", "rm -rf ~/.cache build", "mv notes ~", "echo {} > .claude/settings.json",
+	} {
+		d.bash(command).passes()
+	}
+	d.write(d.Path("decklog.yaml"), "self_protection: false\n")
+	d.bash("decklog resume").passes()
+}
+
+func TestNoFileHoldsWhatIsRedacted(t *testing.T) {
+	d := newDesk(t, "")
+	secret := "Plum-" + "4471-tree"
+	c := d.bash("mysql --password=" + secret).passes()
+	for _, ended := range []bool{false, true} {
+		if ended {
+			c.ends("PostToolUseFailure", `,"error":"Exit code 1\naccess denied with `+secret+`"`)
+		}
+		_ = filepath.WalkDir(d.Dir, func(path string, _ os.DirEntry, _ error) error {
+			if text, _ := os.ReadFile(path); bytes.Contains(text, []byte(secret)) {
+				t.Errorf("%s holds the password", path)
+			}
+			return nil
+		})
+	}
+	d.wantRows("claude-code Bash destructive tool_error exit_1")
+}
+
+func TestUnwrappedServerMeetsTheRulesForItsName(t *testing.T) {
+	d := newDesk(t, "tools: {my-shop/list-*: {effect: read}}\nrules: [{tool: my-shop/refund, deny: No refunds.}]\n")
+	for client, prefix := range map[string]string{"claude-code": "mcp__my-shop__", "codex": "mcp__my_shop__", "gemini": "mcp_my-shop_", "copilot": "my-shop-"} {
+		d.call(client, prefix+"refund", `{}`).refused("No refunds.")
+	}
+	d.Run("pause")
+	d.call("copilot", "my-shop-list-orders", `{}`).passes()
+	d.call("copilot", "my-shop-order", `{}`).refused("paused")
+}
+
+func TestHooksAloneGetAlerts(t *testing.T) {
+	heard := make(chan string, 9)
+	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		heard <- string(body)
+	}))
+	t.Cleanup(webhook.Close)
+	d := newDesk(t, "rules: [{tool: Bash, approval: {wait: 0s}}]\nalerts: [{name: waiting, approval_pending: true, webhook: "+webhook.URL+"}]\n")
+	d.bash("make").refused("approvals approve")
+	select {
+	case alert := <-heard:
+		if !strings.Contains(alert, "Bash") {
+			t.Errorf("the alert is %s", alert)
+		}
+	case <-time.After(rig.Patience):
+		t.Fatal("no alert came")
+	}
+}
+
+func TestHooksAlonePrune(t *testing.T) {
+	d := newDesk(t, "")
+	s, err := store.Open(d.Path("decklog.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	then := time.Now().AddDate(0, -2, 0)
+	old := &calllog.Row{ID: call.NewID(then), Time: then, Workspace: "default", Source: calllog.Hook, Server: "codex", Tool: "Old"}
+	if err := s.InsertCalls(t.Context(), "default", []*calllog.Row{old}); err != nil {
+		t.Fatal(err)
+	}
+	testenv.Eventually(t, "the old row is pruned", func() bool {
+		d.write(d.Path("decklog.yaml"), "retention: 30d\n") // on a busy machine one brief round may not do
+		d.bash("ls").passes().succeeds()
+		return !bytes.Contains(d.Run("export"), []byte(`"Old"`))
+	})
+}
+
+func TestPanicRefusesAChange(t *testing.T) {
+	d := newDesk(t, "rules: [{tool: Bash, approval: true}]\n")
+	client, _ := hook.Named("claude-code")
+	var said bytes.Buffer
+	hook.Hook{
+		Client: client, Home: home.Home{Dir: d.Dir}, Config: d.Path("decklog.yaml"), Workspace: "default", Log: slog.New(slog.DiscardHandler),
+		In: strings.NewReader(d.bash("make").event("PreToolUse", "")), Out: &said,
+		StartChores: func(*config.Config) { panic("oops") },
+	}.Run(t.Context())
+	if !strings.Contains(said.String(), `"deny"`) || !strings.Contains(said.String(), "oops") {
+		t.Errorf("the hook said %q", &said)
+	}
+}
+
+func TestCallThroughHookAndWrapperIsOneCall(t *testing.T) {
+	for client, tool := range map[string]string{"claude-code": "mcp__my-shop__change", "copilot": "my-shop-change"} {
+		for _, name := range []string{"my-shop", "another"} { // a hook knows only the first for wrapped
+			t.Run(client+"/"+name, func(t *testing.T) {
+				d := newDesk(t, "rules: [{tool: change, approval: true}, {tool: change, limit: {calls: 2, per: session}}]\n")
+				d.approveAll()
+				w := rig.Start(t, d.Command(append([]string{"run", "--name", name, "--"}, d.Puppet("-changes", d.Path("changes"))...)...))
+				w.Greet()
+				w.Call("echo", "{}")
+				testenv.Eventually(t, "the wrapper announces its tools", func() bool {
+					files, _ := os.ReadDir(d.Path("hooks/wrappers"))
+					return len(files) > 0
+				})
+				for i, want := range []string{"", "", "rate_limited"} {
+					c := d.call(client, tool, `{"mark":"m"}`).passes()
+					meta := map[string]string{"claude-code": `,"_meta":{"claudecode/toolUseId":"` + c.id + `"}`}[client]
+					if a := w.Call("change", `{ "mark": "m" }`+meta); a.Code() != want {
+						t.Errorf("call %d ended with %q", i, a.Code())
+					}
+					c.succeeds()
+				}
+				w.Close()
+				rows := d.wantRows(name+" echo read ok", name+" change write ok", name+" change write ok", name+" change write rate_limited")
+				if changes, _ := os.ReadFile(d.Path("changes")); string(changes) != "m\nm\n" || rows[0].Run != rows[1].Run {
+					t.Errorf("the server ran %q, in the runs %s and %s", changes, rows[0].Run, rows[1].Run)
+				}
+				d.wantTrail("approved intent succeeded approved intent succeeded")
+			})
+		}
+	}
+}

@@ -1,0 +1,127 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/door/hook"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/guard/handover"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
+)
+
+// A hook is too brief for chores, and must not delay its agent. So it starts a
+// process for them, which ends when they are done.
+const (
+	choresEvery = time.Minute
+	alertsAfter = 5 * time.Second // alerts are evaluated for this long after a hook
+)
+
+// choresStamp is the file whose time says when a hook last asked for chores.
+func (a *app) choresStamp(cfg *config.Config) string {
+	return filepath.Join(a.home.Hooks(), "chores-"+handover.Digest(cfg.Path+"\x00"+a.workspace))
+}
+
+func modified(path string) time.Time {
+	if info, err := os.Stat(path); err == nil {
+		return info.ModTime()
+	}
+	return time.Time{}
+}
+
+func (a *app) startChores(cfg *config.Config) {
+	stamp := a.choresStamp(cfg)
+	if last := modified(stamp); len(cfg.Alerts) == 0 && time.Since(last).Abs() < choresEvery && !modified(cfg.Path).After(last) {
+		return
+	}
+	self, err := os.Executable()
+	if err != nil || os.MkdirAll(a.home.Hooks(), 0o700) != nil || os.WriteFile(stamp, []byte("\n"), 0o600) != nil {
+		return
+	}
+	lock := flock.New(stamp+".lock", flock.SetPermissions(0o600))
+	free, _ := lock.TryLock()
+	lock.Close()
+	if !free {
+		return
+	}
+	cmd := exec.Command(self, "hook", "claude-code", "--chores", "--home", a.home.Dir, "--config="+a.configFile, "--workspace="+a.workspace)
+	cmd.SysProcAttr = detached()
+	if cmd.Start() == nil { // or else a later hook tries again
+		_ = cmd.Process.Release()
+	}
+}
+
+func (a *app) doChores(ctx context.Context) error {
+	cfg, err := hook.Configuration(a.home, a.configFile)
+	if cfg == nil {
+		return err
+	}
+	stamp := a.choresStamp(cfg)
+	for ctx.Err() == nil {
+		lock := flock.New(stamp+".lock", flock.SetPermissions(0o600))
+		if held, err := lock.TryLock(); !held {
+			return err
+		}
+		e, err := engine.Open(engine.Options{Home: a.home, Config: cfg, Workspaces: []string{a.workspace}, Log: engine.NewLog(a.stderr)})
+		if err == nil {
+			_, err = calllog.Recover(ctx, a.home.Journals(), e.Store.ID(), e.Store)
+			err = errors.Join(err, e.Guard.Approvals.Sweep(ctx))
+			for ctx.Err() == nil && alertsDue(ctx, e, stamp) {
+				wait.For(ctx, time.Second)
+			}
+			cfg, err = e.Guard.Settings().Config, errors.Join(err, e.Close())
+		}
+		lock.Close()
+		// A hook that came while we were closing has started no other process.
+		if err != nil || len(cfg.Alerts) == 0 || time.Since(modified(stamp)).Abs() > alertsAfter {
+			return err
+		}
+	}
+	return nil
+}
+
+// alertsDue reports whether an alert may yet have something to say of what hooks did.
+func alertsDue(ctx context.Context, e *engine.Engine, stamp string) bool {
+	alerts, asked := e.Guard.Settings().Config.Alerts, modified(stamp)
+	if len(alerts) == 0 || asked.IsZero() {
+		return false
+	}
+	since := time.Since(asked).Abs()
+	if since <= alertsAfter {
+		return true
+	}
+	if !slices.ContainsFunc(alerts, func(a config.Alert) bool { return a.Kind == config.AlertApprovalPending && since <= a.Wait+alertsAfter }) {
+		return false
+	}
+	waiting, _ := e.Store.WaitingApprovals(ctx, time.Now())
+	return len(waiting) > 0
+}
+
+// endAbandoned gives their rows to the calls of agents that died, since no hook of theirs will.
+func (a *app) endAbandoned(s *store.Store) {
+	if len(handover.In(a.home, s.ID()).Abandoned(0)) == 0 {
+		return
+	}
+	cfg, err := a.loadConfig()
+	var e *engine.Engine
+	if err == nil {
+		e, err = a.startEngine(engine.Options{Config: cfg, Brief: true})
+	}
+	if err == nil {
+		e.Guard.EndAbandoned(0)
+		err = e.Close()
+	}
+	if err != nil {
+		a.notef("decklog: some calls may be missing: %v", err)
+	}
+}

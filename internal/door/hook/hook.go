@@ -1,0 +1,214 @@
+// Package hook is the door for a coding agent's own tools. The agent starts a
+// process before each call and another after it, and each handles one event.
+package hook
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/decklog/decklog/internal/agent"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/engine"
+	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// Hook describes the process that a client has started.
+type Hook struct {
+	Client      Client
+	Home        home.Home
+	Config      string // as on the command line
+	Workspace   string
+	In          io.Reader
+	Out         io.Writer
+	Log         *slog.Logger
+	StartChores func(*config.Config) // must not wait for them
+}
+
+// withoutRules stands in for a configuration that has never been good. Nobody
+// knows what that would have allowed, or kept out of the log.
+const withoutRules = `
+tools: {"*": {bodies: none}}
+rules: [{name: faulty configuration, effect: [write, send, destructive], deny: "decklog's configuration is faulty. Ask the user to run 'decklog check' and mend it. Tools that read still work."}]`
+
+// Run handles one event. A client runs the tool if its hook fails or is late, so
+// Run turns every failure into an answer, and returns in time whatever is still
+// going on. The process must then exit.
+func (h Hook) Run(ctx context.Context) {
+	arrived := time.Now()
+	read := make(chan *event, 1)
+	go func() { read <- readEvent(h.Client, h.In) }()
+	var e *event
+	select {
+	case e = <-read:
+	case <-time.After(h.Client.patience("") / 2):
+		h.refuse(h.Client, "The call was refused: the hook's input did not end.")
+		return
+	}
+	switch {
+	case e.phase == unknown:
+		return
+	case e.phase == before && e.tool == "":
+		h.refuse(e.client, "The call was refused: "+e.fault.Reason+".")
+		return
+	}
+
+	patience := e.client.patience(e.project())
+	late := time.After(time.Until(arrived.Add(patience - min(patience/5, 5*time.Second))))
+	answer, done := make(chan string, 2), make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := h.handle(ctx, e, arrived, arrived.Add(patience-min(patience/3, 15*time.Second)), answer); err != nil {
+			h.Log.Error(err.Error())
+			answer <- e.unrecorded(err)
+		}
+	}()
+	select {
+	case <-done:
+	case <-late:
+	}
+	var reason string
+	select {
+	case reason = <-answer:
+	default:
+		reason = e.unrecorded(errors.New("its store did not answer in time"))
+	}
+	if reason != "" {
+		h.refuse(e.client, reason)
+	}
+}
+
+func (h Hook) refuse(c Client, reason string) {
+	_, _ = h.Out.Write(c.refusal(reason)) // a client that has gone runs no tool
+}
+
+// unrecorded is the answer when the guard gives none: reads go on.
+func (e *event) unrecorded(cause error) string {
+	if e.phase != before || e.fault == nil && !e.held.Load() && !e.effects().Changes() {
+		return ""
+	}
+	return "The call cannot be recorded, so the tool did not run. Tools that read still work. Tell the user: " + redact.Text(cause.Error())
+}
+
+// handle sends the answer as soon as it is known, and then stores what is queued.
+func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time, answer chan<- string) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("decklog has a bug: %v", cause)
+		}
+	}()
+	dir, err := home.Open(h.Home.Dir)
+	if err != nil {
+		return err
+	}
+	run, err := agent.JoinIn(dir, e.project())
+	if err != nil {
+		return err
+	}
+	cfg, fault := Configuration(dir, h.Config)
+	chores := func() { h.StartChores(cfg) }
+	var warnings []call.Code
+	if fault != nil {
+		h.Log.Warn("the configuration is faulty, and lifts no rule", "error", fault)
+		warnings = []call.Code{call.FaultyConfig}
+	}
+	if cfg == nil {
+		chores = func() {}
+		if cfg, err = config.Parse(cmp.Or(h.Config, os.Getenv("DECKLOG_CONFIG"), dir.Config()), []byte(withoutRules)); err != nil {
+			return err
+		}
+	}
+	en, err := engine.Open(engine.Options{Home: dir, Config: cfg, Log: h.Log, Brief: true})
+	if err != nil && cfg.JSONL != "" { // the rules must hold without that copy of the rows
+		h.Log.Error(err.Error())
+		cfg.JSONL, warnings = "", []call.Code{call.FaultyConfig}
+		en, err = engine.Open(engine.Options{Home: dir, Config: cfg, Log: h.Log, Brief: true})
+	}
+	if err != nil {
+		return err
+	}
+	g := en.Guard
+	session := g.SharedSession(e.client.Name, cmp.Or(e.session(), run.ID))
+	c := guard.Call{
+		ToolCall: wire.ToolCall{Name: e.tool, Arguments: e.arguments, Fault: e.fault},
+		Arrived:  arrived, Session: session, Source: calllog.Hook,
+		Caller: guard.Caller{User: call.User(), Client: e.client.Name, Run: run, Scopes: call.AllScopes},
+		// An approval holds for one folder.
+		Server: g.NewBuiltIn(guard.Upstream{Workspace: h.Workspace, Name: e.client.Name, Origin: e.folder(), Folder: e.folder()}, e.tool, e.effects()),
+		Hook: &guard.Hook{
+			CallID: e.text("tool_use_id"), Names: e.mcpNames(), Subagent: e.get("agent_id") != nil,
+			HoldUntil: holdUntil, Protected: protected(dir, cfg, run.Dir), Warnings: warnings,
+		},
+		Waiting: func(w guard.Wait) {
+			if w == guard.ForLong {
+				e.held.Store(true)
+				chores() // an alert may be how the person hears of the approval
+			}
+		},
+	}
+	var reason string
+	switch {
+	case e.phase == before:
+		reason = g.Before(ctx, c)
+	case e.phase >= turnEnd:
+		g.EndTurn(session, e.phase == sessionEnd)
+	case e.tool != "":
+		g.After(ctx, c, e.outcome())
+	}
+	answer <- reason
+	if err := en.Close(); err != nil {
+		h.Log.Error(err.Error())
+	}
+	if e.phase != before || reason != "" {
+		chores()
+	}
+	return nil
+}
+
+// Configuration returns the one that is in force for hooks, if any, and what is wrong with the file.
+func Configuration(h home.Home, named string) (_ *config.Config, fault error) {
+	return config.FindOrLastGood(named, h.Config(), func(cfg *config.Config) error {
+		e, err := engine.Open(engine.Options{Home: h, Config: cfg, Log: slog.New(slog.DiscardHandler), Brief: true})
+		if err != nil {
+			return err
+		}
+		return e.Close()
+	})
+}
+
+func protected(h home.Home, cfg *config.Config, project string) *guard.Protected {
+	if cfg.Unprotected {
+		return nil
+	}
+	p := new(guard.Protected)
+	self, _ := os.Executable()
+	file, _ := filepath.Abs(cfg.Path)
+	p.Paths = []string{self, file, cfg.JSONL, h.KeyPath(cfg.KeyFile), h.Config(), h.Database(), h.Journals(), h.Hooks()}
+	if !guard.Within(project, h.Dir) { // or the agent could do no work
+		p.Paths = append(p.Paths, h.Dir)
+	}
+	if !cfg.OnPostgreSQL() {
+		p.Paths = append(p.Paths, cfg.Store)
+	}
+	for _, c := range Clients() {
+		for _, name := range slices.Concat(c.hookFiles, c.settings) {
+			if p.Paths = append(p.Paths, userPath(name)); inProject(name) {
+				p.Settings = append(p.Settings, name)
+			}
+		}
+	}
+	p.Paths = slices.DeleteFunc(p.Paths, func(path string) bool { return path == "" })
+	return p
+}
