@@ -27,9 +27,7 @@ type File struct {
 }
 
 // Synced reports whether the client may copy the file to the user's other machines.
-func (f File) Synced() bool {
-	return strings.HasPrefix(f.Client, "VS Code") && !strings.Contains(f.Path, ".vscode")
-}
+func (f File) Synced() bool { return strings.HasPrefix(f.Client, "VS Code") }
 
 // place is where a client may keep a file.
 type place struct{ client, dir, pattern string }

@@ -132,13 +132,13 @@ func (w Wrapper) register(p *Plan, root *node) step {
 	default:
 		edits = append(edits, s.appendJSON(root, members...))
 	}
-	result := step{outcome: Wrapped, edits: edits, before: redact.Text(before), after: redact.Text(command)}
-	if edits == nil {
+	switch {
+	case edits == nil:
 		return step{outcome: Unchanged, reason: "already registered"}
-	} else if before != "" {
-		result.outcome = Updated
+	case before == "":
+		return step{outcome: Wrapped, edits: edits, after: redact.Text(command)}
 	}
-	return result
+	return step{outcome: Updated, edits: edits, before: redact.Text(before), after: redact.Text(command)}
 }
 
 // updateHandler also sets the timeout, since a client runs the tool if it gives up before the hook does.

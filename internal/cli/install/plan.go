@@ -58,7 +58,8 @@ var errReadBack = errors.New("the edited text would not read back as it should; 
 
 func plan(f File, server func(File, entry) step, hooks func(*Plan, *node) step) (Plan, error) {
 	text, err := read(f.Path)
-	p := Plan{File: f, Old: text, New: text, Absent: errors.Is(err, fs.ErrNotExist) && f.HooksOnly}
+	_, missing := os.Lstat(f.Path) // a link that leads nowhere is not ours to replace
+	p := Plan{File: f, Old: text, New: text, Absent: errors.Is(missing, fs.ErrNotExist) && f.HooksOnly}
 	if err != nil && !p.Absent {
 		return Plan{}, err
 	}

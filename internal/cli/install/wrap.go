@@ -64,9 +64,10 @@ func (w Wrapper) wrap(f File, e entry) step {
 	case e.address() != nil:
 		return w.wrapRemote(f, e)
 	}
-	if reason, mendable := w.obstacle(e); mendable {
+	switch reason, mendable := w.obstacle(e); {
+	case mendable:
 		return w.leaveUntil(f, reason)
-	} else if reason != "" {
+	case reason != "":
 		return leave(reason)
 	}
 	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(e.launch.get(e.envKey())), []string{"--"})
