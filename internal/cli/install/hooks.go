@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/decklog/decklog/internal/door/hook"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -15,17 +14,14 @@ import (
 // hookForm is how a client's settings spell a hook.
 type hookForm struct {
 	command, timeout string // the keys
-	unit             time.Duration
-	typed            bool // a handler says "type": "command"
-	grouped          bool // an event lists groups of handlers
-	versioned        bool // the file says "version": 1
+	typed            bool   // a handler says "type": "command"
+	grouped          bool   // an event lists groups of handlers
+	versioned        bool   // the file says "version": 1
 }
 
 func hookFormOf(client string) hookForm {
-	form := hookForm{command: "command", timeout: "timeout", unit: time.Second, typed: true, grouped: true}
+	form := hookForm{command: "command", timeout: "timeout", typed: true, grouped: true}
 	switch client {
-	case "gemini":
-		form.unit = time.Millisecond
 	case "copilot":
 		form.command, form.timeout, form.grouped, form.versioned = "bash", "timeoutSec", false, true
 		if onWindows {
@@ -100,10 +96,11 @@ func (w Wrapper) register(p *Plan, root *node) step {
 	before := w.registered(root)
 	command := w.retarget(cmp.Or(before, hookCommand(w.Binary, p.Hook)))
 	clients := hook.Clients()
+	client := clients[slices.IndexFunc(clients, func(c hook.Client) bool { return c.Name == p.Hook })]
 	var edits []edit
 	var events []string // that the file lacks
-	for _, event := range clients[slices.IndexFunc(clients, func(c hook.Client) bool { return c.Name == p.Hook })].Events {
-		timeout, listed := strconv.Itoa(int(event.Timeout/form.unit)), hooks.get(event.Name)
+	for _, event := range client.Events {
+		timeout, listed := strconv.Itoa(int(event.Timeout/client.TimeoutUnit)), hooks.get(event.Name)
 		ours := w.ourHandlers(listed)
 		switch item := form.item(command, timeout); {
 		case listed == nil:

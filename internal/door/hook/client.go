@@ -14,13 +14,13 @@ const Timeout = 10 * time.Minute
 
 // Client is a coding agent that has hooks.
 type Client struct {
-	Name   string // as in "decklog hook NAME", and a row's server
-	Events []Event
+	Name        string // as in "decklog hook NAME", and a row's server
+	Events      []Event
+	TimeoutUnit time.Duration // in its settings
 
 	// Where hooks are registered. A name that starts with ~ or a variable is the
 	// user's own file, and any other lies in a project.
 	hookFiles, settings []string
-	timeoutUnit         time.Duration
 	defaultTimeout      time.Duration
 	projectVariable     string
 
@@ -72,7 +72,7 @@ func Clients() []Client {
 		Events:    events("PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"),
 		hookFiles: []string{"~/.claude/settings.json", "$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json"},
 
-		timeoutUnit: time.Second, defaultTimeout: 10 * time.Minute, projectVariable: "CLAUDE_PROJECT_DIR", deny: claudeDeny,
+		TimeoutUnit: time.Second, defaultTimeout: 10 * time.Minute, projectVariable: "CLAUDE_PROJECT_DIR", deny: claudeDeny,
 		reads: `Read Glob Grep LS LSP NotebookRead WebFetch WebSearch ToolSearch ListMcpResourcesTool ReadMcpResourceTool
 			Agent Task ListAgents Skill AskUserQuestion EnterPlanMode ExitPlanMode ReportFindings ScheduleWakeup StructuredOutput
 			TodoWrite TaskCreate TaskUpdate TaskGet TaskList TaskOutput BashOutput CronList`,
@@ -85,7 +85,7 @@ func Clients() []Client {
 		hookFiles: []string{"~/.codex/hooks.json", "$CODEX_HOME/hooks.json", ".codex/hooks.json"},
 		settings:  []string{".codex/config.toml"},
 
-		timeoutUnit: time.Second, defaultTimeout: 10 * time.Minute, deny: claudeDeny,
+		TimeoutUnit: time.Second, defaultTimeout: 10 * time.Minute, deny: claudeDeny,
 		reads: `view_image web_search tool_search list_mcp_resources list_mcp_resource_templates read_mcp_resource
 			update_plan request_user_input list_agent_models spawn_agent wait_agent`,
 		edits:        "apply_patch",
@@ -96,7 +96,7 @@ func Clients() []Client {
 		Events:    events("BeforeTool", "AfterTool", "", "AfterAgent", "SessionEnd"),
 		hookFiles: []string{"~/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/settings.json", ".gemini/settings.json"},
 
-		timeoutUnit: time.Millisecond, defaultTimeout: time.Minute, projectVariable: "GEMINI_PROJECT_DIR",
+		TimeoutUnit: time.Millisecond, defaultTimeout: time.Minute, projectVariable: "GEMINI_PROJECT_DIR",
 		deny: `{"decision":"deny","reason":%[1]s}`,
 		reads: `read_file read_many_files list_directory glob grep_search search_file_content web_fetch google_web_search
 			list_background_processes read_background_output get_internal_docs
@@ -110,7 +110,7 @@ func Clients() []Client {
 		hookFiles: []string{"~/.copilot/hooks", "$COPILOT_HOME/hooks", ".github/hooks"},
 		settings:  []string{".copilot/config.json", ".copilot/settings.json"},
 
-		timeoutUnit: time.Second, defaultTimeout: 30 * time.Second, projectVariable: "COPILOT_PROJECT_DIR",
+		TimeoutUnit: time.Second, defaultTimeout: 30 * time.Second, projectVariable: "COPILOT_PROJECT_DIR",
 		deny: `{"permissionDecision":"deny","permissionDecisionReason":%[1]s}`,
 		reads: `view grep rg glob web_fetch web_search read_bash list_bash read_powershell list_powershell fetch_copilot_cli_documentation
 			session_store_sql task read_agent write_agent list_agents skill ask_user report_intent update_todo task_complete`,
@@ -122,7 +122,7 @@ func Clients() []Client {
 		Events:    events("preToolUse", "postToolUse", "postToolUseFailure", "stop", "sessionEnd"),
 		hookFiles: []string{"~/.cursor/hooks.json", ".cursor/hooks.json"},
 
-		timeoutUnit: time.Second, defaultTimeout: 30 * time.Second, // a guess, since none is documented
+		TimeoutUnit: time.Second, defaultTimeout: 30 * time.Second, // a guess, since none is documented
 		projectVariable: "CURSOR_PROJECT_DIR",
 		deny:            `{"permission":"deny","user_message":%[1]s,"agent_message":%[1]s}`,
 		reads:           "Read Grep Glob WebFetch WebSearch Task",

@@ -75,7 +75,7 @@ func (c Client) appendTimeouts(found []time.Duration, entries []byte) []time.Dur
 		}
 		timeout := c.defaultTimeout
 		if n, err := strconv.ParseFloat(string(member(entry, "timeoutSec", "timeout")), 64); err == nil && n > 0 {
-			timeout = time.Duration(min(n*float64(c.timeoutUnit), float64(24*time.Hour)))
+			timeout = time.Duration(min(n*float64(c.TimeoutUnit), float64(24*time.Hour)))
 		}
 		found = append(found, timeout)
 	}
