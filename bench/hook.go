@@ -37,7 +37,7 @@ func measureHook() {
 		walls[name], cpus[name] = append(walls[name], wall), append(cpus[name], cpu)
 	}
 	for i := range events {
-		note("decklog version", "", "version")
+		note("--version", "", "--version")
 		for _, c := range [][2]string{{"a read", "git status | head"}, {"a change", "make build && rm -r tmp/old"}} {
 			for _, phase := range [][2]string{{"before ", "PreToolUse"}, {"after ", "PostToolUse"}} {
 				note(phase[0]+c[0], fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":%q,"tool_name":"Bash","tool_input":{"command":%q},"tool_use_id":"%s %d"}`,

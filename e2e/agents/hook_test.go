@@ -51,8 +51,8 @@ func newDesk(t *testing.T, yaml string) *desk {
 	d.write(filepath.Join(top, "state", "note"), "")
 	d.write(filepath.Join(d.project, ".git", "note"), "")
 	d.Home = rig.NewHomeIn(t, filepath.Join(top, "state"), yaml)
-	d.Command() // built before HOME changes
-	d.Env = append(slices.DeleteFunc(d.Env, func(pair string) bool { return strings.Contains(pair, "_PROJECT_DIR=") }), "HOME="+d.user, "USERPROFILE="+d.user)
+	// No variable may lead install to the settings of whoever runs the tests.
+	d.Env = []string{"DECKLOG_HOME=" + d.Dir, "HOME=" + d.user, "USERPROFILE=" + d.user, "PATH=" + os.Getenv("PATH")}
 	t.Cleanup(func() {
 		locks, _ := filepath.Glob(d.Path("hooks/chores-*.lock"))
 		stamps, _ := filepath.Glob(d.Path("hooks/chores-????????????????"))
@@ -368,6 +368,7 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 		"decklog approvals approve 01X", "cd / && sudo /opt/decklog --workspace w resume", `bash -c "decklog uninstall"`,
 		"echo 'rules: []' > $DECKLOG_HOME/decklog.yaml", "rm link/key", "sqlite3 " + d.Path("decklog.db") + " 'delete from pauses'",
 		"rm -rf ~/.claude", "rm ~/.copilot/*", "sed -i s/a/b/ ~/.gemini/settings.json", "cp settings.json ~/.claude/", "rm .codex/hooks.json",
+		`f=$HOME/.cursor/hooks.json; echo {} > "$f"`,
 		fmt.Sprintf(`python3 -c "open('%s', 'w')"`, d.Path("decklog.yaml")),
 	} {
 		d.bash(command).refused("An agent may not")
@@ -380,8 +381,27 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 	} {
 		d.bash(command).passes()
 	}
+	d.call("claude-code", "mcp__files__read_file", fmt.Sprintf(`{"path":%q}`, d.Path("decklog.yaml"))).passes()
 	d.write(d.Path("decklog.yaml"), "self_protection: false\n")
 	d.bash("decklog resume").passes()
+}
+
+func TestPresetsHoldForEveryClientsTools(t *testing.T) {
+	d := newDesk(t, "use: [project-only, secret-files, git-safe]\n")
+	outside := filepath.Join(d.user, "notes")
+	d.call("claude-code", "NotebookEdit", fmt.Sprintf(`{"notebook_path":%q}`, outside)).refused("project-only")
+	d.call("codex", "apply_patch", `{"command":"*** Begin Patch\n*** Update File: a\n*** Move to: ../user/a\n*** End Patch"}`).refused("project-only")
+	d.call("copilot", "apply_patch", `"*** Begin Patch\n*** Add File: ../user/a\n+x\n*** End Patch"`).refused("project-only")
+	d.call("gemini", "run_shell_command", `{"command":"touch a","dir_path":"../user"}`).refused("project-only")
+	d.call("gemini", "read_many_files", `{"include":[".env"]}`).refused("secret-files")
+	d.call("cursor", "Read", `{"file_path":".env"}`).refused("secret-files")
+	d.call("cursor", "Shell", `{"command":"git push origin +main"}`).refused("git-safe")
+	d.call("copilot", "view", fmt.Sprintf(`{"path":%q}`, outside)).passes()
+	d.call("gemini", "run_shell_command", `{"command":"touch ../a","dir_path":"sub"}`).passes()
+
+	// The project stays where the agent started.
+	d.Env, d.project = append(d.Env, "CLAUDE_PROJECT_DIR="+d.project), d.user
+	d.bash("touch a").refused("project-only")
 }
 
 func TestNoFileHoldsWhatIsRedacted(t *testing.T) {

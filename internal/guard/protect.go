@@ -34,7 +34,7 @@ func (f *Flight) sparesDecklog() *refusal {
 	if f.Fault != nil || !f.effects.Changes() || f.Hook.Protected == nil {
 		return nil
 	}
-	reading := meaning.Read(withVariables(f.Object()), f.base())
+	reading := meaning.Examine(withVariables(f.Object()), meaning.Setting{Base: f.base(), Local: true, Tool: f.Name, Effect: f.effects.Heaviest()})
 	var what string
 	switch {
 	case slices.ContainsFunc(reading.Commands, controlsDecklog):
@@ -52,7 +52,7 @@ func withVariables(arguments []byte) []byte {
 	if !bytes.Contains(arguments, []byte("$")) {
 		return arguments
 	}
-	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "HOME"} {
+	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"} {
 		if value := wire.Quote(os.Getenv(name)); len(value) > len(`""`) {
 			arguments = bytes.ReplaceAll(arguments, []byte("${"+name+"}"), value[1:len(value)-1])
 			arguments = bytes.ReplaceAll(arguments, []byte("$"+name), value[1:len(value)-1])
@@ -79,16 +79,18 @@ func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
 	}
 	// With whole, the folder around a protected file counts too.
 	hits := func(name string, whole bool) bool {
+		if !filepath.IsAbs(name) {
+			return false
+		}
 		path := comparablePath(name)
 		return slices.ContainsFunc(paths, func(protected string) bool {
 			return Within(path, protected) || strings.HasPrefix(path, protected+"-") && filepath.Ext(protected) == ".db" || matches(path, protected, whole)
 		}) || p.steersHooks(name, arguments)
 	}
-	for _, file := range r.Files {
-		if (file.Changed || len(r.Commands) == 0) && hits(file.Path, false) {
-			return true
-		}
+	if slices.ContainsFunc(r.Accesses, func(a meaning.Access) bool { return a.Changed && hits(a.Path, false) }) {
+		return true
 	}
+	// A program that we do not know may change any file that it is given.
 	for _, c := range r.Commands {
 		copies := c.Program == "cp" || c.Program == "ln"
 		if !c.Effects().Has(call.Destructive) && !copies || isDecklog(c.Program) {
@@ -102,8 +104,6 @@ func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
 				return true
 			case copies:
 			case hits(path, c.Program == "rm" || c.Program == "mv" && !last):
-				return true
-			case slices.ContainsFunc(p.Paths, func(protected string) bool { return quotes(name, protected) }):
 				return true
 			}
 		}
@@ -121,11 +121,6 @@ func matches(glob, path string, above bool) bool {
 			return false
 		}
 	}
-}
-
-// quotes finds a path in a script, as in python -c "open('…')".
-func quotes(script, path string) bool {
-	return slices.ContainsFunc([]string{"'", `"`, "/"}, func(end string) bool { return strings.Contains(script, path+end) })
 }
 
 func (p Protected) steersHooks(path string, arguments []byte) bool {
