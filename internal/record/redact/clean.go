@@ -105,7 +105,7 @@ func (w *walker) release() {
 	clear(w.path[:cap(w.path)])
 	w.Cursor, w.call, w.rules, w.found = jsonscan.Cursor{}, Call{}, Rules{}, findings{}
 	w.arena, w.inResult, w.indexed = w.arena[:0], false, false
-	w.candidates, w.named, w.argv = candidates{}, false, argv{}
+	w.candidates, w.named, w.argv, w.hidden = candidates{}, false, argv{}, nil
 	walkers.Put(w)
 }
 

@@ -1,6 +1,8 @@
 package redact
 
 import (
+	"bytes"
+
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
@@ -71,8 +73,8 @@ func (w *walker) enter(e *elements, m *member) {
 	if facts.about != anything {
 		m.about = facts.about
 	}
-	if e.parent.class == sensitive.Digest && m.class == sensitive.Neutral {
-		m.class = sensitive.Digest // "hashes": {"a.txt": …}
+	if m.class == sensitive.Neutral && (e.parent.class == sensitive.Digest || bytes.HasPrefix(m.key, []byte("$"))) {
+		m.class = e.parent.class // "hashes": {"a.txt": …}, "owner": {"$eq": …}
 	}
 
 	first := w.Peek()

@@ -42,7 +42,7 @@ func roleOf(name, last string) role {
 		return roleError
 	case "query", "q", "search", "search_term", "term", "keyword", "keywords", "search_query":
 		return roleSearch
-	case "session", "token":
+	case "session", "token", "auth":
 		return roleVague
 	case "secret":
 		return roleSecret
@@ -52,7 +52,7 @@ func roleOf(name, last string) role {
 		return roleDossier
 	case "columns", "cols", "column_names", "headers", "header", "fields", "schema", "manifest", "column_metadata", "meta":
 		return roleColumns
-	case "new", "old", "current", "answer", "input", "keys", "default", "value_string":
+	case "new", "old", "current", "answer", "input", "keys", "default", "value_string", "number":
 		return roleValue
 	case "data", "string_data", "binary_data", "payload", "plaintext":
 		return roleData
@@ -129,8 +129,12 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		name := sensitive.Snake(buf[:0], key)
 		facts.card = facts.class == sensitive.Neutral && sensitive.NamesCard(name)
 		facts.describe(string(name))
-		if facts.class == sensitive.Neutral && len(key) > 3 && !bytes.ContainsFunc(key, unicode.IsLower) {
-			facts.class = sensitive.Typed // a variable of the environment
+		switch {
+		case facts.class != sensitive.Neutral:
+		case !facts.plain && sensitive.ClassifyLabel(key) == sensitive.Credential:
+			facts.class = sensitive.Hinted
+		case len(key) > 3 && !bytes.ContainsFunc(key, unicode.IsLower), bytes.HasSuffix(name, []byte("key")): // a variable of the environment; networkkey
+			facts.class = sensitive.Typed
 		}
 	}
 	return facts
@@ -150,7 +154,7 @@ func (k *keyFacts) describe(name string) {
 	among := func(word, list string) bool { return word != "" && strings.Contains(list, " "+word+" ") }
 	k.role, k.rank, k.about = roleOf(name, last), rankOf([]byte(name)), subjectOf([]byte(name))
 	k.labels = among(last, " name key label selector locator header field element placeholder param parameter property attribute column question variable setting ") ||
-		among(name, " type system path title id field_id ")
+		among(name, " type document_type id_type target system path title id field_id ")
 	k.hidden = among(last, " sensitive secret secure secured masked encrypted concealed ")
 	k.contact = k.class == sensitive.Personal && (among(last, " email phone mobile dob birth birthday birthdate ") || among(name, " email_address phone_number birth_date first_name "))
 	k.insured = among(name, " member_id member_number group_number condition conditions ")

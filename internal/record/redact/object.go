@@ -89,11 +89,17 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 			facts.class, facts.veil = sensitive.Credential, veilMost
 		}
 	case facts.role == roleCode && facts.class == sensitive.Typed:
-		if ahead := r.Cursor; r.tool.read().signsIn && !isCode(bytes.Trim(ahead.Raw(), `"`)) {
+		if ahead := r.Cursor; (r.tool.read().signsIn || r.speaksOfLocks(o)) && !isCode(bytes.Trim(ahead.Raw(), `"`)) {
 			facts.class = sensitive.Credential
 		}
 	}
 	return facts
+}
+
+// speaksOfLocks is true of a general tool's call to lock.back_door or to an alarm.
+func (r *reader) speaksOfLocks(o *object) bool {
+	near := r.Src[max(0, o.start-textMargin):min(len(r.Src), r.Pos+textMargin)]
+	return bytes.Contains(near, []byte(`"alarm_`)) || bytes.Contains(near, []byte(`"lock.`)) || bytes.Contains(near, []byte(`unlock"`))
 }
 
 // classOfName says whose name the string at the cursor is.
@@ -108,7 +114,7 @@ func (r *reader) classOfName(o *object) sensitive.Class {
 	if about == anything {
 		about = r.tool.read().about
 	}
-	if about != things && r.finder.Judge(name, sensitive.Name) != sensitive.None || about == people && sensitive.EndsInName(name) {
+	if (about != things || sensitive.IsCaseless(name)) && r.finder.Judge(name, sensitive.Name) != sensitive.None || about == people && sensitive.EndsInName(name) {
 		return sensitive.Personal
 	}
 	return sensitive.Neutral
@@ -233,7 +239,7 @@ func (t *toolFacts) read() *toolFacts {
 	books := false // something in the name of a person
 	for word := range bytes.SplitSeq(name, []byte("_")) {
 		switch string(singular(word)) {
-		case "secret", "password", "credential", "vault", "keychain", "cookie":
+		case "secret", "password", "credential", "vault", "keychain", "cookie", "apikey":
 			t.secrets = true
 		case "otp", "totp", "mfa", "2fa", "verify", "verification", "login", "signin", "auth", "oauth", "authenticate", "factor", "lock", "unlock", "alarm", "confirm":
 			t.signsIn = true
@@ -245,7 +251,7 @@ func (t *toolFacts) read() *toolFacts {
 			books = true
 		}
 	}
-	t.known = true
+	t.known, t.secrets = true, t.secrets || bytes.HasSuffix(name, []byte("_token")) || bytes.HasSuffix(name, []byte("_api_key"))
 	if !books {
 		t.about = subjectOf(noun(name))
 	}

@@ -133,11 +133,10 @@ func appendWord[T string | []byte](line []byte, word T) []byte {
 
 func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	var files []string
-	parts, secrets := w.commandLines(r.Commands)
+	parts := w.commandLines(r.Commands)
 	for _, changed := range [...]bool{true, false} {
 		for _, f := range r.Files {
-			// A password among a command's words can look like a path.
-			if f.Changed != changed || slices.ContainsFunc(secrets, func(s string) bool { return strings.Contains(f.Path, s) }) {
+			if f.Changed != changed {
 				continue
 			}
 			path := oneLine(w.cleanName(f.Path), maxPath)
@@ -166,36 +165,53 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	return append(line, strings.Join(parts, "; ")...)
 }
 
+// hide keeps the secrets of a command out of the target and the records. Those
+// see it word by word, where a password can look like a path or a program.
+func (w *walker) hide(text []byte, spans []sensitive.Span) {
+	for _, s := range spans {
+		if s.Kind == sensitive.Secret && s.End-s.Start >= shortestEcho && len(w.hidden) < maxKeys {
+			w.hidden = append(w.hidden, string(text[s.Start:s.End]))
+		}
+	}
+}
+
+func (w *walker) withoutHidden(text string) string {
+	for _, secret := range w.hidden {
+		text = strings.ReplaceAll(text, secret, sensitive.Marks[sensitive.Secret])
+	}
+	return text
+}
+
 // cleanName masks a path or a table's name.
 func (w *walker) cleanName(name string) string {
-	text := []byte(name[:min(len(name), textWindow)])
+	text := []byte(w.withoutHidden(name[:min(len(name), textWindow)]))
 	return string(sensitive.Replace(nil, text, w.finder.InText(text, sensitive.Neutral)))
 }
 
-// commandLines also returns the secrets that it masked. It leaves out the commands
-// that only feed another, or a file: what they print may be a password.
-func (w *walker) commandLines(commands []meaning.Command) (lines, secrets []string) {
+// commandLines leaves out the commands that only feed another, or a file: what
+// they print may be a password.
+func (w *walker) commandLines(commands []meaning.Command) (lines []string) {
 	for _, c := range commands {
 		if c.Program == "echo" || c.Program == "printf" || c.Program == "export" || c.Program == "set" || c.Program == "apply_patch" || c.Program == "cat" && len(c.Args) == 0 {
 			continue
 		}
-		argv := append([]string{c.Program}, c.Args[:min(len(c.Args), maxKeys)]...)
-		for i, arg := range argv {
-			argv[i] = arg[:min(len(arg), textWindow)]
+		if len(lines) < maxItems {
+			lines = append(lines, w.commandLine(append([]string{c.Program}, c.Args[:min(len(c.Args), maxKeys)]...)))
 		}
-		for i, spans := range w.finder.InArgv(argv) {
-			for _, s := range spans {
-				if s.Kind == sensitive.Secret && s.End-s.Start >= shortestEcho {
-					secrets = append(secrets, argv[i][s.Start:s.End])
-				}
-			}
-			if argv[i] = string(sensitive.Replace(nil, []byte(argv[i]), spans)); argv[i] == "" || strings.Contains(argv[i], " ") {
-				argv[i] = `"` + argv[i] + `"`
-			}
-		}
-		lines = append(lines, strings.Join(argv, " "))
 	}
-	return lines[:min(len(lines), maxItems)], secrets
+	return lines
+}
+
+func (w *walker) commandLine(argv []string) string {
+	for i, arg := range argv {
+		argv[i] = arg[:min(len(arg), textWindow)]
+	}
+	for i, spans := range w.finder.InArgv(argv) {
+		if argv[i] = string(sensitive.Replace(nil, []byte(argv[i]), spans)); argv[i] == "" || strings.Contains(argv[i], " ") {
+			argv[i] = `"` + argv[i] + `"`
+		}
+	}
+	return w.withoutHidden(strings.Join(argv, " "))
 }
 
 // statementLines puts the changes first, and each kind of statement once.

@@ -22,8 +22,9 @@ type walker struct {
 	path     [][]byte                          // the keys from the top of the payload down
 
 	candidates candidates
-	named      bool   // the arguments name a file, a command or a table
-	line       []byte // a buffer for the target
+	named      bool     // the arguments name a file, a command or a table
+	line       []byte   // a buffer for the target
+	hidden     []string // what was masked in commands, which the target reads afresh
 
 	call      Call
 	rules     Rules
@@ -216,6 +217,9 @@ func (w *walker) text(raw []byte, p place, kind meaning.Kind) {
 		}
 	}
 	spans := w.noted(text, w.find(text, p, kind))
+	if kind == meaning.Shell || p.argv {
+		w.hide(text, spans)
+	}
 	if p.zone != zoneKeyword {
 		spans = w.withEchoes(text, spans)
 	}

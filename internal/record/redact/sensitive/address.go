@@ -24,7 +24,7 @@ func (f *Finder) addresses() {
 				f.add(start, i, Secret)
 			}
 		} else if start, end := localPart(f.text, i), domain(f.text, i+1); start < i && end > 0 {
-			if isRemote := string(f.text[start:i]) == "git" && (at(f.text, end) == ':' || at(f.text, end) == '/'); !isRemote {
+			if !isRemote(f.text, start, i, end) {
 				f.add(start, end, Email)
 			}
 		} else if start < i && f.mode != exact && isSignIn(f.text, start, i) {
@@ -63,6 +63,12 @@ func passwordBefore(text []byte, sign int) (start int, ok bool) {
 		return 0, false
 	}
 	return start + len(user) + 1, true
+}
+
+// isRemote is true of git@host:repo, deploy@host:/srv and ssh deploy@host.
+func isRemote(text []byte, start, sign, end int) bool {
+	return string(text[start:sign]) == "git" && (at(text, end) == ':' || at(text, end) == '/') ||
+		hasAt(text, end, ":/") || hasAt(text, end, ":~") || hasAt(text, start-len("ssh "), "ssh ")
 }
 
 // isSignIn is true of the password in root:harbor330@10.0.0.4 and in Oracle's

@@ -15,6 +15,7 @@ const (
 	filler               // leaves the announcement before it standing
 	aKey                 // makes a secret of any likely word
 	aPassword
+	aPhrase // a password of several words
 	aCode
 	codeOwner // makes a secret of "code"
 	aNumber   // a personal one
@@ -26,10 +27,11 @@ var announcements = sync.OnceValue(func() map[string]announcement {
 	for a, list := range [...]string{
 		filler: `is was to now be as of no nr num number id the new a an set reset changed been has on ist lautet es est e le am el
 			это - # = -> →`,
-		aKey: `key keys token secret credential credentials creds apikey bearer psk wifi wi-fi vpn community identified setuser snmpwalk snmpget snmpset`,
+		aKey: `key keys token secret credential credentials creds apikey bearer psk wifi wi-fi vpn unlock decrypt identified setuser snmpwalk snmpget snmpset`,
 		aPassword: `password passwd passphrase passcode pwd pw pass pin otp totp cvv cvc passwort kennwort contrasena clave senha passe
-			wachtwoord haslo losenord passord salasana sifre heslo jelszo пароль requirepass masterauth`,
-		aCode: `code codigo codice kod код`,
+			wachtwoord haslo losenord passord salasana sifre heslo jelszo пароль requirepass masterauth community`,
+		aPhrase: `seed mnemonic phrase`,
+		aCode:   `code codes codigo codice kod код`,
 		codeOwner: `verification security access auth login sign-in signin one-time 2fa mfa sms recovery backup reset door gate alarm
 			lockbox entry your`,
 		aNumber: `passport ssn mrn nino nhs aadhaar pan cpf dni nie nif curp pesel bsn personnummer tfn sin licence license acct routing
@@ -85,16 +87,25 @@ func (f *Finder) announced() {
 				previous = field
 			}
 			linked = linked || string(field) == "is" || string(field) == "to" && last == aPassword && f.setsSomething(from)
+			if hasAt(text, from-len("reset it "), "reset it to") {
+				spoken, linked = true, true
+			}
 			continue
-		case like == certain, like == likely && isPassword(field) && !idWords.has(previous):
+		case like == certain, like != unlike && !idWords.has(previous) && (like == likely && isPassword(field) || isWordAndNumber(field)):
 			f.add(from, to, Secret)
+		case (last == aPassword || last == aPhrase) && (linked || last == aPhrase) && phraseEnd(text, from) > 0:
+			i = phraseEnd(text, from)
+			f.add(from, i, Secret)
+		case is(field, 0, joiner): // a flag
 		case last == aPassword && string(previous) != "pass" && string(previous) != "pin" && (like >= possible && (linked || has&digit != 0 || all(field, lower|joiner)) ||
-			(linked || len(previous) >= len("password")) && len(field) > 5 && has&digit == 0 && all(field, letter) && traitsOf(field) == 0):
+			(linked || len(previous) > len("passe") && string(previous) != "community") && isRareWord(field)):
 			f.add(from, to, Secret)
-		case spoken && linked && (digits && all(field, digit) && !isDay(field) || mayBePassword(field)): // the PIN for the card is …
+		case spoken && linked && (digits && all(field, digit) && !isDay(field) || mayBePassword(field) || isRareWord(field) && len(field) > 12): // the PIN for the card is …
 			f.add(from, to, Secret)
 		case last == aPassword && (digits || quoted && linked), digits && len(field) > 3 && (last == aCode || hasAt(text, to, " is your ")):
 			f.add(from, to, Secret)
+		case has&assigns != 0 && pgpassStart(field) > 0:
+			f.add(from+pgpassStart(field), to, Secret)
 		case string(previous) == "account" && len(field) >= 8 && len(field) != len("123456789012") && all(field, digit): // not AWS's
 			f.add(from, to, Private)
 		case last == aNumber && countDigits(field) >= 4 && !isDay(field) && !isLocation(field):
@@ -103,27 +114,41 @@ func (f *Finder) announced() {
 		case last == aBirth && yearEnd(text, from) > 0:
 			i = yearEnd(text, from)
 			f.add(from, i, Private)
-		case (like == likely && LooksSecret(field) || like == possible && isWordAndNumber(field)) && !idWords.has(previous):
+		case (like == likely && LooksSecret(field) || like == possible && isPassphrase(field, '-')) && !idWords.has(previous):
 			likelyOnes = append(likelyOnes, Span{from, to, Secret})
+		case like != unlike && isWordAndNumber(field[bytes.LastIndexByte(field, '/')+1:]) && bytes.Count(field, []byte("/")) == 1: // admin/harbor330
+			likelyOnes = append(likelyOnes, Span{from + bytes.IndexByte(field, '/') + 1, to, Secret})
 		case has&foreign != 0:
 			f.announcedInField(from, to)
 		}
 		switch {
 		case a == aCode && last != codeOwner && (string(field) == "code" || string(field) == "Code") && !hasAt(text, to, " is "):
 			a = nothing // exit code 137
-		case a == aKey, a == aPassword, string(field) == "login", has&joiner != 0 && has&digit == 0 && Classify(field) == Credential, hasAt(text, to, " in") && (hasAt(text, to-3, "log") || hasAt(text, to-4, "sign")):
+		case has&joiner != 0 && has&digit == 0 && all(field, identifier) && !is(field, 0, joiner) && Classify(field) == Credential: // ENV DB_PASSWORD …
+			a, aboutKeys = aPassword, true
+		case a == aKey, a == aPassword, string(field) == "login", is(field, 0, joiner) && Classify(field) == Credential,
+			hasAt(text, to, " in") && (hasAt(text, to-2, "og") || hasAt(text, to-3, "ign")):
 			aboutKeys = true
 		case hasAt(text, to, " number") || hasAt(text, to, " no.") || hasAt(text, to, " ID"):
 			if a == nothing && (string(field) == "account" || !otherNumbers.has(field)) && Classify(text[from:skip(text, to+1, letter)]) == Personal {
 				a = aNumber
 			}
 		}
-		spoken = (spoken || a == aPassword && string(field) != "pass") && !bytes.ContainsAny(text[to:i], ".,;")
-		last, linked, previous = a, false, field
+		spoken = (spoken || a == aPassword && string(field) != "pass" && has&joiner == 0) && !bytes.ContainsAny(text[to:i], ".,;")
+		last, linked, previous = a, at(text, to) == ':', field
 	}
 	if aboutKeys {
 		f.spans = append(f.spans, likelyOnes...)
 	}
+}
+
+// pgpassStart returns where the password is in host:port:database:user:password, or 0.
+func pgpassStart(line []byte) int {
+	parts := bytes.SplitN(line, []byte(":"), 5)
+	if len(parts) < 5 || string(parts[1]) != "*" && (len(parts[1]) < 4 || !all(parts[1], digit)) || all(parts[3], hex) {
+		return 0
+	}
+	return len(line) - len(parts[4])
 }
 
 var callingWords = setOf(`as in into is for`)

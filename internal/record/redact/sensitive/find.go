@@ -67,6 +67,7 @@ var detectors = [...]struct {
 	{assigns, shortestText, always, (*Finder).assignments},
 	{assigns | quote, 16, thorough | exact, (*Finder).labelled},
 	{quote, 12, thorough | statement, (*Finder).credentialCalls},
+	{quote, 12, thorough | statement, (*Finder).compared},
 	{assigns, 12, thorough, (*Finder).encodedText},
 	{newline, 8, thorough, (*Finder).table},
 	{space | foreign, 8, thorough | statement, (*Finder).announced},

@@ -1,6 +1,10 @@
 package sensitive
 
-import "bytes"
+import (
+	"bytes"
+	"unicode"
+	"unicode/utf8"
+)
 
 // Judge returns the mark for a whole value of this class, or None if it stays,
 // but for what InText finds in it.
@@ -12,9 +16,13 @@ func (f *Finder) Judge(value []byte, class Class) Kind {
 		return None
 	case (class == Name || class == Party || class == Cell) && f.isPerson(value, class):
 		return Private
+	case class == Hinted && (mayBePassword(value) || LooksSecret(value) || isRareWord(value) || isPassphrase(value, ' ')):
+		return Secret
+	case class == Party && all(value, digit) && (len(value) == 11 || len(value) == 12): // unlike a time in seconds or milliseconds
+		return Phone
 	case class == Cell && mayBePersonalNumber(value):
 		return Private
-	case (class == Typed || class == Cell) && LooksSecret(bytes.TrimSpace(value)) && bytes.IndexByte(value, '.') < 0, class == Typed && isWordAndNumber(value):
+	case (class == Typed || class == Cell) && LooksSecret(bytes.TrimSpace(value)) && bytes.IndexByte(value, '.') < 0, (class == Typed || class == Cell) && isWeakPassword(value):
 		return Secret
 	}
 	return class.Kind()
@@ -38,6 +46,13 @@ func isEndpoint(value []byte) bool {
 func IsHandle(name []byte) bool {
 	has := charsOf(name)
 	return has&(space|foreign) == 0 && (has&digit != 0 || has&upper == 0 && has&joiner != 0)
+}
+
+// IsCaseless is true of words in a script that has spaces and no capitals, in
+// which nothing tells a person from a thing.
+func IsCaseless(name []byte) bool {
+	first, _ := utf8.DecodeRune(name)
+	return unicode.IsLetter(first) && !unicode.In(first, unicode.Latin, unicode.Cyrillic, unicode.Greek) && !unspaced(first) && bytes.IndexByte(name, ' ') > 0
 }
 
 // IsPath is true of acme/api, and not of an airline's OKONKWO/MARIT.

@@ -17,7 +17,8 @@ const (
 	Digest           // hex digests are expected
 	Identifier       // random text is an id
 	Typed            // nothing states its meaning, so what looks like a secret is one
-	Cell             // the same, and what looks like a person is one
+	Hinted           // the same, but a word of its key speaks of secrets
+	Cell             // Typed, and what looks like a person is one
 	Party            // a person, or a handle or a firm
 	Name             // of a person or of a thing
 	Prose            // free text
@@ -105,7 +106,7 @@ func (d *dictionary) lookup(name []byte) ([]byte, sense) {
 	if len(name) == 0 {
 		return name, sense{}
 	}
-	if string(name) == "name" || string(name) == "names" {
+	if string(name) == "name" || string(name) == "names" || len(name) == len("p_name") && hasAt(name, 1, "_name") { // p is a query's alias
 		return name, sense{class: Name}
 	}
 	const mostWords = 3

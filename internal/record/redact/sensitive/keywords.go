@@ -24,14 +24,14 @@ const (
 	// Each of these makes a secret of a "code" that follows it.
 	codeOwners = `
 		auth authorization access security verification recovery backup reset pin otp totp mfa 2fa
-		one_time sms device secret login door gate alarm entry unlock lockbox activation`
+		one_time sms device secret login door gate alarm entry unlock lockbox activation user keypad disarm`
 
 	personalKeys = `
 		email e_mail mail_to phone cellphone telephone tel mobile fax msisdn whatsapp contact_number cell_number
 		surname forename nickname fname lname name_first name_last
 		street street_address email_address home_address postcode postal_code zip_code zipcode house_number telecom
-		note memo birth birthday birth_date birth_dt birth_year birthplace dob born
-		ssn social_security social_insurance national_id national_insurance nino nin nric bvn emirates_id tax_id tax_number
+		note memo birth birthday birth_date birth_dt birth_year birthplace dob born born_on born_at
+		ssn social_security social_insurance national_id national_insurance nino nin nric bvn emirates_id tax_id tax_no tax_number
 		personal_id personal_number citizen_id government_id resident_id resident_number
 		resident_registration rrn id_card id_number identity_number identification_id identification_number passport driver_license
 		drivers_license driver_licence drivers_licence driving_licence aadhaar cpf passport_id nhs_number

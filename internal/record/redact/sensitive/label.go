@@ -1,6 +1,9 @@
 package sensitive
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // After one of these a label is about something else: password_min_length.
 var qualities = setOf(`length len count size ttl expiry expires expiration timeout lifetime age days enabled required policy
@@ -113,6 +116,8 @@ func (f *Finder) quotedPairs() {
 			fills = fills || string(gap) == "," && inCall && f.calls(setters, labelEnd-len(label)-2)
 			if string(gap) == "," && inCall && f.calls(signIns, labelEnd-len(label)-2) {
 				f.addValue(start, end, Secret)
+			} else if kind := f.duplicateKey(gap, start, end); kind != None {
+				f.addValue(labelEnd-len(label), labelEnd, kind)
 			} else if fills {
 				if kind := ClassifyLabel(label).Kind(); kind != None {
 					f.addValue(start, end, kind)
@@ -121,6 +126,14 @@ func (f *Finder) quotedPairs() {
 		}
 		label, labelEnd, inCall, i = text[start:end], end, at(text, i-1) == '(', end
 	}
+}
+
+// duplicateKey judges the value in MySQL's "Duplicate entry '…' for key 'uq_ssn'".
+func (f *Finder) duplicateKey(gap []byte, start, end int) Kind {
+	if string(gap) != "forkey" {
+		return None
+	}
+	return ClassifyLabel(f.text[start:end]).Kind()
 }
 
 func (f *Finder) calls(functions wordSet, bracket int) bool {
@@ -133,6 +146,35 @@ var (
 	signIns = setOf(`login signin authenticate auth basicauth httpbasicauth setbasicauth`)
 )
 
+var comparisonWords = setOf(`eq ne co sw ew is like ilike contains equals`)
+
+// compared finds a string that a filter compares with a field, in any notation:
+// lastName eq "…", ["$phone"] == "…", {surname: '…'}.
+func (f *Finder) compared() {
+	const longestOperator = 12
+	text := f.text
+	for i := until(text, 0, quote); i < len(text); i = until(text, i+1, quote) {
+		end := skipBack(text, i, space, 2)
+		operator := skipBack(text, end, letter, longestOperator)
+		if !comparisonWords.has(text[operator:end]) {
+			for operator = end; operator > end-3 && strings.IndexByte("=!~:", at(text, operator-1)) >= 0; {
+				operator--
+			}
+		}
+		if operator == end {
+			continue
+		}
+		field := len(bytes.TrimRight(text[:operator], ` "']`))
+		start, stop := valueAt(text[:min(len(text), i+2*KeyTail)], i)
+		if class := Classify(text[skipBack(text, field, identifier, KeyTail):field]); at(text, stop) == text[i] {
+			if class == Personal || class == Credential && text[operator] != ':' && text[operator] != '=' { // assignments has the rest
+				f.addValue(start, stop, class.Kind())
+			}
+			i = stop
+		}
+	}
+}
+
 // These take a password among their arguments, as does any function that is
 // named for one: setPassword, NetworkCredential.
 var connectors = setOf(`connect getconnection connection pconnect bind ftp pdo mysqli postgresql mysql mongodb redis remote remotesecure
@@ -143,15 +185,20 @@ var connectors = setOf(`connect getconnection connection pconnect bind ftp pdo m
 func (f *Finder) credentialCalls() {
 	const longestCall = 256
 	for i := 0; i < len(f.text); i++ {
-		if f.text[i] != '(' || !f.calls(connectors, i) && Classify(f.text[skipBack(f.text, i, identifier, KeyTail):i]) != Credential {
+		if f.text[i] != '(' {
+			continue
+		}
+		name := bytes.ToLower(f.text[skipBack(f.text, i, identifier, KeyTail):i])
+		named := bytes.Contains(name, []byte("passw")) || bytes.Contains(name, []byte("credential"))
+		if !named && !f.calls(connectors, i) && Classify(f.text[i-len(name):i]) != Credential {
 			continue
 		}
 		call, first := f.text[:min(len(f.text), i+longestCall)], i+1
 		for i++; i < len(call) && call[i] != ')'; i++ {
 			if is(call, i, quote) {
 				start, end := valueAt(call, i)
-				if mayBePassword(call[start:end]) && (i != first || !is(call, skip(call, end+2, space), quote)) {
-					f.add(start, end, Secret)
+				if mayBePassword(call[start:end]) && (i != first || !is(call, skip(call, end+2, space), quote)) || named && i != first && at(call, end+1) == ')' {
+					f.addValue(start, end, Secret)
 				}
 				i = end
 			}

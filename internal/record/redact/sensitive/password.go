@@ -19,12 +19,17 @@ const (
 func likenessOf(word []byte) likeness {
 	const shortest, shortestLikely, shortestRandom = 5, 8, 16
 	has := charsOf(word)
+	if has&alnum == digit && len(word) > len("0000-0000-0000-0000") && isGrouped(word) {
+		return certain // a recovery key
+	}
 	if len(word) < shortest || has&letter == 0 || has&space != 0 || isReference(word) || isLocation(word) {
 		return unlike
 	}
 	symbol := bytes.ContainsAny(word[1:], "!#$%^&*@")
 	mixed := has&letter == letter
 	switch {
+	case mixed && len(word) >= shortestRandom && bytes.Count(word, []byte("$")) >= 3 && !bytes.ContainsAny(word, "{("): // crypt's hashes
+		return certain
 	case has&(lower|digit) == digit && isGrouped(word):
 		return likely
 	case has&digit == 0 && !symbol && bytes.Count(word, []byte("-")) < 2 && (len(word) < shortestRandom || !mixed || !isRandom(word)):
@@ -159,12 +164,4 @@ func isScrambled(word []byte) bool {
 // mayBePassword judges a word that stands where a password well may.
 func mayBePassword(word []byte) bool {
 	return likenessOf(word) != unlike && !isIdentifier(word) && !isEndpoint(word)
-}
-
-// isWordAndNumber is true of harbor330 and amber_kite40, the plainest kind of
-// password, and not of worker01.
-func isWordAndNumber(word []byte) bool {
-	number := skipBack(word, len(word), digit, 4)
-	return number >= 6 && len(word)-number >= 2 && word[number] != '0' && is(word, number-1, lower) &&
-		all(word[:number], lower|joiner) && bytes.IndexByte(word, '-') < 0
 }

@@ -137,8 +137,8 @@ func (s *sentence) isCued(i, last int) bool {
 		return s.has(i-2, handsOver) || s.has(i-3, handsOver) || s.has(i-4, handsOver)
 	case string(s.spelling(i-1)) == "w" && s.gapIs(i, "/ ", "/"):
 		return true
-	case i == 0:
-		return false
+	case i == 0: // Bambang, the proof is short
+		return s.gapIs(last+1, ", ") && s.at(last+1).form == lowercase && s.has(last+1, ordinary)
 	}
 	key := s.words[i-1].end
 	if !bytes.ContainsAny(s.text[key:s.words[i].start], ":=") {

@@ -68,7 +68,7 @@ func ColumnClass(l meaning.Literal) Class {
 	}
 	class := Classify([]byte(column))
 	switch {
-	case (strings.Contains(l.Function, "crypt") || strings.Contains(l.Function, "password")) && l.End-l.Start > 3:
+	case (strings.Contains(l.Function, "crypt") || strings.Contains(l.Function, "password") || l.Function == "md5" || strings.HasPrefix(l.Function, "sha")) && l.End-l.Start > 3:
 		return Credential
 	case l.Column == "" && l.Row:
 		return Cell

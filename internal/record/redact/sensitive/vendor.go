@@ -142,7 +142,9 @@ func (f *Finder) shapedKey(start, end int) int {
 	text, word := f.text, f.text[start:end]
 	switch {
 	case hasAt(text, end, ":AA") && is(text, end-1, digit) && skip(text, end+1, identifier)-end > 30: // Telegram
-		end++
+		end = skip(text, end+1, identifier)
+		f.add(start, end, Secret)
+		return end // a URL goes on with the method
 	case hasAt(text, end, "-us") && is(text, end+3, digit) && len(word) == 32 && all(word, hex): // Mailchimp
 	case len(word) == 32 && all(word, hex) && hexAfter(text, end, '-', 8) && hexAfter(text, end+9, '-', 8): // Mailgun
 	case len(word) == 16 && at(text, start-1) == '/' && all(word, digit) && hexAfter(text, end, ':', 32): // Asana
@@ -168,7 +170,7 @@ func (f *Finder) shapedKey(start, end int) int {
 }
 
 var secretLinks = setOf(`reset password invite invitation invitations verify confirm activate magic token webhook webhooks hook hooks
-	login signin unsubscribe`)
+	login signin unsubscribe key`)
 
 // isSecretLink reports whether the part of a URL's path before i makes a secret
 // of what follows, as in /reset/…, or whether the URL ends in a bare key.
