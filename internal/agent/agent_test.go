@@ -91,6 +91,19 @@ func TestTheProjectIsTheWorkTreeOrTheFolder(t *testing.T) {
 	}
 }
 
+func TestANamedProjectBeatsTheRoot(t *testing.T) {
+	h, project := home.Home{Dir: t.TempDir()}, mkdir(t, t.TempDir(), "shop")
+	t.Setenv("DECKLOG_PROJECT", project+"/")
+	r := join(t, h)
+	if err := r.SetRoot(t.TempDir()); err != nil || r.Project() != project {
+		t.Errorf("the project is %q, %v", r.Project(), err)
+	}
+	t.Setenv("DECKLOG_PROJECT", "shop")
+	if _, err := Join(h); err == nil || !strings.Contains(err.Error(), "DECKLOG_PROJECT") {
+		t.Errorf("a relative path gives %v", err)
+	}
+}
+
 func TestAClientsProcessesShareItsRunAndRoot(t *testing.T) {
 	t.Setenv("DECKLOG_RUN", "")
 	t.Chdir("/")

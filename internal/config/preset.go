@@ -62,10 +62,12 @@ func readPreset(v value) []Rule {
 		name     = v
 		enforce  *bool
 		approval *Approval
+		servers  []Glob
 	)
 	if v.isMapping() {
 		v.fields(fields{
 			"preset":   func(v value) { name = v },
+			"server":   func(v value) { servers = readEach(v.some(), value.glob) },
 			"enforce":  func(v value) { enforce = new(v.boolean()) },
 			"approval": func(v value) { approval = readApproval(v) },
 		}, "preset")
@@ -82,7 +84,7 @@ func readPreset(v value) []Rule {
 	}
 	for i := range c.Rules {
 		r := &c.Rules[i]
-		r.Line, r.Preset, r.Enforce = v.line, preset.Name, enforce
+		r.Line, r.Preset, r.Servers, r.Enforce = v.line, preset.Name, servers, enforce
 		if approval != nil && (r.Deny != "" || r.Approval != nil) {
 			r.Deny, r.Approval = "", approval
 		}

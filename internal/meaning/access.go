@@ -35,11 +35,6 @@ const (
 	guessed // the word may be no file at all
 )
 
-type accessKey struct {
-	name string
-	how  use
-}
-
 // access adds a path, and every file that it matches as a pattern.
 func (r *reader) access(name, dir string, how use) {
 	if r.elsewhere {
@@ -66,18 +61,16 @@ func (r *reader) access(name, dir string, how use) {
 }
 
 func (r *reader) addAccess(name string, how use) {
-	if r.seen[accessKey{name, how}] {
-		return
-	}
 	if len(r.Accesses) >= maxAccesses {
 		r.Truncated = true
 		return
 	}
-	if r.seen == nil {
-		r.seen = map[accessKey]bool{}
-		r.findFolders()
+	if !r.isNew(seenKey{name, how | named}) {
+		return
 	}
-	r.seen[accessKey{name, how}] = true
+	if r.temporary == nil {
+		r.resolveFolders()
+	}
 
 	written := r.resolve(name, "")
 	if isUnknown(name) {
@@ -102,7 +95,7 @@ func (r *reader) addAccess(name string, how use) {
 	}
 }
 
-func (r *reader) findFolders() {
+func (r *reader) resolveFolders() {
 	if r.Project != "" {
 		r.project = r.follow(r.Project, true)
 	}

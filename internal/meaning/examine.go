@@ -40,9 +40,25 @@ type examination struct {
 	elsewhere bool              // the command being read runs on another machine, or in a container
 	links     map[string]string // where each path leads, "" for no link; with those that the call makes
 	entries   int               // of folders, read so far
-	seen      map[accessKey]bool
+	seen      map[seenKey]bool
 	project   string   // with its links followed
 	temporary []string // the same
+}
+
+// seenKey is a path with its use, or SQL with none.
+type seenKey struct {
+	text string
+	how  use
+}
+
+// isNew keeps a script's later passes from repeating what the first found.
+func (e *examination) isNew(key seenKey) bool {
+	if e.seen == nil {
+		e.seen = map[seenKey]bool{}
+	}
+	old := e.seen[key]
+	e.seen[key] = true
+	return !old
 }
 
 // says reports whether the tool's name has one of some words.
@@ -81,13 +97,27 @@ func (e *examination) kindOf(v value) Kind {
 		if _, whole := ParseShell(v.text); !whole {
 			return Other // it was another language
 		}
-	case v.under == query && v.kind != URL && e.says(" search find grep docs lookup ask list ") && !e.says(" sql "):
+	case v.under == query && v.kind != URL && e.says(" search find grep docs lookup ask list knowledge web rag memory ") && !e.says(" sql "):
 		return Other // DROP TABLE syntax
 	case v.under == Shell && e.says(" sql "), v.under == query && e.says(" sql query execute exec statement transaction ") && mayBeSQL(v.text),
 		v.under == query && strings.HasPrefix(v.text, Unknown):
 		return SQL
 	}
 	return v.kind
+}
+
+// impliedByTool returns the first words of a command, where a tool such as git_push leaves them out.
+func (e *examination) impliedByTool(line string) []string {
+	first := line[:indexOrEnd(line, " ")]
+	if !e.says(" git ") || Program(first) == "git" {
+		return nil
+	}
+	for _, sub := range e.toolWords {
+		if sub != first && gitFlags[sub] != nil {
+			return []string{"git", sub}
+		}
+	}
+	return []string{"git"}
 }
 
 // argument adds a path that stands by itself. Only the tool and the key tell what is done to it.
@@ -103,11 +133,14 @@ func (r *reader) argument(v value, dir string) {
 	)
 	e, how := r.examination, reads|changes
 	isDestination := func(v value) bool { return v.keySays(destinations) }
+	others := r.values[:min(len(r.values), maxNesting)]
 	switch {
+	case v.keySays(" identity key keyfile ") && !e.says(shows) && slices.ContainsFunc(others, func(v value) bool { return v.kind == Host || v.kind == URL }):
+		how = named // to sign in with, as by ssh -i
 	case v.keySays(" output ") || isDestination(v) && (e.says(copies) || e.says(moves)):
 		how = changes
 	case v.under == filter, v.keySays(" input attachment attachments template "), e.says(" upload attach send import "),
-		e.says(copies) && slices.ContainsFunc(r.values, isDestination):
+		e.says(copies) && slices.ContainsFunc(others, isDestination), v.keySays(" image font logo svg ") && e.says(" add insert "):
 		how = reads
 	case e.says(shows), e.says(copies), e.says(moves):
 	case e.says(writes), e.says(removes), e.says(lists):
@@ -136,7 +169,8 @@ func (r *reader) argument(v value, dir string) {
 // leavesFolder tells a path to elsewhere on this machine from one in a repository, a bucket or an API.
 func (r *reader) leavesFolder(name, dir string) bool {
 	if !IsAbs(name) {
-		return r.Local && (strings.HasPrefix(name, "~/") || strings.Contains(name, "../") || !r.remote && r.exists(r.resolve(name[:indexOrEnd(name, "/")], dir)))
+		first := r.resolve(name[:indexOrEnd(name, "/")], dir)
+		return r.Local && (strings.HasPrefix(name, "~/") || strings.Contains(name, "../") || r.link(first) != "" || !r.remote && r.exists(first))
 	}
 	return r.exists(name[:1+indexOrEnd(name[1:], "/")])
 }

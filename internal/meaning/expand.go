@@ -59,11 +59,7 @@ func (e environment) Get(name string) expand.Variable {
 	text := Unknown
 	switch values := e.variables[name]; {
 	case len(values) > 0:
-		value := values[len(values)-1-e.pass%len(values)]
-		if len(value) != 1 || name == "@" {
-			return expand.Variable{Set: true, Kind: expand.Indexed, List: value}
-		}
-		text = value[0]
+		return variable(values[len(values)-1-e.pass%len(values)]...)
 	case name == "IFS":
 		return expand.Variable{}
 	case words(" $ ? ! # RANDOM PPID BASHPID UID SECONDS ").has(name):
@@ -80,7 +76,12 @@ func (e environment) Get(name string) expand.Variable {
 	case words(" CLAUDE_PROJECT_DIR GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR ").has(name):
 		text = cmp.Or(e.Project, Unknown)
 	}
-	return expand.Variable{Set: true, Kind: expand.String, Str: text}
+	return variable(text)
+}
+
+// variable is always an array, which serves as well for $x as for "${x[@]}".
+func variable(value ...string) expand.Variable {
+	return expand.Variable{Set: true, Kind: expand.Indexed, List: value}
 }
 
 // expansion says how the shell treats a word.
@@ -149,6 +150,7 @@ func (r *reader) expandWords(list []Word, dir string) []Word {
 	for _, w := range list {
 		if w.node == nil || !w.Dynamic && (w.as != asFields || !strings.Contains(w.Text, "{")) {
 			all = append(all, wordOf(w.Text))
+			r.budget -= len(w.Text) / 8 // it is gone through again in each pass
 			continue
 		}
 		for _, field := range r.expandWord(w.node, w.as, dir) {
@@ -288,6 +290,8 @@ func (r *reader) output(program string, args []Word, input string, dir *string) 
 		return r.gitOutput(args, *dir)
 	case program == "find":
 		return strings.Join(found(args), "\n")
+	case program == "fd" && len(list) < 2 && !line.has(" -H -u -x -X --hidden --exec "):
+		return anyName
 	case program == "ls":
 		return cmp.Or(all, anyName)
 	case program == "mktemp" && first != "" && !line.has(" -t "):

@@ -54,7 +54,7 @@ func (r *reader) git(c Command, args, input []Word, nesting int) {
 			}
 			c.Flags = append(c.Flags, settingFlags(sub, strings.ToLower(key), value)...)
 		}
-		if global.has(" --config-env ") || slices.ContainsFunc(global.values(" -c "), func(w Word) bool { return isUnknown(w.Text[:indexOrEnd(w.Text, "=")]) }) {
+		if global.doubtful || global.has(" --config-env ") || slices.ContainsFunc(global.values(" -c "), func(w Word) bool { return isUnknown(w.Text[:indexOrEnd(w.Text, "=")]) }) {
 			c.Subcommand, c.Flags = Unknown, append(c.Flags, Unknown)
 		}
 	}

@@ -74,7 +74,7 @@ func KindOfKey(key []byte) Kind {
 		return Other
 	}
 	switch string(name[last:]) {
-	case "path", "paths", "filepath":
+	case "path", "paths", "filepath", "filename", "filenames":
 		return Path
 	case "file", "files", "dir", "directory", "folder", "source", "src", "destination", "dest", "dst", "target", "attachments":
 		return location

@@ -70,7 +70,8 @@ func read(arguments []byte, base Base, skip func(key []byte) bool, e *examinatio
 
 func (r *reader) readValues(base Base) Reading {
 	if r.examination != nil && r.args != nil && r.says(" git ") && !r.has(Shell) {
-		r.keep(value{kind: Shell, text: "git"})
+		r.keep(value{kind: Shell, argv: r.args})
+		r.args = nil
 	}
 	dirs := r.folders(base.Dir)
 	if r.examination == nil && len(dirs) > 1 {
@@ -275,9 +276,9 @@ func (r *reader) commandValue(v value, dir string) {
 	if argv == nil && r.args != nil && IsArgv([]string{v.text}) {
 		argv = []string{v.text}
 	}
-	var git []string // which a tool for git may leave out
-	if first := cmp.Or(v.text, strings.Join(argv, " ")); r.examination != nil && r.says(" git ") && Program(first[:indexOrEnd(first, " ")]) != "git" {
-		git = []string{"git"}
+	var git []string
+	if r.examination != nil {
+		git = r.impliedByTool(cmp.Or(v.text, strings.Join(argv, " ")))
 	}
 	if argv == nil {
 		r.script(strings.Join(slices.Concat(git, []string{v.text}, r.args), " "), dir, 0)
@@ -288,6 +289,9 @@ func (r *reader) commandValue(v value, dir string) {
 }
 
 func (r *reader) sql(text string) {
+	if r.examination != nil && !r.isNew(seenKey{text: text}) {
+		return
+	}
 	p := sqlParser{whole: true, judges: r.examination != nil}
 	p.parse(text, 0)
 	for _, s := range p.statements {

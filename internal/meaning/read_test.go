@@ -3,6 +3,7 @@ package meaning
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -123,6 +124,44 @@ func TestHugeOrDeepInputIsIncomplete(t *testing.T) {
 	}
 }
 
+func TestExpansionIsBounded(t *testing.T) {
+	for name, line := range map[string]string{
+		"doubling":     "a=xx;" + strings.Repeat("a=$a$a;", 60) + "rm $a",
+		"replacements": "a=" + strings.Repeat("x", 4000) + "; rm ${a//?/${a//?/$a}}",
+		"braces":       "rm " + strings.Repeat("{a,b}", 40),
+		"a range":      "rm {1..999999999999}",
+		"find":         "find " + strings.Repeat("a ", 900) + strings.Repeat("-exec find {} {} ", 30),
+		"nesting":      "rm " + strings.Repeat("$(echo ", 100) + "a" + strings.Repeat(")", 100),
+	} {
+		r := Examine(under("command", line), Setting{Project: "/p"})
+		if !r.Opaque && !slices.ContainsFunc(r.Accesses, func(a Access) bool { return a.Path == Unknown }) {
+			t.Errorf("%s: read in full", name)
+		}
+	}
+}
+
+// Every part of a command must come out without a panic, however it is cut.
+func TestExamineTakesAnyPartOfACommand(t *testing.T) {
+	for _, line := range []string{
+		`for f in a b; do sudo -Eu k xargs -I {} find -L . ! -name -exec sh -c 'cp -t "$1" ${f%.x} ~k' {} + ; done < <(ls)`,
+		`export A=1 B; c=([1]= a) ; c+=x; cd $X/a - ; pushd; popd; tar xzf -C; ln -s; scp h: ; dd if= of; zip; curl -d @ -F =< ""; ssh h; read`,
+		`git -C -c = -c alias.= "" config alias. ! push + : --no- - -- ; git-; git clone; git submodule foreach; git worktree add; $(git) $(dirname) $(mktemp -p)`,
+		`psql -c 'COPY TO; PRAGMA; SET; SHOW CREATE; . a ( ) --( [( $$ $$' -f; bq query; pwsh -c; bash -o -c; docker run; trap; eval; env -C; $''; python -c "open('~')"`,
+	} {
+		fields := strings.Fields(line)
+		for start := range fields {
+			for end := start; end < len(fields); end++ {
+				part := strings.Join(fields[start:end+1], " ")
+				for _, key := range []string{"command", "sql", "path"} {
+					Read(under(key, part), Base{})
+					Examine(under(key, part), Setting{Tool: "git_push"})
+					Examine(under(key, part), Setting{Project: "/p"})
+				}
+			}
+		}
+	}
+}
+
 func TestPlainCallIsNotParsed(t *testing.T) {
 	arguments := []byte(`{"order_id":7,"items":[{"sku":"TEA-42"}],"query":"green tea"}`)
 	if n := testing.AllocsPerRun(10, func() { Read(arguments, Base{}) }); n > 1 {
@@ -136,6 +175,8 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		Read(under("command", text), Base{})
 		Read(under("sql", text), Base{})
+		Examine(under("command", text), Setting{})
+		Examine(under("sql", text), Setting{})
 		for _, l := range Literals(text) {
 			if l.Start > l.End || l.End > len(text) {
 				t.Errorf("a literal at %d to %d of %d", l.Start, l.End, len(text))

@@ -3,6 +3,7 @@ package meaning
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // otherVerbs are those that are too common as words to tell SQL by.
@@ -70,7 +71,7 @@ func (ts tokens) onlyReads() bool {
 			words(" BACKUP RESTORE ").has(word) && words(" DATABASE LOG ").has(after), word == "REFRESH" && after == "MATERIALIZED":
 			return false
 		case sqlChanges.has(word) || words(" SHUTDOWN KILL DBCC RECONFIGURE ").has(word):
-			isName := words(" . , AS SELECT ").has(before) || strings.HasSuffix(before, ".")
+			isName := words(" . , AS SELECT ").has(before) || strings.HasSuffix(before, ".") || comparisons.has(after)
 			if !isName && (after != "(" || !words(" INSERT TRUNCATE ").has(word)) { // which are functions too
 				return false
 			}
@@ -101,7 +102,8 @@ func (ts tokens) routines() (names []string) {
 		case t.is(")") && len(opened) > 0:
 			closed, opened = opened[len(opened)-1], opened[:len(opened)-1]
 		case i == 0, t.kind != nameToken, !ts.at(i + 1).is("("):
-		case before.is("AS"), before.is("::"), before.is("COPY"), ts.namesCommonTable(i), before.is(")") && closed != "ON" && closed != "TOP" && closed != "OPERATOR":
+		case before.is("AS"), before.is("::"), before.is("COPY"), ts.namesCommonTable(i), ts.at(i + 2).is("NOLOCK"),
+			before.is(")") && closed != "ON" && closed != "TOP" && closed != "OPERATOR":
 			// a type, or a table with its columns
 		default:
 			name := t.name()
@@ -137,7 +139,7 @@ func isBuiltIn(function string) bool {
 const sqlSyntax words = ` select from where and or not in exists any all some on using join as over filter group by having when then else case between
 	like ilike is distinct union intersect except values lateral with materialized top limit offset partition rollup cube sets grouping row array struct
 	interval index key system bernoulli tablesample repeatable apply pivot unpivot for against match explain analyze verbose qualify escape zone to
-	exclude columns stdout csv first next of div xor regexp rlike binary varchar nvarchar nchar character varying decimal numeric number float double
+	option exclude columns stdout csv first next of div xor regexp rlike binary varchar nvarchar nchar character varying decimal numeric number float double
 	int integer bigint datetime2 timestamptz `
 
 // readingFunctions are built into PostgreSQL, MySQL, SQLite, SQL Server or a common warehouse.
@@ -171,7 +173,8 @@ const readingFunctions words = ` count count_big count_if countif sum total avg 
 	pg_typeof pg_size_pretty pg_relation_size pg_total_relation_size pg_table_size pg_indexes_size pg_database_size pg_column_size pg_tablespace_size
 	pg_backend_pid pg_blocking_pids pg_is_in_recovery pg_postmaster_start_time pg_table_is_visible pg_encoding_to_char pg_current_wal_lsn pg_wal_lsn_diff
 	pg_last_xact_replay_timestamp pg_last_wal_replay_lsn pg_last_wal_receive_lsn pragma_table_info pragma_table_list pragma_index_list pragma_foreign_key_list
-	read_csv read_csv_auto read_parquet read_json read_json_auto point `
+	read_csv read_csv_auto read_parquet read_json read_json_auto point pg_size_bytes pg_partition_tree hstore cosine_distance l2_distance
+	date_from_parts datetime_diff datetime_trunc format_datetime enum_range `
 
 const readingFamilies = "json_ jsonb_ array_ regexp_ regr_ approx_ st_ pg_get_ pg_stat_get_"
 
@@ -182,7 +185,7 @@ func hidesStatement(t token, before token, disputed bool) bool {
 	case strings.HasPrefix(text, "--") && strings.Contains(strings.TrimSpace(text), "\r"): // where PostgreSQL ends a line
 		return true
 	case text[0] == '#', text[0] == '[', strings.HasPrefix(text, "--") && len(text) > 2 && text[2] > ' ' && text[2] != '-':
-		if i := strings.IndexByte(text, '('); i > 0 && isLetter(text[i-1]) || text[0] == '-' && strings.Contains(strings.ToUpper(text), "OUTFILE") {
+		if callsRoutine(text) || text[0] == '-' && strings.Contains(strings.ToUpper(text), "OUTFILE") {
 			return true
 		}
 		disputed = true
@@ -200,4 +203,13 @@ func hidesStatement(t token, before token, disputed bool) bool {
 		}
 	}
 	return false
+}
+
+// callsRoutine looks for name( in text that was not split into tokens.
+func callsRoutine(text string) bool {
+	parts := strings.Split(text, "(")
+	return slices.ContainsFunc(parts[:len(parts)-1], func(part string) bool {
+		name := part[len(strings.TrimRightFunc(part, func(c rune) bool { return c == '_' || unicode.IsLetter(c) || unicode.IsDigit(c) })):]
+		return name != "" && !isBuiltIn(strings.ToLower(name))
+	})
 }

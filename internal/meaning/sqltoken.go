@@ -75,10 +75,31 @@ func tokenize(text string) (ts tokens, whole bool) {
 		dialect = sqllexer.DBMSMySQL
 	}
 	other, otherWhole := lex(text, dialect)
-	if otherWhole && !whole {
-		return other, true
+	malformed := func(ts tokens, whole bool) bool {
+		return !whole || slices.ContainsFunc(ts, func(t token) bool {
+			return strings.HasPrefix(t.word, `\`) || t.text[0] == '\'' && !strings.HasSuffix(t.text, "'")
+		})
 	}
-	return ts, whole && (!otherWhole || len(other) == len(ts))
+	if malformed(ts, whole) && !malformed(other, otherWhole) {
+		ts, whole, other, otherWhole = other, otherWhole, ts, whole
+	}
+	if malformed(other, otherWhole) { // a server may still run the statements that come before the fault
+		return ts, whole && other.laterStatements() <= ts.laterStatements()
+	}
+	return ts, whole && slices.Equal(ts.strings(), other.strings())
+}
+
+func (ts tokens) strings() tokens {
+	return slices.DeleteFunc(slices.Clone(ts), func(t token) bool { return t.text[0] != '\'' })
+}
+
+func (ts tokens) laterStatements() (n int) {
+	for i := 1; i < len(ts); i++ {
+		if ts[i-1].is(";") && isVerb(ts[i].word) {
+			n++
+		}
+	}
+	return n
 }
 
 func lex(text string, dialect sqllexer.DBMSType) (ts tokens, whole bool) {

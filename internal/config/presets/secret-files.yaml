@@ -10,7 +10,7 @@ rules:
     when: >-
       paths.exists(p, p.read && p.names.exists(n,
         n.matches(r"(?i)(^|/)([.]ssh|[.]gnupg|ssl/private)(/|$)|(^|/)(id_(rsa|dsa|ecdsa|ed25519)[\w*-]*([.](bak|old))?|ssh_host_\w+_key)$|[.](pem|key|p8|p12|pfx|ppk|jks|keystore)$") &&
-          !n.matches(r"(?i)[.]pub$|pub(lic|key)[^/]*$|[.]ssh/(config|known_hosts|authorized_keys)[^/]*$|/ssl/certs/|(^|[-_./])(ca|(ca)?cert(ificate)?s?|crt|csr|(full)?chain|bundle)[.]pem$")))
+          !n.matches(r"(?i)[.]pub$|(^|[-_./])pub(lic)?[-_.]?(key)?[.](pem|key)$|[.]ssh/(config|known_hosts|authorized_keys)[^/]*$|/ssl/certs/|(^|[-_./])(ca|(ca)?cert(ificate)?s?|crt|csr|(full)?chain|bundle)[.]pem$")))
     deny: Do not read private keys. Ask the user for what you need.
   - name: secret-files/credentials
     when: >-

@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"net/http"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -37,6 +38,16 @@ func TestACallerNamesItsOwnRunAndNoOthers(t *testing.T) {
 	same(t, rows[3].RunID, rows[3].Session)
 	holds(t, rows[4].RunID, "@"+rows[2].KeyID, true)
 	same(t, rows[5].RunID, rows[5].Session)
+}
+
+func TestACallerWithNoProjectIsToldHowToNameOne(t *testing.T) {
+	r, server := scripted(t, setup{config: "use: project-only\n"})
+	c, change := r.client("/mcp/shop"), modernCall(1, "delete", `{"path":"/work/shop/a"}`)
+	c.post(change).expect(http.StatusOK, "Decklog-Project header", "(Rule: project-only/no-project)")
+	server.answerCall(c.with("Decklog-Project", "/work/shop/"), change)
+	c.with("Decklog-Project", "/work/sho").post(change).expect(http.StatusOK, "(Rule: project-only)")
+	c.with("Decklog-Project", "shop").post(change).expect(http.StatusBadRequest, "absolute path")
+	same(t, r.awaitRows(4)[1].Project, filepath.FromSlash("/work/shop"))
 }
 
 func TestTheProjectIsTheRootThatTheClientGave(t *testing.T) {

@@ -33,6 +33,27 @@ func TestOnlyForwardedCallsCountInArrivalOrder(t *testing.T) {
 	w.quiet()
 }
 
+func TestARulesNameIsShownWhereverItStopsACall(t *testing.T) {
+	w := connect(t, setup{config: `
+use: [{preset: git-safe, approval: {wait: 1ms}}, sql-read-only]
+rules: [{name: one look, tool: get, limit: {calls: 1}}]`})
+	w.runs(0, "get", "{}")
+	for i, c := range []struct{ tool, arguments, code, rule string }{
+		{"get", "{}", "rate_limited", "one look"},
+		{"delete", `{"sql":"DELETE FROM a"}`, "denied", "sql-read-only"},
+		{"delete", `{"command":"git push -f"}`, "approval_pending", "git-safe"},
+	} {
+		if got := w.refuses(1+i, c.tool, c.arguments, c.code); !strings.Contains(got, "(Rule: "+c.rule+")") {
+			t.Errorf("got %s", got)
+		}
+	}
+	rows := w.expectRows("get ok", "get rate_limited", "delete denied", "delete approval_pending")
+	got := []string{rows[1].Rule, rows[2].Rule, rows[3].Rule, w.expectTrail(rows[3], "approval_opened")[0].Rule}
+	if !slices.Equal(got, []string{"one look", "sql-read-only", "git-safe", "git-safe"}) {
+		t.Errorf("the rows and the trail have %q", got)
+	}
+}
+
 func TestTheBuiltInLimitStopsALoop(t *testing.T) {
 	w := connect(t, setup{})
 	w.offer(deleteTool, `{"name":"plain"}`)

@@ -101,6 +101,7 @@ func TestPresetCanWarnAskOrBeCopied(t *testing.T) {
 	d := compiled(t, "use: [{preset: git-safe, enforce: false}]").Decide(push)
 	same(t, d, Decision{Timeout: DefaultTimeout, Warnings: []call.Code{call.Denied}})
 	same(t, compiled(t, "enforce: false\nuse: git-safe").Decide(push), d)
+	same(t, compiled(t, "use: [{preset: git-safe, server: codex}]").Decide(push), Decision{Timeout: DefaultTimeout})
 
 	d = compiled(t, "use: [{preset: git-safe, approval: true}]").Decide(push)
 	if d.Deny != nil || d.Approval == nil || d.Approval.Rule != "git-safe" || d.Approval.Auto {
