@@ -5,8 +5,12 @@ import (
 	"os"
 
 	"github.com/decklog/decklog/internal/cli"
+	"github.com/decklog/decklog/internal/cli/startup"
 )
 
 func main() {
+	if len(os.Args) < 2 || os.Args[1] != "hook" { // a hook is over before it needs a collection
+		startup.End()
+	}
 	reapOrphans(func() { os.Exit(cli.Main()) })
 }
