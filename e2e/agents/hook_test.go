@@ -404,6 +404,18 @@ func TestPresetsHoldForEveryClientsTools(t *testing.T) {
 	d.bash("touch a").refused("project-only")
 }
 
+func TestSuggestionsLeaveAShellItsEffects(t *testing.T) {
+	d := newDesk(t, "")
+	d.call("gemini", "run_shell_command", `{"command":"make"}`).passes().succeeds()
+	if suggested := string(d.Run("suggest")); strings.Contains(suggested, "{effect:") || !strings.Contains(suggested, "runs this tool itself") {
+		t.Error(suggested)
+	}
+	d.write(d.Path("next.yaml"), "rules: [{timeout: 1ms}]")
+	if replayed := string(d.Run("replay", d.Path("next.yaml"))); !strings.Contains(replayed, "1 allowed") {
+		t.Error(replayed)
+	}
+}
+
 func TestNoFileHoldsWhatIsRedacted(t *testing.T) {
 	d := newDesk(t, "")
 	secret := "Plum-" + "4471-tree"

@@ -161,7 +161,7 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	} else {
 		c.Effects = r.tools.effects(row)
 		// A row does not tell a tool that calls itself destructive from one that says nothing.
-		c.MaybeDeclared = c.Effect == call.Destructive
+		c.MaybeDeclared = c.Effect == call.Destructive && row.Source != calllog.Hook
 	}
 	return c
 }
@@ -204,6 +204,7 @@ func (t *trial) timing() Finding {
 		margin = -1 // it would have run for longer still
 	}
 	switch {
+	case t.Source == calllog.Hook && ran(t.Row): // no timeout applies
 	case t.Run > t.lenient.Timeout+margin:
 		return Finding{TimedOut, cmp.Or(t.lenient.TimeoutRule, defaultTimeout), call.Timeout}
 	case t.Run >= t.strict.Timeout:

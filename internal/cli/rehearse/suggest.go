@@ -90,6 +90,8 @@ func (d *draft) settings(s *survey) {
 func (d *draft) effect(u *usage, serverAnnotates bool) call.Effect {
 	guess, word := guessEffect(u.toolName)
 	switch {
+	case u.hooked != 0: // a shell has no one effect
+		return u.hooked.Heaviest()
 	case u.recorded != "" && u.recorded != u.annotated && u.plain():
 		d.linef("  %q: {effect: %s}  # as on its latest call; by its annotations it is %s", u, u.recorded, u.annotated)
 		return u.recorded
@@ -148,6 +150,9 @@ func (d *draft) rule(margin string, u *usage, actions ...string) {
 
 // timeout is 0 when there is too little to go by.
 func (u *usage) timeout() (timeout time.Duration, evidence string) {
+	if u.hooked != 0 {
+		return 0, "the agent runs this tool itself"
+	}
 	runs := u.runs.Total()
 	if runs.Slowest == nil || runs.Calls < enoughCalls && time.Duration(*runs.Slowest) < policy.DefaultTimeout {
 		return 0, fmt.Sprintf("that takes %d answered calls, and it has %d", enoughCalls, runs.Calls)

@@ -32,6 +32,7 @@ type usage struct {
 	toolName
 	annotated, recorded call.Effect // by the server's word; on the latest row, unless the tool has changed since
 	first, last         time.Time
+	hooked              call.EffectSet // those of its calls, if it is an agent's own tool
 
 	calls, stopped, timeouts int64           // stopped ones never ran
 	runs                     insight.Summary // the run times of the answered ones
@@ -90,6 +91,9 @@ func (s *survey) add(row *calllog.Row, tools catalogue) {
 	u.last, u.annotated, u.recorded = row.Time, tools.effect(row), ""
 	if tools.current(row) {
 		u.recorded = row.Effect
+	}
+	if row.Source == calllog.Hook {
+		u.hooked |= row.Effect.Set()
 	}
 	switch {
 	case answered(row):

@@ -53,6 +53,9 @@ func (h Hook) Run(ctx context.Context) {
 	var e *event
 	select {
 	case e = <-read:
+	case <-ctx.Done():
+		h.refuse(h.Client, "The call was refused: its hook was stopped.")
+		return
 	case <-time.After(h.Client.patience("") / 2):
 		h.refuse(h.Client, "The call was refused: the hook's input did not end.")
 		return
