@@ -131,7 +131,7 @@ func factsOf(key []byte, finder *sensitive.Finder) keyFacts {
 		facts.describe(string(name))
 		switch {
 		case facts.class != sensitive.Neutral:
-		case !facts.plain && sensitive.ClassifyLabel(key) == sensitive.Credential:
+		case !facts.plain && sensitive.ClassifyLabel(key) == sensitive.Credential, bytes.HasSuffix(name, []byte("pass")), bytes.HasSuffix(name, []byte("pw")):
 			facts.class = sensitive.Hinted
 		case len(key) > 3 && !bytes.ContainsFunc(key, unicode.IsLower), bytes.HasSuffix(name, []byte("key")): // a variable of the environment; networkkey
 			facts.class = sensitive.Typed

@@ -191,7 +191,7 @@ func bare(text []byte, from, to int) (int, int) {
 	for from < to && strings.IndexByte("\"'`([{*>", text[from]) >= 0 {
 		from++
 	}
-	for to > from && (strings.IndexByte("\"'`)]}.,;:?*", text[to-1]) >= 0 || text[to-1] == '#' && all(text[from:to-1], digit)) {
+	for to > from && (strings.IndexByte("\"'`)]}.,;:?*/", text[to-1]) >= 0 || text[to-1] == '#' && all(text[from:to-1], digit)) {
 		to--
 	}
 	return from, to

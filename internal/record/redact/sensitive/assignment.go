@@ -166,7 +166,8 @@ func (a assignment) value(text []byte) (start, end int) {
 		start++
 	}
 	start, end = valueAt(text, start)
-	if at(text, end) == ' ' && schemes.has(text[start:end]) && !explanations.has(text[end+1:skip(text, end+1, identifier)]) {
+	ownScheme := is(text, start, upper) && all(text[start:end], letter|joiner) && hasAt(text, a.end-len("uthorization"), "uthorization") && !explanations.has(text[start:end])
+	if at(text, end) == ' ' && (ownScheme || schemes.has(text[start:end])) && !explanations.has(text[end+1:skip(text, end+1, identifier)]) {
 		_, end = valueAt(text, end+1)
 	}
 	if bytes.HasSuffix(bytes.ToLower(text[max(a.start, a.end-6):a.end]), []byte("cookie")) {

@@ -97,10 +97,10 @@ const (
 		existing_secret pull_secret max_age`
 
 	// These only give the form of a value, so the word before decides:
-	// password_hash is a secret, and phone_number is personal.
+	// password_hash is a secret, and phone_number and Salesforce's Tax_ID__c are personal.
 	formWords = `
 		value val string str number num no nr hash digest hashed plain plaintext raw hex base b pem
-		json data info detail list line header confirm confirmation again old new encrypted normalized formatted kana kanji`
+		json data info detail list line header confirm confirmation again old new encrypted normalized formatted kana kanji c`
 
 	// These count even at the end of a longer word, as in PGPASSWORD, and in
 	// scripts that put no space between words.

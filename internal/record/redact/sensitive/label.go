@@ -197,7 +197,7 @@ func (f *Finder) credentialCalls() {
 		for i++; i < len(call) && call[i] != ')'; i++ {
 			if is(call, i, quote) {
 				start, end := valueAt(call, i)
-				if mayBePassword(call[start:end]) && (i != first || !is(call, skip(call, end+2, space), quote)) || named && i != first && at(call, end+1) == ')' {
+				if mayBePassword(call[start:end]) && (i != first || !is(call, skip(call, end+2, space), quote)) || (named || hasUnknownWord(call[start:end]) && all(call[start:end], letter)) && i != first && at(call, end+1) == ')' {
 					f.addValue(start, end, Secret)
 				}
 				i = end

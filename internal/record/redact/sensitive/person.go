@@ -47,6 +47,8 @@ func (s *sentence) nameAt(i int) (last int, ok bool) {
 	switch {
 	case w.form == caseless:
 		return s.caselessNameAt(i, titled)
+	case w.form == allCaps && s.at(i+1).form == allCaps && s.gapIs(i+1, "/") && w.traits&ordinary == 0 && (s.has(i+1, given) || s.spelledAsParty(i-1)):
+		return i + 1, true // as airlines write OKONKWO/MARIT
 	case w.form == lowercase: // as typed into a search
 		next := s.at(i + 1)
 		return i + 1, w.traits == given && !w.glued && all(s.spelling(i), letter) && (i == 0 || s.at(i-1).form != lowercase || s.has(i-1, ordinary)) && !is(s.text, w.start-1, joiner) && s.gapIs(i+1, " ") &&

@@ -150,7 +150,7 @@ func (w *word) describe(text []byte, first rune) {
 // isCamelCase is true of GitHub, and not of McNeil or DeShawn.
 func isCamelCase(word []byte) bool {
 	second := until(word, 1, upper)
-	return second < len(word) && is(word, second-1, letter) && (second > 3 || second != 2 && !hasAt(word, 0, "Mac") && !hasAt(word, 0, "Van"))
+	return second < len(word) && is(word, second-1, letter) && (second > 3 || hasAt(word, 0, "Is") || second != 2 && !hasAt(word, 0, "Mac") && !hasAt(word, 0, "Van"))
 }
 
 func isContraction(word []byte) bool {

@@ -1,6 +1,9 @@
 package sensitive
 
-import "bytes"
+import (
+	"bytes"
+	"strings"
+)
 
 // People make passwords of words, as they do the names of machines and reports.
 // A name nearly always has one of these in it, and a password seldom does.
@@ -21,8 +24,14 @@ func isWeakPassword(word []byte) bool { return isWordAndNumber(word) || isPassph
 // isWordAndNumber is true of harbor330 and amber_kite40, and not of worker12 or spare01.
 func isWordAndNumber(word []byte) bool {
 	number := skipBack(word, len(word), digit, 4)
-	return number >= 5 && len(word) >= 8 && len(word)-number >= 2 && word[number] != '0' && is(word, 0, letter) && is(word, number-1, lower) &&
-		bytes.IndexByte(word, '-') < 0 && allPlain(word[:number], '_', 3)
+	if number < 5 || len(word) < 8 || len(word)-number < 2 || word[number] == '0' || bytes.IndexByte(word, '-') >= 0 {
+		return false
+	}
+	words := word[:number]
+	if is(word, 0, upper) && strings.IndexByte(".#!@*", word[number-1]) >= 0 { // Espresso.963, ARSENAL#24
+		words = bytes.ToLower(word[:number-1])
+	}
+	return allPlain(words, '_', 3)
 }
 
 // isPassphrase is true of three or more words with a separator between them.
