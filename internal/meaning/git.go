@@ -83,7 +83,7 @@ func gitFlagNames(sub string, line commandLine) (names []string) {
 			name = "--" + rest
 		}
 		for _, spellings := range gitFlags[sub] {
-			long := spellings[strings.Index(spellings, "--"):]
+			long := spellings[strings.IndexByte(spellings, ' ')+1:]
 			if strings.HasPrefix(spellings, name+" ") || len(name) > 2 && strings.HasPrefix(long, name) {
 				name = long
 				break
@@ -165,7 +165,7 @@ func (r *reader) gitFiles(c Command, line commandLine, repository []Word) {
 	if len(list) > 0 {
 		first = list[0].Text
 	}
-	changed := append(repository, here...)
+	changed := slices.Concat(repository, here)
 	switch sub := c.Subcommand; {
 	case words(" show diff blame cat-file grep ").has(sub) && !line.has(" --stat --name-only --name-status "), sub == "log" && line.has(" -p --patch "):
 		if sub == "grep" && !line.has(" -e ") && len(list) > 0 {

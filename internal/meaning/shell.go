@@ -3,6 +3,7 @@ package meaning
 import (
 	"errors"
 	"runtime"
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -211,7 +212,7 @@ func (p *shellParser) inside(node syntax.Node) {
 	switch node.(type) {
 	case *syntax.Subshell, *syntax.CmdSubst, *syntax.ProcSubst:
 		p.scopes++
-		p.scope = append(outer[:len(outer):len(outer)], p.scopes)
+		p.scope = append(slices.Clip(p.scope), p.scopes)
 	}
 	depth := 0
 	syntax.Walk(node, func(n syntax.Node) bool {

@@ -141,7 +141,7 @@ func lex(text string, dialect sqllexer.DBMSType) (ts tokens, whole bool) {
 				t.kind = nameToken
 			}
 			// The lexer lets a name run into a comment, or an operator.
-			whole = whole && (t.kind == literalToken || !strings.Contains(t.text, "--") && !(strings.HasSuffix(t.text, "/") && strings.HasPrefix(text[pos:], "*")))
+			whole = whole && (t.kind == literalToken || !strings.Contains(t.text, "--") && (!strings.HasSuffix(t.text, "/") || !strings.HasPrefix(text[pos:], "*")))
 		}
 		ts = append(ts, t)
 	}
