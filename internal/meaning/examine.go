@@ -152,7 +152,8 @@ func (r *reader) argument(v value, dir string) {
 	// Many servers annotate nothing, and their read_file would change every file that it reads.
 	plainlyReads := e.Effect == call.Destructive && !e.Declared && (e.says(lists) || e.says(shows)) && !e.says(writes) && !e.says(removes) &&
 		!e.says(moves) && !e.says(copies) && !e.says(" and or edit replace update set put patch insert add modify clear ")
-	if !e.Effect.Changes() || plainlyReads {
+	views := e.says(" editor ") && slices.ContainsFunc(others, func(v value) bool { return v.kind == Shell && v.text == "view" })
+	if !e.Effect.Changes() || plainlyReads || views {
 		how &^= changes
 	}
 	if v.kind != Path || r.remote { // it may be no file of ours

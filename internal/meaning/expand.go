@@ -73,7 +73,7 @@ func (e environment) Get(name string) expand.Variable {
 		text = path.Base(e.home)
 	case name == "TMPDIR":
 		text = os.TempDir()
-	case words(" CLAUDE_PROJECT_DIR GEMINI_PROJECT_DIR CURSOR_PROJECT_DIR ").has(name):
+	case words(" CLAUDE_PROJECT_DIR GEMINI_PROJECT_DIR COPILOT_PROJECT_DIR CURSOR_PROJECT_DIR ").has(name):
 		text = cmp.Or(e.Project, Unknown)
 	}
 	return variable(text)
