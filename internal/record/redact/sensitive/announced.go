@@ -78,7 +78,7 @@ func (f *Finder) announced() {
 		if a == aPassword && earlier.End > 0 && callsItSo(text[earlier.End:from]) {
 			f.spans = append(f.spans, earlier)
 		}
-		if a == nothing && (quoted && !isReference(field) || has&^letter != 0 && mayBePassword(field)) {
+		if a == nothing && (quoted && !isReference(field) || !all(field, letter) && mayBePassword(field)) {
 			earlier = Span{from, to, Secret}
 		}
 		switch like := likenessIn(field, has); {
@@ -166,7 +166,7 @@ var idWords = setOf(`id trace request commit run job build sha hash ref version 
 
 // likenessIn spares most words of a sentence the whole test.
 func likenessIn(field []byte, has charSet) likeness {
-	if has&^lower == 0 {
+	if has&digit == 0 && all(field[min(1, len(field)):], lower) {
 		return unlike
 	}
 	return likenessOf(field)
@@ -180,8 +180,11 @@ func (f *Finder) setsSomething(i int) bool {
 
 // bare leaves out the punctuation around a word, and the call around a string.
 func bare(text []byte, from, to int) (int, int) {
-	if open := bytes.IndexAny(text[from:to], `'"`); open > 0 && at(text, from+open-1) == '(' {
-		if start, end := valueAt(text[:to], from+open); end < to {
+	if all(text[from:to], alnum) {
+		return from, to
+	}
+	if open := until(text[:to], from, quote); open > from && open < to && text[open-1] == '(' {
+		if start, end := valueAt(text[:to], open); end < to {
 			return start, end
 		}
 	}

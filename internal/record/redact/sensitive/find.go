@@ -103,7 +103,7 @@ func (f *Finder) InText(text []byte, under Class) []Span { return f.find(text, u
 
 func (f *Finder) find(text []byte, under Class, m mode) []Span {
 	f.spans, f.under, f.mode = f.spans[:0], under, m
-	if len(text) < len("Kim") || isStamp(text) {
+	if len(text) < len("Kim") || isStamp(text) || m == thorough && isPlainProse(text) {
 		return nil
 	}
 	f.searchBoth(text)
