@@ -56,6 +56,7 @@ const (
 	ToolChanged   Kind = "tool_changed"
 	Paused        Kind = "paused"
 	Resumed       Kind = "resumed"
+	MarkCleared   Kind = "mark_cleared"
 	KeyCreated    Kind = "key_created"
 	KeyRenamed    Kind = "key_renamed"
 	KeyRevoked    Kind = "key_revoked"

@@ -138,22 +138,29 @@ func typedID(typed string) string {
 }
 
 func printApproval(w io.Writer, s approval.Shown) error {
-	err := printFields(w,
-		field{"id", s.ID},
-		field{"state", string(s.State)},
-		field{"server", s.Server},
-		field{"tool", s.Tool},
-		field{"effect", string(s.Effect)},
-		field{"caller", s.Caller},
-		field{"rule", s.Rule},
-		field{"call", s.Call},
-		field{"opened", localTime(s.Created)},
-		field{"expires", localTime(s.Expires)},
-		field{"decided", localTime(s.Decided)},
-		field{"decided by", s.DecidedBy},
-		field{"reason", s.Reason},
-		field{"digest", string(s.Digest)},
-	)
+	fields := []field{
+		{"id", s.ID},
+		{"state", string(s.State)},
+		{"server", s.Server},
+		{"tool", s.Tool},
+		{"effect", string(s.Effect)},
+		{"caller", s.Caller},
+		{"rule", s.Rule},
+		{"call", s.Call},
+		{"opened", localTime(s.Created)},
+		{"expires", localTime(s.Expires)},
+		{"decided", localTime(s.Decided)},
+		{"decided by", s.DecidedBy},
+		{"reason", s.Reason},
+		{"digest", string(s.Digest)},
+	}
+	for _, m := range s.Marks {
+		fields = append(fields, field{"mark", fmt.Sprintf("%s, set by call %s (%s/%s) at %s", m.Name, m.Call, m.Server, m.Tool, localTime(m.Set))})
+	}
+	if len(s.Marks) > 0 {
+		fields = append(fields, field{"marks of", string(s.Holder)})
+	}
+	err := printFields(w, fields...)
 	if err != nil {
 		return err
 	}

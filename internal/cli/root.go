@@ -69,7 +69,7 @@ tool call may run, and records what happened.`,
 	addGroup(root, "Read the log",
 		a.logsCommand(), a.runsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand(), a.recoverCommand())
 	addGroup(root, "Control and prove changes",
-		a.approvalsCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
+		a.approvalsCommand(), a.marksCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
 	addGroup(root, "Write rules", a.presetsCommand(), a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())
 	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.logoutCommand(), a.keysCommand(), a.rekeyCommand(), a.alertsCommand())
 	return root

@@ -30,6 +30,7 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 		return usageErrorf("%w", err)
 	}
 	defer s.Close()
+	s.KeepCountsIn(a.home.Limits())
 	return work(s)
 }
 

@@ -15,8 +15,8 @@ func (a *app) suggestCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "suggest",
 		Short: "Write a configuration from past calls",
-		Long: `Write a commented configuration to standard output: timeouts and limits from the
-calls that meet the filters, each with its evidence, likely effects, presets,
+		Long: `Write a commented configuration to standard output: timeouts, limits and budgets from
+the calls that meet the filters, each with its evidence, likely effects, presets,
 and approvals to consider. It would refuse none of those calls that succeeded.
 
 Nothing is applied. The file holds only what the log shows, so merge it into a

@@ -5,6 +5,7 @@ package config
 import (
 	"regexp"
 	"strings"
+	"time"
 )
 
 // Config is the whole configuration. Its paths are absolute.
@@ -26,6 +27,8 @@ type Config struct {
 
 	Tools []Tool // in the file's order
 	Rules []Rule // the file's own, then those of its presets
+
+	MarkLifetime time.Duration // of a caller's marks; 0 is the default
 
 	Auth    Auth
 	Servers []Server
@@ -93,6 +96,7 @@ func (c *Config) read(root value) {
 		"tools":             func(v value) { c.Tools = readTools(v) },
 		"rules":             func(v value) { c.Rules, c.listsRules = readEach(v.list(), readRule), !isNull(v.node) },
 		"use":               func(v value) { presets = readUse(v) },
+		"mark_lifetime":     func(v value) { c.MarkLifetime = v.duration() },
 		"auth":              func(v value) { c.Auth = readAuth(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"math/big"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ const (
 	defaultExpires = time.Hour
 	defaultDenial  = "This call is not allowed."
 	maxRuleName    = 128
+	maxMarkName    = 64
 )
 
 // Rule is one entry under rules. An empty list matches every call, and a zero
@@ -29,6 +31,9 @@ type Rule struct {
 	Effects []call.Effect
 	Keys    []Glob
 	When    *Condition
+	Flows   call.Flow // any of them
+
+	After, UnlessAfter []string // all of these marks
 
 	Timeout  time.Duration
 	Deny     string // the message for the agent
@@ -36,6 +41,7 @@ type Rule struct {
 	NoLimit  bool // limit: none
 	Approval *Approval
 	Mask     redact.Level
+	Marks    []string
 
 	Enforce *bool // nil follows the file's own enforce
 }
@@ -47,9 +53,11 @@ type Condition struct {
 	Written string // without, for display
 }
 
-// Limit caps the calls that a rule matches.
+// Limit caps the calls that a rule matches, or as a budget the sum of their amounts.
 type Limit struct {
 	Calls int
+	Sum   *Condition // nil unless it is a budget
+	Max   call.Amount
 	Every time.Duration // 0 is for ever
 	Per   Scope
 }
@@ -100,24 +108,58 @@ func readRuleName(v value) string {
 func readRule(v value) Rule {
 	r := Rule{Line: v.line}
 	present := v.fields(fields{
-		"name":        func(v value) { r.Name = readRuleName(v) },
-		"server":      func(v value) { r.Servers = readEach(v.some(), value.glob) },
-		"tool":        func(v value) { r.Tools = readEach(v.some(), value.toolGlob) },
-		"effect":      func(v value) { r.Effects = readEach(v.some(), value.effect) },
-		"key":         func(v value) { r.Keys = readEach(v.some(), value.glob) },
-		"when":        func(v value) { r.When = readCondition(v) },
-		"timeout":     func(v value) { r.Timeout = v.duration() },
-		"deny":        func(v value) { r.Deny = readDenial(v) },
-		"limit":       r.readLimit,
-		"approval":    func(v value) { r.Approval = readApproval(v) },
-		"mask_result": func(v value) { r.Mask = redact.Secrets + redact.Level(v.choice("secrets", "all")) },
-		"enforce":     func(v value) { r.Enforce = new(v.boolean()) },
+		"name":         func(v value) { r.Name = readRuleName(v) },
+		"server":       func(v value) { r.Servers = readEach(v.some(), value.glob) },
+		"tool":         func(v value) { r.Tools = readEach(v.some(), value.toolGlob) },
+		"effect":       func(v value) { r.Effects = readEach(v.some(), value.effect) },
+		"key":          func(v value) { r.Keys = readEach(v.some(), value.glob) },
+		"when":         func(v value) { r.When = readCondition(v) },
+		"flow":         r.readFlows,
+		"after":        func(v value) { r.After = readEach(v.some(), readMarkName) },
+		"unless_after": func(v value) { r.UnlessAfter = readEach(v.some(), readMarkName) },
+		"mark":         func(v value) { r.Marks = readEach(v.some(), readMarkName) },
+		"timeout":      func(v value) { r.Timeout = v.duration() },
+		"deny":         func(v value) { r.Deny = readDenial(v) },
+		"limit":        r.readLimit,
+		"approval":     func(v value) { r.Approval = readApproval(v) },
+		"mask_result":  func(v value) { r.Mask = redact.Secrets + redact.Level(v.choice("secrets", "all")) },
+		"enforce":      func(v value) { r.Enforce = new(v.boolean()) },
 	})
-	actions := []string{"timeout", "deny", "limit", "approval", "mask_result"}
+	actions := []string{"timeout", "deny", "limit", "approval", "mask_result", "mark"}
 	if !slices.ContainsFunc(present, func(key string) bool { return slices.Contains(actions, key) }) {
 		v.failf("this rule does nothing: give it one of %s", strings.Join(actions, ", "))
 	}
 	return r
+}
+
+func (r *Rule) readFlows(v value) {
+	for _, item := range v.some() {
+		r.Flows |= 1 << item.choice(call.FlowWords()...)
+	}
+}
+
+func readMarkName(v value) string {
+	name := v.text()
+	odd := func(c rune) bool {
+		return !unicode.In(c, unicode.L, unicode.M, unicode.N) && !strings.ContainsRune("_-./:", c)
+	}
+	if len(name) > maxMarkName || strings.ContainsFunc(name, odd) {
+		v.invalid("a mark's name is one word of up to 64 bytes; write several as a list, as in [a, b]")
+	}
+	return name
+}
+
+func readMax(v value) (most call.Amount) {
+	text, exact := strings.ReplaceAll(v.text(), "_", ""), false
+	if strings.Trim(text, "0123456789.") == "" {
+		if x, ok := new(big.Rat).SetString(text); ok {
+			most, exact = call.AmountOf(x)
+		}
+	}
+	if !exact || most == 0 {
+		v.invalid("expected a number such as 200 or 99.95: above zero, at most a trillion, with up to six decimals")
+	}
+	return most
 }
 
 func readCondition(v value) *Condition {
@@ -144,11 +186,21 @@ func (r *Rule) readLimit(v value) {
 	r.Limit = new(Limit)
 	present := v.fields(fields{
 		"calls": func(v value) { r.Limit.Calls = v.count() },
+		"sum":   func(v value) { r.Limit.Sum = readCondition(v) },
+		"max":   func(v value) { r.Limit.Max = readMax(v) },
 		"every": func(v value) { r.Limit.Every = v.duration() },
 		"per":   func(v value) { r.Limit.Per = Scope(v.choice(scopeWords...)) },
-	}, "calls")
-	// A window that a reconnect started again would be no window.
-	if r.Limit.Every > 0 && !slices.Contains(present, "per") {
+	})
+	switch has := func(key string) bool { return slices.Contains(present, key) }; {
+	case has("calls") && (has("sum") || has("max")):
+		v.failf("a limit has calls, or else sum and max; for both, write two rules")
+	case has("sum") != has("max"):
+		v.failf("a budget needs both sum and max, as in {sum: args.amount, max: 200, every: 1d}")
+	case !has("calls") && !has("sum"):
+		v.failf(`limit: "calls" is missing (or, for a budget, sum and max)`)
+	}
+	// A window or a budget that a reconnect started again would be none.
+	if (r.Limit.Every > 0 || r.Limit.Sum != nil) && !slices.Contains(present, "per") {
 		r.Limit.Per = PerKey
 	}
 }

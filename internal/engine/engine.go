@@ -140,6 +140,7 @@ func (e *Engine) Close() error {
 func (e *Engine) sweep(ctx context.Context) {
 	for wait.For(ctx, sweepInterval-rand.N(sweepInterval/2)) { // wrappers that started together must not connect together
 		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
+		_ = e.Store.StoreLocalMarks(ctx)
 		e.Store.SweepLocalCounts(ctx, clock.Steady())
 	}
 }

@@ -115,11 +115,15 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 }
 
 func (f *Flight) asProposal() approval.Proposal {
-	return approval.Proposal{
+	p := approval.Proposal{
 		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
 		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
 		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
 	}
+	if f.settings.Policy.Remembers() {
+		p.Holder = f.holder()
+	}
+	return p
 }
 
 // definition is the digest of the tool's definition; of an unlisted tool only

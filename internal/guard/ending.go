@@ -56,9 +56,10 @@ func (f *Flight) Reply(response wire.Frame) Answer {
 	result.IsError = result.IsError && f.yieldsToolResult()
 	f.row.Error, f.row.ResultType = errorCode(response, result), result.Type
 	var started string
+	succeeded := false
 	switch {
 	case f.task != nil:
-		f.hearOfTask(response)
+		succeeded = f.hearOfTask(response)
 	case f.row.Error != "":
 	case result.Type == wire.ResultInputRequired:
 		f.guard.rounds.expect(f.roundKey(result.RequestState), f.row.ID)
@@ -67,7 +68,9 @@ func (f *Flight) Reply(response wire.Frame) Answer {
 		f.startTask(started)
 	default:
 		f.checkResult(result.Structured)
+		succeeded = true
 	}
+	f.markAgain(succeeded)
 	if f.row.Error == "" && slices.Contains(f.row.Warnings, call.ToolListMissing) {
 		f.row.Tool = redact.Label(f.Name) // there is no list, but the server knew the name
 	}
@@ -141,6 +144,7 @@ func (f *Flight) refuse(r *refusal) Answer {
 	f.row.Rule = cmp.Or(r.rule, f.row.Rule)
 	if f.forwarded.IsZero() {
 		f.refund()
+		f.refundBudgets()
 	}
 	if r.result != nil {
 		return f.end(wire.Result(f.ID, r.result), r)

@@ -35,6 +35,8 @@ type Store interface {
 	Paused(ctx context.Context, workspace, server string) (bool, error)
 	PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error)
 	CountLocally(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (admission.Verdict, error)
+	Marks(ctx context.Context, workspace string, holder policy.Holder) ([]policy.Mark, error)
+	MarkLocally(workspace string, marks []policy.Mark) error
 	SeeTools(ctx context.Context, workspace, server string, tools []admission.Definition) ([]admission.Tool, error)
 	Tool(ctx context.Context, workspace, server, name string) (admission.Tool, error)
 	ServerName(ctx context.Context, origin audit.Digest) (admission.Naming, error)
@@ -76,6 +78,7 @@ type Guard struct {
 	settings    atomic.Pointer[Settings]
 	rounds      rounds
 	tasks       recent.Map[audit.Digest, *task]
+	leases      recent.Map[leaseKey, lease]
 	definitions *definitions
 	advised     sync.Map   // names of servers whose lack of annotations has been pointed out
 	copying     sync.Mutex // held to add to a copy of pins
@@ -89,7 +92,7 @@ type Guard struct {
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
 	g := &Guard{Parts: parts, largeJSON: fair.NewCPUSemaphore(), definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
-	g.tasks.Limit = maxTasks
+	g.tasks.Limit, g.leases.Limit = maxTasks, maxLeases
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

@@ -93,7 +93,7 @@ func (f *Flight) putDown() *handover.Call {
 	f.cleanBodies(wire.Frame{}, nil)
 	c := &handover.Call{
 		Row: f.row, Sealed: f.row.Sealed, Admitted: time.Now(), Agent: agent.Client(), Subagent: f.Hook.Subagent,
-		Folder: redact.Text(f.Server.Folder), Session: f.Session.shared, Intended: f.intended,
+		Folder: redact.Text(f.Server.Folder), Session: f.Session.shared, Intended: f.intended, Charges: f.charges,
 	}
 	for _, n := range f.Hook.Names {
 		c.Names = append(c.Names, policy.Name{Server: redact.Label(n.Server), Tool: redact.Label(n.Tool)})

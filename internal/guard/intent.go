@@ -32,16 +32,17 @@ func (f *Flight) committed(ctx context.Context) *refusal {
 	}
 }
 
-// commit checks pause and stored limits, spends the approval and writes the
-// intent, in one transaction. outrun says that the approval was no longer there.
+// commit checks pause and stored limits, spends the approval, sets marks and writes
+// the intent, in one transaction. outrun says that the approval was no longer there.
 func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal, outrun bool) {
 	audited := (f.effect().Changes() || f.gated()) && !f.intended || f.approval != ""
-	if !audited && len(stored) == 0 {
+	marks := f.dueMarks(false)
+	if !audited && len(stored)+len(marks) == 0 {
 		return nil, false
 	}
 	request := admission.Request{
 		Workspace: f.row.Workspace, Server: f.row.Server, Alias: f.alias, Key: f.Caller.identity(), Time: time.Now(),
-		Change: f.effect().Changes(), Limits: stored, Spend: f.approval,
+		Change: f.effect().Changes(), Limits: stored, Spend: f.approval, Marks: marks,
 	}
 	if audited {
 		request.Events = f.intent()
@@ -59,19 +60,28 @@ func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal,
 	case verdict.Warned:
 		f.warn(call.RateLimited)
 	}
-	f.intended = f.intended || audited
+	f.intended, f.charges = f.intended || audited, append(f.charges, verdict.Charges...)
 	return nil, false
 }
 
-// submit lets a read go on while the store is down, since the home can count it.
+// submit lets a read go on while the store is down, since the home can count it and keep its marks.
 func (f *Flight) submit(ctx context.Context, r admission.Request) (admission.Verdict, error) {
 	audited := r.Events != nil
 	if audited || !f.guard.Committer.Down() {
 		receipt := f.guard.Committer.Submit(r)
-		f.waiting(ForCommit)
-		if verdict, err := receipt.Wait(); err == nil || audited {
+		if f.forwarded.IsZero() {
+			f.waiting(ForCommit)
+		}
+		verdict, err := receipt.Wait()
+		if err == nil && verdict.OK() {
+			f.guard.lease(r.Workspace, r.Marks)
+		}
+		if err == nil || audited {
 			return verdict, err
 		}
+	}
+	if err := f.markLocally(r.Marks); err != nil || len(r.Limits) == 0 {
+		return admission.Verdict{}, err
 	}
 	verdict, err := f.guard.Store.CountLocally(ctx, r.Workspace, r.Key, time.Now(), r.Limits)
 	if err != nil && !slices.ContainsFunc(r.Limits, func(l policy.Limit) bool { return !l.Advisory }) {

@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -40,8 +41,8 @@ func (f *Flight) limits() (session, stored []policy.Limit) {
 		case f.prior != nil && slices.Contains(f.prior.Charged, l.ID):
 		case l.Per != policy.PerSession:
 			stored = append(stored, l)
-		case shared != "":
-			l.ID += "@" + shared
+		case shared != "", l.IsBudget():
+			l.ID += "@" + cmp.Or(shared, f.Session.id)
 			stored = append(stored, l)
 		default:
 			session = append(session, l)
@@ -87,6 +88,14 @@ func (f *Flight) settle(runs bool) {
 		f.refund()
 	}
 	f.Session.unsettled.RUnlock()
+}
+
+// refundBudgets is for a call that surely did not run.
+func (f *Flight) refundBudgets() {
+	if p := f.prior; p != nil {
+		f.guard.Committer.Refund(p.Row.Workspace, p.Charges)
+	}
+	f.guard.Committer.Refund(f.row.Workspace, f.charges)
 }
 
 func (f *Flight) refund() {

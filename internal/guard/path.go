@@ -9,6 +9,7 @@ import (
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/guard/schema"
@@ -46,10 +47,11 @@ type Flight struct {
 	proposal *approval.Approval // what the wrapper opened or named
 
 	input     audit.Digest
-	heldUntil time.Time // when the wait for a person ends
-	approval  string    // the id of the approval to spend
-	counted   time.Time // when session limits were charged; zero if they were not
-	intended  bool      // the audit trail has an intent, and is owed an outcome
+	heldUntil time.Time          // when the wait for a person ends
+	approval  string             // the id of the approval to spend
+	counted   time.Time          // when session limits were charged; zero if they were not
+	charges   []admission.Charge // to budgets
+	intended  bool               // the audit trail has an intent, and is owed an outcome
 	forwarded time.Time
 }
 
@@ -217,11 +219,13 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if (f.Caller.ReadOnly || f.Profile.ReadOnly) && f.effects.Changes() {
 		return readOnly(f.effects.Heaviest())
 	}
+	memory := f.memory(ctx)
 	if r := f.examine(ctx, func() {
 		c := policy.Call{
 			Kind: policy.KindOf(f.Method), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
 			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
 			User: f.Caller.User, Arguments: f.Object(), Project: f.projectFolder(), Client: f.Caller.Client, Base: f.base(),
+			OpenWorld: f.tool != nil && f.tool.openWorld, Memory: memory,
 		}
 		f.decision = f.settings.Policy.Decide(c)
 		if f.Hook != nil {
@@ -234,6 +238,9 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 		return r
 	}
 	f.warn(f.decision.Warnings...)
+	if memory != nil && memory.err != nil && (f.decision.Deny != nil || f.needsPerson()) {
+		return f.unavailable(ctx, memory.err)
+	}
 	if f.decision.Deny != nil {
 		return denied(f.decision.Deny)
 	}

@@ -79,7 +79,9 @@ func readOnly(effect call.Effect) *refusal {
 
 func denied(d *policy.Denial) *refusal {
 	r := refusef(call.Denied, "Denied by a rule; the tool did not run, and a retry will not help. %s", d.Message)
-	r.rule = d.Rule
+	if r.rule = d.Rule; d.ForNow {
+		r.text = "Denied by a rule; the tool did not run. " + d.Message
+	}
 	return r
 }
 
@@ -112,6 +114,12 @@ func rateLimited(over *policy.Exceeded) *refusal {
 		next = retryIn(over.RetryAfter)
 	}
 	r := refusef(call.RateLimited, "The rate limit of %s was reached, so the tool did not run. %s", over.Limit, next)
+	if l := over.Limit; l.IsBudget() {
+		if l.Amount > l.Max {
+			next = "This amount is more than the whole budget, so do not retry; tell the user."
+		}
+		r.text = fmt.Sprintf("The budget of %s has %s left, which is too little for this call, so the tool did not run. %s", l, over.Left, next)
+	}
 	r.retryAfter, r.rule = over.RetryAfter, over.Limit.Rule
 	return r
 }

@@ -62,12 +62,12 @@ func (f *Flight) follow(t *task) bool {
 // Its arguments are no longer known.
 func (f *Flight) inherit(c policy.Call) {
 	d, t := &f.decision, f.task
-	c.Kind, c.Tool, c.Arguments = policy.ToolCall, t.Tool, policy.UnknownArguments
+	c.Kind, c.Tool, c.Arguments, c.Memory = policy.ToolCall, t.Tool, policy.UnknownArguments, nil
 	now, _ := f.settings.Policy.Reconsider(policy.Past{Call: c})
 	if d.Deny == nil && t.Call != "" {
 		d.Deny = now.Deny
 	}
-	d.Mask = max(d.Mask, t.Mask, now.Mask)
+	d.Mask, d.Marks = max(d.Mask, t.Mask, now.Mask), append(d.Marks, now.Marks...)
 	if d.TimeoutRule == "" { // a tasks/result waits for the work, which a short timeout was not meant for
 		d.Timeout = max(policy.DefaultTimeout, now.Timeout)
 	}
@@ -99,7 +99,7 @@ func (g *Guard) noteTaskNotification(c Call, t *task, params []byte) {
 }
 
 // hearOfTask puts what a response says of the task in the row, and its end in the audit trail.
-func (f *Flight) hearOfTask(response wire.Frame) {
+func (f *Flight) hearOfTask(response wire.Frame) (succeeded bool) {
 	code, final, proven := f.row.Error, false, false
 	switch rpc := response.ErrorCode(); {
 	case f.Method == wire.MethodTaskResult && response.Error != nil:
@@ -124,6 +124,7 @@ func (f *Flight) hearOfTask(response wire.Frame) {
 			Outcome: outcome(code), Error: code, Reason: wire.ResultTask, Response: f.guard.responseDigest(response),
 		})
 	}
+	return final && code == ""
 }
 
 func taskOutcome(s wire.TaskState) (code call.Code, final bool) {

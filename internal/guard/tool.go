@@ -25,6 +25,7 @@ type tool struct {
 
 	name      string
 	annotated bool
+	openWorld bool
 	headers   []wire.HeaderParam
 
 	// The schemas compile on first use. They are nil if the tool has none.
@@ -63,7 +64,7 @@ func (g *Guard) toolOf(def wire.Tool, others call.EffectSet) *tool {
 		return t
 	}
 	defer g.throttle(toolLists, Caller{}, def.Raw)()
-	t := &tool{name: def.Name, annotated: def.Annotated, headers: wire.HeaderParams(def.InputSchema)}
+	t := &tool{name: def.Name, annotated: def.Annotated, openWorld: def.OpenWorld, headers: wire.HeaderParams(def.InputSchema)}
 	t.Name, t.Effect, t.Others, t.Declared = redact.Label(def.Name), def.Effect, others, def.Declared
 	t.Hash, t.Normal, t.Sealed = g.Sealer.Seal(def.Raw)
 	t.input, t.output = g.lazySchema(t, def.InputSchema), g.lazySchema(t, def.OutputSchema)

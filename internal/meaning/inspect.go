@@ -29,7 +29,7 @@ var inspectors = map[string]struct{ flags, subcommands words }{
 	"pip":       {" --log --python ", " list show freeze "},
 	"pip3":      {" --log --python ", " list show freeze "},
 	"systemctl": {" -H --host ", " status is-active is-enabled list-units show cat "},
-	"decklog":   {" --reveal --out ", " logs runs show summary check presets schema version approvals.list approvals.show tools.list keys.list audit.list audit.verify "},
+	"decklog":   {" --reveal --out ", " logs runs show summary check presets schema version approvals.list approvals.show marks.list tools.list keys.list audit.list audit.verify "},
 }
 
 func onlyReads(program string, args []string) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/guard/admission"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // control runs do under the workspace's chain lock. Every change to its pauses,
@@ -26,8 +27,8 @@ func (s *Store) control(ctx context.Context, workspace string, d durability, do 
 	})
 }
 
-// Admit implements admission.Store. Only spending an approval and a doubtful note
-// cost statements of their own; all else is done once for the batch, or once for
+// Admit implements admission.Store. Only an approval, a mark, a refund and a doubtful
+// note cost statements of their own; all else is done once for the batch, or once for
 // each counter in it.
 func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admission.Verdict, err error) {
 	d := unsynced
@@ -37,7 +38,10 @@ func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admiss
 	var locked, committing bool
 	err = s.control(ctx, b.Workspace, d, func(t *tx) (err error) {
 		locked = true
-		verdicts, err = s.admit(ctx, t, b)
+		err = s.apartFromLocalCounts(ctx, b, func() (err error) {
+			verdicts, err = s.admit(ctx, t, b)
+			return err
+		})
 		committing = err == nil
 		return err
 	})
@@ -72,6 +76,11 @@ func (s *Store) admit(ctx context.Context, t *tx, b admission.Batch) ([]admissio
 		if r.Time.After(now) {
 			now = r.Time
 		}
+		for _, c := range r.Refunds { // before any counter is read
+			if err := refund(ctx, t, b.Workspace, c); err != nil {
+				return nil, err
+			}
+		}
 	}
 	a := decision{tx: t, workspace: b.Workspace, counters: s.newCounters(t, b.Workspace, now)}
 	if slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return r.Change }) {
@@ -79,16 +88,20 @@ func (s *Store) admit(ctx context.Context, t *tx, b admission.Batch) ([]admissio
 			return nil, err
 		}
 	}
+	var marks []policy.Mark
 	verdicts := make([]admission.Verdict, len(b.Requests))
 	for i, r := range b.Requests {
 		if verdicts[i], err = a.decide(ctx, r); err != nil {
 			return nil, err
 		}
 		if verdicts[i].OK() {
-			events = append(events, r.Events...)
+			events, marks = append(events, r.Events...), append(marks, r.Marks...)
 		}
 	}
 	if err := a.counters.save(ctx); err != nil {
+		return nil, err
+	}
+	if err := setMarks(ctx, t, b.Workspace, marks); err != nil {
 		return nil, err
 	}
 	return verdicts, appendEvents(ctx, t, b.Workspace, events...)
@@ -109,8 +122,7 @@ func (a decision) decide(ctx context.Context, r admission.Request) (admission.Ve
 			return admission.Verdict{NotApproved: true}, err
 		}
 	}
-	claim.take()
-	return admission.Verdict{Warned: claim.warned}, nil
+	return admission.Verdict{Warned: claim.warned, Charges: claim.take(r.Limits)}, nil
 }
 
 // notesToAppend leaves out the doubtful notes that the trail does not need.

@@ -18,7 +18,7 @@ import (
 const isOpen = `state IN ('pending', 'approved')`
 
 const approvalColumns = `id, workspace, state, server, tool, effect, caller, call_id, rule,
-	digest, definition, input_digest, created, expires, decided, decided_by, reason`
+	digest, definition, input_digest, created, expires, decided, decided_by, reason, holder`
 
 const selectApprovals = `SELECT ` + approvalColumns + ` FROM approvals WHERE `
 
@@ -55,9 +55,9 @@ func insertApproval(ctx context.Context, t *tx, a approval.Approval, input appro
 		return approval.ErrTooMany
 	}
 	_, err = t.ExecContext(ctx, `INSERT INTO approvals (`+approvalColumns+`)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, '', '')`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, '', '', $15)`,
 		a.ID, a.Workspace, a.State, a.Server, []byte(a.Tool), a.Effect, a.Caller, a.Call, a.Rule,
-		a.Digest, a.Definition, a.Input, millis(a.Created), millis(a.Expires))
+		a.Digest, a.Definition, a.Input, millis(a.Created), millis(a.Expires), string(a.Holder))
 	if err != nil {
 		return err
 	}
@@ -160,6 +160,6 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 
 func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {
 	err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
-		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason)
+		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason, &a.Holder)
 	return a, err
 }

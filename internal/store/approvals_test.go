@@ -222,7 +222,7 @@ func TestOpenApprovalsAndTheirInputsAreCapped(t *testing.T) {
 		n.check(runSQL(t, n.Store, `INSERT INTO approvals (`+approvalColumns+`)
 			WITH RECURSIVE copies (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM copies WHERE i < 9)
 			SELECT id || i, workspace, state, server, tool, effect, caller || i, call_id, rule,
-				digest || i, definition, input_digest, created, expires, decided, decided_by, reason FROM approvals, copies`))
+				digest || i, definition, input_digest, created, expires, decided, decided_by, reason, holder FROM approvals, copies`))
 		newcomer := proposal(`{}`)
 		newcomer.Caller = "cy"
 		refused(newcomer, approval.ErrTooMany)

@@ -8,13 +8,16 @@ import (
 	"math"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/clock"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // A stored limit is a sliding window, exact to the millisecond. Each row of
 // limit_hits carries its counter's running count, so the calls in a window are
 // the difference between two rows: two index seeks, however large the limit.
+// A budget is the same, with each call weighing its amount.
 
 const (
 	// never is when the calls under a limit with no period leave its window.
@@ -95,46 +98,55 @@ type claim struct {
 	freeAt   int64            // when that one has room
 	warned   bool
 	counters []*counter
+	weights  []int64 // what the call adds to each
 }
 
-// exceed notes a limit that is full until free.
-func (c *claim) exceed(limit policy.Limit, now, free int64) {
-	switch {
-	case limit.Advisory:
-		c.warned = true
-	case c.over == nil || free > c.freeAt:
-		c.over, c.freeAt = &policy.Exceeded{Limit: limit}, free
+// fit notes whether the call fits in the next of its limits, which holds so much.
+// freeAt is asked only if that refuses the call for now.
+func (c *claim) fit(limit policy.Limit, held, now int64, freeAt func() (int64, error)) (err error) {
+	fits, weight, free := held+limit.Weight() <= limit.Size(), limit.Weight(), int64(never)
+	if !fits && limit.IsBudget() {
+		weight = 0 // as if it were enforced; and no sum can overflow
+	}
+	c.weights = append(c.weights, weight)
+	if fits || limit.Advisory {
+		c.warned = c.warned || !fits
+		return nil
+	}
+	if limit.Weight() <= limit.Size() {
+		free, err = freeAt()
+	}
+	if c.over == nil || free > c.freeAt {
+		c.over, c.freeAt = &policy.Exceeded{Limit: limit, Left: max(0, limit.Max-call.Amount(held))}, free
 		if free != never {
 			c.over.RetryAfter = time.Duration(free-now) * time.Millisecond
 		}
 	}
+	return err
 }
 
-func (c claim) take() {
-	for _, counter := range c.counters {
-		counter.total++
+func (c claim) take(limits []policy.Limit) (charges []admission.Charge) {
+	for i, counter := range c.counters {
+		counter.total += c.weights[i]
+		if limits[i].IsBudget() && c.weights[i] > 0 {
+			charges = append(charges, admission.Charge{Counter: counter.name, Expires: counter.expires, Amount: c.weights[i]})
+		}
 	}
+	return charges
 }
 
 func (cs *counters) claim(ctx context.Context, key string, limits []policy.Limit) (claim, error) {
 	var c claim
 	for _, limit := range limits {
 		counter, err := cs.counter(ctx, key, limit)
+		if err == nil {
+			held := counter.total - counter.gone + counter.local.missed(cs.now)
+			err = c.fit(limit, held, cs.now, func() (int64, error) { return cs.freeAt(ctx, counter, limit) })
+		}
 		if err != nil {
 			return claim{}, err
 		}
 		c.counters = append(c.counters, counter)
-		switch {
-		case counter.total-counter.gone+counter.local.missed(cs.now) < int64(limit.Calls):
-		case limit.Advisory:
-			c.warned = true
-		default:
-			free, err := cs.freeAt(ctx, counter, limit)
-			if err != nil {
-				return claim{}, err
-			}
-			c.exceed(limit, cs.now, free)
-		}
 	}
 	return c, nil
 }
@@ -172,12 +184,10 @@ func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit)
 	return c, nil
 }
 
-// freeAt returns when a full counter next has room.
+// freeAt returns when a full counter next has room for the call.
 func (cs *counters) freeAt(ctx context.Context, c *counter, limit policy.Limit) (int64, error) {
-	freeing := c.total - int64(limit.Calls) + 1 // the call that has to leave
+	freeing := c.total - limit.Size() + limit.Weight() // the running count that has to leave
 	switch {
-	case limit.Calls <= 0:
-		return never, nil
 	case c.local.missed(cs.now) > 0:
 		both := localCount{c.held(), c.local.Missed}
 		return both.freeAt(cs.now, limit), nil
@@ -214,6 +224,11 @@ func (cs *counters) save(ctx context.Context) error {
 			continue
 		}
 		counted = true
+		if c.gone > rebaseAt {
+			if err := cs.rebase(ctx, c); err != nil {
+				return err
+			}
+		}
 		_, err := cs.tx.ExecContext(ctx, `
 			INSERT INTO limit_hits (workspace, counter, expires, earlier, total) VALUES ($1, $2, $3, $4, $5)
 			ON CONFLICT (workspace, counter, expires) DO UPDATE SET total = excluded.total`,

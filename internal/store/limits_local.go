@@ -69,10 +69,10 @@ func (c *localCount) missed(now int64) (calls int64) {
 func (c *localCount) freeAt(now int64, limit policy.Limit) int64 {
 	groups := append([]group{c.Stored}, c.Missed[:]...)
 	slices.SortFunc(groups, func(a, b group) int { return cmp.Compare(b.Until, a.Until) })
-	room := int64(limit.Calls)
+	room := limit.Size() - limit.Weight()
 	for _, g := range groups {
 		room -= g.at(now)
-		if room <= 0 {
+		if room < 0 {
 			return g.Until
 		}
 	}
@@ -80,13 +80,13 @@ func (c *localCount) freeAt(now int64, limit policy.Limit) int64 {
 }
 
 // add rounds the call's leaving up, so that a window's calls fit in the slots.
-func (c *localCount) add(now int64, limit policy.Limit) {
+func (c *localCount) add(now int64, limit policy.Limit, weight int64) {
 	slot, until := &c.Missed[0], int64(never)
 	if limit.Every > 0 {
 		n := (now+limit.Every.Milliseconds())/slotWidth(limit) + 1
 		slot, until = &c.Missed[n%localSlots], n*slotWidth(limit)
 	}
-	*slot = group{max(slot.Until, until), slot.at(now) + 1}
+	*slot = group{max(slot.Until, until), slot.at(now) + weight}
 }
 
 func slotWidth(limit policy.Limit) int64 { return limit.Every.Milliseconds()/(localSlots-2) + 1 }
@@ -177,8 +177,12 @@ func (l *localCounts) locked(ctx context.Context, do func() error) error {
 }
 
 // CountLocally decides a read's limits when Admit cannot. The call goes on counting
-// on this home once the database is back.
+// on this home once the database is back. A budget is never passed, so it refuses
+// the read where other nodes may be spending it too.
 func (s *Store) CountLocally(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (admission.Verdict, error) {
+	if s.dialect == postgres && slices.ContainsFunc(limits, isEnforcedBudget) {
+		return admission.Verdict{}, errShared
+	}
 	stored, at := s.peekCounters(ctx, workspace, key, now, limits), now.UnixMilli()
 	var c claim
 	err := s.local.locked(ctx, func() (err error) {
@@ -188,20 +192,32 @@ func (s *Store) CountLocally(ctx context.Context, workspace, key string, now tim
 			if counts[i], err = readRedated(paths[i], at, limit); err != nil {
 				return err
 			}
-			if stored != nil {
-				counts[i].Stored = stored[i].held()
+			count := &counts[i]
+			// The file may know of an amount that was committed after the peek.
+			if stored != nil && (!limit.IsBudget() || stored[i].held().at(at) > count.Stored.at(at)) {
+				count.Stored = stored[i].held()
 			}
-			if free := counts[i].freeAt(at, limit); free > at {
-				c.exceed(limit, at, free)
-			}
+			_ = c.fit(limit, count.Stored.at(at)+count.missed(at), at, func() (int64, error) { return count.freeAt(at, limit), nil })
 		}
 		for i := 0; i < len(limits) && c.over == nil && err == nil; i++ {
-			counts[i].add(at, limits[i])
+			counts[i].add(at, limits[i], c.weights[i])
 			err = writeGroups(paths[i], 1, counts[i].Missed[:]...)
 		}
 		return err
 	})
 	return admission.Verdict{Over: c.over, Warned: c.warned && c.over == nil}, during("count a call in the home", err)
+}
+
+func isEnforcedBudget(l policy.Limit) bool { return l.IsBudget() && !l.Advisory }
+
+// apartFromLocalCounts keeps a process that has yet to learn that the database is
+// back from spending, in the home, what a batch is spending too.
+func (s *Store) apartFromLocalCounts(ctx context.Context, b admission.Batch, admit func() error) error {
+	spends := func(r admission.Request) bool { return slices.ContainsFunc(r.Limits, isEnforcedBudget) }
+	if s.dialect == postgres || s.local.dir == "" || !slices.ContainsFunc(b.Requests, spends) {
+		return admit()
+	}
+	return s.local.locked(ctx, admit)
 }
 
 // peekCounters returns the database's counter for each limit, or nil. One that is

@@ -21,6 +21,7 @@ type Tool struct {
 	InputSchema  []byte
 	OutputSchema []byte
 	Effect       call.Effect // from the annotations, under the protocol's defaults
+	OpenWorld    bool        // by an explicit hint
 	Annotated    bool        // it has a read-only or destructive hint
 	Declared     bool        // it calls itself destructive
 }
@@ -67,6 +68,7 @@ func parseTool(raw []byte) Tool {
 		}
 	}
 	readOnly, destructive := string(Get(hints, "readOnlyHint")), string(Get(hints, "destructiveHint"))
+	t.OpenWorld = string(Get(hints, "openWorldHint")) == "true"
 	t.Annotated = readOnly != "" || destructive != ""
 	switch {
 	case readOnly == "true":

@@ -27,6 +27,7 @@ invalid_arguments: warn
 # use:
 #   - git-safe
 #   - secret-files
+#   - trifecta
 #   - {preset: project-only, approval: true}   # asks in place of refusing
 #   - {preset: sql-read-only, enforce: false}  # only warns
 
@@ -41,6 +42,11 @@ invalid_arguments: warn
 #     limit: {calls: 20, per: key, every: 1h}
 #   - tool: "delete_*"
 #     approval: true
+#   - name: daily refunds
+#     tool: refund
+#     limit: {sum: args.amount, max: 200, every: 1d}
+#   - {tool: run_tests, mark: tested}
+#   - {tool: deploy, unless_after: tested, deny: Run the tests first.}
 `
 
 // WriteStarter gives the home a commented configuration, unless it has one.

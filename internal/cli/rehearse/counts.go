@@ -76,7 +76,7 @@ func (c *charge) count(certain bool) {
 	switch {
 	case certain && len(c.full) == 0:
 		sure = c.sure
-	case certain && len(c.full) == 1 && c.full[0].Every == 0 && slices.Contains(c.sure, c.full[0]):
+	case certain && len(c.full) == 1 && c.full[0].Every == 0 && !c.full[0].IsBudget() && slices.Contains(c.sure, c.full[0]):
 		sure = c.full // either the call ran, or this limit was already full for good
 	}
 	c.lost = !c.most.Assume(c.early, c.late, c.maybe) || !c.least.Assume(c.early, c.early, sure)

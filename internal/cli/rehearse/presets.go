@@ -37,7 +37,8 @@ func newPresetTrial(log Log) (*presetTrial, error) {
 }
 
 func (t *presetTrial) add(row *calllog.Row) {
-	for name, finding := range t.rules.TryPresets(t.past(row)) {
+	findings, _, _ := t.rules.TryPresets(t.past(row))
+	for name, finding := range findings {
 		c := t.counts[name]
 		if finding.Examined {
 			c.examined++

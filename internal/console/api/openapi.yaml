@@ -360,6 +360,20 @@ components:
         decided: {type: string, format: date-time}
         decided_by: {type: string}
         reason: {type: string}
+        marks:
+          description: Only from approvals_get. The marks that the call's run or caller has now, each with the call that set it.
+          type: array
+          items:
+            type: object
+            properties:
+              name: {type: string}
+              holder: {type: string}
+              call: {type: string}
+              server: {type: string}
+              tool: {type: string}
+              set: {type: string, format: date-time}
+              expires: {type: string, format: date-time}
+              succeeded: {type: boolean}
         arguments: {description: Only from approvals_get. Null once the approval is no longer open.}
     Decision:
       type: object

@@ -40,6 +40,7 @@ type approvalPage struct {
 	Refusal string       // why a decision was not taken
 	Ran     *calllog.Row // the call that spent it
 	Entries []audit.Entry
+	Marked  marksCard
 }
 
 func showApproval(v *visit) error { return v.renderApproval("") }
@@ -50,6 +51,7 @@ func (v *visit) renderApproval(refusal string) (err error) {
 		return err
 	}
 	page.Own = v.gate != nil && page.Caller == v.Who.KeyID
+	page.Marked = v.marksCard(page.Marks, page.ID, "")
 	if page.Entries, err = v.engine.Store.EntriesOfCall(v.ctx, v.Who.Workspace, page.Call); err != nil {
 		return err
 	}

@@ -42,6 +42,7 @@ func (q *queue) commit(g group) {
 		for i, r := range g.receipts {
 			if !r.settle(verdicts[i], nil) && verdicts[i].OK() {
 				q.retract(r.request)
+				q.committer.Refund(q.workspace, verdicts[i].Charges)
 			}
 		}
 	case errors.Is(err, ErrRejected) && g.size() > 1:

@@ -81,6 +81,15 @@ func (c *Committer) Submit(r Request) *Receipt {
 	return receipt
 }
 
+// Refund gives back the charges of a call that did not run, ahead of any later
+// request, and never blocks. It is tried once, since a commit that reports failure
+// may have been saved: a budget had better be short than refunded twice.
+func (c *Committer) Refund(workspace string, charges []Charge) {
+	if len(charges) > 0 {
+		c.Submit(Request{Workspace: workspace, Refunds: charges})
+	}
+}
+
 // Note queues an entry about a call whose intent is in the trail, and never
 // blocks. The entry shares the next synced commit, or gets its own within 50 ms.
 // One that the store refuses for five minutes is logged and counted as lost.

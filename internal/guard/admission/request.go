@@ -21,6 +21,14 @@ type Request struct {
 	Limits    []policy.Limit // per key or per workspace
 	Spend     string         // the id of an approval to use up
 	Events    []audit.Event  // appended, and synced, if the call may run
+	Marks     []policy.Mark  // set if the call may run
+	Refunds   []Charge       // of calls that did not run after all
+}
+
+// Charge is what a call has taken of a budget, as the store finds it again.
+type Charge struct {
+	Counter         string
+	Expires, Amount int64
 }
 
 // Verdict answers a Request. At most one reason to refuse is set: the first
@@ -30,6 +38,7 @@ type Verdict struct {
 	Over        *policy.Exceeded
 	NotApproved bool // the approval is pending, spent, denied or expired
 	Warned      bool // an advisory limit is exceeded; no reason to refuse
+	Charges     []Charge
 }
 
 // OK reports whether the call may run.

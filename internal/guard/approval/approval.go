@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // What an agent can make a person, and the store, put up with.
@@ -64,6 +65,8 @@ type Approval struct {
 	Decided    time.Time    `json:"decided,omitzero"`
 	DecidedBy  string       `json:"decided_by,omitempty"`
 	Reason     string       `json:"reason,omitempty"`
+
+	Holder policy.Holder `json:"-"` // whose marks the rules may have gone by
 }
 
 // At returns the approval as it stands at a time, whether or not a sweep has

@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -39,6 +40,7 @@ type Store interface {
 	ApprovalInput(ctx context.Context, workspace, id string) (Sealed, error)
 	// PendingApprovals returns those of the ids that are still pending.
 	PendingApprovals(ctx context.Context, ids []string) ([]string, error)
+	Marks(ctx context.Context, workspace string, holder policy.Holder) ([]policy.Mark, error)
 	SweepApprovals(ctx context.Context, now time.Time) error
 }
 
@@ -69,6 +71,7 @@ type Proposal struct {
 
 	Call    string
 	Rule    string
+	Holder  policy.Holder
 	Effect  call.Effect
 	Expires time.Duration // from now; 0 means an hour
 }
@@ -83,7 +86,7 @@ func (d *Desk) Propose(ctx context.Context, p Proposal) (Approval, error) {
 	now := time.Now().UTC().Truncate(time.Millisecond) // as the store keeps it
 	a := Approval{
 		ID: call.NewID(now), Workspace: p.Workspace, State: Pending,
-		Server: p.Server, Tool: p.Tool, Effect: p.Effect, Caller: p.Caller, Call: p.Call, Rule: p.Rule,
+		Server: p.Server, Tool: p.Tool, Effect: p.Effect, Caller: p.Caller, Call: p.Call, Rule: p.Rule, Holder: p.Holder,
 		Definition: p.Definition, Input: d.keys.Input(input),
 		Created: now, Expires: now.Add(cmp.Or(p.Expires, defaultLife)).Truncate(time.Millisecond),
 	}

@@ -8,12 +8,14 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // Shown is an approval with its input, which is nil once removed.
 type Shown struct {
 	Approval
 	Arguments jsontext.Value `json:"arguments"`
+	Marks     []policy.Mark  `json:"marks,omitempty"` // those that its run or caller has now
 }
 
 // Show returns what a person decides on. The input is in canonical form: that is
@@ -23,13 +25,19 @@ func (d *Desk) Show(ctx context.Context, workspace, id string) (Shown, error) {
 	if err != nil {
 		return Shown{}, err
 	}
+	shown := Shown{Approval: a}
+	if a.Holder != "" {
+		if shown.Marks, err = d.store.Marks(ctx, workspace, a.Holder); err != nil {
+			return Shown{}, fmt.Errorf("approval %s: %w", id, err)
+		}
+	}
 	input, err := d.input(ctx, a)
 	if errors.Is(err, ErrRemoved) {
-		return Shown{Approval: a}, nil
+		return shown, nil
 	}
 	if err != nil {
 		return Shown{}, fmt.Errorf("approval %s: %w", id, err)
 	}
-	input, err = audit.Canonical(nil, input)
-	return Shown{a, input}, err
+	shown.Arguments, err = audit.Canonical(nil, input)
+	return shown, err
 }

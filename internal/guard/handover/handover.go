@@ -20,6 +20,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/decklog/decklog/internal/agent"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -78,9 +79,10 @@ type Call struct {
 	Session  string        // whose limits it counts under
 	Names    []policy.Name // what it may be as an MCP tool
 
-	Intended bool     // the trail has its intent
-	Approved string   // the rule under which a person approved it
-	Charged  []string // the IDs of limits
+	Intended bool               // the trail has its intent
+	Approved string             // the rule under which a person approved it
+	Charged  []string           // the IDs of limits
+	Charges  []admission.Charge // to give back if it does not run
 }
 
 type file struct {

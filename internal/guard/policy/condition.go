@@ -46,7 +46,7 @@ type condition struct {
 // environment is built by the first condition, so that a configuration with
 // none does not pay for it.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(slices.Concat(strictFunctions(), readingVariables()),
+	return cel.NewEnv(append(slices.Concat(strictFunctions(), decimalFunctions(), readingVariables()),
 		cel.Variable("args", cel.MapType(cel.StringType, cel.DynType)),
 		cel.Variable("tool", cel.StringType),
 		cel.Variable("server", cel.StringType),
@@ -63,6 +63,10 @@ var environment = sync.OnceValues(func() (*cel.Env, error) {
 })
 
 func compileCondition(file, key string, source *config.Condition) (*condition, error) {
+	return compileWith(file, key, source, compile)
+}
+
+func compileWith[T any](file, key string, source *config.Condition, compile func(string) (*T, error)) (*T, error) {
 	if source == nil {
 		return nil, nil
 	}
@@ -121,7 +125,7 @@ func compile(source string) (*condition, error) {
 	return c, nil
 }
 
-func strictTree(source string) (*cel.Ast, error) {
+func strictTree(source string, rewrites ...func(*cel.Ast)) (*cel.Ast, error) {
 	env, err := environment()
 	if err != nil {
 		return nil, err
@@ -129,6 +133,9 @@ func strictTree(source string) (*cel.Ast, error) {
 	tree, issues := env.Parse(source)
 	if issues.Err() == nil {
 		makeStrict(tree)
+		for _, rewrite := range rewrites {
+			rewrite(tree)
+		}
 		tree, issues = env.Check(tree)
 	}
 	if issues.Err() != nil {
@@ -192,9 +199,21 @@ func (e *evaluation) of(c *condition) verdict {
 	if c.needs != nil && !slices.ContainsFunc(c.needs, e.call.read(e.past != nil).has) {
 		return fails
 	}
+	switch result, doubt := e.run(c); result {
+	case types.True:
+		return holds
+	case types.False:
+		return fails
+	default:
+		return doubt
+	}
+}
+
+// run returns an expression's result, and the verdict in case that is of no use.
+func (e *evaluation) run(c *condition) (result ref.Val, doubt verdict) {
 	program, err := c.program()
 	if err != nil {
-		return unevaluable
+		return nil, unevaluable
 	}
 	if e.variables == nil {
 		e.variables = &variables{call: e.call}
@@ -206,16 +225,13 @@ func (e *evaluation) of(c *condition) verdict {
 	if gaps != nil && gaps.met { // read afresh, to learn whether this condition meets one too
 		gaps.met, e.variables.args = false, nil
 	}
-	result, _, err := program.Eval(e.variables)
-	switch truth, ok := result.(types.Bool); {
-	case err == nil && ok && bool(truth):
-		return holds
-	case err == nil && ok:
-		return fails
-	case gaps != nil && gaps.met:
-		return undecided
+	if result, _, err = program.Eval(e.variables); err != nil {
+		result = nil
 	}
-	return unevaluable
+	if gaps != nil && gaps.met {
+		return result, undecided
+	}
+	return result, unevaluable
 }
 
 // variables gives CEL the names that a condition can use.

@@ -1,10 +1,13 @@
 package policy
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/decklog/decklog/internal/call"
 )
 
 // maxWindows bounds a Counter. Past it a call that needs a new count is over
@@ -15,6 +18,7 @@ const maxWindows = 1 << 16
 type Exceeded struct {
 	Limit      Limit
 	RetryAfter time.Duration // 0 is never
+	Left       call.Amount   // of a stored budget
 }
 
 // Counter keeps sliding windows in memory, one for each Limit.ID. The zero
@@ -25,11 +29,17 @@ type Counter struct {
 	sweepAt int // the number of windows at which idle ones are next dropped
 }
 
-// window is one limit's count: times when it slides, total when it does not.
+// window is one limit's count.
 type window struct {
 	every time.Duration
-	times []int64 // Unix nanoseconds, oldest first
-	total int
+	times []hit // oldest first; none if the window does not slide
+	total int64
+}
+
+type hit struct{ at, weight int64 } // at is in Unix nanoseconds
+
+func (w *window) search(at int64) (int, bool) {
+	return slices.BinarySearchFunc(w.times, at, func(h hit, at int64) int { return cmp.Compare(h.at, at) })
 }
 
 // Take counts a call against every limit, or against none if an enforced one is
@@ -72,7 +82,7 @@ func (c *Counter) add(now, at time.Time, limits []Limit) {
 			w = &window{every: l.Every}
 			c.windows[l.ID] = w
 		}
-		w.add(now, at, l.Calls)
+		w.add(now, at, l)
 	}
 }
 
@@ -93,9 +103,11 @@ func (c *Counter) Refund(at time.Time, limits []Limit) {
 		if w == nil {
 			continue
 		}
-		w.total = max(0, w.total-1)
-		if i, found := slices.BinarySearch(w.times, at.UnixNano()); found {
+		if i, found := w.search(at.UnixNano()); found {
+			w.total -= w.times[i].weight
 			w.times = slices.Delete(w.times, i, i+1)
+		} else if w.every == 0 {
+			w.total = max(0, w.total-l.Weight())
 		}
 	}
 }
@@ -103,8 +115,10 @@ func (c *Counter) Refund(at time.Time, limits []Limit) {
 func (c *Counter) check(now time.Time, limits []Limit) (over *Exceeded, warned bool) {
 	for _, l := range limits {
 		wait, full := l.Every, len(c.windows) >= maxWindows
-		if w := c.windows[l.ID]; w != nil {
-			wait, full = w.full(now, l.Calls)
+		if l.Weight() > l.Size() {
+			wait, full = 0, true
+		} else if w := c.windows[l.ID]; w != nil {
+			wait, full = w.full(now, l.Size()-l.Weight())
 		}
 		switch {
 		case !full:
@@ -122,32 +136,33 @@ func (c *Counter) sweep(now time.Time) {
 		return
 	}
 	maps.DeleteFunc(c.windows, func(_ string, w *window) bool {
-		_, inUse := w.full(now, 1)
+		_, inUse := w.full(now, 0)
 		return !inUse
 	})
 	c.sweepAt = min(2*len(c.windows)+16, maxWindows)
 }
 
-// full reports whether the window holds that many calls, and for how much longer.
-func (w *window) full(now time.Time, calls int) (wait time.Duration, full bool) {
+// full reports whether the window holds more than most, and for how much longer.
+func (w *window) full(now time.Time, most int64) (wait time.Duration, full bool) {
 	if w.every == 0 {
-		return 0, w.total >= calls
+		return 0, w.total > most
 	}
-	if len(w.times) < calls {
-		return 0, false
+	for i, held := 0, w.total; held > most; i++ {
+		held -= w.times[i].weight
+		wait = w.every - time.Duration(now.UnixNano()-w.times[i].at)
 	}
-	wait = w.every - time.Duration(now.UnixNano()-w.times[len(w.times)-calls])
 	return wait, wait > 0
 }
 
 // add counts a call, and forgets times that can no longer decide anything.
-func (w *window) add(now, at time.Time, calls int) {
+func (w *window) add(now, at time.Time, l Limit) {
 	if w.every == 0 {
-		w.total++
+		w.total = min(w.total, 2*int64(call.MaxAmount)) + l.Weight()
 		return
 	}
-	i, _ := slices.BinarySearch(w.times, at.UnixNano()+1) // concurrent calls arrive a little out of order
-	w.times = slices.Insert(w.times, i, at.UnixNano())
-	live, _ := slices.BinarySearch(w.times, now.UnixNano()-int64(w.every)+1)
-	w.times = w.times[max(live, len(w.times)-calls):]
+	i, _ := w.search(at.UnixNano() + 1) // concurrent calls arrive a little out of order
+	w.times, w.total = slices.Insert(w.times, i, hit{at.UnixNano(), l.Weight()}), w.total+l.Weight()
+	for len(w.times) > 0 && (w.times[0].at <= now.UnixNano()-int64(w.every) || w.total-w.times[0].weight >= l.Size()) {
+		w.times, w.total = w.times[1:], w.total-w.times[0].weight
+	}
 }

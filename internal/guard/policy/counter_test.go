@@ -19,9 +19,9 @@ func TestTakeIsAllOrNothing(t *testing.T) {
 		return over
 	}
 	same(t, take(0), nil)
-	same(t, take(20*time.Minute), &Exceeded{hourly, 40 * time.Minute})
+	same(t, take(20*time.Minute), &Exceeded{Limit: hourly, RetryAfter: 40 * time.Minute})
 	same(t, take(time.Hour), nil)
-	same(t, take(time.Hour), &Exceeded{total, 0})
+	same(t, take(time.Hour), &Exceeded{Limit: total, RetryAfter: 0})
 	c.Refund(noon.Add(time.Hour), []Limit{hourly, total})
 	same(t, take(time.Hour), nil)
 }
@@ -50,7 +50,7 @@ func TestCounterAgreesWithAPlainList(t *testing.T) {
 		}
 		var want *Exceeded
 		if len(taken) >= l.Calls {
-			want = &Exceeded{l, taken[len(taken)-l.Calls].Add(l.Every).Sub(now)}
+			want = &Exceeded{Limit: l, RetryAfter: taken[len(taken)-l.Calls].Add(l.Every).Sub(now)}
 		}
 		same(t, c.Peek(now, []Limit{l}), want)
 		over, _ := c.Take(now, []Limit{l})

@@ -22,6 +22,8 @@ type Call struct {
 	Arguments          []byte         // raw JSON; nil when absent
 	Project, Client    string
 	Base               meaning.Base // zero unless the server sees our files
+	OpenWorld          bool         // by the tool's explicit hint
+	Memory             Memory       // nil knows nothing
 
 	reading *reading
 }
@@ -33,6 +35,7 @@ type Decision struct {
 	Limits   []Limit
 	Approval *Approval
 	Mask     redact.Level
+	Marks    []Marking
 	Warnings []call.Code // what rules with enforce: false would have done
 
 	TimeoutRule string // "" when no rule sets the timeout
@@ -42,6 +45,7 @@ type Decision struct {
 type Denial struct {
 	Rule    string // such as decklog.yaml:12
 	Message string
+	ForNow  bool // the agent can do something about it
 }
 
 // Approval is what the matching approval rules ask for together: the shortest
@@ -85,6 +89,7 @@ func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
 		// A rule in doubt restricts the call, but grants it nothing.
 		if match != undecided || lean == strictly {
 			d.restrict(r, match, auto == holds || auto == undecided && lean == leniently)
+			leaned = r.Limit != nil && e.charge(&d, r, lean) || leaned
 		}
 		if r.Timeout > 0 && !r.advisory && (match == holds || match == formerly && r.Timeout < d.Timeout ||
 			match == undecided && lean.prefers(r.Timeout, d.Timeout)) {
@@ -107,42 +112,59 @@ func (e *evaluation) matches(r *rule) verdict {
 		return fails
 	}
 	match := r.coversCaller(c)
-	if match != fails && r.when != nil {
-		if condition := e.of(r.when); condition != holds {
-			match = condition
-		}
+	if match != fails && r.Flows != 0 {
+		match = match.and(e.moves(r.Flows))
 	}
-	if nameless && match != fails && len(r.Tools)+len(r.Effects) > 0 {
+	if match != fails && r.when != nil {
+		match = match.and(e.of(r.when))
+	}
+	if match != fails && r.remembers() { // last, since it asks the store
+		match = match.and(e.follows(r))
+	}
+	if nameless && match != fails && (len(r.Tools)+len(r.Effects) > 0 || r.Flows != 0) {
 		return undecided
 	}
 	return match
 }
 
+func (v verdict) and(next verdict) verdict {
+	if next == holds || v == undecided && next != fails {
+		return v
+	}
+	return next
+}
+
 func (d *Decision) restrict(r *rule, match verdict, auto bool) {
-	if r.Limit != nil {
-		d.Limits = append(d.Limits, r.limit())
+	for _, name := range r.Marks { // a rule that is being tried out needs them as much as any
+		d.mark(Marking{Name: name, Doubtful: match != holds, Advisory: r.advisory})
+	}
+	if r.Deny != "" {
+		denial := Denial{Message: r.Deny, ForNow: len(r.UnlessAfter) > 0}
+		if match == unevaluable && (r.when == nil || r.when.needs != nil) {
+			denial.Message += unreadNote
+		} else if match == unevaluable {
+			denial.Message += unevaluableNote
+		}
+		d.deny(r, denial)
 	}
 	if r.advisory {
-		if r.Deny != "" {
-			d.warn(call.Denied)
-		}
 		if r.Approval != nil && !auto {
 			d.warn(call.ApprovalPending)
 		}
 		return
 	}
-	if r.Deny != "" && d.Deny == nil {
-		d.Deny = &Denial{Rule: r.name, Message: r.Deny}
-		if match == unevaluable && r.when.needs != nil {
-			d.Deny.Message += unreadNote
-		} else if match == unevaluable {
-			d.Deny.Message += unevaluableNote
-		}
-	}
 	if r.Approval != nil {
 		d.requireApproval(Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto})
 	}
 	d.Mask = max(d.Mask, r.Mask)
+}
+
+func (d *Decision) deny(r *rule, why Denial) {
+	if r.advisory {
+		d.warn(call.Denied)
+	} else if d.Deny == nil {
+		d.Deny = &Denial{Rule: r.name, Message: why.Message, ForNow: why.ForNow}
+	}
 }
 
 func (d *Decision) requireApproval(asked Approval) {

@@ -46,9 +46,9 @@ func (p *Policy) describe(shown, spans func(*rule) bool) []Description {
 	for i := range p.rules {
 		r := &p.rules[i]
 		if does := r.does(); does != "" && shown(r) {
-			all = append(all, Description{Rule: r.name, Covers: r.subject(), Does: does, Enforced: !r.advisory, Preset: r.Preset})
+			all = append(all, Description{Rule: r.name, Covers: p.subject(r), Does: does, Enforced: !r.advisory, Preset: r.Preset})
 		}
-		if spans(r) && p.replacesBuiltIn(r) && r.When == nil && len(r.Keys) == 0 {
+		if spans(r) && p.replacesBuiltIn(r) && r.When == nil && len(r.Keys) == 0 && r.Flows == 0 && !r.remembers() {
 			builtIn = false
 		}
 	}
@@ -63,7 +63,7 @@ func (p *Policy) describe(shown, spans func(*rule) bool) []Description {
 	return all
 }
 
-func (r *rule) subject() string {
+func (p *Policy) subject(r *rule) string {
 	var parts []string
 	add := func(label string, names []string) {
 		if len(names) > 0 {
@@ -74,6 +74,13 @@ func (r *rule) subject() string {
 	add("tool", namesOf(r.Tools, config.ToolGlob.String))
 	add("effect", namesOf(r.Effects, effectName))
 	add("key", namesOf(r.Keys, config.Glob.String))
+	add("flow", r.Flows.Words())
+	if len(r.After) > 0 {
+		parts = append(parts, "after "+p.markNames(r.After))
+	}
+	if len(r.UnlessAfter) > 0 {
+		parts = append(parts, "unless after "+p.markNames(r.UnlessAfter))
+	}
 	if r.When != nil && r.Preset != "" {
 		parts = append(parts, "as in: decklog presets "+r.Preset)
 	} else if r.When != nil {
@@ -85,13 +92,28 @@ func (r *rule) subject() string {
 	return strings.Join(parts, ", ")
 }
 
+// markNames points out a name that may be misspelt. Another process's rules could still set it.
+func (p *Policy) markNames(names []string) string {
+	return strings.Join(namesOf(names, func(name string) string {
+		if !slices.ContainsFunc(p.rules, func(r rule) bool { return slices.Contains(r.Marks, name) }) {
+			name += " (which no rule here sets)"
+		}
+		return name
+	}), " and ")
+}
+
 func (r *rule) does() string {
 	var parts []string
 	if r.Deny != "" {
 		parts = append(parts, "deny")
 	}
-	if r.Limit != nil {
+	if r.sum != nil {
+		parts = append(parts, "let "+oneLine(r.Limit.Sum)+" add up to "+r.limit().String())
+	} else if r.Limit != nil {
 		parts = append(parts, "allow "+r.limit().String())
+	}
+	if len(r.Marks) > 0 {
+		parts = append(parts, "mark "+strings.Join(r.Marks, " and "))
 	}
 	if r.NoLimit {
 		parts = append(parts, "lift the built-in limit")

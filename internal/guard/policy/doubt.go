@@ -46,9 +46,15 @@ func (d *Decision) add(other Decision) {
 		d.Deny = other.Deny
 	}
 	for _, l := range other.Limits {
-		if !slices.Contains(d.Limits, l) {
+		if i := slices.IndexFunc(d.Limits, func(known Limit) bool { return known.ID == l.ID }); i >= 0 {
+			d.Limits[i].Amount = max(d.Limits[i].Amount, l.Amount)
+		} else {
 			d.Limits = append(d.Limits, l)
 		}
+	}
+	for _, m := range other.Marks {
+		m.Doubtful = true
+		d.mark(m)
 	}
 	if other.Approval != nil {
 		d.requireApproval(*other.Approval)

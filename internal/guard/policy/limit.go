@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/human"
 )
@@ -34,17 +35,36 @@ const (
 type Limit struct {
 	Rule string
 	// ID names the counter. It is the same in every process, and outlasts
-	// reloads, a new order of rules and a change of Calls or Advisory.
-	ID       string
-	Calls    int
-	Every    time.Duration // 0 is for ever
-	Per      Scope
-	Advisory bool // going over only leaves a warning
+	// reloads, a new order of rules and a change of Calls, Max or Advisory.
+	ID          string
+	Calls       int
+	Max, Amount call.Amount   // a budget's, in place of Calls, and what this call takes of it
+	Every       time.Duration // 0 is for ever
+	Per         Scope
+	Advisory    bool // going over only leaves a warning
+}
+
+// IsBudget reports whether the limit adds up amounts.
+func (l Limit) IsBudget() bool { return l.Max > 0 }
+
+// Size is what the limit's window holds, in calls or as an Amount.
+func (l Limit) Size() int64 { return int64(l.Calls) + int64(l.Max) }
+
+// Weight is what the call takes of that.
+func (l Limit) Weight() int64 {
+	if l.IsBudget() {
+		return int64(l.Amount)
+	}
+	return 1
 }
 
 // String describes the limit, as in "20 calls per key every 1h".
 func (l Limit) String() string {
-	s := human.Count(l.Calls, "call", "calls") + " per " + l.Per.String()
+	s := human.Count(l.Calls, "call", "calls")
+	if l.IsBudget() {
+		s = l.Max.String()
+	}
+	s += " per " + l.Per.String()
 	if l.Every > 0 {
 		s += " every " + human.Duration(l.Every)
 	}
@@ -52,7 +72,7 @@ func (l Limit) String() string {
 }
 
 func (r *rule) limit() Limit {
-	return Limit{Rule: r.name, ID: r.counter, Calls: r.Limit.Calls, Every: r.Limit.Every, Per: r.Limit.Per, Advisory: r.advisory}
+	return Limit{Rule: r.name, ID: r.counter, Calls: r.Limit.Calls, Max: r.Limit.Max, Every: r.Limit.Every, Per: r.Limit.Per, Advisory: r.advisory}
 }
 
 func (p *Policy) builtInLimit(server, tool string) Limit {
@@ -79,7 +99,7 @@ func nameCounters(rules []rule) {
 	slices.SortStableFunc(limited, func(a, b *rule) int {
 		switch {
 		case a.advisory == b.advisory:
-			return cmp.Compare(a.Limit.Calls, b.Limit.Calls)
+			return cmp.Compare(a.limit().Size(), b.limit().Size())
 		case a.advisory:
 			return 1
 		}
@@ -101,9 +121,16 @@ func (r *rule) counted() string {
 	if r.When != nil {
 		when = r.When.Source
 	}
-	return fmt.Sprintf("%q %q %q %q %q %s %d",
+	counted := fmt.Sprintf("%q %q %q %q %q %s %d",
 		setOf(r.Servers, config.Glob.Source), setOf(r.Tools, config.ToolGlob.Source), setOf(r.Effects, effectName),
 		setOf(r.Keys, config.Glob.Source), when, r.Limit.Per, r.Limit.Every)
+	if r.Limit.Sum != nil {
+		counted += fmt.Sprintf(" sum %q", r.Limit.Sum.Source)
+	}
+	if r.remembers() || r.Flows != 0 {
+		counted += fmt.Sprintf(" %q %q %d", slices.Sorted(slices.Values(r.After)), slices.Sorted(slices.Values(r.UnlessAfter)), r.Flows)
+	}
+	return counted
 }
 
 func setOf[T any](items []T, name func(T) string) []string {

@@ -7,6 +7,10 @@ type Name struct{ Server, Tool string }
 func (p *Policy) AlsoAs(d *Decision, c Call, names []Name) {
 	for _, n := range names {
 		c.Server, c.Tool, c.Alias, c.Declared = n.Server, n.Tool, "", false
-		d.add(p.Decide(c))
+		other := p.Decide(c)
+		d.add(other)
+		for _, m := range other.Marks { // a rule names a tool as its server does, and that must do for unless_after
+			d.mark(m)
+		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"cel.dev/cel-go/common/types/ref"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
@@ -33,24 +34,36 @@ func (p *Policy) Reconsider(c Past) (lenient, strict Decision) {
 	return lenient, strict
 }
 
-// PresetFinding is what one preset's deny rules make of a past call.
+// PresetFinding is what one preset's rules make of a past call.
 type PresetFinding struct {
 	Examined          bool // the call names the kind of thing that they look at
-	Denied, Undecided bool
+	Denied, Undecided bool // a call that would be held counts too
 }
 
 // TryPresets judges a past call by each preset in use, whatever the others say.
-// It leaves out those that the call does not concern.
-func (p *Policy) TryPresets(c Past) (findings map[string]PresetFinding) {
+// It leaves out those that the call does not concern, and adds the marks that it would set.
+func (p *Policy) TryPresets(c Past) (findings map[string]PresetFinding, sure, maybe []Marking) {
 	e := evaluation{call: c.Call, past: &c}
 	for i := range p.rules {
 		r := &p.rules[i]
-		if r.Preset == "" || r.Deny == "" || r.when == nil {
+		if r.Preset == "" {
 			continue
 		}
 		match, f := e.matches(r), findings[r.Preset]
-		f.Examined = f.Examined || slices.ContainsFunc(r.when.needs, e.call.read(true).has) && !e.call.reading.Opaque
-		f.Denied, f.Undecided = f.Denied || match == holds || match == unevaluable, f.Undecided || match == undecided
+		applies := match == holds || match == unevaluable
+		f.Examined = f.Examined || r.Flows == call.FlowUntrusted && applies ||
+			r.when != nil && slices.ContainsFunc(r.when.needs, e.call.read(true).has) && !e.call.reading.Opaque
+		if r.Deny != "" || r.Approval != nil {
+			f.Denied, f.Undecided = f.Denied || applies, f.Undecided || match == undecided
+		}
+		for _, name := range r.Marks {
+			if applies {
+				sure = append(sure, Marking{Name: name})
+			}
+			if match != fails {
+				maybe = append(maybe, Marking{Name: name})
+			}
+		}
 		if f == (PresetFinding{}) {
 			continue
 		}
@@ -59,12 +72,12 @@ func (p *Policy) TryPresets(c Past) (findings map[string]PresetFinding) {
 		}
 		findings[r.Preset] = f
 	}
-	return findings
+	return findings, sure, maybe
 }
 
 // HasConditions reports whether any decision can depend on a call's arguments.
 func (p *Policy) HasConditions() bool {
-	return slices.ContainsFunc(p.rules, func(r rule) bool { return r.when != nil || r.auto != nil })
+	return slices.ContainsFunc(p.rules, func(r rule) bool { return r.when != nil || r.auto != nil || r.sum != nil || r.Flows != 0 })
 }
 
 // leaning says which way everything that is undecided is taken.

@@ -14,12 +14,18 @@ import (
 // DefaultTimeout holds for a call that no rule gives a timeout.
 const DefaultTimeout = 10 * time.Minute
 
+// defaultMarkLifetime is for the marks of a caller.
+const defaultMarkLifetime = 24 * time.Hour
+
 // Policy is a compiled configuration. It never changes, and is safe for concurrent use.
 type Policy struct {
 	timeout  time.Duration // when no rule sets one
 	advisory bool          // the whole file has enforce: false
 	rules    []rule
 	tools    []config.Tool // least specific first
+
+	markLifetime time.Duration
+	remembers    bool
 }
 
 // Overrides are settings from the command line.
@@ -30,6 +36,7 @@ type Overrides struct {
 // New compiles cfg. A condition that does not compile gives a *config.Error.
 func New(cfg *config.Config, o Overrides) (*Policy, error) {
 	p := &Policy{timeout: cmp.Or(o.Timeout, DefaultTimeout), advisory: cfg.Advisory, tools: slices.Clone(cfg.Tools)}
+	p.markLifetime = cmp.Or(cfg.MarkLifetime, defaultMarkLifetime)
 	slices.SortStableFunc(p.tools, func(a, b config.Tool) int {
 		return cmp.Compare(a.Pattern.Specificity(), b.Pattern.Specificity())
 	})
@@ -41,7 +48,7 @@ func New(cfg *config.Config, o Overrides) (*Policy, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.rules = append(p.rules, r)
+		p.rules, p.remembers = append(p.rules, r), p.remembers || r.remembers()
 	}
 	nameCounters(p.rules)
 	return p, nil

@@ -69,7 +69,7 @@ func TestRulesCombine(t *testing.T) {
 		"{mask_result: secrets, deny: second}",
 	)
 	want := Decision{
-		Timeout: 2 * time.Second, TimeoutRule: "decklog.yaml:3", Mask: redact.All, Deny: &Denial{"decklog.yaml:3", "first"},
+		Timeout: 2 * time.Second, TimeoutRule: "decklog.yaml:3", Mask: redact.All, Deny: &Denial{Rule: "decklog.yaml:3", Message: "first"},
 		Approval: &Approval{Rule: "decklog.yaml:2", Wait: 45 * time.Second, Expires: time.Hour, Auto: true},
 	}
 	same(t, p.Decide(Call{Arguments: []byte(`{"n":1}`)}), want)

@@ -11,6 +11,7 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -19,6 +20,9 @@ import (
 type reading struct {
 	meaning.Reading
 	redacted bool // what is unknown may be so because the log did not keep it
+
+	flows, maybeFlows call.Flow
+	flowsKnown        bool
 }
 
 // read examines the call when a condition first asks.
@@ -41,6 +45,26 @@ func (c *Call) read(past bool) *reading {
 		Tool: c.Tool, Effect: (c.Effects | c.Effect.Set()).Heaviest(), Declared: c.Declared,
 	})
 	return c.reading
+}
+
+// moves says whether the call has one of some flows.
+func (e *evaluation) moves(flows call.Flow) verdict {
+	c := &e.call
+	r := c.read(e.past != nil)
+	if !r.flowsKnown {
+		tool := meaning.Tool{Server: c.Server, Name: c.Tool, Effects: c.Effects | c.Effect.Set(), OpenWorld: c.OpenWorld}
+		r.flows, r.maybeFlows = meaning.Flows(tool, c.Arguments, &r.Reading)
+		r.flowsKnown = true
+	}
+	switch {
+	case r.flows&flows != 0:
+		return holds
+	case r.maybeFlows&flows == 0:
+		return fails
+	case r.redacted:
+		return undecided
+	}
+	return unevaluable
 }
 
 var markPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[[a-z]+(: [\w ]*)?\]`) })

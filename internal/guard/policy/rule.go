@@ -16,6 +16,7 @@ type rule struct {
 	name       string // its own, or else such as decklog.yaml:12
 	advisory   bool
 	when, auto *condition
+	sum        *sum
 	counter    string // the ID of its limit
 }
 
@@ -36,6 +37,9 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 	if err == nil && source.Approval != nil {
 		r.auto, err = compileCondition(cfg.Path, "auto", source.Approval.Auto)
 	}
+	if err == nil && source.Limit != nil {
+		r.sum, err = compileWith(cfg.Path, "sum", source.Limit.Sum, compileSum)
+	}
 	return r, err
 }
 
@@ -43,6 +47,8 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 func (p *Policy) IsName(name string) bool {
 	return name != "" && slices.ContainsFunc(p.rules, func(r rule) bool { return r.Name == name })
 }
+
+func (r *rule) remembers() bool { return len(r.After)+len(r.UnlessAfter) > 0 }
 
 // covers reports whether the rule is about this tool or method, whoever calls it and with
 // whatever arguments. A tool of unknown effect counts as destructive.
