@@ -387,7 +387,8 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 }
 
 func TestPresetsHoldForEveryClientsTools(t *testing.T) {
-	d := newDesk(t, "use: [project-only, secret-files, git-safe]\n")
+	d := newDesk(t, "use: [project-only, secret-files, git-safe]\nrules: [{when: '\"example.org\" in hosts', deny: Not there.}]\n")
+	d.call("gemini", "web_fetch", `{"prompt":"Sum up (https://example.org)"}`).refused("Not there.")
 	outside := filepath.Join(d.user, "notes")
 	d.call("claude-code", "NotebookEdit", fmt.Sprintf(`{"notebook_path":%q}`, outside)).refused("project-only")
 	d.call("codex", "apply_patch", `{"command":"*** Begin Patch\n*** Update File: a\n*** Move to: ../user/a\n*** End Patch"}`).refused("project-only")

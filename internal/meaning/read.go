@@ -143,6 +143,9 @@ func (r *reader) value(under Kind, key []byte, depth int) {
 		} else if kind != Other || r.examination != nil && under.mayHold(raw) {
 			r.keep(value{kind: kind, under: under, key: key, text: r.text(raw)})
 		}
+		if r.examination != nil && r.examination.Tool == "web_fetch" && string(key) == "prompt" {
+			r.addressesIn(r.text(raw))
+		}
 	case first != '{' && first != '[':
 		r.Literal()
 	case depth == maxDepth:
@@ -315,6 +318,15 @@ func (r *reader) unreadSQL() {
 func (r *reader) addTable(name string) {
 	if !slices.Contains(r.Tables, name) {
 		r.Tables = bounded(r, r.Tables, name)
+	}
+}
+
+// addressesIn finds the URLs in a sentence, which is how Gemini CLI is told what to fetch.
+func (r *reader) addressesIn(text string) {
+	for word := range strings.FieldsSeq(text) {
+		if i := strings.Index(strings.ToLower(word), "http"); i >= 0 && isURL([]byte(word[i:])) {
+			r.address(strings.TrimRight(word[i:], `)]>"'`))
+		}
 	}
 }
 
