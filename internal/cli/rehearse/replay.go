@@ -2,7 +2,9 @@ package rehearse
 
 import (
 	"cmp"
+	"os"
 	"slices"
+	"strings"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
@@ -151,8 +153,11 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	c := policy.Past{Nameless: nameless(row.Tool), Call: policy.Call{
 		Server: row.Server, Tool: row.Tool, Effect: r.tools.effect(row),
 		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID],
-		User: row.User, Arguments: row.Arguments.JSON(), Project: row.Project, Client: row.Client,
+		User: row.User, Arguments: row.Arguments.JSON(), Project: row.Project, Client: row.Client, Roams: row.Source == calllog.Hook,
 	}}
+	if home, _ := os.UserHomeDir(); home != "" && strings.HasPrefix(row.Project, home+string(os.PathSeparator)) {
+		c.Base.Home = home
+	}
 	if row.Method != "" {
 		c.Kind, c.Effect = policy.KindOf(row.Method), cmp.Or(r.rules.Method(row.Server, row.Method).Effect, call.Read)
 		c.Declared = c.Effect == call.Destructive

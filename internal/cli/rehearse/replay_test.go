@@ -87,6 +87,9 @@ func TestReplayOfAnotherConfiguration(t *testing.T) {
 	timedOut := func(r *calllog.Row) { r.Error = call.Timeout }
 	asks := func(r *calllog.Row) { r.ResultType = "input_required" }
 	after := func(id string) func(*calllog.Row) { return func(r *calllog.Row) { r.Continues = id } }
+	writes := func(second int, source calllog.Source, path string) *calllog.Row {
+		return madeCall(second, with(`{"path":"`+path+`"}`), func(r *calllog.Row) { r.Source, r.Project = source, "/p" })
+	}
 	waited := func(r *calllog.Row) { r.Duration += 5 * time.Second }
 	for name, c := range map[string]struct {
 		yaml string
@@ -113,6 +116,9 @@ func TestReplayOfAnotherConfiguration(t *testing.T) {
 		"rounds are charged once": {"rules: [limit: {calls: 1}]",
 			[]*calllog.Row{madeCall(0, asks), madeCall(1, after("0")), madeCall(2, asks), madeCall(3, after("2"), asks), madeCall(4, after("3"))},
 			"allowed allowed refused skipped skipped"},
+		"a hook's row does not say which folder .. started from": {"use: project-only",
+			[]*calllog.Row{writes(0, calllog.MCP, "../a"), writes(1, calllog.Hook, "../a"), writes(2, calllog.Hook, "/p/../a"), writes(3, calllog.Hook, "a/../b")},
+			"refused undecided refused allowed"},
 		"a longer timeout":       {"rules: [timeout: 2s]", []*calllog.Row{madeCall(0), madeCall(1, timedOut)}, "allowed untried"},
 		"a shorter timeout":      {"rules: [timeout: 900ms]", []*calllog.Row{madeCall(0), madeCall(1, timedOut)}, "timed_out timed_out"},
 		"too close to call":      {"rules: [timeout: 995ms]", []*calllog.Row{madeCall(0)}, "undecided"},

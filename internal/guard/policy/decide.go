@@ -21,7 +21,8 @@ type Call struct {
 	Declared           bool           // destructive by the configuration or an explicit hint
 	Arguments          []byte         // raw JSON; nil when absent
 	Project, Client    string
-	Base               meaning.Base // zero unless the server sees our files
+	Base               meaning.Base // its Dir is "" unless the server sees our files
+	Roams              bool         // of a past call: it may have started in any folder of the project
 	OpenWorld          bool         // by the tool's explicit hint
 	Memory             Memory       // nil knows nothing
 

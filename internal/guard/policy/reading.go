@@ -40,11 +40,25 @@ func (c *Call) read(past bool) *reading {
 		}
 		arguments = markPattern().ReplaceAllFunc(arguments, markAsUnknown)
 	}
-	c.reading.Reading = meaning.Examine(arguments, meaning.Setting{
+	setting := meaning.Setting{
 		Base: c.Base, Local: c.Base.Dir != "", Project: c.Project,
 		Tool: c.Tool, Effect: (c.Effects | c.Effect.Set()).Heaviest(), Declared: c.Declared,
-	})
+	}
+	c.reading.Reading = meaning.Examine(arguments, setting)
+	if c.Roams && c.Project != "" && bytes.Contains(arguments, []byte("..")) {
+		setting.Dir, setting.Local = c.Project+strings.Repeat("/…", 8), false
+		c.reading.forgetClimbing(meaning.Examine(arguments, setting).Accesses)
+	}
 	return c.reading
+}
+
+// forgetClimbing makes unknown each path that leaves the project from its top, but not from deep inside it.
+func (r *reading) forgetClimbing(fromInside []meaning.Access) {
+	for i := range r.Accesses {
+		if len(fromInside) != len(r.Accesses) || fromInside[i].InProject != r.Accesses[i].InProject {
+			r.Accesses[i].Path, r.redacted = meaning.Unknown, true
+		}
+	}
 }
 
 // moves says whether the call has one of some flows.
