@@ -105,6 +105,7 @@ func TestTimeoutReachesAResumedStream(t *testing.T) {
 	server.next().stream(primer).end()
 	p.expect(http.StatusOK)
 	same(t, server.next().Method, wire.MethodCancelled)
+	r.awaitRows(1) // the server is told before the call is ended
 	p = c.resume()
 	server.next().stream("data: {\"jsonrpc\":\"2.0\",\"method\":\"notifications/progress\",\"params\":{\"progressToken\":7}}\n\ndata: " + result(1, "belated") + "\n\n").end()
 	got := p.expect(http.StatusOK, "timeout")
