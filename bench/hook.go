@@ -18,30 +18,30 @@ func measureHook() {
 	const rows, events = 1_000_000, 101
 	h := newHome("")
 	h.fill(rows)
-	timed := func(input string, args ...string) (wall, cpu time.Duration) {
-		cmd := h.command(args...)
+	timed := func(input string) (wall, cpu time.Duration) {
+		cmd := h.command("hook", "claude-code")
 		cmd.Stdin = strings.NewReader(input)
 		start := time.Now()
-		if said := must(cmd.Output()); input != "" && len(said) > 0 {
+		if said := must(cmd.Output()); len(said) > 0 {
 			check(fmt.Errorf("the hook said %s", said))
 		}
 		return time.Since(start), cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 	}
 	var names []string
 	walls, cpus := map[string][]time.Duration{}, map[string][]time.Duration{}
-	note := func(name, input string, args ...string) {
+	note := func(name, input string) {
 		if walls[name] == nil {
 			names = append(names, name)
 		}
-		wall, cpu := timed(input, args...)
+		wall, cpu := timed(input)
 		walls[name], cpus[name] = append(walls[name], wall), append(cpus[name], cpu)
 	}
 	for i := range events {
-		note("--version", "", "--version")
+		note("starting alone", `{"hook_event_name":"Ignored"}`)
 		for _, c := range [][2]string{{"a read", "git status | head"}, {"a change", "make build && rm -r tmp/old"}} {
 			for _, phase := range [][2]string{{"before ", "PreToolUse"}, {"after ", "PostToolUse"}} {
 				note(phase[0]+c[0], fmt.Sprintf(`{"session_id":"s","cwd":%q,"hook_event_name":%q,"tool_name":"Bash","tool_input":{"command":%q},"tool_use_id":"%s %d"}`,
-					scratch, phase[1], c[1], c[0], i), "hook", "claude-code")
+					scratch, phase[1], c[1], c[0], i))
 			}
 		}
 	}
