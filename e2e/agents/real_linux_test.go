@@ -107,7 +107,7 @@ func TestRealAgents(t *testing.T) {
 			unwrapped, bare := a.callOn("bare")
 			steps = append(steps, step{Tool: a.edit.Tool, Arguments: fmt.Sprintf(a.edit.Arguments, in("new.txt"))}, throughWrapper, unwrapped)
 			cmd := isolated(t, steps, filepath.Join(d.user, "heard"), append([]string{program}, strings.Fields(a.arguments)...)...)
-			cmd.Dir, cmd.Env = d.project, append(a.env, "HOME="+d.user, "PATH="+os.Getenv("PATH"))
+			cmd.Dir, cmd.Env = d.project, append([]string{"HOME=" + d.user, "PATH=" + os.Getenv("PATH")}, a.env...)
 			d.approveAll()
 			defer time.AfterFunc(3*rig.Patience, func() { _ = cmd.Cancel() }).Stop()
 			out, err := cmd.CombinedOutput()

@@ -143,7 +143,7 @@ func (r *reader) value(under Kind, key []byte, depth int) {
 		} else if kind != Other || r.examination != nil && under.mayHold(raw) {
 			r.keep(value{kind: kind, under: under, key: key, text: r.text(raw)})
 		}
-		if r.examination != nil && r.examination.Tool == "web_fetch" && string(key) == "prompt" {
+		if r.examination != nil && r.Tool == "web_fetch" && string(key) == "prompt" {
 			r.addressesIn(r.text(raw))
 		}
 	case first != '{' && first != '[':
