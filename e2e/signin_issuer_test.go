@@ -69,6 +69,7 @@ func newSignInSite(t *testing.T, lifetime int) *signInSite {
 	get := func(*http.Request) *mcp.Server { return tools }
 	server.Handle("/.well-known/oauth-protected-resource", document(fmt.Sprintf(`{"resource":"%s/","authorization_servers":[%q],"scopes_supported":["read"]}`, s.server, s.issuer)))
 	server.Handle("/mcp", s.protect(mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true})))
+	s.addVariants(server)
 	server.Handle("/sse", s.protect(mcp.NewSSEHandler(get, nil)))
 	return s
 }

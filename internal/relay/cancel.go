@@ -111,8 +111,8 @@ func (m *message) fail(cause error) {
 		d = answered(status, flight.Fail(cause))
 	case errors.Is(cause, context.Canceled):
 		d = ours(http.StatusOK, wire.Frame{})
-	case !x.isHTTP() && !x.modern:
-		if result := untilSignIn(m.Frame, cause); result != nil {
+	case !x.isHTTP():
+		if result := m.untilSignIn(cause); result != nil {
 			d = ours(http.StatusOK, wire.Result(m.ID, result))
 		}
 	}

@@ -151,7 +151,7 @@ func (m *message) finish(in upstream.Incoming) Delivery {
 	case m.Method == wire.MethodListen && x.session.relay.Sharing == Multiplexed && subscriptionID(d.Result) != nil:
 		d.Frame = d.With("result", wire.SetMeta(d.Result, wire.MetaSubscription, m.ID))
 	}
-	d.Frame = x.viewer().overhear(m.Method, d.Frame)
+	d.Frame = x.viewer().overhear(m.Method, m.keepPromise(d.Frame))
 	return d
 }
 

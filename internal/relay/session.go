@@ -54,6 +54,8 @@ type Session struct {
 	ourLogging *atomic.Bool
 	// rejection is the server's JSON-RPC error, while it answers our own requests with status 400.
 	rejection atomic.Pointer[[]byte]
+	// promisedLists says that we answered initialize in the server's place.
+	promisedLists atomic.Bool
 
 	// The relay's lock guards the rest.
 	open      map[string][]*message // by the client's id, oldest first

@@ -9,7 +9,6 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/decklog/decklog/internal/guard"
-	"github.com/decklog/decklog/internal/wire"
 )
 
 // maxRenewals bounds the tokens that one request tries after its first.
@@ -79,6 +78,9 @@ func (c *remoteConn) do(ctx context.Context, q request) (*http.Response, error) 
 		if token != c.lastToken() {
 			c.token.Store(token)
 		}
+		if token == "" && !c.PassThrough {
+			c.before.Store(noToken)
+		}
 		response, failure := c.Remote.do(ctx, c.jar, q.with(token))
 		denial, denied := errors.AsType[*Denial](failure)
 		if !denied {
@@ -106,24 +108,4 @@ func (q request) with(token string) request {
 		q.header["Authorization"] = []string{"Bearer " + token}
 	}
 	return q
-}
-
-// awaitSignIn has a stdio client ask again for the tools that it was denied, once a person has signed in.
-func (c *remoteConn) awaitSignIn(m *Message, err error) {
-	denial, denied := errors.AsType[*Denial](err)
-	if !denied || !denial.OAuth || c.Tokens == nil || c.PassThrough || m.Modern || m.Method != wire.MethodInitialize && m.Method != wire.MethodList {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.life.Err() != nil || c.awaiting.Swap(true) {
-		return
-	}
-	c.streams.Go(func() {
-		if c.Tokens.Await(c.life, denial.Token) {
-			c.awaiting.Store(false)
-			_, _ = c.current(c.life, true) // if that fails, the client's next request tries again
-			c.to.Receive(toolsChanged())
-		}
-	})
 }

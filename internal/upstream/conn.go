@@ -61,6 +61,7 @@ type Message struct {
 	writing   sync.WaitGroup
 	written   atomic.Bool
 	cancelled atomic.Bool
+	hangUp    context.CancelFunc // of a legacy request that went as a modern one; set before it is written
 }
 
 func (m *Message) start(work func()) {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -32,7 +33,10 @@ func (c *remoteConn) startOver(initialize *Message) *session {
 // handshake sends an initialize, over the older transport if the server turns down the newer.
 func (c *remoteConn) handshake(ctx context.Context, m *Message, s *session) error {
 	watched := &Message{Frame: m.Frame, Header: m.Header, Modern: m.Modern, Response: watcher{m.Response, func(answer wire.Frame) {
-		c.update(s, func() { s.revision, s.lost = wire.AgreedRevision(answer.Result), answer.Error != nil })
+		c.update(s, func() {
+			s.revision, s.lost = wire.AgreedRevision(answer.Result), answer.Error != nil
+			s.capabilities, s.anonymous = bytes.Clone(wire.Get(answer.Result, "capabilities")), c.lastToken() == ""
+		})
 	}}}
 	err := c.post(ctx, watched, s)
 	if mayBeOlder(err) {
@@ -123,13 +127,18 @@ func (c *remoteConn) renew(ctx context.Context, old *session) (*session, error) 
 		c.to.End(errBroken) // its stream would have brought the answers
 	}
 	c.mu.Lock()
-	initialize, setLevel, revision := c.initialize, c.setLevel, old.revision
+	initialize, setLevel, revision, denied := c.initialize, c.setLevel, old.revision, old.denied
 	c.mu.Unlock()
 	s := &session{lost: true}
 	m, answer := c.own(wire.MethodInitialize, initialize)
 	err := c.handshake(ctx, m, s)
 	if state := c.snapshot(s); err == nil && (state.lost || revision != "" && state.revision != revision) {
 		err = errNotRenewed
+	}
+	if _, rejected := errors.AsType[*Rejection](err); denied && (rejected || errors.Is(err, errNotRenewed)) {
+		if bridged := c.bridge(ctx, initialize); bridged != nil {
+			return bridged, nil
+		}
 	}
 	if err == nil {
 		err = c.transmit(ctx, &Message{Frame: wire.Notification(wire.MethodInitialized, []byte("{}")), Response: &ownResponse{to: c.to}}, s)
@@ -147,13 +156,9 @@ func (c *remoteConn) renew(ctx context.Context, old *session) (*session, error) 
 	c.log.Info("the server had no session for this client, so a new one was opened")
 	c.listen(s)
 	if string(wire.Get(answer.Result, "capabilities", "tools", "listChanged")) == "true" {
-		c.to.Receive(toolsChanged()) // the server may be a new version
+		c.to.Receive(Incoming{Frame: wire.Notification(wire.MethodListChanged, []byte("{}"))}) // the server may be a new version
 	}
 	return s, nil
-}
-
-func toolsChanged() Incoming {
-	return Incoming{Frame: wire.Notification(wire.MethodListChanged, []byte("{}"))}
 }
 
 // unsent is the error of a request that waited for a handshake which failed.

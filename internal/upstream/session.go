@@ -56,6 +56,8 @@ type remoteConn struct {
 	renewing *semaphore.Weighted // held while a session is opened again
 	token    atomic.Value        // the last that was sent, a string
 	awaiting atomic.Bool         // a sign-in
+	// before is the token of a client that has been served as if nobody had signed in, and otherwise nil.
+	before atomic.Pointer[string]
 
 	mu      sync.Mutex // guards the rest, and the fields of sessions
 	session *session
@@ -63,6 +65,8 @@ type remoteConn struct {
 	step    chan struct{} // closed when the last step of the handshake is over
 
 	initialize, setLevel []byte // the client's params
+
+	subscriptions map[*Message]struct{} // a modern stdio client's
 }
 
 // session is one legacy session at the server. A stateless server gives it no id.
@@ -72,11 +76,17 @@ type session struct {
 	lost     bool
 	events   *eventSource       // if the server speaks the older HTTP+SSE
 	hangUp   context.CancelFunc // on the server's own stream, if that is open
+
+	capabilities []byte // the server's
+	anonymous    bool   // it was opened with no token
+	denied       bool   // it was never opened, for want of a sign-in
+	meta         []byte // set if it only stands for a session, at a modern server
 }
 
 // Dial returns a Conn. It finds out at each initialize which transport the server speaks.
 func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
 	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), renewing: semaphore.NewWeighted(1), notices: semaphore.NewWeighted(maxNotices)}
+	c.subscriptions = map[*Message]struct{}{}
 	c.life, c.stop = context.WithCancel(context.Background())
 	if !o.Sessionless {
 		c.jar, _ = cookiejar.New(nil) // it never fails
@@ -157,9 +167,14 @@ func (c *remoteConn) deliver(m *Message) error {
 		ctx, cancel = context.WithTimeout(ctx, stepWait)
 		defer cancel()
 	}
+	if m.awaitsAnswer() && m.Method != wire.MethodInitialize {
+		c.catchUp(ctx)
+	}
 	switch {
 	case m.Method == wire.MethodInitialize && m.IsRequest() && !c.Sessionless && (!c.PassThrough || c.SessionID() == ""):
 		return c.handshake(ctx, m, c.startOver(m))
+	case m.Modern && m.Method == wire.MethodListen && !c.PassThrough:
+		return c.subscribe(ctx, m)
 	case m.Modern:
 		return c.post(ctx, m, new(session))
 	}
@@ -183,8 +198,11 @@ func (c *remoteConn) deliver(m *Message) error {
 
 // transmit sends a message by the session's transport.
 func (c *remoteConn) transmit(ctx context.Context, m *Message, s *session) error {
-	if events := c.snapshot(s).events; events != nil {
-		return events.post(ctx, m)
+	switch state := c.snapshot(s); {
+	case state.events != nil:
+		return state.events.post(ctx, m)
+	case state.meta != nil:
+		return c.postAsModern(ctx, m, state.meta)
 	}
 	return c.post(ctx, m, s)
 }
@@ -193,7 +211,7 @@ func (c *remoteConn) transmit(ctx context.Context, m *Message, s *session) error
 func (c *remoteConn) note(m *Message, s *session, err error) {
 	switch {
 	case err != nil && !errors.Is(err, ErrAccepted):
-	case m.Method == wire.MethodInitialized:
+	case m.Method == wire.MethodInitialized && c.snapshot(s).meta == nil:
 		c.listen(s)
 	case m.Method == wire.MethodSetLevel && wire.RequestedLevel(m.Frame) != 0:
 		c.mu.Lock()

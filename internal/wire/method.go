@@ -33,6 +33,7 @@ const (
 	MethodSample     = "sampling/createMessage"
 
 	MethodInitialized     = "notifications/initialized"
+	MethodAcknowledged    = "notifications/subscriptions/acknowledged"
 	MethodLog             = "notifications/message"
 	MethodCancelled       = "notifications/cancelled"
 	MethodProgress        = "notifications/progress"

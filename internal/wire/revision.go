@@ -118,8 +118,15 @@ func (f Frame) HTTPStatus(modern bool) int {
 
 // Discover returns a request that asks a server whether it is modern.
 func Discover(id ID) Frame {
-	return Request(id, MethodDiscover, fmt.Appendf(nil, `{"_meta":{%q:%q,%q:{},%q:{"name":"decklog","version":"1"}}}`,
-		metaVersion, Revisions[0], metaCapabilities, metaClientInfo))
+	return Request(id, MethodDiscover, Set(nil, "_meta", ModernMeta(nil)))
+}
+
+// ModernMeta returns the _meta of a modern client with no capabilities. With no clientInfo, it is decklog.
+func ModernMeta(clientInfo []byte) []byte {
+	if clientInfo == nil {
+		clientInfo = []byte(`{"name":"decklog","version":"1"}`)
+	}
+	return fmt.Appendf(nil, `{%q:%q,%q:{},%q:%s}`, metaVersion, Revisions[0], metaCapabilities, metaClientInfo, clientInfo)
 }
 
 // ShowsModern reports whether only a modern server would answer so.

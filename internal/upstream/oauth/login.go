@@ -90,13 +90,11 @@ func (g *Grants) Login(ctx context.Context, a Account, o LoginOptions, person Pe
 	if err := g.store.PutGrant(ctx, g.seal(a, next)); err != nil {
 		return err
 	}
-	if old != nil {
-		outwaitCopies(ctx)
-	}
+	outwaitCopies(ctx)
 	return nil
 }
 
-// outwaitCopies returns when running processes no longer use a grant that was just replaced.
+// outwaitCopies returns when running processes no longer go by what they read before a change.
 func outwaitCopies(ctx context.Context) { wait.For(ctx, freshFor+10*time.Millisecond) }
 
 // continuing keeps the choices of an earlier sign-in at the same issuer. A client that was

@@ -19,15 +19,16 @@ import (
 )
 
 const (
-	// A process that has a grant reads it again before using one that is this old,
-	// so that a sign-out reaches it. If the store is slow, it goes on with what it has.
+	// A process reads the store again before it acts on a reading that is this old, so that
+	// a sign-in or a sign-out reaches it. If the store is slow, it goes on with what it has.
 	freshFor, readWait, outagePause = 500 * time.Millisecond, 500 * time.Millisecond, 10 * time.Second
+	// unsignedWait is readWait with no grant, as for most servers. One that needs it will refuse the call, which reads again.
+	unsignedWait = 100 * time.Millisecond
 	// failurePause keeps a crowd of calls from an issuer that has just failed.
 	failurePause = time.Second
 )
 
-// Source is the upstream.Tokens of an account that a person signs in to. While
-// there is no grant it reads the store once, and again only when the server refuses.
+// Source is the upstream.Tokens of an account that a person signs in to.
 type Source struct {
 	grants  *Grants
 	account Account
@@ -59,9 +60,12 @@ func (g *Grants) Source(a Account, command Command) *Source {
 
 // Token implements upstream.Tokens.
 func (s *Source) Token(ctx context.Context) (string, error) {
-	until := s.freshUntil.Load()
-	if until == nil || s.held.Load() != nil && time.Now().After(*until) {
-		s.glance(ctx)
+	switch until := s.freshUntil.Load(); {
+	case until != nil && time.Now().Before(*until):
+	case until != nil && s.held.Load() == nil:
+		s.glance(ctx, unsignedWait)
+	default:
+		s.glance(ctx, readWait)
 	}
 	t := s.tokens()
 	switch {
@@ -127,7 +131,7 @@ func (s *Source) advise(ctx context.Context, d *upstream.Denial) {
 // Await implements upstream.Tokens.
 func (s *Source) Await(ctx context.Context, refused string) bool {
 	for wait.For(ctx, time.Second) {
-		s.glance(ctx)
+		s.glance(ctx, readWait)
 		if token := s.tokens().Access; token != "" && token != refused {
 			return true
 		}
@@ -143,8 +147,8 @@ func (s *Source) tokens() tokens {
 }
 
 // glance is reload for callers who can do without.
-func (s *Source) glance(ctx context.Context) {
-	_ = await(ctx, readWait, s.flights.DoChan("", func() (any, error) {
+func (s *Source) glance(ctx context.Context, patience time.Duration) {
+	_ = await(ctx, patience, s.flights.DoChan("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(s.grants.life, readWait)
 		defer cancel()
 		if s.grants.work(func() error { return s.reload(ctx) }) != nil {
