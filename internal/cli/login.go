@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -172,13 +171,9 @@ func (a *app) tokens(grants *oauth.Grants, address *url.URL) upstream.Tokens {
 	return grants.Source(oauth.Account{Server: oauth.Server{URL: address}, Workspace: a.workspace}, func(flags string, certain bool) string {
 		// A sign-in does not depend on the query. A path may hold a key, above all at a server that is not known to use OAuth.
 		bare := &url.URL{Scheme: address.Scheme, Host: address.Host, Path: address.Path, RawPath: address.RawPath}
-		words := wire.Secrets(bare, nil)
-		if redact.Text(bare.String()) != bare.String() || !certain && len(words) > 0 || slices.ContainsFunc(words, looksOpaque) {
+		if redact.PathMayHoldKey(bare.Path) || !certain && len(wire.Secrets(bare, nil)) > 0 {
 			return fmt.Sprintf("run %s, with the URL of this server at %s", a.hint("login URL"+flags), address.Host)
 		}
 		return "run " + a.hint("login "+home.Quote(bare.String())+flags)
 	})
 }
-
-// looksOpaque reports whether a part of a path could be a key.
-func looksOpaque(word string) bool { return len(word) >= 16 && strings.ContainsAny(word, "0123456789") }
