@@ -77,7 +77,8 @@ func (j *clientEdit) offerSignIn(ctx context.Context, grants *oauth.Grants, r in
 		account := oauth.Account{Server: oauth.Server{URL: address, Header: r.Header}, Workspace: j.workspace}
 		aside := *j.app // stdout is the plan's, and may be JSON
 		aside.stdout = j.stderr
-		err = grants.Login(ctx, account, oauth.LoginOptions{}, person{app: &aside})
+		options := oauth.LoginOptions{ClientID: r.SignIn.ClientID, ClientSecret: r.SignIn.ClientSecret, RedirectURL: r.SignIn.RedirectURL, Scopes: r.SignIn.Scopes}
+		err = grants.Login(ctx, account, options, person{app: &aside})
 	}
 	if err != nil {
 		j.complain(err)

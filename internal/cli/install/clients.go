@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/decklog/decklog/internal/door/hook"
 )
 
 // File is a configuration file of a client.
@@ -43,26 +45,23 @@ func UserFiles(hooks bool) ([]File, error) {
 	if err != nil {
 		return nil, err
 	}
-	var (
-		xdg     = cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")) // on every system
-		claude  = cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude"))
-		codex   = cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex"))
-		gemini  = filepath.Join(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home), ".gemini")
-		copilot = cmp.Or(os.Getenv("COPILOT_HOME"), filepath.Join(home, ".copilot"))
-		cursor  = filepath.Join(home, ".cursor")
-	)
+	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")) // on every system
+	hookFile, folder := map[string]string{}, map[string]string{}
+	for _, c := range hook.Clients() {
+		hookFile[c.Name], folder[c.Name] = c.UserFile(), filepath.Dir(c.UserFile())
+	}
 	files := existing([]place{
 		{"Claude Desktop", settings, "Claude/claude_desktop_config.json"},
 		{"Claude Desktop", os.Getenv("LOCALAPPDATA"), "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json"},
 		{"Claude Code", cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), home), ".claude.json"},
-		{"Cursor", cursor, "mcp.json"},
+		{"Cursor", folder["cursor"], "mcp.json"},
 		{"VS Code", settings, "Code/User/mcp.json"},
 		{"VS Code", settings, "Code/User/profiles/*/mcp.json"},
 		{"VS Code Insiders", settings, "Code - Insiders/User/mcp.json"},
 		{"VS Code Insiders", settings, "Code - Insiders/User/profiles/*/mcp.json"},
-		{"Gemini CLI", gemini, "settings.json"},
-		{"Codex CLI", codex, "config.toml"},
-		{"Copilot CLI", copilot, "mcp-config.json"},
+		{"Gemini CLI", folder["gemini"], "settings.json"},
+		{"Codex CLI", folder["codex"], "config.toml"},
+		{"Copilot CLI", folder["copilot"], "mcp-config.json"},
 		{"Windsurf", home, ".codeium/windsurf/mcp_config.json"},
 		{"Zed", xdg, "zed/settings.json"},
 		{"Zed", os.Getenv("APPDATA"), "Zed/settings.json"},
@@ -72,15 +71,15 @@ func UserFiles(hooks bool) ([]File, error) {
 	if !hooks {
 		return files, nil
 	}
-	for _, agent := range []struct{ client, hook, program, dir, name string }{
-		{"Claude Code", "claude-code", "claude", claude, "settings.json"},
-		{"Cursor", "cursor", "cursor-agent", cursor, "hooks.json"},
-		{"Gemini CLI", "gemini", "gemini", gemini, "settings.json"},
-		{"Codex CLI", "codex", "codex", codex, "hooks.json"},
-		{"Copilot CLI", "copilot", "copilot", copilot, "hooks/decklog.json"},
+	for _, agent := range []struct{ client, hook, program, inside string }{
+		{"Claude Code", "claude-code", "claude", ""},
+		{"Cursor", "cursor", "cursor-agent", ""},
+		{"Gemini CLI", "gemini", "gemini", ""},
+		{"Codex CLI", "codex", "codex", ""},
+		{"Copilot CLI", "copilot", "copilot", "decklog.json"},
 	} {
-		f := File{Client: agent.client, Path: filepath.Join(agent.dir, agent.name), Hook: agent.hook, HooksOnly: true}
-		_, noFolder := os.Stat(agent.dir)
+		f := File{Client: agent.client, Path: filepath.Join(hookFile[agent.hook], agent.inside), Hook: agent.hook, HooksOnly: true}
+		_, noFolder := os.Stat(folder[agent.hook])
 		_, noProgram := exec.LookPath(agent.program)
 		if i := f.index(files); i >= 0 {
 			files[i].Hook = f.Hook

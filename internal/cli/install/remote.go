@@ -30,16 +30,19 @@ const (
 )
 
 var (
-	urlKeys    = []string{"httpUrl", "url", "serverUrl"} // the first that an entry has counts
-	signInKeys = []string{"oauth", "auth", "scopes", "oauth_resource"}
-	stdioKeys  = []string{"args", "env", "environment", "envFile", "cwd", variablesKey}
+	urlKeys       = []string{"httpUrl", "url", "serverUrl"} // the first that an entry has counts
+	signInKeys    = []string{"oauth", "auth", "scopes", "oauth_resource"}
+	oauthSwitches = []string{"false", "{}"}
+	stdioKeys     = []string{"args", "env", "environment", "envFile", "cwd", variablesKey}
 
 	plainName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w-]+$`) })
 	// A user, a query, a placeholder, or a part of the path as long as a token.
 	privateURL = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[@?#${]|//[^/]*/.*[^/]{20}`) })
 )
 
-func isPrivate(url string) bool { return privateURL().MatchString(url) || redact.Text(url) != url }
+func isPrivate(url string) bool {
+	return privateURL().MatchString(url) || redact.Text(url) != url || redact.PathMayHoldKey(url[len(origin().FindString(url)):])
+}
 
 // address is a remote entry's URL, or nil.
 func (e entry) address() (n *node) {
@@ -85,6 +88,17 @@ func (e entry) keptEnv() *node {
 	return env
 }
 
+// oauthSwitch is opencode's "oauth" where it holds no settings. opencode refuses the key in a
+// local entry under any name, so it is dropped, and --was has its value and its place.
+func (e entry) oauthSwitch() *node {
+	n, i := e.get("oauth"), slices.Index(e.children, e.get("oauth"))
+	if !e.oneList || i < 1 || !slices.Contains(oauthSwitches, e.written(n)) ||
+		e.addKey(e.children[i-1], n.key, e.written(n)).text != string(e.source[e.children[i-1].end:n.end]) {
+		return nil
+	}
+	return n
+}
+
 // parks reports whether a key must be set aside, since a stdio server would take it up or refuse it.
 func (e entry) parks(n *node) bool {
 	return n != e.address() && n != e.keptEnv() && slices.Contains(slices.Concat(urlKeys, stdioKeys, []string{headerVariablesKey, helperKey}), n.key) ||
@@ -103,7 +117,7 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 	address, headers, r := e.address(), e.get(e.headersKey()), respelling{entry: e}
 	for _, n := range e.children {
 		r.failed = r.failed || strings.HasPrefix(n.key, parkedPrefix)
-		if e.parks(n) {
+		if e.parks(n) && n != e.oauthSwitch() {
 			r.rename(n, parkedPrefix+n.key)
 		}
 	}
@@ -125,6 +139,9 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 	}
 	if env := e.keptEnv(); env != nil {
 		was = append(was, env.key)
+	}
+	if n := e.oauthSwitch(); n != nil {
+		was = append(was, fmt.Sprintf("oauth=%s@%d", strings.Trim(e.written(n), "{}"), slices.Index(e.children, n)))
 	}
 	head := slices.Concat([]string{"run", "--name", e.key}, w.flags(e.keptEnv()))
 	shown := redact.Command(append([]string{w.Binary}, head...)) + " --url " + shownURL(address.text)
@@ -161,6 +178,9 @@ func (w Wrapper) asStdio(e entry) (step, bool) {
 		r.add(e.addKey(address, variablesKey, list(passed)))
 	}
 	r.addToEnv(added)
+	if n := e.oauthSwitch(); n != nil {
+		r.add(e.drop(e.node, n)...)
+	}
 	argv := slices.Concat([]string{w.Binary}, head, target, headerFlags)
 	return step{outcome: Wrapped, argv: argv, edits: r.edits, before: shownURL(address.text), after: shown}, !r.failed
 }

@@ -69,6 +69,23 @@ func TestRoundTripOfRemoteEntries(t *testing.T) {
 				`"--url-env", "MCP_SERVER_URL"], "environment": {"MCP_SERVER_URL": "https://a.example/mcp?k=1"}, "enabled": true}}}`,
 		},
 		{
+			"opencode with a key.json",
+			`{"mcp": {"a": {"type": "remote", "url": "https://a.example/mcp", "oauth": false, "headers": {"Api-Key": "k"}}}}`,
+			`{"mcp": {"a": {"type": "local", "command": ["/bin/decklog", ` + was("url,remote,oauth=false@2")[1:] +
+				`"--url", "https://a.example/mcp", "--header-env", "Api-Key=URL_HEADER_API_KEY"], "environment": {"URL_HEADER_API_KEY": "k"}}}}`,
+		},
+		{
+			"opencode with a sign-in.json",
+			"{\"mcp\": {\"a\": {\n  \"type\": \"remote\",\n  \"url\": \"https://a.example/mcp?k=1\",\n  \"oauth\": {}\n}}}",
+			"{\"mcp\": {\"a\": {\n  \"type\": \"local\",\n  \"command\": [\"/bin/decklog\", " + was("url,remote,oauth=@2")[1:] +
+				"\"--url-env\", \"MCP_SERVER_URL\"],\n  \"environment\": {\"MCP_SERVER_URL\": \"https://a.example/mcp?k=1\"}\n}}}",
+		},
+		{
+			"short key in the path.json",
+			`{"mcpServers": {"a": {"url": "https://a.example/s/ab12cd34ef56gh78/mcp"}}}`,
+			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("url") + `"--url-env", "MCP_SERVER_URL"], "env": {"MCP_SERVER_URL": "https://a.example/s/ab12cd34ef56gh78/mcp"}}}}`,
+		},
+		{
 			"own env.json",
 			`{"mcpServers": {"a": {"httpUrl": "https://a.example/mcp?k=1", "env": {"A": "b"}, "oauth": {}}}}`,
 			`{"mcpServers": {"a": {"command": "/bin/decklog", "args": ` + was("httpUrl,env") +
@@ -109,9 +126,10 @@ func TestWhatIsTried(t *testing.T) {
 	t.Setenv("TEAM", "blue")
 	for entry, want := range map[string]string{
 		`"url": "https://a.example/${TEAM}/${UNSET_HERE:-mcp}", "headers": {"X-Team": "$TEAM {env:TEAM} ${env:TEAM}"}`: "https://a.example/blue/mcpmap[X-Team:[blue blue blue]]",
-		`"url": "https://a.example/mcp?api_key=k"`:                          "https://a.example/mcp?api_key=kmap[]",
-		`"url": "https://a.example/mcp?api_key=${input:k}"`:                 "",
-		`"url": "https://a.example/mcp", "headers": {"PRIVATE-TOKEN": "k"}`: "",
+		`"url": "https://a.example/mcp", "headers": {"Authorization": ""}`:                                             "https://a.example/mcpmap[Authorization:[]]",
+		`"url": "https://a.example/mcp?api_key=k"`:                                                                     "https://a.example/mcp?api_key=kmap[]",
+		`"url": "https://a.example/mcp?api_key=${input:k}"`:                                                            "",
+		`"url": "https://a.example/mcp", "headers": {"PRIVATE-TOKEN": "k"}`:                                            "",
 	} {
 		p, err := planFor(t, inBin.Install, "mcp.json", `{"servers": {"a": {`+entry+`}}}`)
 		got := ""
@@ -120,6 +138,32 @@ func TestWhatIsTried(t *testing.T) {
 		}
 		if err != nil || got != want || p.Changes[0].Outcome != Wrapped {
 			t.Errorf("%s: tries %q, with %+v, %v", entry, got, p.Changes, err)
+		}
+	}
+}
+
+func TestSignInUsesTheEntrysOwnClient(t *testing.T) {
+	t.Setenv("SECRET", "hush")
+	for settings, want := range map[string]struct {
+		SignIn
+		fix string
+	}{
+		`"oauth": {"clientId": "a", "callbackPort": 8080, "scopes": "b c"}`: {
+			SignIn{"a", "", "http://localhost:8080/callback", []string{"b", "c"}}, " --client-id a --redirect-url http://localhost:8080/callback --scope ",
+		},
+		`"oauth": {"clientId": "a", "redirectUri": "http://localhost:7777/back"}`:            {SignIn{"a", "", "http://localhost:7777/back", nil}, "7777/back"},
+		`"auth": {"CLIENT_ID": "a", "CLIENT_SECRET": "${env:SECRET}", "scopes": ["b", "c"]}`: {SignIn{"a", "hush", "", []string{"b", "c"}}, "without --yes"},
+	} {
+		text := `{"servers": {"a": {"url": "https://a.example/mcp", ` + settings + `}}}`
+		p, err := planFor(t, inBin.Install, "mcp.json", text)
+		if err != nil || len(p.Untried) != 1 || !reflect.DeepEqual(p.Untried[0].SignIn, want.SignIn) {
+			t.Fatalf("%s: tries %+v, %v", settings, p.Untried, err)
+		}
+		denied := inBin
+		denied.Tried = map[string]Trial{p.Untried[0].Key(): {Failure: "denied", SignIn: true}}
+		p, err = planFor(t, denied.Install, "mcp.json", text)
+		if said := p.Changes[0].Reason + p.Changes[0].Fix; err != nil || !strings.Contains(said, want.fix) || strings.Contains(said, "hush") {
+			t.Errorf("%s: says %q, %v", settings, said, err)
 		}
 	}
 }
@@ -150,7 +194,7 @@ func TestUninstallAfterTheClientRewroteItsFile(t *testing.T) {
 }
 
 func TestNoKeyIsParkedForAStrictClient(t *testing.T) {
-	p, err := planFor(t, inBin.Install, "opencode.json", `{"mcp": {"a": {"type": "remote", "url": "https://a.example/mcp", "oauth": false}}}`)
+	p, err := planFor(t, inBin.Install, "opencode.json", `{"mcp": {"a": {"type": "remote", "url": "https://a.example/mcp", "oauth": {"clientId": "a"}}}}`)
 	if err != nil || p.New != p.Old || !strings.Contains(p.Changes[0].Reason, `"oauth"`) {
 		t.Errorf("got %+v, %v", p.Changes, err)
 	}

@@ -3,6 +3,7 @@ package install
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/decklog/decklog/internal/record/redact"
@@ -23,8 +24,11 @@ func (e entry) unwrapRemote(at int) step {
 	}
 	urlKey, headers := r.envToHeaders()
 	kind, keepHeaders, keepEnv := "http", len(headers) > 0, false
+	var oauthSwitch string
 	for _, word := range was {
 		switch {
+		case strings.HasPrefix(word, "oauth="):
+			oauthSwitch = strings.TrimPrefix(word, "oauth=")
 		case slices.Contains(urlKeys, word):
 			urlKey = word
 		case word == e.headersKey():
@@ -66,6 +70,11 @@ func (e entry) unwrapRemote(at int) step {
 	}
 	r.rename(e.get("command"), urlKey)
 	r.add(replace(e.get("command"), e.written(address)))
+	if value, place, found := strings.Cut(oauthSwitch, "@"); found {
+		kept := slices.DeleteFunc(slices.Clone(e.children), func(n *node) bool { return slices.Contains(gone, n) })
+		i, _ := strconv.Atoi(place) // any place will do in an entry that was edited
+		r.add(e.addKey(kept[min(max(i, 1), len(kept))-1], "oauth", cmp.Or(value, "{}")))
+	}
 	r.add(e.drop(e.node, gone...)...)
 	shown := shownURL(address.text)
 	return step{outcome: Unwrapped, edits: r.edits, before: redact.Command(argv[:at+1]) + " --url " + shown, after: shown}

@@ -20,6 +20,7 @@ type Remote struct {
 	Name   string // of an entry
 	URL    string
 	Header http.Header
+	SignIn SignIn
 }
 
 // Key is the same for entries that one handshake speaks for.
@@ -94,12 +95,12 @@ func (w Wrapper) wrapRemote(f File, e entry) step {
 		s.reason, s.untried = ifItWorks, &remote
 	case !tried:
 		return w.leaveUntil(f, "it was changed while it was being tried")
-	case trial.SignIn && isPrivate(bare):
+	case trial.SignIn && (isPrivate(bare) || remote.SignIn.ClientSecret != ""):
 		return w.leaveUntil(f, trial.Failure+", which install offers when it is run without --yes")
 	case trial.Failure != "":
 		s = w.leaveUntil(f, trial.Failure)
 		if trial.SignIn {
-			s.fix = w.Hints.Command(w.Workspace, "login "+home.Quote(bare)) + " && " + s.fix
+			s.fix = w.Hints.Command(w.Workspace, "login "+home.Quote(bare)+remote.SignIn.flags()) + " && " + s.fix
 		}
 	}
 	return s
@@ -114,7 +115,7 @@ func (w Wrapper) remoteObstacle(f File, e entry) string {
 	strict := e.oneList || filepath.Base(filepath.Dir(f.Path)) == ".gemini" // opencode and Gemini CLI object to keys that they do not know
 	for _, n := range e.children {
 		switch parked := e.parks(n); {
-		case n == address, n == e.transport(), n.key == e.headersKey(), n == e.codex(bearerKey):
+		case n == address, n == e.transport(), n == e.oauthSwitch(), n.key == e.headersKey(), n == e.codex(bearerKey):
 		case n.key == "command":
 			return "it has both a command and a URL; remove one"
 		case parked && strict:
@@ -135,7 +136,7 @@ func (w Wrapper) remoteObstacle(f File, e entry) string {
 
 func (e entry) hasCredential() bool {
 	headers := slices.Concat(e.get(e.headersKey()).members(), e.codex(headerVariablesKey).members())
-	return e.codex(bearerKey) != nil || e.get(helperKey) != nil || slices.ContainsFunc(headers, func(h *node) bool { return credential().MatchString(h.key) })
+	return e.codex(bearerKey) != nil || e.get(helperKey) != nil || slices.ContainsFunc(headers, func(h *node) bool { return credential().MatchString(h.key) && strings.TrimSpace(h.text) != "" })
 }
 
 // hasCredential reports whether a URL's query names one.
@@ -179,5 +180,7 @@ func (e entry) remote() (r Remote, unknown string) {
 			r.Header.Set(h.key, value)
 		}
 	}
-	return r, unknown
+	missing := unknown // a sign-in that is already there needs none of the rest
+	r.SignIn = e.signIn(expand)
+	return r, missing
 }

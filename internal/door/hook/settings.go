@@ -2,6 +2,7 @@ package hook
 
 import (
 	"bytes"
+	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -28,6 +29,15 @@ func userPath(name string) string {
 		return ""
 	}
 	return filepath.Join(base, rest)
+}
+
+// UserFile is where the user's own hooks are registered: a file, or for Copilot a
+// folder of them. It lies in the client's own folder, which a variable may have moved.
+func (c Client) UserFile() (path string) {
+	for _, name := range c.hookFiles {
+		path = cmp.Or(userPath(name), path)
+	}
+	return path
 }
 
 func inProject(name string) bool { return strings.HasPrefix(name, ".") }
