@@ -9,7 +9,6 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
@@ -19,8 +18,8 @@ import (
 	"github.com/decklog/decklog/internal/home"
 )
 
-// authNotBuilt are the scenarios of extensions that decklog lacks; docs/remote.md says why.
-var authNotBuilt = []string{"auth/dpop", "auth/dpop-nonce", "auth/enterprise-managed-authorization", "auth/wif-jwt-bearer"}
+// authInapplicable cannot apply to decklog; docs/remote.md says why.
+const authInapplicable = "auth/enterprise-managed-authorization"
 
 // authRefused are the scenarios that must end with no call, and what the person is then told.
 var authRefused = map[string]string{
@@ -34,6 +33,7 @@ type authScenario struct {
 	ID                     string `json:"client_id"`
 	Secret                 string `json:"client_secret"`
 	Key                    string `json:"private_key_pem"`
+	Assertion              string `json:"valid_jwt"`
 }
 
 // TestConformanceAuth is the client in the official suite's auth scenarios: an
@@ -43,13 +43,13 @@ func TestConformanceAuth(t *testing.T) {
 	suite, client := conformanceSuite(t), interopNode(t, "scenario.mjs")
 	driver := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		var s authScenario
-		if json.NewDecoder(r.Body).Decode(&s) == nil && !slices.Contains(authNotBuilt, s.Name) {
+		if json.NewDecoder(r.Body).Decode(&s) == nil && s.Name != authInapplicable {
 			t.Run(strings.TrimPrefix(s.Name, "auth/"), s.run)
 		}
 	}))
 	defer driver.Close()
 	command := fmt.Sprintf(`test "${MCP_CONFORMANCE_SCENARIO%%%%/*}" = auth && %s %s %s`, home.Quote(client[0]), home.Quote(client[1]), driver.URL)
-	for least, which := range map[int][]string{29: {"--suite", "all"}, 1: {"--scenario", "auth/scope-step-up", "--spec-version", interopModern}} {
+	for least, which := range map[int][]string{32: {"--suite", "all"}, 1: {"--scenario", "auth/scope-step-up", "--spec-version", interopModern}} {
 		out := t.TempDir()
 		args := append([]string{suite[1], "client", "--command", command, "--timeout", "240000", "-o", out}, which...)
 		printed, _ := exec.CommandContext(t.Context(), suite[0], args...).CombinedOutput() // it fails for the other scenarios
@@ -57,7 +57,7 @@ func TestConformanceAuth(t *testing.T) {
 		for name, c := range conformanceResults(t, out+"/auth") {
 			scenario, _, _ := strings.Cut(name, "/")
 			switch {
-			case slices.Contains(authNotBuilt, "auth/"+scenario):
+			case "auth/"+scenario == authInapplicable:
 			case c.Status == "FAILURE", c.Status == "WARNING":
 				t.Errorf("%s is %s: %s %.500s", name, c.Status, c.ErrorMessage, c.Details)
 			case c.Status == "SUCCESS":
@@ -73,7 +73,7 @@ func TestConformanceAuth(t *testing.T) {
 }
 
 func (s authScenario) run(t *testing.T) {
-	if strings.Contains(s.Name, "client-credentials") {
+	if strings.Contains(s.Name, "client-credentials") || s.Assertion != "" {
 		s.runGateway(t)
 		return
 	}
@@ -117,9 +117,11 @@ func (s authScenario) runGateway(t *testing.T) {
 	proof := "private_key_file: key.pem"
 	if s.Secret != "" {
 		proof = "client_secret: " + s.Secret
+	} else if s.Assertion != "" {
+		proof = "assertion_file: key.pem"
 	}
 	h := rig.NewHome(t, fmt.Sprintf("auth: none\nservers: {s: {url: %q, client_credentials: {issuer: %q, client_id: %s, %s}}}", s.Server, metadata.Issuers[0], s.ID, proof))
-	signInMust(t, os.WriteFile(h.Path("key.pem"), []byte("\ufeff"+strings.ReplaceAll(s.Key, "\n", "\r\n")), 0o600))
+	signInMust(t, os.WriteFile(h.Path("key.pem"), []byte("\ufeff"+strings.ReplaceAll(s.Key+s.Assertion+"\n", "\n", "\r\n")), 0o600))
 	session := signInConnect(t, &mcp.StreamableClientTransport{Endpoint: h.Serve().URL() + "/mcp/s"}, s.Revision, nil)
 	if said := signInCall(t, session, "test-tool"); said != "test" {
 		t.Errorf("it ended with: %s", said)

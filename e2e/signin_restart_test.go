@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -22,8 +23,8 @@ import (
 func (s *signInSite) addVariants(mux *http.ServeMux) {
 	library := func(reader string) *mcp.Server {
 		server := mcp.NewServer(&mcp.Implementation{Name: "library"}, nil)
-		server.AddTool(&mcp.Tool{Name: "whoami", Title: reader, InputSchema: json.RawMessage(`{"type":"object"}`)}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
-			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: reader}}}, nil
+		server.AddTool(&mcp.Tool{Name: "whoami", Title: reader, InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: reader + strings.TrimPrefix(r.Extra.Header.Get("Authorization"), "Bearer")}}}, nil
 		})
 		server.AddPrompt(&mcp.Prompt{Name: reader}, func(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 			return &mcp.GetPromptResult{Description: reader}, nil
@@ -116,7 +117,7 @@ func TestSignInNeedsNoRestart(t *testing.T) {
 				signInMust(t, err)
 				resource, err := session.ReadResource(ctx, &mcp.ReadResourceParams{URI: "shelf:1"})
 				signInMust(t, err)
-				if got := []string{signInCall(t, session, "whoami"), prompt.Description, resource.Contents[0].Text}; !slices.Equal(got, []string{"member", "member", "member"}) {
+				if got := []string{signInCall(t, session, "whoami"), prompt.Description, resource.Contents[0].Text}; !slices.Equal(got, []string{"member [redacted]", "member", "member"}) {
 					t.Errorf("the server answered %q", got)
 				}
 				if c.path == "modern" {

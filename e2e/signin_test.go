@@ -74,6 +74,10 @@ func TestSignInReachesARunningWrapper(t *testing.T) {
 			call("read", "must sign in:", command)
 			signInMust(t, session.Close())
 			signInSays(t, string(h.Run("export")), `"server":"notes"`)
+			trail := string(h.Run("audit", "export"))
+			if strings.Count(trail, `"signed_in"`) != 3 || strings.Count(trail, `"signed_out"`) != 1 || strings.Count(trail, `"subject":"`+site.server+path+`"`) != 4 {
+				t.Errorf("the trail is:\n%s", trail)
+			}
 			site.keepsSecret("stderr", stderr.String())
 			site.keepsSecret("the log", string(h.Run("export")))
 			signInMust(t, filepath.WalkDir(h.Dir, func(path string, _ fs.DirEntry, err error) error {
@@ -275,8 +279,9 @@ func TestSignInThroughTheGateway(t *testing.T) {
   people: {url: %q, workspace: team, caller_header: x-request-id}
   machines: {url: %[2]q, workspace: team, client_credentials: {issuer: %[3]q, client_id: gateway, client_secret: %[4]s}}
   wrong: {url: %[2]q, workspace: team, client_credentials: {issuer: %[3]q, client_id: gateway, client_secret: %[4]s2}}
+  library: {url: %[5]q, workspace: team}
   astray: {url: %[1]q, workspace: team, client_credentials: {issuer: %[3]q, client_id: gateway, client_secret: %[4]s}}
-`, people.server+"/mcp", machines.server+"/mcp", machines.issuer, machines.secrets[0]))
+`, people.server+"/mcp", machines.server+"/mcp", machines.issuer, machines.secrets[0], people.server+"/lazy"))
 	key := behaviourDecode[struct{ ID, Secret string }](t, h.Run("keys", "create", "ada-agent", "--scope", "read", "--workspace", "team", "--json"))
 	gateway := h.Serve()
 	call := func(server, tool string, want ...string) string {
@@ -300,6 +305,8 @@ func TestSignInThroughTheGateway(t *testing.T) {
 		}
 	})
 	call("people", "echo", "I dislike [redacted]")
+	people.login(h, "decklog login library")
+	call("library", "whoami", "member [redacted]")
 
 	call("machines", "read", "done")
 	call("machines", "read", "done")

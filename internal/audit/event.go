@@ -61,6 +61,8 @@ const (
 	KeyRenamed    Kind = "key_renamed"
 	KeyRevoked    Kind = "key_revoked"
 	Rekeyed       Kind = "key_file_replaced"
+	SignedIn      Kind = "signed_in" // to the remote server that is the Subject
+	SignedOut     Kind = "signed_out"
 	Revealed      Kind = "revealed" // a call's sealed bodies were shown
 )
 

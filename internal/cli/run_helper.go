@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"os/exec"
 	"strings"
 	"sync"
@@ -79,3 +80,5 @@ func (h *headersHelper) Renew(ctx context.Context, d *upstream.Denial) (string, 
 }
 
 func (*headersHelper) Await(context.Context, string) bool { return false }
+
+func (*headersHelper) Prove(string, *url.URL, string, string) string { return "" }

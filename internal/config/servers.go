@@ -25,7 +25,8 @@ type Server struct {
 // ClientCredentials get a server's tokens with no person. The zero value is none.
 type ClientCredentials struct {
 	Issuer, ID      string
-	Secret, KeyFile string // one or the other
+	Secret, KeyFile string // at most one
+	AssertionFile   string // holds a JWT that a platform gives this workload
 	Scope           string // separated by spaces
 	NoResource      bool
 }
@@ -127,11 +128,12 @@ func (c *ClientCredentials) read(v value) {
 		"client_id":        func(v value) { c.ID = v.text() },
 		"client_secret":    func(v value) { c.Secret = strings.TrimSpace(v.text()) },
 		"private_key_file": func(v value) { c.KeyFile = v.path() },
+		"assertion_file":   func(v value) { c.AssertionFile = v.path() },
 		"scopes":           func(v value) { c.Scope = strings.Join(readEach(v.some(), value.text), " ") },
 		"resource":         func(v value) { c.NoResource = !v.boolean() },
 	}, "issuer", "client_id")
-	if (c.Secret == "") == (c.KeyFile == "") {
-		v.failf("%s: give either client_secret or private_key_file", v.name)
+	if c.Secret != "" && c.KeyFile != "" || c.Secret+c.KeyFile+c.AssertionFile == "" {
+		v.failf("%s: give either client_secret or private_key_file, or an assertion_file", v.name)
 	}
 }
 

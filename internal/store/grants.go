@@ -26,11 +26,16 @@ func (s *Store) Grant(ctx context.Context, account audit.Digest) (Grant, error) 
 	})
 }
 
-// PutGrant stores a grant, in place of any that the account had.
-func (s *Store) PutGrant(ctx context.Context, g Grant) error {
-	return during("store the sign-in", s.exec(ctx, synced, `
-		INSERT INTO grants (account, revision, sealed) VALUES ($1, $2, $3) ON CONFLICT (account) DO UPDATE SET revision = $2, sealed = $3`,
-		string(g.Account), g.Revision, g.Sealed))
+// PutGrant stores a grant, in place of any that the account had, and notes who signed in to which server.
+func (s *Store) PutGrant(ctx context.Context, g Grant, workspace, server, by string) error {
+	return during("store the sign-in", s.control(ctx, workspace, synced, func(t *tx) error {
+		if _, err := t.ExecContext(ctx, `
+			INSERT INTO grants (account, revision, sealed) VALUES ($1, $2, $3) ON CONFLICT (account) DO UPDATE SET revision = $2, sealed = $3`,
+			string(g.Account), g.Revision, g.Sealed); err != nil {
+			return err
+		}
+		return appendEvents(ctx, t, workspace, audit.Event{Kind: audit.SignedIn, Subject: server, Actor: by})
+	}))
 }
 
 // UpdateGrant replaces a grant that is still at a revision, and otherwise does
@@ -40,7 +45,12 @@ func (s *Store) UpdateGrant(ctx context.Context, revision string, g Grant) error
 		string(g.Account), g.Revision, g.Sealed, revision))
 }
 
-// DeleteGrant removes an account's, if it has one.
-func (s *Store) DeleteGrant(ctx context.Context, account audit.Digest) error {
-	return during("remove the sign-in", s.exec(ctx, synced, `DELETE FROM grants WHERE account = $1`, string(account)))
+// DeleteGrant removes an account's and notes that, if it has one.
+func (s *Store) DeleteGrant(ctx context.Context, account audit.Digest, workspace, server, by string) error {
+	return during("remove the sign-in", s.control(ctx, workspace, synced, func(t *tx) error {
+		if n, err := t.affected(ctx, `DELETE FROM grants WHERE account = $1`, string(account)); n == 0 {
+			return err
+		}
+		return appendEvents(ctx, t, workspace, audit.Event{Kind: audit.SignedOut, Subject: server, Actor: by})
+	}))
 }

@@ -43,6 +43,7 @@ type Remote struct {
 	transport *http.Transport
 	log       *slog.Logger
 	down      atomic.Bool
+	nonce     atomic.Value        // for DPoP proofs, a string
 	deletes   *semaphore.Weighted // thousands of sessions may end together
 }
 
@@ -92,7 +93,8 @@ type request struct {
 	url    *url.URL
 	header http.Header // from newHeader
 	body   []byte
-	token  string // the OAuth token in that header, if any
+	token  string                     // the OAuth token, if any
+	sign   func(*url.URL) http.Header // gives that header with the token
 
 	wrote     func(httptrace.WroteRequestInfo) // may be nil
 	cancelled *atomic.Bool                     // likewise
@@ -113,6 +115,9 @@ func (c *remoteConn) newHeader(passed http.Header) http.Header {
 // with their server, such as the common one from /mcp to /mcp/.
 func (r *Remote) do(ctx context.Context, jar http.CookieJar, q request) (*http.Response, error) {
 	for redirects := 0; ; redirects++ {
+		if q.sign != nil {
+			q.header = q.sign(q.url)
+		}
 		response, err := r.roundTrip(ctx, jar, q)
 		if err != nil {
 			return nil, err

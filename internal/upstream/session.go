@@ -53,9 +53,9 @@ type remoteConn struct {
 	streams sync.WaitGroup
 	notices *semaphore.Weighted
 
-	renewing *semaphore.Weighted // held while a session is opened again
-	token    atomic.Value        // the last that was sent, a string
-	awaiting atomic.Bool         // a sign-in
+	renewing *semaphore.Weighted       // held while a session is opened again
+	tokens   atomic.Pointer[[2]string] // the last that was sent, and the one before, whose requests may be open
+	awaiting atomic.Bool               // a sign-in
 	// before is the token of a client that has been served as if nobody had signed in, and otherwise nil.
 	before atomic.Pointer[string]
 
@@ -86,6 +86,7 @@ type session struct {
 // Dial returns a Conn. It finds out at each initialize which transport the server speaks.
 func (r *Remote) Dial(to Receiver, o RemoteOptions) Conn {
 	c := &remoteConn{Remote: r, RemoteOptions: o, to: to, session: new(session), renewing: semaphore.NewWeighted(1), notices: semaphore.NewWeighted(maxNotices)}
+	c.tokens.Store(new([2]string))
 	c.subscriptions = map[*Message]struct{}{}
 	c.life, c.stop = context.WithCancel(context.Background())
 	if !o.Sessionless {

@@ -143,8 +143,9 @@ func (c *remoteConn) throttled(ctx context.Context, response *http.Response) *th
 	return &throttled{source: response.Body, ctx: ctx, throttle: c.Throttle}
 }
 
-// frame makes a message fit for a stdio client, which takes a line.
+// frame makes a message fit for the client: with no token of ours, and on stdio as one line.
 func (c *remoteConn) frame(in Incoming) Incoming {
+	in.Frame = c.withoutTokens(in.Frame)
 	if c.PassThrough {
 		return in
 	}

@@ -78,6 +78,11 @@ func (c *ClientCredentials) Renew(ctx context.Context, d *upstream.Denial) (stri
 // Await implements upstream.Tokens. Nobody signs in.
 func (*ClientCredentials) Await(context.Context, string) bool { return false }
 
+// Prove implements upstream.Tokens.
+func (c *ClientCredentials) Prove(method string, target *url.URL, token, nonce string) string {
+	return c.held.Load().BoundTo.prove(method, target, token, nonce)
+}
+
 func (c *ClientCredentials) replace(ctx context.Context, stale string) (string, error) {
 	err := await(ctx, requestWait, c.startRequest(stale))
 	if no, refused := errors.AsType[*refusal](err); refused {
@@ -128,6 +133,14 @@ func (c *ClientCredentials) request(ctx context.Context) (tokens, error) {
 		params.Set("client_assertion_type", "urn:ietf:params:oauth:client-assertion-type:jwt-bearer")
 		params.Set("client_assertion", assertion)
 	}
+	if c.config.AssertionFile != "" { // read each time, since the platform replaces it
+		assertion, err := readFile(c.config.AssertionFile)
+		if err != nil {
+			return tokens{}, fmt.Errorf("assertion_file: %w", err)
+		}
+		params.Set("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer")
+		params.Set("assertion", strings.TrimSpace(string(assertion)))
+	}
 	return c.found.newClient(c.config.ID, c.config.Secret, c.config.NoResource).request(ctx, c.server, params)
 }
 
@@ -148,13 +161,17 @@ func (c *ClientCredentials) assertion() (string, error) {
 	}).Serialize()
 }
 
-func readSigningKey(path string) (jose.SigningKey, error) {
+func readFile(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return jose.SigningKey{}, err
+		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(human.NewTextReader(file), maxDocument))
+	return io.ReadAll(io.LimitReader(human.NewTextReader(file), maxDocument))
+}
+
+func readSigningKey(path string) (jose.SigningKey, error) {
+	text, err := readFile(path)
 	if err != nil {
 		return jose.SigningKey{}, err
 	}

@@ -30,6 +30,7 @@ type discovery struct {
 	*oauthex.AuthServerMeta
 	resource string
 	scopes   []string
+	dpop     bool // the server takes no bearer tokens
 }
 
 // discover finds the server's issuer, which must be the one given, if one is.
@@ -42,9 +43,9 @@ func (s Server) discover(ctx context.Context, issuer string) (discovery, error) 
 	if err != nil {
 		return discovery{}, err
 	}
-	d := discovery{resource: s.resource(), scopes: challenge.Scopes}
+	d := discovery{resource: s.resource(), scopes: challenge.Scopes, dpop: challenge.OAuth && !challenge.Bearer}
 	if metadata != nil {
-		d.resource = metadata.Resource
+		d.resource, d.dpop = metadata.Resource, d.dpop || metadata.DPOPBoundAccessTokensRequired
 		if len(d.scopes) == 0 {
 			d.scopes = metadata.ScopesSupported
 		}

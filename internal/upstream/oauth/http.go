@@ -26,6 +26,14 @@ type Server struct {
 // resource is the server's URL without what may differ between two spellings of it.
 func (s Server) resource() string { return canonical(s.URL) }
 
+// shown names the server in a record.
+func (s Server) shown() string {
+	if redact.PathMayHoldKey(s.URL.Path) {
+		return origin(s.URL) + "/…"
+	}
+	return s.resource()
+}
+
 func canonical(u *url.URL) string { return origin(u) + strings.TrimRight(u.EscapedPath(), "/") }
 
 func origin(u *url.URL) string {

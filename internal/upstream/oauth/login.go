@@ -14,6 +14,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 	"golang.org/x/oauth2"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/wait"
 )
 
@@ -87,7 +88,7 @@ func (g *Grants) Login(ctx context.Context, a Account, o LoginOptions, person Pe
 	if err != nil {
 		return fmt.Errorf("get the tokens: %w", err)
 	}
-	if err := g.store.PutGrant(ctx, g.seal(a, next)); err != nil {
+	if err := g.store.PutGrant(ctx, g.seal(a, next), a.Workspace, a.shown(), call.User()); err != nil {
 		return err
 	}
 	outwaitCopies(ctx)
@@ -194,7 +195,7 @@ func (g *Grants) Logout(ctx context.Context, a Account) (had bool, err error) {
 	defer unlock()
 	old, err := g.load(ctx, a)
 	if err == nil {
-		err = g.store.DeleteGrant(ctx, g.digest(a))
+		err = g.store.DeleteGrant(ctx, g.digest(a), a.Workspace, a.shown(), call.User())
 	}
 	if err != nil || old == nil {
 		return false, err

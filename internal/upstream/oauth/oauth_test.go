@@ -67,7 +67,7 @@ func TestServerWithNoSignInCostsFewReads(t *testing.T) {
 	grants, account := NewGrants(s, key, slog.Default()), Account{Server: Server{URL: parse(t, "https://mcp.example/mcp")}}
 	defer grants.Close()
 	source := grants.Source(account, nil)
-	if err := errors.Join(source.reload(t.Context()), s.PutGrant(t.Context(), grants.seal(account, grant{Tokens: tokens{Access: "later"}}))); err != nil {
+	if err := errors.Join(source.reload(t.Context()), s.PutGrant(t.Context(), grants.seal(account, grant{Tokens: tokens{Access: "later"}}), "default", "", "")); err != nil {
 		t.Fatal(err)
 	}
 	source.freshUntil.Store(new(time.Now().Add(time.Hour)))

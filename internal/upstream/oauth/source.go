@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -137,6 +138,11 @@ func (s *Source) Await(ctx context.Context, refused string) bool {
 		}
 	}
 	return false
+}
+
+// Prove implements upstream.Tokens.
+func (s *Source) Prove(method string, target *url.URL, token, nonce string) string {
+	return s.tokens().BoundTo.prove(method, target, token, nonce)
 }
 
 func (s *Source) tokens() tokens {

@@ -28,12 +28,16 @@ type client struct {
 	Issuer, TokenURL, RevocationURL string
 	Resource                        string // empty for an issuer that refuses the parameter
 	ID, Secret, Method              string
+	Key                             proofKey
 }
 
 func (d discovery) newClient(id, secret string, noResource bool) client {
 	c := client{Issuer: d.Issuer, TokenURL: d.TokenEndpoint, RevocationURL: d.RevocationEndpoint, Resource: d.resource, ID: id, Secret: secret, Method: authNone}
 	if secret != "" {
 		c.Method = d.secretMethod()
+	}
+	if d.dpop {
+		c.Key = newProofKey()
 	}
 	if noResource {
 		c.Resource = ""
@@ -53,6 +57,7 @@ func (d discovery) secretMethod() string {
 type tokens struct {
 	Access, Refresh string
 	Due, Expiry     time.Time // zero if the issuer does not say
+	BoundTo         proofKey  // empty for a bearer token
 }
 
 func (t tokens) due() bool     { return !t.Due.IsZero() && time.Now().After(t.Due) }
@@ -74,16 +79,24 @@ func (c client) request(ctx context.Context, s Server, params url.Values) (token
 		config.AuthStyle = oauth2.AuthStyleInHeader
 	}
 	asked := time.Now().Round(0) // the wall clock, which goes on while a laptop sleeps
-	got, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, s.client()))
+	ctx = context.WithValue(ctx, oauth2.HTTPClient, &http.Client{Transport: &proving{transport: transport{s}, key: c.Key}, Timeout: requestWait})
+	got, err := config.Token(ctx)
+	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok && answer.ErrorCode == "use_dpop_nonce" { // which spends nothing
+		got, err = config.Token(ctx)
+	}
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return tokens{}, c.explain(answer, params)
 	} else if err != nil {
 		return tokens{}, withoutURL(err)
 	}
-	if strings.ContainsFunc(got.AccessToken, unicode.IsControl) || strings.EqualFold(got.TokenType, "DPoP") {
+	bound := strings.EqualFold(got.TokenType, "DPoP")
+	if strings.ContainsFunc(got.AccessToken, unicode.IsControl) || bound && len(c.Key) == 0 {
 		return tokens{}, errors.New("the issuer gave no bearer token")
 	}
 	t := tokens{Access: got.AccessToken, Refresh: got.RefreshToken}
+	if bound {
+		t.BoundTo = c.Key
+	}
 	if !got.Expiry.IsZero() {
 		life := time.Until(got.Expiry)
 		t.Expiry, t.Due = asked.Add(life), asked.Add(life-min(life/4, time.Minute))
@@ -98,7 +111,7 @@ func (c client) explain(answer *oauth2.RetrieveError, params url.Values) error {
 	if answer.ErrorDescription != "" {
 		text += ": " + answer.ErrorDescription
 	}
-	for _, secret := range []string{c.Secret, params.Get("refresh_token"), params.Get("code"), params.Get("code_verifier"), params.Get("client_assertion")} {
+	for _, secret := range []string{c.Secret, params.Get("refresh_token"), params.Get("code"), params.Get("code_verifier"), params.Get("client_assertion"), params.Get("assertion")} {
 		if secret != "" {
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}
