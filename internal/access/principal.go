@@ -9,6 +9,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/approval"
@@ -21,6 +22,7 @@ type Principal struct {
 	Name      string // a key's name
 	Workspace string
 	Scopes    call.Scopes
+	Roles     config.Roles
 	OAuth     bool
 
 	everywhere bool
@@ -39,7 +41,7 @@ func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
 func (p Principal) Caller() guard.Caller {
-	c := guard.Caller{KeyID: p.KeyID, Workspace: p.Workspace, KeyName: p.Name, Scopes: p.Scopes}
+	c := guard.Caller{KeyID: p.KeyID, Workspace: p.Workspace, KeyName: p.Name, Scopes: p.Scopes, Roles: p.Roles}
 	if p.key != nil {
 		c.FormerNames = p.key.FormerNames
 	}

@@ -3,8 +3,9 @@ package config
 // Auth says how callers of the gateway prove who they are. The zero value asks
 // for API keys.
 type Auth struct {
-	None bool // anyone may call; for loopback only
-	OIDC *OIDC
+	None  bool // anyone may call; for loopback only
+	OIDC  *OIDC
+	Roles Roles
 }
 
 // OIDC names the issuer whose tokens are accepted, and the audience they must have.

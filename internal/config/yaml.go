@@ -22,6 +22,8 @@ type file struct {
 	name, dir string
 	lines     []string // each with its line break
 	err       *Error   // the first fault
+
+	namedRoles []entry // where rules name one
 }
 
 func (f *file) failf(line int, format string, args ...any) {

@@ -53,8 +53,9 @@ const (
 // Caller is who makes a call. Client has been through redact.Label.
 type Caller struct {
 	KeyID, KeyName string
-	Workspace      string   // of the key
-	FormerNames    []string // of the key
+	Workspace      string       // of the key
+	FormerNames    []string     // of the key; or a token's sub, where another claim identifies it
+	Roles          config.Roles // if there are any, a call needs its scopes from those that cover its tool
 	User           string
 	Client         string
 	Run            *agent.Run // nil unless the caller started this process
