@@ -36,9 +36,10 @@ func listCalls(v *visit) (err error) {
 	if to := v.withoutBlanks(); to != "" {
 		return v.redirect(to)
 	}
-	page := callsPage{filterForm: v.filters("grep", "since", "tool", "server", "error"), Cursor: v.query("cursor")}
+	page := callsPage{Cursor: v.query("cursor")}
+	page.filterForm, err = v.filters("grep", "since", "tool", "server", "error")
 	switch {
-	case page.Mistake != "":
+	case err != nil || page.Mistake != "":
 	case v.query("after") != "":
 		page.Rows, page.Tail, err = v.storedSince(page.filter, v.query("after"))
 	default:

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -36,7 +37,7 @@ func (v *visit) withoutBlanks() string {
 }
 
 // filters reads the address. The common ones come first, in that order, and are never folded away.
-func (v *visit) filters(common ...string) (form filterForm) {
+func (v *visit) filters(common ...string) (form filterForm, err error) {
 	query := v.r.URL.Query()
 	for _, name := range []string{"cursor", "live", "after", "workspace"} {
 		query.Del(name)
@@ -55,12 +56,14 @@ func (v *visit) filters(common ...string) (form filterForm) {
 			form.Fields = append(form.Fields, field{p, value, !p.Switch && value == ""})
 		}
 	}
-	var err error
-	if form.filter, err = calllog.ParseFilter(query, v.Now); err != nil {
-		v.status, form.Mistake = http.StatusBadRequest, err.Error()
+	if form.filter, err = calllog.ParseFilter(query, v.Now); err == nil {
+		form.filter.Workspace = v.Who.Workspace
+		form.filter.Run, err = v.engine.Store.ResolveRun(v.ctx, v.Who.Workspace, form.filter.Run)
 	}
-	form.filter.Workspace = v.Who.Workspace
-	return form
+	if mistake, ok := errors.AsType[*calllog.ParamError](err); ok {
+		v.status, form.Mistake, err = http.StatusBadRequest, mistake.Error(), nil
+	}
+	return form, err
 }
 
 // gap is a call that a record's timeline may lack.

@@ -105,6 +105,21 @@ func TestSearch(t *testing.T) {
 	}
 }
 
+func TestARunIsFoundByItsCallersName(t *testing.T) {
+	s, rows := newSite(t, ""), calls(3, "refund", "")
+	rows[0].RunID, rows[1].RunID, rows[2].RunID = "nightly@K1", "both@K1", "both@K2"
+	s.store(rows...)
+	p := s.signedInAs("a", call.ScopeLogs)
+	for _, path := range []string{"/calls?run=nightly", "/calls?run=nightly&live=1&after=0", "/runs?run=nightly", "/run?id=nightly"} {
+		p.get(path).is(http.StatusOK, "nightly@K1").lacks("both@")
+	}
+	p.get("/search?q=nightly").leadsTo("/run?id=nightly%40K1")
+	p.get("/search?q=both").leadsTo("/runs?run=both")
+	p.get("/run?id=both").leadsTo("/runs?run=both")
+	p.get("/runs?run=both").is(http.StatusBadRequest, "several keys have a run of this name")
+	s.signedInAs("b", call.ScopeLogs).get("/run?id=nightly").is(http.StatusNotFound)
+}
+
 func TestAHeldCallLeadsToItsApproval(t *testing.T) {
 	s := newSite(t, "")
 	held := s.hold("a", "ada", `{}`)

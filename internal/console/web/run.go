@@ -34,8 +34,10 @@ type step struct {
 
 func showRun(v *visit) (err error) {
 	page := runPage{OnlyChanges: v.query("changes") != "", Cursor: v.query("cursor")}
-	page.RunSummary, err = v.engine.Store.Run(v.ctx, v.Who.Workspace, v.query("id"))
-	if errors.Is(err, store.ErrNotFound) {
+	page.RunSummary, err = v.findRun(v.query("id"))
+	if isAmbiguous(err) {
+		return v.redirect(link("/runs", "run", v.query("id")))
+	} else if errors.Is(err, store.ErrNotFound) {
 		return &problem{http.StatusNotFound, "There is no such run", "Its first call may still be running. It may also have been pruned, or belong to another workspace."}
 	} else if err != nil {
 		return err
@@ -61,6 +63,18 @@ func showRun(v *visit) (err error) {
 	page.Steps = story(rows)
 	return v.render("run", "Run "+page.ID, page)
 }
+
+// findRun takes an id, or the name that a caller gave its run.
+func (v *visit) findRun(name string) (*calllog.RunSummary, error) {
+	id, err := v.engine.Store.ResolveRun(v.ctx, v.Who.Workspace, name)
+	if err != nil {
+		return nil, err
+	}
+	return v.engine.Store.Run(v.ctx, v.Who.Workspace, id)
+}
+
+// isAmbiguous is true of findRun's error for a name that several keys have used. The list of runs explains it.
+func isAmbiguous(err error) bool { return errors.As(err, new(*calllog.ParamError)) }
 
 // story folds the reads that went well. Whatever failed or was refused stays in sight.
 func story(rows []*calllog.Row) (steps []step) {

@@ -13,7 +13,10 @@ func listRuns(v *visit) (err error) {
 	if to := v.withoutBlanks(); to != "" {
 		return v.redirect(to)
 	}
-	page := runsPage{filterForm: v.filters("grep", "since", "client", "project"), Cursor: v.query("cursor")}
+	page := runsPage{Cursor: v.query("cursor")}
+	if page.filterForm, err = v.filters("grep", "since", "client", "project"); err != nil {
+		return err
+	}
 	if page.Mistake != "" {
 		return v.render("runs", "Runs", page)
 	}

@@ -29,7 +29,7 @@ func search(v *visit) error {
 		look     func(string) (address string, err error)
 		readings []string
 	}{
-		{v.callOrTrace, []string{typed}}, {v.approvalByID, ids}, {v.approvalOfCall, ids}, {v.runByID, names}, {v.callsNaming, names}, {v.callsMentioning, names},
+		{v.callOrTrace, []string{typed}}, {v.approvalByID, ids}, {v.approvalOfCall, ids}, {v.runNamed, names}, {v.callsNaming, names}, {v.callsMentioning, names},
 	} {
 		for _, reading := range step.readings {
 			if to, err := step.look(reading); err != nil {
@@ -55,12 +55,17 @@ func (v *visit) callOrTrace(text string) (string, error) {
 	return link("/calls", "trace", row.TraceID), nil
 }
 
-func (v *visit) runByID(id string) (string, error) {
-	_, err := v.engine.Store.Run(v.ctx, v.Who.Workspace, id)
-	if errors.Is(err, store.ErrNotFound) {
+func (v *visit) runNamed(name string) (string, error) {
+	run, err := v.findRun(name)
+	switch {
+	case isAmbiguous(err):
+		return link("/runs", "run", name), nil
+	case errors.Is(err, store.ErrNotFound):
 		return "", nil
+	case err != nil:
+		return "", err
 	}
-	return link("/run", "id", id), err
+	return link("/run", "id", run.ID), nil
 }
 
 func (v *visit) approvalByID(id string) (string, error) {
