@@ -26,6 +26,9 @@ func TestMaskLeavesSourceCodeUnchanged(t *testing.T) {
 		`if pem.startswith("-----BEGIN PRIVATE` + ` KEY-----"):` + "\n    load(pem)", "export OPENAI_API_KEY=sk" + "-proj-xxxxxxxxxxxxxxxx",
 		"email = user.email\nphone=phone", "run --token $TOKEN --password <password>", "h1:" + digest, "url(data:image/png;base64," + digest + ")",
 		"commit 9fceb02d0ae598e95dc970b74767f19372d61af8", "SIGNATURE = 0x08074b50", "secret_file: /run/secrets/db", "Grace Hopper wrote this",
+		`'password' => 'hashed',`, `password: '/^(?=.*\d).{8,}$/'`, `Token: "#f8f8f2",`, `secret: "rgb(1, 2, 3)"`, `"0;token" => "0"`, `jsonwebtoken = "9"`,
+		"require_auth=scram-sha-256", `auth = "oauth2"`, `signature: "sha256"`, `signature = "transfer(address,uint256)"`, `pin = "PA5"`, "secret: bytes32",
+		`$fname = "$confdir/$file";`, `'item-text' => "{pard li60}",`,
 		`{"name": "Shop Front", "dependencies": {"cookie": "^0.7.2", "js-tokens": "4.0.0"}, "scripts": {"auth": "node auth.js"}}`,
 		`{"packages": {"node_modules/cookie": {"version": "0.7.2", "integrity": "sha512-` + digest + `", "license": "MIT"}}}`,
 		`{"properties": {"password": {"type": "string", "minLength": 12}, "email": {"type": "string", "format": "email"}}}`,
@@ -47,6 +50,7 @@ func TestMaskHidesTheSecretsOfAFile(t *testing.T) {
 		"«-----BEGIN PRIVATE" + " KEY-----\n" + body + "\n-----END PRIVATE" + " KEY-----»\n", "<password>«marigold»</password>",
 		`{"db": {"password": "«admin»"}, "secrets": {"smtp": "«Plum-4471»"}}`, `{"kind": "Secret", "data": {"smtp": "«cGVhcg==»"}}`,
 		`{"columns": ["id", "password"], "rows": [[1, "«marigold»"]]}`, "spring.datasource.password=«marigold»", "mysql -p«pear-1180» shop",
+		`password = "«#4a1b2c»"`, `password = "«shaun256»"`, `password = "«pear(1180)»"`,
 	} {
 		plain, want := labelled(text, "[secret]")
 		if got := maskedText(t, plain, Secrets); got != want {

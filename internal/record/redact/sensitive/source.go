@@ -2,7 +2,9 @@ package sensitive
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
+	"sync"
 )
 
 // InSource returns only the spans that are beyond doubt, for text that its
@@ -11,7 +13,14 @@ func (f *Finder) InSource(text []byte, under Class) []Span { return f.find(text,
 
 // These stand where a password would, in a schema, a form or an example.
 var standIns = setOf(`string str text hidden optional number boolean bool any object bytes char varchar changeme change example
-	redacted todo latest next env input dummy placeholder`)
+	redacted todo latest next env input dummy placeholder hashed encrypted`)
+
+// notation is what code assigns to a token, a signature or a pin: the name of a
+// scheme or a type, a colour, a function's signature, a regular expression, a chip's pin.
+var notation = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^((?i:(scram-|hmac-?|rsa-)?(sha|md|hs|rs|es|ed|aes|oauth|base|utf|u?int|bytes|argon)-?(1|2|2id|5|8|16|32|64|128|256|384|512|25519))` +
+		`|#([0-9a-f]{6}|[0-9A-F]{6})|[a-z]\w*\(([a-z\d]+, ?)+[a-z\d]+\)|/\^.*/[a-z]?|P[A-K]\d\d?)$`)
+})
 
 // IsPlaceholder reports whether a string under a secret's key is no secret: a
 // reference, a version, a path, a message or a name. With weak, one ordinary
@@ -19,6 +28,9 @@ var standIns = setOf(`string str text hidden optional number boolean bool any ob
 func IsPlaceholder(value []byte, weak bool) bool {
 	has := charsOf(value)
 	if has&alnum == 0 || isReference(value) || isTemplate(value) || isVersion(value) || isLocation(value) && has&atSign == 0 || isElided(value) {
+		return true
+	}
+	if len(value) <= KeyTail && notation().Match(value) && (value[0] != '#' || !weak) {
 		return true
 	}
 	if scheme := until(value, 0, space); scheme < len(value) && schemes.has(value[:scheme]) {
@@ -96,11 +108,14 @@ func (a assignment) assignsLiteral(text []byte, start, end int, kind Kind) bool 
 		closed := at(text, end) == text[start-1] && bytes.IndexByte(value, '\n') < 0
 		inString := is(text, a.start-1, quote) && !a.quoted && text[a.start-1] == text[start-1] || is(value, 0, space) // "token=" + x + "&"
 		if kind != Secret {
+			if a.class == Prose || value[0] == '$' && is(value, 1, letter) { // "$dir/$name"
+				return false
+			}
 			known, unknown := countWords(value)
 			return closed && !inString && !isTemplate(value) && (unknown > known || charsOf(value)&digit != 0)
 		}
-		joined := hasAt(text, end+1, " +")
-		return closed && !inString && !joined && !IsPlaceholder(value, weak && !compares)
+		joined, tiny := hasAt(text, end+1, " +"), len(value) <= 2 && !weak // jsonwebtoken = "9"
+		return closed && !inString && !joined && !tiny && !IsPlaceholder(value, weak && !compares)
 	}
 	if kind != Secret || bytes.ContainsAny(value, "([{<") || IsPlaceholder(value, weak) {
 		return false
