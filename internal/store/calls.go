@@ -127,7 +127,7 @@ func (s *Store) TimelineGap(ctx context.Context, f calllog.Filter) (*calllog.Row
 	others := f
 	others.Record, others.TooManyRecords = "", true
 	for row, err := range s.EachCall(ctx, others, Page{}) {
-		if err != nil || !(calllog.Filter{Record: f.Record}).Match(row) {
+		if err != nil || !(calllog.Filter{Record: redact.TypedRecord(f.Record)}).Match(row) {
 			return row, err
 		}
 	}

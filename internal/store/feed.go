@@ -23,6 +23,11 @@ func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after int64) (
 		return nil, after, err
 	}
 	all, next, err := s.callsAfter(ctx, after, f.Grep != "")
+	if len(all) > 0 { // the run may have begun with these, and only now have an id
+		if sel.Run, err = s.ResolveRun(ctx, f.Workspace, f.Run); err != nil {
+			return nil, after, err
+		}
+	}
 	for _, row := range all {
 		if sel.match(row) {
 			rows = append(rows, keepBodies(row, false))

@@ -27,6 +27,32 @@ func TestARunIsFoundByTheNameThatItsCallerGave(t *testing.T) {
 	})
 }
 
+func TestARunIsFollowedByNameFromBeforeItBegins(t *testing.T) {
+	s, r := open(t, storetest.SQLite(t)), rowAt(epoch)
+	r.RunID = "job@K1"
+	insert(t, s, r, rowAt(epoch))
+	got, _, err := s.CallsAfter(t.Context(), calllog.Filter{Workspace: "default", Run: "job"}, 0)
+	if err != nil || !slices.Equal(callIDs(got), []string{r.ID}) {
+		t.Errorf("got %v, %v", callIDs(got), err)
+	}
+}
+
+func TestAMaskedPathIsFoundAsItIsTyped(t *testing.T) {
+	s, r := open(t, storetest.SQLite(t)), rowAt(epoch)
+	r.Project, r.Records = "/drives/[email]/shop", []string{"file:/drives/[email]/shop/a.go", "file:/cv/[redacted].pdf"}
+	insert(t, s, r)
+	for f, want := range map[calllog.Filter]int{
+		{Project: "/drives/kim@example.org/shop"}: 1, {Project: r.Project}: 1, {Project: "/drives/kim@example.org"}: 0,
+		{Record: "file:/drives/kim@example.org/shop/a.go"}: 1, {Record: r.Records[0]}: 1, {Record: "file:/drives/kim@example.org/shop/b.go"}: 0,
+		{Record: "file:/cv/Marit Okonkwo.pdf"}: 1,
+	} {
+		f.Workspace = "default"
+		if got, err := s.Calls(t.Context(), f, Page{}); err != nil || len(got) != want {
+			t.Errorf("%s%s: got %d rows, %v", f.Project, f.Record, len(got), err)
+		}
+	}
+}
+
 func TestRunsAreTotalledFilteredAndPruned(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
 		s, ctx := open(t, location), t.Context()

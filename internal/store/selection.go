@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // selection is a filter with what only the store knows. Lists show a key's
@@ -20,6 +21,7 @@ func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selectio
 		return sel, errNoWorkspace
 	}
 	sel.Filter = f
+	sel.Record, sel.Project = redact.TypedRecord(f.Record), redact.TypedProject(f.Project)
 	if f.Key != "" {
 		// Compared here, since PostgreSQL refuses some text that people can type.
 		_, err = readAll(ctx, s, func(rows *sql.Rows) (none struct{}, err error) {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -28,6 +29,31 @@ func Label(s string) string {
 		return markCut
 	}
 	return oneLine(Text(s), maxLabel)
+}
+
+// TypedRecord spells a record as rows have it: a file's path is masked like the arguments.
+func TypedRecord(typed string) string {
+	path, isFile := strings.CutPrefix(typed, "file:")
+	if !isFile || hasMark(path) {
+		return typed
+	}
+	arguments := append(appendEscaped([]byte(`{"path":"`), []byte(path), 0), `"}`...)
+	if records := Clean(Call{Arguments: arguments}, Rules{}).Records; len(records) == 1 && hasMark(records[0]) {
+		return records[0]
+	}
+	return typed
+}
+
+// TypedProject spells a project as rows have it.
+func TypedProject(typed string) string {
+	if hasMark(typed) {
+		return typed
+	}
+	return Text(typed)
+}
+
+func hasMark(text string) bool {
+	return slices.ContainsFunc(sensitive.Marks[sensitive.Secret:], func(mark string) bool { return strings.Contains(text, mark) })
 }
 
 // visibleText makes every space a plain one, and drops what does not show.
