@@ -156,9 +156,13 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	}
 	w.found.more = w.found.more || r.Truncated
 
-	if len(parts) == 0 {
-		parts = w.statementLines(r.Statements)
+	if len(parts) > 0 && len(r.Statements) > 0 {
+		// A change goes first if the command would not show it: it is piped in, or lies near the cut.
+		shown := strings.Join(parts, "; ")
+		shown = strings.ToUpper(shown[:min(len(shown), maxTarget/2)])
+		r.Statements = slices.DeleteFunc(r.Statements, func(s meaning.Statement) bool { return len(s.Targets) == 0 || strings.Contains(shown, s.Verb) })
 	}
+	parts = append(w.statementLines(r.Statements), parts...)
 	if len(parts) == 0 {
 		return append(line, strings.Join(files[:min(len(files), maxItems)], ", ")...)
 	}

@@ -15,6 +15,10 @@ func TestTargetAndRecords(t *testing.T) {
 	}{
 		{arguments: `{"sql":"WITH a AS (SELECT 1` + strings.Repeat(", 1", 5000) + `) DELETE FROM public.invoices"}`, target: "DELETE public.invoices", records: "table:public.invoices table:invoices"},
 		{arguments: `{"query":"BEGIN; SELECT 1 FROM a; DROP TABLE b; COMMIT"}`, target: "DROP TABLE b; SELECT a", records: "table:a table:b"},
+		{arguments: `{"command":"psql shop <<E\nSELECT 1 FROM a; DELETE FROM b;\nE"}`, target: "DELETE b; psql shop", records: "table:a table:b"},
+		{arguments: `{"command":"psql -c 'delete from b'"}`, target: `psql -c "delete from b"`, records: "table:b"},
+		{arguments: `{"command":"psql -c 'WITH a AS (SELECT 1` + strings.Repeat(", 1", 40) + `) DELETE FROM b'"}`,
+			target: `DELETE b; psql -c "WITH a AS (SELECT 1` + strings.Repeat(", 1", 40) + `) DELETE FROM b"`, records: "table:b"},
 		{arguments: `{"command":"cd app && git push origin main"}`, target: "git push origin main"},
 		{arguments: `{"command":"echo Plum-4471 | docker login --password-stdin"}`, target: "docker login --password-stdin"},
 		{arguments: `{"command":"cat > .env <<E\nA=1\nE"}`, target: "/p/.env", records: "file:/p/.env"},
