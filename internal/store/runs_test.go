@@ -37,14 +37,14 @@ func TestARunIsFollowedByNameFromBeforeItBegins(t *testing.T) {
 	}
 }
 
-func TestAMaskedPathIsFoundAsItIsTyped(t *testing.T) {
+func TestPathsAndTablesAreFoundAsTheyAreTyped(t *testing.T) {
 	s, r := open(t, storetest.SQLite(t)), rowAt(epoch)
-	r.Project, r.Records = "/drives/[email]/shop", []string{"file:/drives/[email]/shop/a.go", "file:/cv/[redacted].pdf"}
+	r.Project, r.Records = "/drives/[email]/shop", []string{"file:/drives/[email]/shop/a.go", "file:/cv/[redacted].pdf", "table:invoices", "table:Orders"}
 	insert(t, s, r)
 	for f, want := range map[calllog.Filter]int{
 		{Project: "/drives/kim@example.org/shop"}: 1, {Project: r.Project}: 1, {Project: "/drives/kim@example.org"}: 0,
 		{Record: "file:/drives/kim@example.org/shop/a.go"}: 1, {Record: r.Records[0]}: 1, {Record: "file:/drives/kim@example.org/shop/b.go"}: 0,
-		{Record: "file:/cv/Marit Okonkwo.pdf"}: 1,
+		{Record: "file:/cv/Marit Okonkwo.pdf"}: 1, {Record: "table:Invoices"}: 1, {Record: "table:Orders"}: 1, {Record: "file:/drives/[email]/shop/A.go"}: 0,
 	} {
 		f.Workspace = "default"
 		if got, err := s.Calls(t.Context(), f, Page{}); err != nil || len(got) != want {

@@ -138,12 +138,16 @@ func filterSeekers(f selection) []*seeker {
 	l.addNumber(statusField, f.Status)
 	l.add(sourceField, string(f.Source))
 	l.add(sessionField, f.Session)
-	l.addRecord(f.Record)
 	l.add(runField, f.Run)
 	l.add(projectField, f.Project)
 	l.addFlag(tooManyField, f.TooManyRecords)
 
 	var seekers []*seeker
+	if table, ok := strings.CutPrefix(f.Record, "table:"); ok && table != strings.ToLower(table) && !strings.Contains(table, ":") {
+		seekers = append(seekers, &seeker{terms: []term{l.term(recordField, table), l.term(recordField, strings.ToLower(table))}})
+	} else {
+		l.addRecord(f.Record)
+	}
 	if f.Trace != "" {
 		s := &seeker{terms: []term{l.term(traceField, strings.ToLower(f.Trace))}}
 		if at, ok := traceTime(f.Trace); ok {

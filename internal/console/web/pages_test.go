@@ -120,6 +120,15 @@ func TestARunIsFoundByItsCallersName(t *testing.T) {
 	s.signedInAs("b", call.ScopeLogs).get("/run?id=nightly").is(http.StatusNotFound)
 }
 
+func TestARunListsATableOnce(t *testing.T) {
+	s := newSite(t, "")
+	s.store(&calllog.Row{Workspace: "a", Tool: "query", RunID: "r", Target: "SELECT", Records: []string{"table:public.invoices", "table:invoices", "table:orders"}})
+	page := s.signedInAs("a", call.ScopeLogs).get("/run?id=r").is(http.StatusOK)
+	if got := page.all(`href="/record[^"]*"><code>([^<]*)`); !slices.Equal(got, []string{"orders", "public.invoices"}) {
+		t.Errorf("the tables are %q", got)
+	}
+}
+
 func TestAHeldCallLeadsToItsApproval(t *testing.T) {
 	s := newSite(t, "")
 	held := s.hold("a", "ada", `{}`)

@@ -48,8 +48,8 @@ func (v *visit) touchedBy(run *calllog.RunSummary) (t touched, err error) {
 			continue
 		}
 		t.Partial = t.Partial || r.HasTooManyRecords()
-		for _, record := range r.Records {
-			if !strings.HasPrefix(record, "file:") && !strings.HasPrefix(record, "table:") {
+		for i, record := range r.Records {
+			if !strings.HasPrefix(record, "file:") && !strings.HasPrefix(record, "table:") || i > 0 && shortens(record, r.Records[i-1]) {
 				continue
 			}
 			if all[record] == nil {
@@ -65,6 +65,12 @@ func (v *visit) touchedBy(run *calllog.RunSummary) (t touched, err error) {
 	t.Files, t.Tables = listTouched("Files", all, "file:", run.Project), listTouched("Tables", all, "table:", "")
 	t.Pruned = max(run.Calls-read, 0)
 	return t, nil
+}
+
+// shortens is true of table:invoices after table:public.invoices, which is there only to be found.
+func shortens(record, before string) bool {
+	name, isTable := strings.CutPrefix(record, "table:")
+	return isTable && strings.HasPrefix(before, "table:") && strings.HasSuffix(before, "."+name)
 }
 
 // listTouched names what is in the folder from there.

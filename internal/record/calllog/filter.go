@@ -74,6 +74,7 @@ func allowsName(want, got string) bool {
 }
 
 func (f Filter) namesRecord(record string) bool {
-	_, id, _ := strings.Cut(record, ":")
-	return f.Record == record || f.Record == id
+	kind, id, _ := strings.Cut(record, ":")
+	// A table that SQL names without quotes is recorded in lower case.
+	return f.Record == record || f.Record == id || kind == "table" && strings.ToLower(f.Record) == record
 }
