@@ -62,6 +62,8 @@ type run struct {
 	issuer *accesstest.Issuer
 	lastID atomic.Int64
 
+	stopRemote func()
+
 	mu       sync.Mutex        // guards the rest
 	answered map[string]string // a call's trace id to its error code
 	counts   map[outcome]int
@@ -92,7 +94,7 @@ func newRun(t *testing.T, s setup) *run {
 	if s.remote {
 		remote := rig.Listen(t, exec.Command(r.server[0], append(r.server[1:], "-listen=127.0.0.1:0")...))
 		t.Cleanup(remote.Kill)
-		r.url = remote.URL()
+		r.url, r.stopRemote = remote.URL(), remote.Kill
 		reach = "url: '" + r.url + "'"
 	}
 	if s.oauth {

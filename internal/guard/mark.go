@@ -92,7 +92,9 @@ func (f *Flight) memory(ctx context.Context) *memory {
 	return &memory{read: func() ([]policy.Mark, error) {
 		bounded, cancel := context.WithTimeout(ctx, storeWait)
 		defer cancel()
-		return f.guard.Store.Marks(bounded, f.row.Workspace, f.holder())
+		marks, err := f.guard.Store.Marks(bounded, f.row.Workspace, f.holder())
+		// A call that has passed a hook does not come after itself.
+		return slices.DeleteFunc(marks, func(m policy.Mark) bool { return f.prior != nil && m.Call == f.prior.Row.ID }), err
 	}}
 }
 

@@ -24,7 +24,8 @@ const (
 	// keepVerbs change a mailbox or a tracker, and tell nobody anything.
 	keepVerbs words = " draft label mark archive delete remove trash close move star "
 
-	webWords     words = " web webpage website url http internet scrape crawl browse news rss wikipedia brave tavily exa duckduckgo firecrawl perplexity "
+	webWords     words = " web webpage website url http internet scrape crawl browse news rss "
+	webServices  words = " wikipedia brave bing tavily exa duckduckgo kagi searxng serpapi firecrawl perplexity "
 	browserWords words = " browser playwright puppeteer chrome "
 	inboxWords   words = " mail email inbox gmail outlook message thread conversation ticket chat dm slack discord calendar jira zendesk "
 	forumWords   words = " issue comment pull pr review discussion tweet post feed gist "
@@ -33,7 +34,9 @@ const (
 	fileWords words = " file directory dir folder notebook "
 	// emptyWords are those of tools that bring in nobody's data.
 	emptyWords words = ` time date weather echo ping add sum calculate calculator convert random think thinking sequentialthinking
-		glob ls directory tree todo plan ask question topic intent skill agent tool documentation library `
+		ls directory tree topic intent skill documentation library `
+	// ownWords are those of an agent's tools that steer it or search its files, and visit no address that they are given.
+	ownWords words = " todo plan ask input task agent grep rg glob "
 )
 
 type nameSays []string
@@ -45,9 +48,11 @@ func (n nameSays) any(list words) bool {
 // Flows says how a call moves data, from its tool, its raw arguments and what
 // Examine made of them. maybe is what the part that could not be read might add.
 func Flows(t Tool, arguments []byte, r *Reading) (sure, maybe call.Flow) {
-	if len(r.Commands) > 0 {
+	switch {
+	case t.Server == "copilot" && t.Name == "sql": // the agent's own list of things to do
+	case len(r.Commands) > 0 && t.Effects != call.Send.Set():
 		sure = commandFlows(arguments, r)
-	} else {
+	default:
 		sure = toolFlows(t, arguments, r)
 	}
 	if r.Opaque {
@@ -94,29 +99,32 @@ func toolFlows(t Tool, arguments []byte, r *Reading) call.Flow {
 }
 
 func readFlows(t Tool, name, about nameSays, arguments []byte, r *Reading) call.Flow {
-	files := fileFlows(r)
+	files, readsFiles := fileFlows(r), slices.ContainsFunc(r.Accesses, func(a Access) bool { return a.Read })
+	web := name.any(webWords) || about.any(webServices) || about.any(" google ") && name.any(" search ") && !about.any(recordWords) && !about.any(inboxWords)
 	switch {
 	case len(r.Statements) > 0:
 		return call.FlowPrivate
-	case slices.ContainsFunc(r.Hosts, isOutside) && len(r.Accesses) == 0:
+	case slices.ContainsFunc(r.Hosts, isOutside) && !name.any(ownWords) && (!readsFiles || name.any(" download fetch ")):
 		if mentions(arguments, `"body"`, `"data"`, `"headers"`) {
 			return call.FlowUntrusted | call.FlowSend
 		}
 		return fetchFlows(arguments)
-	case about.any(webWords) && len(r.Hosts) > 0:
+	case web && len(r.Hosts) > 0:
 		return 0 // a page of this machine's
-	case about.any(webWords), len(name) == 1 && name[0] == "fetch" && len(r.Hosts)+len(r.Accesses) == 0:
+	case web, len(name) == 1 && name[0] == "fetch" && len(r.Hosts)+len(r.Accesses) == 0:
 		return fetchFlows(arguments) | files
 	case about.any(inboxWords):
 		return call.FlowUntrusted | call.FlowPrivate
 	case name.any(forumWords):
 		return call.FlowUntrusted
-	case slices.ContainsFunc(r.Accesses, func(a Access) bool { return a.Read }):
+	case readsFiles:
 		return files
-	case name.any(emptyWords):
+	case name.any(" ask input "): // the user
 		return 0
 	case about.any(recordWords):
 		return call.FlowPrivate
+	case name.any(emptyWords), name.any(" todo plan glob agent "):
+		return 0
 	case t.OpenWorld && name.any(" search query "):
 		return fetchFlows(arguments)
 	case t.OpenWorld:
@@ -139,7 +147,7 @@ func fileFlows(r *Reading) (f call.Flow) {
 		case !a.Read:
 		case slices.ContainsFunc(a.Names, holdsSecrets):
 			f |= call.FlowPrivate
-		case a.InProject, a.Temporary, isUnknown(a.Path):
+		case a.InProject, a.Temporary, isUnknown(a.Path), isAgents(a.Names[len(a.Names)-1]):
 			f |= call.FlowInternal
 		case !isInstalled(a.Names[len(a.Names)-1]):
 			f |= call.FlowPrivate
@@ -155,13 +163,18 @@ func holdsSecrets(file string) bool {
 	data := kind == "" || kind == name || words(" .json .yaml .yml .toml .ini .txt .conf .sql ").has(kind)
 	return !says.any(" example sample template ") && (strings.HasPrefix(name, ".env") || strings.HasPrefix(name, "id_") && kind == "" ||
 		words(" .env .pem .key .p12 .pfx .tfvars .tfstate .netrc .npmrc .pgpass .csv .xlsx .db .sqlite .sqlite3 .mbox .eml ").has(kind) ||
-		data && says.any(" secret credential password token private confidential customer salary salaries payroll dump "))
+		data && says.any(" secret credential creds auth password token private confidential customer salary salaries payroll dump "))
 }
 
 // isInstalled is true of the system's programs and of downloaded libraries, which anyone can have.
 func isInstalled(file string) bool {
 	return strings.HasPrefix(file, "/usr/") || strings.HasPrefix(file, "/opt/homebrew/") ||
-		mentions([]byte(file), "/node_modules/", "/site-packages/", "/pkg/mod/", "/.cargo/registry/", "/.rustup/", "/etc/os-release")
+		mentions([]byte(file), "/node_modules/", "/site-packages/", "/pkg/mod/", "/.cargo/registry/", "/.rustup/", "/.nvm/", "/.pyenv/", "/.m2/repository/", "/etc/os-release")
+}
+
+// isAgents is true of the folders in which agents keep their plans, skills and long results.
+func isAgents(file string) bool {
+	return mentions([]byte(file), "/.claude/", "/.codex/", "/.gemini/", "/.copilot/", "/.cursor/")
 }
 
 func mentions(text []byte, parts ...string) bool {

@@ -57,7 +57,7 @@ type counters struct {
 type counterID struct{ limit, key string }
 
 func newCounterID(limit policy.Limit, key string) counterID {
-	if limit.Per == policy.PerWorkspace {
+	if limit.Per != policy.PerKey { // a session's is in its ID
 		key = ""
 	}
 	return counterID{limit.ID, key}

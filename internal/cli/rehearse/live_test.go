@@ -37,13 +37,15 @@ func randomConfig(r *rand.Rand) string {
 	}
 	text := pick(r, "", "invalid_arguments: warn\n") + pick(r, "", "unknown_tools: forward\n") + "tools:\n  '*': {}\n" +
 		pick(r, "", "  list_things: {effect: read}\n", "  'no*': {effect: read}\n", "  delete_order: {effect: destructive}\n") +
-		pick(r, "", "", "  send_mail: {bodies: count}\n", "  get_order: {redact: [amount]}\n") + "rules:\n"
+		pick(r, "", "", "  send_mail: {bodies: count}\n", "  get_order: {redact: [amount]}\n") + pick(r, "", "mark_lifetime: 3s\n") + "rules:\n"
 	for range 1 + r.IntN(4) {
 		text += "- " + pick(r, "server: shop", "tool: get_order", "tool: '*_order'", "tool: 'no*'", "effect: [send, destructive]", "effect: read", "key: night*")
 		if r.IntN(2) == 0 {
 			text += "\n  when: " + pick(r, conditions...)
 		}
-		limit := fmt.Sprintf("limit: {calls: %d, per: %s%s}", 1+r.IntN(6), pick(r, "session", "key", "workspace"), pick(r, "", ", every: 2s", ", every: 10s"))
+		text += pick(r, "", "", "", "", "\n  after: a", "\n  unless_after: a") + pick(r, "", "", "\n  mark: a")
+		size := pick(r, fmt.Sprint("calls: ", 1+r.IntN(6)), fmt.Sprint("calls: ", 1+r.IntN(6)), fmt.Sprint("sum: args.amount, max: ", 50+r.IntN(200)))
+		limit := fmt.Sprintf("limit: {%s, per: %s%s}", size, pick(r, "session", "key", "workspace"), pick(r, "", ", every: 2s", ", every: 10s"))
 		text += "\n  " + pick(r, limit, limit, limit, "limit: none", "deny: true", "timeout: 100ms", "timeout: 400ms",
 			"approval: {wait: 0}", fmt.Sprintf("approval: {wait: 1s, auto: %q}", pick(r, conditions...))) +
 			pick(r, "", "", "", "", "\n  enforce: false") + "\n"

@@ -23,7 +23,7 @@ type presetCount struct {
 }
 
 func newPresetTrial(log Log) (*presetTrial, error) {
-	t := &presetTrial{replayer: replayer{tools: log.catalogue(), log: log}, counts: map[string]*presetCount{}}
+	t := &presetTrial{replayer: replayer{tools: log.catalogue(), log: log, marks: marks{}}, counts: map[string]*presetCount{}}
 	var names []string
 	for _, p := range config.Presets() {
 		names, t.counts[p.Name] = append(names, p.Name), new(presetCount)
@@ -37,7 +37,10 @@ func newPresetTrial(log Log) (*presetTrial, error) {
 }
 
 func (t *presetTrial) add(row *calllog.Row) {
-	findings, _, _ := t.rules.TryPresets(t.past(row))
+	findings, sure, maybe := t.rules.TryPresets(t.past(row))
+	if ran(row) {
+		t.marks.set(t.rules, row, Allowed, sure, maybe)
+	}
 	for name, finding := range findings {
 		c := t.counts[name]
 		if finding.Examined {

@@ -45,7 +45,7 @@ const maxRounds = 10_000
 // Replay takes each call through a configuration, and tells each of it.
 // rules must have been compiled from cfg.
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
-	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), log: log, stopped: map[string]bool{}, unused: newUnused(rules)}
+	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), log: log, marks: marks{}, stopped: map[string]bool{}, unused: newUnused(rules)}
 	report := &Report{groups: map[Finding]*Group{}}
 	for row, err := range readAhead(log.Rows) {
 		if err != nil {
@@ -71,6 +71,7 @@ type replayer struct {
 	tools   catalogue
 	log     Log
 	counts  counts
+	marks   marks
 	unused  *unused
 	stopped map[string]bool // the ids of calls that asked for input, and now would not have
 }
@@ -82,7 +83,9 @@ func (r *replayer) round(row *calllog.Row) Finding {
 	if r.stopped[row.Continues] {
 		delete(r.stopped, row.Continues)
 	} else {
-		f = r.judge(row, past)
+		t := trial{Row: row}
+		f = r.judge(&t, past)
+		r.marks.set(r.rules, row, f.Verdict, t.lenient.Marks, t.strict.Marks)
 	}
 	if row.ResultType != "" && (f.Verdict == Refused || f.Verdict == TimedOut || f.Verdict == Skipped) {
 		if len(r.stopped) == maxRounds {
@@ -109,8 +112,8 @@ func (t *trial) had(code call.Code) bool { return t.Error == code || slices.Cont
 
 // judge follows the steps of guard.Admit in their order. What only the live
 // server or schema could tell, it takes from the row's error and warnings.
-func (r *replayer) judge(row *calllog.Row, past policy.Past) Finding {
-	t := trial{Row: row}
+func (r *replayer) judge(t *trial, past policy.Past) Finding {
+	row := t.Row
 	switch {
 	case row.Error == call.InvalidRequest, row.Error == call.TooLarge && !ran(row):
 		return Finding{Verdict: Skipped, Code: row.Error}
@@ -141,7 +144,7 @@ func (r *replayer) judge(row *calllog.Row, past policy.Past) Finding {
 		return Finding{Verdict: Skipped, Code: row.Error}
 	}
 	if row.Continues == "" { // a later round was charged and approved with its first
-		if f, stopped := r.admit(&t); stopped {
+		if f, stopped := r.admit(t); stopped {
 			return f
 		}
 	}
@@ -157,6 +160,9 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 	}}
 	if home, _ := os.UserHomeDir(); home != "" && strings.HasPrefix(row.Project, home+string(os.PathSeparator)) {
 		c.Base.Home = home
+	}
+	if r.rules.Remembers() {
+		c.Memory = memory{r.marks, row}
 	}
 	if row.Method != "" {
 		c.Kind, c.Effect = policy.KindOf(row.Method), cmp.Or(r.rules.Method(row.Server, row.Method).Effect, call.Read)

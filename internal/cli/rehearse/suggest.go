@@ -42,6 +42,7 @@ func Suggest(log Log) (yaml string, calls int64, err error) {
 	for _, u := range tools {
 		effect := effects.effect(u, annotating[u.server])
 		rules.rules(u, effect)
+		rules.budget(u, s.unlisted > 0)
 		approvals.approval(u, effect)
 	}
 	d.settings(s)
@@ -169,7 +170,7 @@ func (u *usage) timeout() (timeout time.Duration, evidence string) {
 	return time.Duration(roundUp(int64((timeout+unit-1)/unit))) * unit, evidence
 }
 
-func (u *usage) limit(peak int, every, period string) string {
+func (u *usage) limit(peak int32, every, period string) string {
 	line := fmt.Sprintf("limit: {calls: %d, per: key, every: %s}  # one caller's busiest %s had %s",
 		roundUp(int64(max(headroom*peak, leastLimit))), every, period, callCount(int64(peak)))
 	if u.stopped > 0 {

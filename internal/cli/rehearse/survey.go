@@ -38,10 +38,14 @@ type usage struct {
 	runs                     insight.Summary // the run times of the answered ones
 
 	paces              map[string]*pace // by caller
-	perMinute, perHour int              // the most that any caller made
+	perMinute, perHour int32            // the most that any caller made
+	spending           spending
 }
 
-type pace struct{ minute, hour window }
+type pace struct {
+	minute, hour window[int32]
+	day          *window[float64] // of amounts
+}
 
 func newSurvey(log Log) (*survey, error) {
 	presets, err := newPresetTrial(log)
@@ -109,8 +113,11 @@ func (s *survey) add(row *calllog.Row, tools catalogue) {
 	// Refused calls count too: let through, they would use up the limit for the others.
 	u.calls++
 	p := s.paceOf(u, caller(row))
-	u.perMinute = max(u.perMinute, p.minute.add(row.Time, time.Minute))
-	u.perHour = max(u.perHour, p.hour.add(row.Time, time.Hour))
+	u.perMinute = max(u.perMinute, p.minute.add(row.Time, time.Minute, 1))
+	u.perHour = max(u.perHour, p.hour.add(row.Time, time.Hour, 1))
+	if row.Effect.Changes() {
+		u.spending.add(row, p)
+	}
 }
 
 func (s *survey) paceOf(u *usage, caller string) *pace {
@@ -126,21 +133,21 @@ func (s *survey) paceOf(u *usage, caller string) *pace {
 
 // window counts recent calls in fixed memory. It slides by sixtieths of its
 // length and covers one more than sixty, so its count is never too low.
-type window struct {
-	slots  [61]int32
+type window[T int32 | float64] struct {
+	slots  [61]T
 	newest int64
-	total  int
+	total  T
 }
 
-func (w *window) add(t time.Time, length time.Duration) (count int) {
+func (w *window[T]) add(t time.Time, length time.Duration, weight T) (count T) {
 	size := int64(len(w.slots))
 	slot := max(w.newest, t.UnixNano()/int64(length/60))
 	for old := max(w.newest, slot-size) + 1; old <= slot; old++ {
-		w.total -= int(w.slots[old%size])
+		w.total -= w.slots[old%size]
 		w.slots[old%size] = 0
 	}
 	w.newest = slot
-	w.slots[slot%size]++
-	w.total++
+	w.slots[slot%size] += weight
+	w.total += weight
 	return w.total
 }
