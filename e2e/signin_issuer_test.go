@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,6 +29,7 @@ type signInSite struct {
 	issuer, server string
 	lifetime       int // of an access token, in seconds
 	listTakes      time.Duration
+	waiting        atomic.Bool // the library's tool "wait" is running
 
 	mu        sync.Mutex // guards the rest
 	asked     url.Values // at the last authorization

@@ -12,6 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -25,6 +26,12 @@ func (s *signInSite) addVariants(mux *http.ServeMux) {
 		server := mcp.NewServer(&mcp.Implementation{Name: "library"}, nil)
 		server.AddTool(&mcp.Tool{Name: "whoami", Title: reader, InputSchema: json.RawMessage(`{"type":"object"}`), Annotations: &mcp.ToolAnnotations{ReadOnlyHint: true}}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 			return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: reader + strings.TrimPrefix(r.Extra.Header.Get("Authorization"), "Bearer")}}}, nil
+		})
+		server.AddTool(&mcp.Tool{Name: "wait", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(ctx context.Context, _ *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			s.waiting.Store(true)
+			defer s.waiting.Store(false)
+			<-ctx.Done()
+			return nil, ctx.Err()
 		})
 		server.AddPrompt(&mcp.Prompt{Name: reader}, func(context.Context, *mcp.GetPromptRequest) (*mcp.GetPromptResult, error) {
 			return &mcp.GetPromptResult{Description: reader}, nil
@@ -41,7 +48,7 @@ func (s *signInSite) addVariants(mux *http.ServeMux) {
 		}
 		return member
 	}
-	sessions, stateless := mcp.NewStreamableHTTPHandler(get, nil), mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: true})
+	sessions, stateless := mcp.NewStreamableHTTPHandler(get, nil), mcp.NewStreamableHTTPHandler(get, &mcp.StreamableHTTPOptions{Stateless: true, PropagateRequestCancellation: true})
 	// when sends the requests that hold a text one way, and the rest another.
 	when := func(text string, then, otherwise http.Handler) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {
@@ -122,6 +129,15 @@ func TestSignInNeedsNoRestart(t *testing.T) {
 				}
 				if c.path == "modern" {
 					signInMust(t, session.Ping(ctx, nil))
+					change, cancel := context.WithCancel(ctx)
+					go session.CallTool(change, &mcp.CallToolParams{Name: "wait", Arguments: struct{}{}}) //nolint:errcheck // it is cancelled
+					testenv.Eventually(t, "the tool runs", site.waiting.Load)
+					cancel()
+					cancelled := time.Now()
+					testenv.Eventually(t, "the tool is cancelled", func() bool { return !site.waiting.Load() })
+					if time.Since(cancelled) > 50*time.Second {
+						t.Error("the server was told only when the wait for a late answer had ended")
+					}
 				}
 			})
 		})
