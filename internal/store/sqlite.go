@@ -157,6 +157,9 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
+	if file, err := os.Stat(s.path); err == nil && file.IsDir() { // a lock file would say that a store has been here
+		return fmt.Errorf("%s is a folder", s.path)
+	}
 	lock := flock.New(s.path+".lock", flock.SetPermissions(0o600))
 	waiting, cancel := context.WithTimeout(ctx, s.lockWait)
 	defer cancel()
