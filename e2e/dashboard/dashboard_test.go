@@ -119,7 +119,7 @@ func TestAnOperatorInABrowser(t *testing.T) {
 		t.Fatalf("the tool ran %d times, or the agent got an error", agent.runs.Load())
 	}
 	b.follow("#ran")
-	staysText(markedTool, markedValue, "spent", "approved", "checked")
+	staysText(markedTool, markedValue, "Approved by", "approved", "checked")
 	b.follow(".heading .button")
 	staysText(markedTool, "need approval")
 	b.follow(`nav a[href="/approvals"]`)

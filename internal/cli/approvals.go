@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -149,10 +150,29 @@ func printApproval(w io.Writer, s approval.Shown) error {
 		{"call", s.Call},
 		{"opened", localTime(s.Created)},
 		{"expires", localTime(s.Expires)},
+		{"needs", s.Quorum.String()},
+		{"repeats", s.Repeats},
+		{"used by", s.UsedBy},
 		{"decided", localTime(s.Decided)},
 		{"decided by", s.DecidedBy},
 		{"reason", s.Reason},
 		{"digest", string(s.Digest)},
+	}
+	if s.State.Open() {
+		fields = append(fields, field{"agent waits", strconv.FormatBool(s.Waiting)}, field{"refused", string(s.Refused)})
+	}
+	for _, v := range s.Votes {
+		what := "denied by"
+		if v.Override {
+			what = "overridden by"
+		} else if v.Approve {
+			what = "approved by"
+		}
+		fields = append(fields, field{what, v.Who() + " at " + localTime(v.Time)})
+	}
+	fields = append(fields, field{"description", s.Help.Description})
+	for _, argument := range s.Help.Arguments {
+		fields = append(fields, field{"argument", argument.Path + ": " + argument.Description})
 	}
 	for _, m := range s.Marks {
 		fields = append(fields, field{"mark", fmt.Sprintf("%s, set by call %s (%s/%s) at %s", m.Name, m.Call, m.Server, m.Tool, localTime(m.Set))})

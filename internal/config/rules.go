@@ -17,6 +17,7 @@ const (
 	defaultDenial  = "This call is not allowed."
 	maxRuleName    = 128
 	maxMarkName    = 64
+	maxApprovers   = 10
 )
 
 // Rule is one entry under rules. An empty list matches every call, and a zero
@@ -81,6 +82,9 @@ func (s Scope) String() string { return scopeWords[s] }
 type Approval struct {
 	Wait, Expires time.Duration
 	Auto          *Condition
+	By            []string // roles, of which each approver needs one
+	Count         int      // of approvers; 0 is one
+	AskClient     bool     // also asks in the agent's own window
 }
 
 func (f *file) checkRuleNames(rules []Rule) {
@@ -205,6 +209,14 @@ func (r *Rule) readLimit(v value) {
 	}
 }
 
+func readApprovers(v value) int {
+	n := v.count()
+	if n > maxApprovers {
+		v.failf("count: an approval can need up to %d people", maxApprovers)
+	}
+	return n
+}
+
 func readApproval(v value) *Approval {
 	a := &Approval{Wait: defaultWait, Expires: defaultExpires}
 	if !v.isMapping() {
@@ -221,6 +233,9 @@ func readApproval(v value) *Approval {
 		"wait":    func(v value) { a.Wait = v.durationOrZero() },
 		"expires": func(v value) { a.Expires = v.duration() },
 		"auto":    func(v value) { a.Auto = readCondition(v) },
+		"by":      func(v value) { a.By = readEach(v.some(), value.roleName) },
+		"count":   func(v value) { a.Count = readApprovers(v) },
+		"ask":     func(v value) { a.AskClient = v.choice("client", "none") == 0 },
 	})
 	return a
 }

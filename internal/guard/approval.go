@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/approval"
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -26,7 +27,7 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 		return f.applied(ctx)
 	}
 	for f.approval == "" && f.needsPerson() {
-		definition := f.definition()
+		definition, quorum := f.definition(), f.decision.Approval.Quorum.String()
 		a, r := f.ask(ctx)
 		if r != nil {
 			return r
@@ -35,9 +36,12 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 		if r := f.reconsider(ctx); r != nil {
 			return r
 		}
-		if f.definition() == definition {
+		if f.definition() == definition && (!f.needsPerson() || f.decision.Approval.Quorum.String() == quorum) {
 			f.approval = a.ID
-		} else if r := f.valid(ctx); r != nil {
+			break
+		}
+		f.leave(call.ToolChanged)
+		if r := f.valid(ctx); r != nil {
 			return r
 		}
 	}
@@ -47,6 +51,7 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 // ask opens or finds the call's approval, and waits for the decision.
 func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 	f.waiting(ForLong)
+	f.startWaiting()
 	a, r := f.propose(ctx)
 	if r != nil {
 		return a, r
@@ -68,14 +73,27 @@ func (f *Flight) ask(ctx context.Context) (approval.Approval, *refusal) {
 	return a, f.approvalPending(a)
 }
 
-// decided waits for a person, as long as the rule allows, and returns the last state seen.
-func (f *Flight) decided(ctx context.Context, a approval.Approval) approval.Approval {
+func (f *Flight) startWaiting() {
 	if f.heldUntil.IsZero() {
 		f.heldUntil = time.Now().Add(f.decision.Approval.Wait)
 	}
 	if f.Hook != nil && f.Hook.HoldUntil.Before(f.heldUntil) {
 		f.heldUntil = f.Hook.HoldUntil
 	}
+}
+
+// leave tells the deciders that the call no longer waits for its approval.
+func (f *Flight) leave(why call.Code) {
+	// After the first two the approval says it all, and after the third the store would only hold the answer up.
+	if f.heldFor != "" && why != call.ApprovalPending && why != call.ApprovalDenied && why != call.AuditUnavailable {
+		f.guard.Approvals.Leave(f.heldFor, why)
+	}
+	f.heldFor = ""
+}
+
+// decided waits for a person, as long as the rule allows, and returns the last state seen.
+func (f *Flight) decided(ctx context.Context, a approval.Approval) approval.Approval {
+	f.heldFor = a.ID
 	if a.State != approval.Pending {
 		return a
 	}
@@ -119,6 +137,7 @@ func (f *Flight) asProposal() approval.Proposal {
 		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
 		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
 		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
+		Quorum: f.decision.Approval.Quorum, WaitsUntil: f.heldUntil,
 	}
 	if f.settings.Policy.Remembers() {
 		p.Holder = f.holder()

@@ -145,6 +145,7 @@ func (f *Flight) refuse(r *refusal) Answer {
 	if f.forwarded.IsZero() {
 		f.refund()
 		f.refundBudgets()
+		f.leave(r.code)
 	}
 	if r.result != nil {
 		return f.end(wire.Result(f.ID, r.result), r)

@@ -26,13 +26,18 @@ func (f *Flight) command(args string) string {
 func (f *Flight) howToApprove(a approval.Approval) string {
 	command := f.command("approvals approve " + a.ID)
 	dashboard := cmp.Or(f.settings.Config.DashboardURL, f.guard.Dashboard)
-	switch {
+	page := dashboard + "/approvals/" + a.ID + "?" + url.Values{"workspace": {a.Workspace}}.Encode()
+	switch lacking := a.Lacking(); {
+	case len(lacking) > 0 && dashboard != "":
+		return "have it approved by " + lacking.String() + " at " + page + " in a browser"
+	case len(lacking) > 0:
+		return "have " + lacking.String() + " approve " + a.ID
 	case !f.remote() || dashboard == "" && command != "":
 		return "run " + command
 	case dashboard == "":
 		return "have the server's operator approve " + a.ID
 	}
-	link := "have it approved at " + dashboard + "/approvals/" + a.ID + "?" + url.Values{"workspace": {a.Workspace}}.Encode()
+	link := "have it approved at " + page
 	if command == "" {
 		return link + " in a browser"
 	}

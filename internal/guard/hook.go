@@ -102,7 +102,7 @@ func (f *Flight) putDown() *handover.Call {
 		c.Charged = append(c.Charged, l.ID)
 	}
 	if f.approval != "" {
-		c.Approved = f.row.Rule
+		c.Approved = f.approvalTerms()
 	}
 	return c
 }

@@ -100,8 +100,10 @@ func (f *Flight) proposed(ctx context.Context) *refusal {
 func (f *Flight) applied(ctx context.Context) *refusal {
 	f.noteProposal()
 	a := *f.proposal
+	f.heldFor = a.ID
 	if a.State == approval.Pending {
 		f.waiting(ForLong)
+		f.startWaiting()
 		a = f.decided(ctx, a)
 		// The rules and the tool may have changed while the call waited.
 		if r := f.reconsider(ctx); r != nil {
@@ -110,7 +112,7 @@ func (f *Flight) applied(ctx context.Context) *refusal {
 	}
 	switch {
 	case !f.guard.Approvals.Covers(a, f.asProposal()):
-		return refusef(call.ToolChanged, "The tool or its server has changed since this call was proposed, so it did not run. Propose it again.")
+		return refusef(call.ToolChanged, "The tool, its server or who must approve it has changed since this call was proposed, so it did not run. Propose it again.")
 	case a.State == approval.Pending:
 		r := refusef(call.ApprovalPending, "Nobody has approved this call yet, so it has not run. Ask the user to %s, then call apply again.", f.howToApprove(a))
 		r.approval = a.ID

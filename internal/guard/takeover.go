@@ -93,7 +93,14 @@ func (f *Flight) takeUp() {
 
 // approvedAtHook reports whether the approval that the call needs has been given and spent.
 func (f *Flight) approvedAtHook() bool {
-	return f.prior != nil && f.prior.Approved != "" && f.prior.Approved == f.decision.Approval.Rule
+	return f.prior != nil && f.prior.Approved != "" && f.prior.Approved == f.approvalTerms()
+}
+
+func (f *Flight) approvalTerms() string {
+	if a := f.decision.Approval; a != nil {
+		return a.Rule + a.Quorum.String()
+	}
+	return f.row.Rule
 }
 
 // sharedSession names the session if its calls pass through many processes, and is otherwise empty.

@@ -118,7 +118,7 @@ func (a decision) decide(ctx context.Context, r admission.Request) (admission.Ve
 		return admission.Verdict{Over: claim.over}, err
 	}
 	if r.Spend != "" {
-		if spent, err := spendApproval(ctx, a.tx, a.workspace, r.Spend, r.Time); err != nil || !spent {
+		if spent, err := spendApproval(ctx, a.tx, a.workspace, r); err != nil || !spent {
 			return admission.Verdict{NotApproved: true}, err
 		}
 	}

@@ -5,12 +5,16 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/guard/approval"
 )
 
@@ -18,9 +22,12 @@ import (
 const isOpen = `state IN ('pending', 'approved')`
 
 const approvalColumns = `id, workspace, state, server, tool, effect, caller, call_id, rule,
-	digest, definition, input_digest, created, expires, decided, decided_by, reason, holder`
+	digest, definition, input_digest, created, expires, decided, decided_by, reason, holder, quorum, votes, waits_until, refused, used_by`
 
-const selectApprovals = `SELECT ` + approvalColumns + ` FROM approvals WHERE `
+const repeated = `CASE WHEN ` + isOpen + ` THEN (SELECT max(e.id) FROM approvals e WHERE e.state = 'spent' AND e.input_digest = approvals.input_digest
+	AND e.workspace || '' = approvals.workspace AND e.server = approvals.server AND e.tool = approvals.tool) END` // || '' keeps the planner to approvals_spent
+
+const selectApprovals = `SELECT ` + approvalColumns + `, coalesce(` + repeated + `, '') FROM approvals WHERE `
 
 // OpenApproval implements approval.Store.
 func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input approval.Sealed) (approval.Approval, error) {
@@ -35,13 +42,34 @@ func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input app
 		if err != nil {
 			return err
 		}
-		if len(live) > 0 {
-			a = live[0]
-			return nil
+		if len(live) == 0 {
+			err = insertApproval(ctx, t, a, input)
+		} else if a.ID = live[0].ID; a.WaitsUntil.After(live[0].WaitsUntil) {
+			_, err = t.ExecContext(ctx, noteWaiting, a.ID, millis(a.WaitsUntil), "")
 		}
-		return insertApproval(ctx, t, a, input)
+		if err == nil {
+			a, err = findApproval(ctx, t, a.Workspace, a.ID)
+		}
+		return err
 	})
-	return a, err
+	return a.At(a.Created), err
+}
+
+const noteWaiting = `UPDATE approvals SET waits_until = $2, refused = $3 WHERE id = $1 AND ` + isOpen
+
+// NoteWaiting implements approval.Store.
+func (s *Store) NoteWaiting(ctx context.Context, id string, until time.Time, refused call.Code) error {
+	return s.exec(ctx, unsynced, noteWaiting, id, millis(until), string(refused))
+}
+
+// Definition implements approval.Store.
+func (s *Store) Definition(ctx context.Context, workspace, server, tool string, hash audit.Digest) (string, error) {
+	sealed, err := readOne[[]byte](ctx, s, `SELECT sealed FROM tool_definitions WHERE workspace = $1 AND server = $2 AND name = $3 AND hash = $4`,
+		workspace, server, []byte(tool), hash)
+	if errors.Is(err, sql.ErrNoRows) {
+		return "", nil
+	}
+	return string(sealed), err
 }
 
 func insertApproval(ctx context.Context, t *tx, a approval.Approval, input approval.Sealed) error {
@@ -54,10 +82,14 @@ func insertApproval(ctx context.Context, t *tx, a approval.Approval, input appro
 	if inWorkspace >= approval.MaxOpenPerWorkspace || ofCaller >= approval.MaxOpenPerCaller {
 		return approval.ErrTooMany
 	}
+	quorum, err := json.Marshal(a.Quorum)
+	if err != nil {
+		return err
+	}
 	_, err = t.ExecContext(ctx, `INSERT INTO approvals (`+approvalColumns+`)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, '', '', $15)`,
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, 0, '', '', $15, $16, '[]', $17, '', '')`,
 		a.ID, a.Workspace, a.State, a.Server, []byte(a.Tool), a.Effect, a.Caller, a.Call, a.Rule,
-		a.Digest, a.Definition, a.Input, millis(a.Created), millis(a.Expires), string(a.Holder))
+		a.Digest, a.Definition, a.Input, millis(a.Created), millis(a.Expires), string(a.Holder), string(quorum), millis(a.WaitsUntil))
 	if err != nil {
 		return err
 	}
@@ -73,36 +105,43 @@ func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d appr
 		if a, err = findApproval(ctx, t, workspace, id); err != nil {
 			return err
 		}
-		if a, err = a.After(d, time.Now().UTC().Truncate(time.Millisecond)); err != nil {
+		var entry audit.Event
+		if a, entry, err = a.After(d, time.Now().UTC().Truncate(time.Millisecond)); err != nil {
 			return err
 		}
-		_, err = t.ExecContext(ctx, `UPDATE approvals SET state = $2, decided = $3, decided_by = $4, reason = $5 WHERE id = $1`,
-			id, a.State, millis(a.Decided), a.DecidedBy, a.Reason)
+		votes, err := json.Marshal(a.Votes, jsontext.AllowInvalidUTF8(true))
 		if err != nil {
 			return err
 		}
-		kind := audit.Approved
+		_, err = t.ExecContext(ctx, `UPDATE approvals SET state = $2, decided = $3, decided_by = $4, reason = $5, votes = $6 WHERE id = $1`,
+			id, a.State, millis(a.Decided), a.DecidedBy, a.Reason, string(votes))
+		if err != nil {
+			return err
+		}
 		if !d.Approve {
-			kind = audit.Denied
 			if err := removeInput(ctx, t, id); err != nil {
 				return err
 			}
 		}
-		return appendEvents(ctx, t, workspace, a.Event(kind, d.By, a.Decided))
+		return appendEvents(ctx, t, workspace, entry)
 	})
-	return a, err
+	return a.At(time.Now()), err
 }
 
 // spendApproval reports whether the approval was approved and unexpired, and so
 // is now spent. The call's intent, which names it, is the audit entry.
-func spendApproval(ctx context.Context, t *tx, workspace, id string, asked time.Time) (bool, error) {
-	now := max(asked.UnixMilli(), time.Now().UnixMilli()) // the call may have waited since it asked
-	spent, err := t.affected(ctx, `UPDATE approvals SET state = 'spent' WHERE id = $1 AND workspace = $2 AND state = 'approved' AND expires > $3`,
-		id, workspace, now)
+func spendApproval(ctx context.Context, t *tx, workspace string, r admission.Request) (bool, error) {
+	var usedBy string
+	for _, e := range r.Events {
+		usedBy = e.Call
+	}
+	now := max(r.Time.UnixMilli(), time.Now().UnixMilli()) // the call may have waited since it asked
+	spent, err := t.affected(ctx, `UPDATE approvals SET state = 'spent', used_by = $4, refused = '' WHERE id = $1 AND workspace = $2 AND state = 'approved' AND expires > $3`,
+		r.Spend, workspace, now, usedBy)
 	if err != nil || spent == 0 {
 		return false, err
 	}
-	return true, removeInput(ctx, t, id)
+	return true, removeInput(ctx, t, r.Spend)
 }
 
 // Approval implements approval.Store.
@@ -159,7 +198,19 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 }
 
 func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {
+	var quorum, votes []byte
 	err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
-		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason, &a.Holder)
+		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason, &a.Holder,
+		&quorum, &votes, (*millis)(&a.WaitsUntil), &a.Refused, &a.UsedBy, &a.Repeats)
+	if err == nil {
+		err = errors.Join(json.Unmarshal(quorum, &a.Quorum), json.Unmarshal(votes, &a.Votes))
+	}
+	// An older binary keeps only the last decision, and knows of no quorum.
+	if !a.Decided.IsZero() && !slices.ContainsFunc(a.Votes, func(v approval.Vote) bool { return v.By == a.DecidedBy && v.Approve == (a.State != approval.Denied) }) {
+		a.Votes = append(a.Votes, approval.Vote{Approve: a.State != approval.Denied, By: a.DecidedBy, Time: a.Decided, Reason: a.Reason})
+	}
+	if a.State == approval.Approved && len(a.Lacking()) > 0 {
+		a.State = approval.Pending
+	}
 	return a, err
 }

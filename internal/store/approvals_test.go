@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -62,10 +63,10 @@ func TestApprovalIsBoundToTheExactCall(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		const arguments = `{"order":9007199254740993,"to":"é"}`
 		first := n.propose(proposal(arguments))
-		if again := n.propose(proposal(` { "to": "\u00e9", "order": 9007199254740993 } `)); again != first {
+		if again := n.propose(proposal(` { "to": "\u00e9", "order": 9007199254740993 } `)); !reflect.DeepEqual(again, first) {
 			t.Errorf("another spelling got %+v, want %+v", again, first)
 		}
-		if n.propose(proposal(``)) != n.propose(proposal(`{}`)) {
+		if n.propose(proposal(``)).ID != n.propose(proposal(`{}`)).ID {
 			t.Error("absent arguments are not {}")
 		}
 		for name, alter := range map[string]func(*approval.Proposal){
@@ -116,7 +117,7 @@ func TestApprovalOutlivesItsProcessAndIsSpentOnce(t *testing.T) {
 func TestDenialTakesBackAnApprovalAndHolds(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		a := n.approved(proposal(`{}`))
-		_, err := n.desk.Decide(t.Context(), "w", a.ID, approval.Decision{By: "cy", Reason: "wrong\x00 order"})
+		_, err := n.desk.Decide(t.Context(), "w", a.ID, approval.Decision{By: "cy", Seen: approval.Approved, Reason: "wrong\x00 order"})
 		n.check(err)
 		if found := n.propose(proposal(`{}`)); found.ID != a.ID || found.State != approval.Denied || found.Reason != `wrong\x00 order` {
 			t.Errorf("the retry found %+v", found)
@@ -177,7 +178,7 @@ func TestWaitSeesAnotherProcessDecideAndTimeRunOut(t *testing.T) {
 		if pending, err := n.PendingApprovals(t.Context(), []string{"unknown", held.ID}); err != nil || !slices.Equal(pending, []string{held.ID}) {
 			t.Errorf("got %q, %v", pending, err)
 		}
-		if want := approver.approved(proposal(`1`)); <-done != want {
+		if want := approver.approved(proposal(`1`)); !reflect.DeepEqual(<-done, want) {
 			t.Error("the wait did not end with the approval")
 		}
 	})
@@ -222,7 +223,7 @@ func TestOpenApprovalsAndTheirInputsAreCapped(t *testing.T) {
 		n.check(runSQL(t, n.Store, `INSERT INTO approvals (`+approvalColumns+`)
 			WITH RECURSIVE copies (i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM copies WHERE i < 9)
 			SELECT id || i, workspace, state, server, tool, effect, caller || i, call_id, rule,
-				digest || i, definition, input_digest, created, expires, decided, decided_by, reason, holder FROM approvals, copies`))
+				digest || i, definition, input_digest, created, expires, decided, decided_by, reason, holder, quorum, votes, waits_until, refused, used_by FROM approvals, copies`))
 		newcomer := proposal(`{}`)
 		newcomer.Caller = "cy"
 		refused(newcomer, approval.ErrTooMany)

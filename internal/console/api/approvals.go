@@ -60,17 +60,27 @@ func decide(q *request, yes bool) ([]byte, error) {
 		return nil, err
 	}
 	var d struct {
-		Digest audit.Digest `json:"digest"`
-		Reason string       `json:"reason"`
+		Digest audit.Digest   `json:"digest"`
+		Reason string         `json:"reason"`
+		State  approval.State `json:"state"`
 	}
 	// A misspelt or empty digest must not turn into an approval of whatever is there.
 	if json.Unmarshal(body, &d, json.RejectUnknownMembers(true)) != nil {
-		return nil, refuse(http.StatusBadRequest, `the body must be a JSON object with at most two strings, "digest" and "reason"`)
+		return nil, refuse(http.StatusBadRequest, `the body must be a JSON object with at most three strings, "digest", "reason" and "state"`)
 	}
 	if d.Digest == "" && wire.Get(body, "digest") != nil {
 		return nil, refuse(http.StatusBadRequest, "digest: it is empty; give the approval's, or leave it out")
 	}
-	return logtools.Encode(q.Engine.Guard.Approvals.Decide(q.Context(), q.Workspace, q.approvalID(), q.principal.Decision(yes, d.Reason, d.Digest)))
+	if !d.State.Open() && wire.Get(body, "state") != nil {
+		return nil, refuse(http.StatusBadRequest, `state: give the one that you saw, "pending" or "approved", or leave it out`)
+	}
+	decision := q.principal.Decision(yes, d.Reason, d.Digest)
+	decision.Seen = d.State
+	decided, err := q.Engine.Guard.Approvals.Decide(q.Context(), q.Workspace, q.approvalID(), decision)
+	if errors.Is(err, approval.ErrDecided) && !yes && decided.State == approval.Approved {
+		err = fmt.Errorf(`%w; to take that back, send "state": "approved"`, err)
+	}
+	return logtools.Encode(decided, err)
 }
 
 // readBody returns the request's JSON, which is {} if it has none.

@@ -54,13 +54,13 @@ func (q *request) explain(err error) *failure {
 	switch {
 	case badParam, errors.Is(err, approval.ErrLongReason):
 		return refuse(http.StatusBadRequest, err.Error())
-	case errors.Is(err, approval.ErrOwnCall):
+	case errors.Is(err, approval.ErrOwnCall), errors.Is(err, approval.ErrNotApprover):
 		return refuse(http.StatusForbidden, err.Error())
 	case errors.Is(err, approval.ErrNotFound):
 		return refuse(http.StatusNotFound, approval.ErrNotFound.Error())
 	case errors.Is(err, logtools.ErrNoCall):
 		return refuse(http.StatusNotFound, err.Error())
-	case errors.Is(err, approval.ErrDecided), errors.Is(err, approval.ErrMismatch):
+	case errors.Is(err, approval.ErrDecided), errors.Is(err, approval.ErrRepeated), errors.Is(err, approval.ErrMismatch):
 		return refuse(http.StatusConflict, err.Error())
 	case brokenChain:
 		return refuse(http.StatusConflict, "a broken chain is not signed: "+err.Error())

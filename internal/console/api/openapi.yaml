@@ -133,7 +133,7 @@ paths:
   /approvals/{id}/approve:
     post:
       operationId: approvals_approve
-      summary: Let a call run once. A key cannot approve its own call
+      summary: Approve a call, which stays pending until its needs are met. A key cannot approve its own call
       security: [{bearer: [approve]}]
       parameters:
         - $ref: "#/components/parameters/id"
@@ -358,8 +358,40 @@ components:
         created: {type: string, format: date-time}
         expires: {type: string, format: date-time}
         decided: {type: string, format: date-time}
-        decided_by: {type: string}
+        decided_by: {type: string, description: Whose decision gave it its state.}
         reason: {type: string}
+        needs:
+          description: Who must approve. Each entry must be met. Without any, one person will do.
+          type: array
+          items:
+            type: object
+            properties:
+              by: {type: array, items: {type: string}, description: "Roles, of which each approver needs one."}
+              count: {type: integer}
+        decisions:
+          description: Every decision, oldest first.
+          type: array
+          items:
+            type: object
+            properties:
+              approve: {type: boolean}
+              by: {type: string}
+              name: {type: string, description: The key's name at the time.}
+              time: {type: string, format: date-time}
+              roles: {type: array, items: {type: string}}
+              client: {type: boolean, description: Given in the agent's own window.}
+              override: {type: boolean, description: "Given on the command line, in place of the needs."}
+              reason: {type: string}
+        agent_waits: {type: boolean}
+        refused: {type: string, description: The error code with which the last held call ended without running.}
+        used_by: {type: string, description: The id of the call that spent it.}
+        repeats: {type: string, description: "While it is open, the id of the latest spent approval with the same tool and input."}
+        help:
+          description: Only from approvals_get. What the server says of the tool, and of the arguments given.
+          type: object
+          properties:
+            description: {type: string}
+            arguments: {type: array, items: {type: object, properties: {path: {type: string}, description: {type: string}}}}
         marks:
           description: Only from approvals_get. The marks that the call's run or caller has now, each with the call that set it.
           type: array
@@ -380,7 +412,8 @@ components:
       additionalProperties: false
       properties:
         digest: {type: string, minLength: 1, description: The decision holds only if the approval has this digest.}
-        reason: {type: string, maxLength: 500}
+        reason: {type: string, maxLength: 500, description: Secrets and personal data in it are masked.}
+        state: {type: string, enum: [pending, approved], description: "The state that you saw. With pending, a denial takes no approval back."}
     Entry:
       type: object
       required: [index, workspace, ts, kind, prev, hash]

@@ -1,109 +1,143 @@
 package web
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
-	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wire"
+)
+
+// A list shows a few short values of each request.
+const (
+	maxPreviews                 = 100
+	valuesRead, valuesShown     = 200, 6
+	valueDepth, valueCharacters = 6, 60
 )
 
 type approvalsPage struct {
-	Pending, Past []approval.Approval
+	Pending, Past []listedApproval
 	Next          string
 }
 
-func listApprovals(v *visit) (err error) {
-	var page approvalsPage
-	desk := v.engine.Guard.Approvals
-	if page.Pending, err = desk.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace}); err != nil {
-		return err
-	}
-	if page.Past, err = desk.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace, All: true, Before: v.query("before"), Limit: pageRows + 1}); err != nil {
-		return err
-	}
-	if len(page.Past) > pageRows {
-		page.Past, page.Next = page.Past[:pageRows], page.Past[pageRows-1].ID
-	}
-	page.Past = slices.DeleteFunc(page.Past, func(a approval.Approval) bool { return a.State == approval.Pending })
-	return v.render("approvals", "Approvals", page)
+type listedApproval struct {
+	approval.Approval
+	Values []argument
+	More   bool // it has more values than those
+	Yours  bool // the visitor can approve it
+	Fate   fate
 }
 
-type approvalPage struct {
-	approval.Shown
-	Own     bool         // the visitor's key made the call
-	Refusal string       // why a decision was not taken
-	Ran     *calllog.Row // the call that spent it
-	Entries []audit.Entry
-	Marked  marksCard
-}
+type argument struct{ Path, Value string }
 
-func showApproval(v *visit) error { return v.renderApproval("") }
-
-func (v *visit) renderApproval(refusal string) (err error) {
-	page := approvalPage{Refusal: refusal}
-	if page.Shown, err = v.engine.Guard.Approvals.Show(v.ctx, v.Who.Workspace, strings.ToUpper(v.r.PathValue("id"))); err != nil {
-		return err
-	}
-	page.Own = v.gate != nil && page.Caller == v.Who.KeyID
-	page.Marked = v.marksCard(page.Marks, page.ID, "")
-	if page.Entries, err = v.engine.Store.EntriesOfCall(v.ctx, v.Who.Workspace, page.Call); err != nil {
-		return err
-	}
-	if page.State == approval.Spent && v.SeesCalls() && len(page.Entries) > 0 {
-		if page.Ran, err = v.spender(page.ID, page.Entries); err != nil {
-			return err
-		}
-	}
-	return v.render("approval", "Approval of "+page.Tool, page)
-}
-
-// spender finds the call that ran under an approval. That is the one that opened
-// it, or a repeat, whose intent follows the decision and is looked for nearby.
-func (v *visit) spender(id string, opener []audit.Entry) (*calllog.Row, error) {
-	const nearby = 2000
-	from := opener[max(slices.IndexFunc(opener, func(e audit.Entry) bool { return e.Kind == audit.Approved }), 0)].Index
-	for record, err := range v.engine.Store.Entries(v.ctx, v.Who.Workspace, audit.Query{From: from, Limit: nearby}) {
-		if err != nil {
-			return nil, err
-		}
-		if e, _ := record.Entry(); e.Kind == audit.Intent && e.Approval == id { // the audit page reports a damaged one
-			row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, e.Call)
-			if errors.Is(err, store.ErrNotFound) { // it is still running
-				return nil, nil
-			}
-			return row, err
-		}
-	}
-	return nil, nil
-}
-
-func decideApproval(v *visit) error {
-	id, answer, shown := strings.ToUpper(v.r.PathValue("id")), v.r.PostFormValue("decision"), v.r.PostFormValue("digest")
-	if shown == "" || answer != "approve" && answer != "deny" {
-		return &problem{http.StatusBadRequest, "The decision is incomplete", "Nothing was decided. Open the approval, and approve or deny it there."}
-	}
-	decision := v.Who.Decision(answer == "approve", strings.TrimSpace(v.r.PostFormValue("reason")), audit.Digest(shown))
-	if v.gate == nil {
-		decision.By = call.User() // as on the terminal that printed the link
-	}
-	_, err := v.engine.Guard.Approvals.Decide(v.ctx, v.Who.Workspace, id, decision)
-	for refusal, status := range map[error]int{
-		approval.ErrOwnCall: http.StatusForbidden, approval.ErrLongReason: http.StatusBadRequest,
-		approval.ErrMismatch: http.StatusConflict, approval.ErrDecided: http.StatusConflict,
-	} {
-		if errors.Is(err, refusal) {
-			v.status = status
-			return v.renderApproval(refusal.Error())
-		}
-	}
+func listApprovals(v *visit) error {
+	pending, err := v.pendingApprovals()
 	if err != nil {
 		return err
 	}
-	return v.redirect("/approvals/" + id)
+	past, err := v.engine.Guard.Approvals.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace, All: true, Before: v.query("before"), Limit: pageRows + 1})
+	if err != nil {
+		return err
+	}
+	var page approvalsPage
+	if len(past) > pageRows {
+		past, page.Next = past[:pageRows], past[pageRows-1].ID
+	}
+	if page.Pending, err = v.listed(pending); err != nil {
+		return err
+	}
+	if page.Past, err = v.listed(slices.DeleteFunc(past, func(a approval.Approval) bool { return a.State == approval.Pending })); err != nil {
+		return err
+	}
+	return v.render("approvals", "Approvals", page)
+}
+
+// pendingApprovals come oldest first, so that a new one moves no row under a finger.
+func (v *visit) pendingApprovals() ([]approval.Approval, error) {
+	pending, err := v.engine.Guard.Approvals.List(v.ctx, approval.Filter{Workspace: v.Who.Workspace})
+	slices.Reverse(pending)
+	return pending, err
+}
+
+func (v *visit) listed(approvals []approval.Approval) (list []listedApproval, err error) {
+	// Values that many requests share tell them apart least, and so come last.
+	sharers := map[argument]int{}
+	for i, a := range approvals {
+		l := listedApproval{Approval: a, Yours: v.mayApprove(a) == nil}
+		if l.Fate, err = v.fate(a); err != nil {
+			return nil, err
+		}
+		if i < maxPreviews {
+			l.Values = flatten(nil, "", v.preview(a), 0)
+		}
+		for _, value := range l.Values {
+			sharers[value]++
+		}
+		list = append(list, l)
+	}
+	for i := range list {
+		l := &list[i]
+		if l.More = len(l.Values) > valuesShown; l.More {
+			slices.SortStableFunc(l.Values, func(a, b argument) int { return sharers[a] - sharers[b] })
+			l.Values = l.Values[:valuesShown]
+		}
+	}
+	return list, nil
+}
+
+// preview is what an approval asked for. A list is not worth failing for one that cannot be read.
+func (v *visit) preview(a approval.Approval) []byte {
+	if a.State.Open() {
+		input, _ := v.engine.Guard.Approvals.Input(v.ctx, a.Workspace, a.ID)
+		return redact.Mask(input, redact.Secrets)
+	}
+	if row, _ := v.storedCall(a.Call); row != nil {
+		return row.Arguments.JSON()
+	}
+	return nil
+}
+
+// storedCall is nil for a call that has not ended, or has been pruned.
+func (v *visit) storedCall(id string) (*calllog.Row, error) {
+	row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, id)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, nil
+	}
+	return row, err
+}
+
+func flatten(all []argument, path string, value []byte, depth int) []argument {
+	before := len(all)
+	if depth < valueDepth {
+		for name, member := range wire.Members(value) {
+			if len(all) < valuesRead {
+				all = flatten(all, path+"."+string(name), member, depth+1)
+			}
+		}
+		for i, item := range slices.Collect(wire.Items(value)) {
+			if len(all) < valuesRead {
+				all = flatten(all, path+"["+strconv.Itoa(i)+"]", item, depth+1)
+			}
+		}
+	}
+	if len(all) > before || path == "" {
+		return all
+	}
+	return append(all, argument{clip(strings.TrimPrefix(path, ".")), clip(cmp.Or(wire.String(value), string(bytes.TrimSpace(value))))})
+}
+
+// clip keeps both ends, since paths and commands often differ only in the last.
+func clip(text string) string {
+	if runes := []rune(text); len(runes) > valueCharacters {
+		text = string(runes[:valueCharacters/2]) + "…" + string(runes[len(runes)-valueCharacters/2:])
+	}
+	return human.Printable(text)
 }

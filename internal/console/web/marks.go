@@ -14,6 +14,7 @@ import (
 type marksCard struct {
 	Marks         []shownMark
 	Approval, Run string
+	As            string // whom the form is for
 }
 
 type shownMark struct {
@@ -23,7 +24,7 @@ type shownMark struct {
 }
 
 func (v *visit) marksCard(marks []policy.Mark, approval, run string) marksCard {
-	card := marksCard{Approval: approval, Run: run}
+	card := marksCard{Approval: approval, Run: run, As: v.Who.KeyID}
 	for _, m := range marks {
 		shown := shownMark{Mark: m, Clearable: v.SeesApprovals() && !v.holds(m.Holder)}
 		if v.SeesCalls() {
@@ -41,6 +42,9 @@ func (v *visit) holds(h policy.Holder) bool {
 }
 
 func clearMark(v *visit) error {
+	if err := v.sameSignIn(); err != nil {
+		return err
+	}
 	holder, by := policy.Holder(v.r.PostFormValue("holder")), v.Who.KeyID
 	if v.holds(holder) {
 		return &problem{http.StatusForbidden, "A key cannot clear its own marks", "Someone else has to do that."}

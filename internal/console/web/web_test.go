@@ -253,7 +253,7 @@ func TestDecisions(t *testing.T) {
 	checker.get(path+"?"+url.Values{"decision": {"approve"}, "digest": {digest}}.Encode()).is(http.StatusOK, ">pending<")
 
 	checker.post(path, "decision", "approve", "digest", digest).leadsTo(path)
-	checker.post(path, "decision", "approve", "digest", digest).is(http.StatusConflict, "not pending")
+	checker.post(path, "decision", "approve", "digest", digest).leadsTo(path)
 	checker.post(path, "decision", "deny", "digest", digest, "reason", "wrong order").leadsTo(path)
 	if got, err := s.engine.Guard.Approvals.Get(t.Context(), "a", held.ID); err != nil || got.State != approval.Denied || got.DecidedBy != checker.keyID {
 		t.Errorf("got %+v, %v", got, err)

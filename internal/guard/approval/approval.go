@@ -19,15 +19,12 @@ const (
 	MaxOpenPerWorkspace = 1000
 )
 
-// Why a proposal or a decision is refused.
+// Why a proposal is refused, or an approval not shown.
 var (
 	ErrTooLarge   = fmt.Errorf("the arguments are larger than the %d MiB that an approval can hold", MaxInput>>20)
 	ErrUnreadable = errors.New("the arguments are not valid JSON in UTF-8, so no person can be shown them exactly")
 	ErrTooMany    = fmt.Errorf("too many approvals are open (at most %d for a caller and %d for a workspace)", MaxOpenPerCaller, MaxOpenPerWorkspace)
 	ErrNotFound   = errors.New("no such approval")
-	ErrDecided    = errors.New("it is not pending")
-	ErrMismatch   = errors.New("its digest is not the one that was shown")
-	ErrOwnCall    = errors.New("a key cannot approve its own call")
 	ErrRemoved    = errors.New("its input has been removed")
 )
 
@@ -46,7 +43,7 @@ const (
 // Open reports whether the call may yet run. Only then is its input kept.
 func (s State) Open() bool { return s == Pending || s == Approved }
 
-// Approval is one proposed call and the decision on it. It holds no argument.
+// Approval is one proposed call and the decisions on it. It holds no argument.
 type Approval struct {
 	ID         string       `json:"id"`
 	Workspace  string       `json:"workspace"`
@@ -66,6 +63,15 @@ type Approval struct {
 	DecidedBy  string       `json:"decided_by,omitempty"`
 	Reason     string       `json:"reason,omitempty"`
 
+	Quorum policy.Quorum `json:"needs,omitempty"`
+	Votes  []Vote        `json:"decisions,omitempty"` // oldest first
+
+	WaitsUntil time.Time `json:"-"` // the end of the lease that a held call renews
+	Waiting    bool      `json:"agent_waits"`
+	Refused    call.Code `json:"refused,omitempty"` // what ended the last held call
+	UsedBy     string    `json:"used_by,omitempty"` // the call that spent it
+	Repeats    string    `json:"repeats,omitempty"` // while open: the latest spent approval of the same tool and input
+
 	Holder policy.Holder `json:"-"` // whose marks the rules may have gone by
 }
 
@@ -75,6 +81,7 @@ func (a Approval) At(now time.Time) Approval {
 	if a.State.Open() && !now.Before(a.Expires) {
 		a.State = Expired
 	}
+	a.Waiting = a.State.Open() && now.Before(a.WaitsUntil)
 	return a
 }
 
@@ -84,35 +91,6 @@ func (a Approval) Event(kind audit.Kind, actor string, at time.Time) audit.Event
 		Kind: kind, Time: at, Actor: actor, Approval: a.ID, Call: a.Call, Server: a.Server, Tool: a.Tool,
 		Effect: a.Effect, Rule: a.Rule, Input: a.Input, Definition: a.Definition, Reason: a.Reason,
 	}
-}
-
-// Decision is a person's answer.
-type Decision struct {
-	Approve bool
-	By      string
-	ByKey   bool         // By is a key or an OAuth subject, and not the user of a terminal
-	Reason  string       // the agent is told it, and the trail keeps it
-	Digest  audit.Digest // when set, the approval must have this digest
-}
-
-// After returns the approval once decided. Only a pending one can be approved;
-// an approved one can still be denied, until it is spent.
-func (a Approval) After(d Decision, now time.Time) (Approval, error) {
-	a = a.At(now)
-	if d.Digest != "" && d.Digest != a.Digest {
-		return a, ErrMismatch
-	}
-	if !a.State.Open() || d.Approve && a.State != Pending {
-		return a, fmt.Errorf("%w: it is already %s", ErrDecided, a.State)
-	}
-	if d.Approve && d.ByKey && d.By == a.Caller {
-		return a, ErrOwnCall
-	}
-	a.State, a.Decided, a.DecidedBy, a.Reason = Denied, now, d.By, d.Reason
-	if d.Approve {
-		a.State = Approved
-	}
-	return a, nil
 }
 
 // Filter selects approvals of one workspace.

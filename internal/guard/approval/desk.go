@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
@@ -38,6 +39,10 @@ type Store interface {
 	Approval(ctx context.Context, workspace, id string) (Approval, error)
 	Approvals(ctx context.Context, f Filter) ([]Approval, error)
 	ApprovalInput(ctx context.Context, workspace, id string) (Sealed, error)
+	// NoteWaiting sets the lease of an open approval, and why its call left, if it has.
+	NoteWaiting(ctx context.Context, id string, until time.Time, refused call.Code) error
+	// Definition returns a tool's sealed definition, or "" if it is not kept.
+	Definition(ctx context.Context, workspace, server, tool string, hash audit.Digest) (string, error)
 	// PendingApprovals returns those of the ids that are still pending.
 	PendingApprovals(ctx context.Context, ids []string) ([]string, error)
 	Marks(ctx context.Context, workspace string, holder policy.Holder) ([]policy.Mark, error)
@@ -50,12 +55,13 @@ type Desk struct {
 	store  Store
 	keys   *audit.Keys
 	cipher cipher.AEAD
+	tools  *definition.Sealer
 	watch  *watch
 }
 
 // NewDesk returns a desk. All that share a store must share the key.
 func NewDesk(s Store, k home.Key) *Desk {
-	return &Desk{store: s, keys: audit.NewKeys(k), cipher: k.Cipher("approval input"), watch: newWatch(s)}
+	return &Desk{store: s, keys: audit.NewKeys(k), cipher: k.Cipher("approval input"), tools: definition.NewSealer(k), watch: newWatch(s)}
 }
 
 // Proposal is a call that needs approval.
@@ -68,12 +74,14 @@ type Proposal struct {
 	Tool       string
 	Definition audit.Digest
 	Arguments  []byte // absent and null count as {}
+	Quorum     policy.Quorum
 
-	Call    string
-	Rule    string
-	Holder  policy.Holder
-	Effect  call.Effect
-	Expires time.Duration // from now; 0 means an hour
+	Call       string
+	Rule       string
+	Holder     policy.Holder
+	Effect     call.Effect
+	Expires    time.Duration // from now; 0 means an hour
+	WaitsUntil time.Time     // when the call stops waiting for a decision
 }
 
 // Propose returns the live approval for this exact call, which may be pending,
@@ -88,6 +96,7 @@ func (d *Desk) Propose(ctx context.Context, p Proposal) (Approval, error) {
 		ID: call.NewID(now), Workspace: p.Workspace, State: Pending,
 		Server: p.Server, Tool: p.Tool, Effect: p.Effect, Caller: p.Caller, Call: p.Call, Rule: p.Rule, Holder: p.Holder,
 		Definition: p.Definition, Input: d.keys.Input(input),
+		Quorum: p.Quorum, WaitsUntil: lease(now, p.WaitsUntil),
 		Created: now, Expires: now.Add(cmp.Or(p.Expires, defaultLife)).Truncate(time.Millisecond),
 	}
 	a.Digest = d.digest(p, a.Input)
@@ -106,8 +115,14 @@ func (d *Desk) Covers(a Approval, p Proposal) bool {
 }
 
 func (d *Desk) digest(p Proposal, input audit.Digest) audit.Digest {
-	return d.keys.Bytes("approval", []byte(p.Workspace), []byte(p.Server), []byte(p.Origin),
-		[]byte(p.Caller), []byte(p.Tool), []byte(p.Definition), []byte(input))
+	parts := [][]byte{
+		[]byte(p.Workspace), []byte(p.Server), []byte(p.Origin),
+		[]byte(p.Caller), []byte(p.Tool), []byte(p.Definition), []byte(input),
+	}
+	if len(p.Quorum) > 0 { // so that an approval under a laxer rule does not do
+		parts = append(parts, []byte(p.Quorum.String()))
+	}
+	return d.keys.Bytes("approval", parts...)
 }
 
 // checkInput returns the arguments to keep, if a person can be shown them whole.
@@ -168,7 +183,8 @@ func (d *Desk) input(ctx context.Context, a Approval) ([]byte, error) {
 	return d.unseal(a, sealed)
 }
 
-// Decide records a decision, and returns once it is on disk.
+// Decide records a decision from any channel, and returns once it is on disk. The
+// approval may still be pending then. If Check refuses, it is returned as it stands.
 func (d *Desk) Decide(ctx context.Context, workspace, id string, decision Decision) (Approval, error) {
 	if utf8.RuneCountInString(decision.Reason) > MaxReason {
 		return Approval{}, ErrLongReason
@@ -176,7 +192,7 @@ func (d *Desk) Decide(ctx context.Context, workspace, id string, decision Decisi
 	decision.Reason = human.Printable(redact.Text(decision.Reason))
 	a, err := d.store.DecideApproval(ctx, workspace, id, decision)
 	if err != nil {
-		return Approval{}, fmt.Errorf("approval %s: %w", id, err)
+		return a, fmt.Errorf("approval %s: %w", id, err)
 	}
 	return a, nil
 }

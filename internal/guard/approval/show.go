@@ -8,14 +8,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/guard/definition"
 	"github.com/decklog/decklog/internal/guard/policy"
 )
 
 // Shown is an approval with its input, which is nil once removed.
 type Shown struct {
 	Approval
-	Arguments jsontext.Value `json:"arguments"`
-	Marks     []policy.Mark  `json:"marks,omitempty"` // those that its run or caller has now
+	Arguments jsontext.Value  `json:"arguments"`
+	Marks     []policy.Mark   `json:"marks,omitempty"` // those that its run or caller has now
+	Help      definition.Help `json:"help,omitzero"`
 }
 
 // Show returns what a person decides on. The input is in canonical form: that is
@@ -38,6 +40,10 @@ func (d *Desk) Show(ctx context.Context, workspace, id string) (Shown, error) {
 	if err != nil {
 		return Shown{}, fmt.Errorf("approval %s: %w", id, err)
 	}
-	shown.Arguments, err = audit.Canonical(nil, input)
+	if shown.Arguments, err = audit.Canonical(nil, input); err != nil {
+		return Shown{}, err
+	}
+	sealed, err := d.store.Definition(ctx, workspace, a.Server, a.Tool, a.Definition)
+	shown.Help = d.tools.Describe(sealed, shown.Arguments)
 	return shown, err
 }

@@ -6,9 +6,33 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/decklog/decklog/internal/call"
 )
 
-const pollInterval = 75 * time.Millisecond
+const (
+	pollInterval = 75 * time.Millisecond
+
+	// A held call renews a lease, so that one whose process died is not shown as waiting for long.
+	leaseLife, leaseRenewal = 15 * time.Second, 10 * time.Second
+	notePatience            = time.Second // nothing's validity depends on a lease
+)
+
+func lease(now, deadline time.Time) time.Time {
+	if end := now.Add(leaseLife); deadline.After(end) {
+		return end
+	}
+	return deadline
+}
+
+// Leave notes that a held call has ended without using its approval, and why.
+func (d *Desk) Leave(id string, why call.Code) { d.note(context.Background(), id, time.Time{}, why) }
+
+func (d *Desk) note(ctx context.Context, id string, until time.Time, why call.Code) {
+	ctx, cancel := context.WithTimeout(ctx, notePatience)
+	defer cancel()
+	_ = d.store.NoteWaiting(ctx, id, until, why) // the lease runs out by itself
+}
 
 // Wait returns the approval once it is no longer pending. When ctx ends first,
 // it returns the last state seen and no error. It rides out a store that fails
@@ -21,8 +45,17 @@ func (d *Desk) Wait(ctx context.Context, workspace, id string) (Approval, error)
 	if err != nil {
 		return Approval{}, err
 	}
-	for a.State == Pending && d.watch.await(ctx, id) {
-		if latest, err := d.Get(ctx, workspace, id); err == nil {
+	deadline, _ := ctx.Deadline()
+	if a.State == Pending && !a.Waiting { // an apply comes to an approval that it did not open
+		d.note(ctx, id, lease(time.Now(), deadline), "")
+	}
+	for a.State == Pending && ctx.Err() == nil {
+		turn, cancel := context.WithTimeout(ctx, leaseRenewal)
+		decided := d.watch.await(turn, id)
+		cancel()
+		if !decided {
+			d.note(ctx, id, lease(time.Now(), deadline), "")
+		} else if latest, err := d.Get(ctx, workspace, id); err == nil {
 			a = latest
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
+
 	"github.com/decklog/decklog/internal/home"
 )
 
@@ -38,6 +40,8 @@ func (s *countingStore) Approval(ctx context.Context, _, id string) (Approval, e
 	}
 	return Approval{ID: id, State: Approved}, err
 }
+
+func (*countingStore) NoteWaiting(context.Context, string, time.Time, call.Code) error { return nil }
 
 func (s *countingStore) PendingApprovals(ctx context.Context, ids []string) ([]string, error) {
 	s.mu.Lock()

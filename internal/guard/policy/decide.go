@@ -50,11 +50,13 @@ type Denial struct {
 }
 
 // Approval is what the matching approval rules ask for together: the shortest
-// wait and expiry among them.
+// wait and expiry among them, and the approvers of each that needs a person.
 type Approval struct {
-	Rule          string // the first that needs a person, or else the first
+	Rule          string // the first with a quorum, or else that needs a person, or else the first
 	Wait, Expires time.Duration
 	Auto          bool // every one's auto condition holds
+	Quorum        Quorum
+	AskClient     bool // every one that needs a person allows it, and there is no quorum
 }
 
 const unevaluableNote = " (The rule's condition could not be checked against these arguments: look at their names, types and size.)"
@@ -155,7 +157,12 @@ func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 		return
 	}
 	if r.Approval != nil {
-		d.requireApproval(Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto})
+		asked := Approval{Rule: r.name, Wait: r.Approval.Wait, Expires: r.Approval.Expires, Auto: auto}
+		if !auto {
+			asked.Quorum = quorumOf(r.Approval)
+			asked.AskClient = r.Approval.AskClient && asked.Quorum == nil
+		}
+		d.requireApproval(asked)
 	}
 	d.Mask = max(d.Mask, r.Mask)
 }
@@ -175,8 +182,12 @@ func (d *Decision) requireApproval(asked Approval) {
 		*d.Approval = asked
 		return
 	}
-	if a.Auto && !asked.Auto {
-		a.Rule, a.Auto = asked.Rule, false
+	if !asked.Auto {
+		if a.Auto || len(a.Quorum) == 0 && len(asked.Quorum) > 0 {
+			a.Rule = asked.Rule
+		}
+		a.AskClient = asked.AskClient && (a.Auto || a.AskClient)
+		a.Auto, a.Quorum = false, a.Quorum.and(asked.Quorum)
 	}
 	a.Wait, a.Expires = min(a.Wait, asked.Wait), min(a.Expires, asked.Expires)
 }

@@ -120,6 +120,11 @@ func (r *rule) does() string {
 	}
 	if a := r.Approval; a != nil {
 		text := "need approval (wait " + human.Duration(a.Wait) + ", expires " + human.Duration(a.Expires) + ")"
+		if q := quorumOf(a); q != nil {
+			text += " by " + q.String()
+		} else if a.AskClient {
+			text += ", which the client may give"
+		}
 		if a.Auto != nil {
 			text += ", automatic when " + oneLine(a.Auto)
 		}

@@ -74,10 +74,17 @@ async function refresh(live) {
   if ([401, 403].includes(response.status)) return location.assign(location.pathname + location.search);
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // Parts drawn for someone else must not turn up under this page's name.
+  document.getElementById("other").hidden = page.body.dataset.who === document.body.dataset.who;
+  if (!document.getElementById("other").hidden) return;
+  let behind = false;
   for (const part of document.querySelectorAll("[data-live], [data-follows]")) {
     const fresh = page.getElementById(part.id);
     if (fresh && !inUse(part)) (part.dataset.after ? extend : replace)(part, fresh);
+    else behind ||= fresh && !part.isEqualNode(fresh);
   }
+  // A page that has come to its end goes on only until the parts that were in use have caught up.
+  if (behind) document.getElementById(live.id).dataset.live ??= 1;
 }
 
 (async () => {
