@@ -41,6 +41,7 @@ func TestEveryRouteNeedsItsOwnScope(t *testing.T) {
 	for _, rt := range routes() {
 		_, allOthers := accesstest.Key(t, s.engine, "acme", call.AllScopes&^rt.scope)
 		_, only := accesstest.Key(t, s.engine, "acme", rt.scope)
+		s.pending = s.propose(rt.path, "{}") // that no other key has decided
 		line := s.line(rt)
 		s.expect("", line, "", http.StatusUnauthorized, "unauthorized")
 		s.expect(allOthers, line, "", http.StatusForbidden, "needs the scope "+rt.scope.String())
