@@ -29,8 +29,11 @@ func newBrowser(t *testing.T) browser {
 	options := []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(testenv.Need(t, "chromium")), chromedp.WSURLReadTimeout(rig.Patience), chromedp.WindowSize(1280, 900),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		// Each of these does work for every page, or starts a process, that no test needs.
+		chromedp.Flag("disable-features", "BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess,"+
+			"WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,OptimizationHints,Translate,AutofillServerCommunication,MediaRouter"),
 	}
-	for flag := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync") {
+	for flag := range strings.FieldsSeq("headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync disable-extensions disable-smooth-scrolling force-prefers-reduced-motion") {
 		options = append(options, chromedp.Flag(flag, true))
 	}
 	ctx, giveUp := context.WithTimeout(context.Background(), 4*rig.Patience)
