@@ -163,6 +163,7 @@ func TestAMovedDatabaseComesBackWhole(t *testing.T) {
 		t.Fatalf("kept %v, and said: %s", logs, &w.Stderr)
 	}
 	ok(t, errors.Join(os.Rename(s.aside("moved.db"), s.Path("decklog.db")), os.Rename(logs[0], s.Path("decklog.db-wal"))))
+	s.follow(s.fails("audit", "verify")) // what the new store recorded is gone
 	if !slices.ContainsFunc(s.Trail(), func(e rig.Entry) bool { return e.Kind == "intent" }) {
 		t.Error("the change's intent is lost")
 	}

@@ -23,8 +23,8 @@ const (
 
 // Head is where a chain ends. The zero value is an empty chain.
 type Head struct {
-	Size int64
-	Hash Hash // of the last entry
+	Size int64 `json:"size"`
+	Hash Hash  `json:"hash"` // of the last entry
 }
 
 // Append makes the chain's next entry and moves the head past it.

@@ -25,6 +25,8 @@ type Checkpoint struct {
 	Workspace string
 	Size      int64
 	Root      tlog.Hash
+
+	own bool // decklog kept it, and nobody brought it
 }
 
 // keyPair derives from k the keys of a workspace's checkpoints. Each workspace has
@@ -54,13 +56,18 @@ func PublicKeyOf(k home.Key, workspace string) (PublicKey, error) {
 
 // Checkpoint verifies the whole trail and returns a C2SP tlog-checkpoint of it.
 // A broken chain is never signed: the error is then a *Fault.
-func (t Trail) Checkpoint(ctx context.Context, k home.Key) ([]byte, error) {
-	private, _, err := keyPair(k, t.Workspace)
-	if err != nil {
+func (t Trail) Checkpoint(ctx context.Context, k home.Key, against ...*Checkpoint) ([]byte, error) {
+	v := newVerifier(t.Workspace, against...)
+	if err := v.readTrail(ctx, t); err != nil {
 		return nil, err
 	}
-	v := verifier{workspace: t.Workspace}
-	if err := v.readTrail(ctx, t); err != nil {
+	return v.sign(k)
+}
+
+// sign returns the checkpoint of the entries that have passed.
+func (v *verifier) sign(k home.Key) ([]byte, error) {
+	private, _, err := keyPair(k, v.workspace)
+	if err != nil {
 		return nil, err
 	}
 	text := fmt.Sprintf("%s\n%d\n%s\n", private.Name(), v.tree.size, v.tree.root())

@@ -36,6 +36,11 @@ func (r Record) Entry() (Entry, error) {
 	return e, nil
 }
 
+// Has reports whether the record is whole, and has this hash.
+func (r Record) Has(h Hash) bool {
+	return sealed(r.Line) && bytes.HasSuffix(r.Line, appendSeal(nil, h))
+}
+
 // topic is the key under which an entry is found again: its call, or for a
 // change of policy its subject. e is as stored, already cleaned.
 func (e *Event) topic() string {

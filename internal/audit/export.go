@@ -33,7 +33,7 @@ func (t Trail) Export(ctx context.Context, w io.Writer) error {
 // VerifyExport is Trail.Verify for what Export wrote. With no workspace named,
 // the export may be of any one.
 func VerifyExport(ctx context.Context, export io.Reader, workspace string, against *Checkpoint) (Report, error) {
-	v := verifier{workspace: workspace, against: against}
+	v := newVerifier(workspace, against)
 	return v.report(v.readExport(ctx, export))
 }
 
@@ -58,7 +58,7 @@ func (v *verifier) readExport(ctx context.Context, export io.Reader) error {
 		return v.endedEarly(err)
 	}
 	// A failed export leaves an empty file too, and must not pass for a good one.
-	if v.head.Size == 0 && v.against == nil {
+	if v.head.Size == 0 && len(v.against) == 0 {
 		return &Fault{Problem: "the export is empty: there are no entries to verify"}
 	}
 	return v.finish()

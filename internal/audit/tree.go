@@ -2,6 +2,7 @@ package audit
 
 import (
 	"crypto/sha256"
+	"math/bits"
 
 	"golang.org/x/mod/sumdb/tlog"
 )
@@ -12,6 +13,9 @@ type tree struct {
 	size  int64
 	peaks []tlog.Hash // the roots of the complete subtrees, largest first
 }
+
+// valid is for peaks that come from a file.
+func (t *tree) valid() bool { return t.size >= 0 && len(t.peaks) == bits.OnesCount64(uint64(t.size)) }
 
 func (t *tree) add(leaf Hash) {
 	hash := tlog.Hash(leaf)

@@ -3,15 +3,16 @@ package audit
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 )
 
-// Verify checks the whole trail, against a checkpoint unless that is nil, in
+// Verify checks the whole trail, against the checkpoints that are not nil, in
 // bounded memory. A broken chain is in the report; an error means that the
 // trail could not be read. Entries may be appended meanwhile.
-func (t Trail) Verify(ctx context.Context, against *Checkpoint) (Report, error) {
-	v := verifier{workspace: t.Workspace, against: against}
+func (t Trail) Verify(ctx context.Context, against ...*Checkpoint) (Report, error) {
+	v := newVerifier(t.Workspace, against...)
 	return v.report(v.readTrail(ctx, t))
 }
 
@@ -19,11 +20,17 @@ func (t Trail) Verify(ctx context.Context, against *Checkpoint) (Report, error) 
 // returns as a *Fault.
 type verifier struct {
 	workspace string // if empty, the first entry says
-	against   *Checkpoint
-	head      Head // of the entries that passed
+	against   []*Checkpoint
+	last      int64 // the entry to stop at, unless 0
+	head      Head  // of the entries that passed
 	tree      tree
 	intents   openIntents
-	entry     Entry // the one being read
+	entry     Entry   // the one being read
+	breaks    []Entry // that were acknowledged; the last few
+}
+
+func newVerifier(workspace string, against ...*Checkpoint) *verifier {
+	return &verifier{workspace: workspace, against: slices.DeleteFunc(slices.Clone(against), func(c *Checkpoint) bool { return c == nil })}
 }
 
 // readTrail also checks what the store keeps beside the entries: the columns
@@ -33,7 +40,11 @@ func (v *verifier) readTrail(ctx context.Context, t Trail) error {
 	if err != nil {
 		return err
 	}
-	for r, err := range t.Store.Entries(ctx, t.Workspace, Query{}) {
+	var q Query
+	if v.head.Size > 0 {
+		q.From = v.head.Size + 1
+	}
+	for r, err := range t.Store.Entries(ctx, t.Workspace, q) {
 		if err != nil {
 			return err
 		}
@@ -46,7 +57,7 @@ func (v *verifier) readTrail(ctx context.Context, t Trail) error {
 		case e.Index == before.Size && e.Hash != before.Hash:
 			return entryFault(e.Index, "is not the entry that the store last appended")
 		}
-		if err := v.accept(e); err != nil {
+		if err := v.accept(e); err != nil || e.Index == v.last {
 			return err
 		}
 	}
@@ -95,8 +106,14 @@ func (v *verifier) accept(e *Entry) error {
 	v.head = Head{Size: e.Index, Hash: e.Hash}
 	v.tree.add(e.Hash)
 	v.intents.note(&e.Event)
-	if c := v.against; c != nil && c.Size == v.head.Size && c.Root != v.tree.root() {
-		if err := v.checkOrigin(); err != nil {
+	if e.Kind == Acknowledged {
+		v.breaks = append(v.breaks[max(len(v.breaks)-maxBreaks+1, 0):], *e)
+	}
+	for _, c := range v.against {
+		if c.Size != v.head.Size || c.Root == v.tree.root() {
+			continue
+		}
+		if err := v.checkOrigin(c); err != nil {
 			return err
 		}
 		return &Fault{Problem: fmt.Sprintf("the entries up to %d are not the ones that the checkpoint signed: "+
@@ -107,21 +124,20 @@ func (v *verifier) accept(e *Entry) error {
 
 // finish is called after the last entry.
 func (v *verifier) finish() error {
-	if v.against == nil {
-		return nil
-	}
-	if err := v.checkOrigin(); err != nil {
-		return err
-	}
-	if v.head.Size < v.against.Size {
-		return entryFault(v.head.Size+1, "is missing: the checkpoint signed %d in all, so the chain was cut short or rolled back", v.against.Size)
+	for _, c := range v.against {
+		if err := v.checkOrigin(c); err != nil {
+			return err
+		}
+		if v.head.Size < c.Size {
+			return entryFault(v.head.Size+1, "is missing: the checkpoint signed %d in all, so the chain was cut short or rolled back", c.Size)
+		}
 	}
 	return nil
 }
 
-func (v *verifier) checkOrigin() error {
-	if v.workspace != "" && v.against.Workspace != v.workspace {
-		return &Fault{Problem: fmt.Sprintf("the checkpoint is of workspace %q, and the entries are of %q", v.against.Workspace, v.workspace)}
+func (v *verifier) checkOrigin(c *Checkpoint) error {
+	if v.workspace != "" && c.Workspace != v.workspace {
+		return &Fault{Problem: fmt.Sprintf("the checkpoint is of workspace %q, and the entries are of %q", c.Workspace, v.workspace)}
 	}
 	return nil
 }

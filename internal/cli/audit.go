@@ -17,8 +17,9 @@ func (a *app) auditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "Read, sign and verify the audit trail",
 		Long: `The audit trail is a hash chain of every call that may change something, every
-approval, and every change of policy. It holds digests, never values. Keep signed
-checkpoints elsewhere: only they show a chain that was cut short or rewritten.`,
+approval, and every change of policy. It holds digests, never values. decklog signs
+checkpoints as it runs, and keeps the newest in the home. Keep some elsewhere too:
+only they show a home that was rolled back or rewritten with its store.`,
 		Example: `  decklog audit pubkey > audit.pub
   decklog audit checkpoint > checkpoint.txt
   decklog audit export > audit.jsonl
@@ -26,7 +27,7 @@ checkpoints elsewhere: only they show a chain that was cut short or rewritten.`,
 	}
 	cmd.AddCommand(
 		a.auditListCommand(), a.auditExportCommand(), a.auditCheckpointCommand(),
-		a.auditPubkeyCommand(), a.auditVerifyCommand(), a.auditMatchCommand(),
+		a.auditPubkeyCommand(), a.auditVerifyCommand(), a.auditMatchCommand(), a.auditAcknowledgeCommand(),
 	)
 	return cmd
 }

@@ -36,8 +36,8 @@ that fixes every entry so far. Keep it where this machine cannot write.`,
 		Example: `  decklog audit checkpoint > checkpoint.txt`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withKey(cmd.Context(), func(s *store.Store, key home.Key) error {
-				signed, err := trackedTrail(a.newProgress(verifiedFormat), a.trail(s)).Checkpoint(cmd.Context(), key)
+			return a.withKey(cmd.Context(), func(s *store.Store, _ home.Key) error {
+				signed, err := s.Checkpoint(cmd.Context(), trackedTrail(a.newProgress(verifiedFormat), a.trail(s)))
 				if _, broken := errors.AsType[*audit.Fault](err); broken {
 					return fmt.Errorf("a broken chain is not signed: %w", err)
 				}

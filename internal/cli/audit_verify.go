@@ -35,7 +35,8 @@ func (a *app) auditVerifyCommand() *cobra.Command {
 		Long: `Verify follows the chain from its first entry, names the first bad one, and says
 what it did not prove. It exits with status 1 if it finds a fault.
 
-Only a checkpoint shows a chain that was cut short, rolled back or rewritten.
+Only a checkpoint shows a chain that was cut short, rolled back or rewritten. The
+store is always checked against the newest that the home has kept.
 Given an export, a checkpoint and the public key, verify needs no home.`,
 		Example: `  decklog audit verify
   decklog audit verify --checkpoint checkpoint.txt
@@ -97,7 +98,10 @@ func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report verify
 	}
 	err = a.withControls(ctx, func(s *store.Store) (err error) {
 		report.Store = s.ID()
-		report.Report, err = trackedTrail(p, a.trail(s)).Verify(ctx, against)
+		if key, err := a.existingKey(); err == nil { // verifying needs no secret
+			s.TrustKey(key)
+		}
+		report.Report, err = s.VerifyChain(ctx, trackedTrail(p, a.trail(s)), against)
 		return err
 	})
 	return report, err
@@ -136,6 +140,9 @@ func describeReport(r verifyReport) string {
 	}
 	if r.Signed > 0 {
 		fmt.Fprintf(&b, "The checkpoint confirms the chain up to entry %d.\n", r.Signed)
+	}
+	for _, e := range r.Acknowledged {
+		fmt.Fprintln(&b, human.Printable(fmt.Sprintf("In entry %d, %s acknowledged a break (%s): %s", e.Index, e.Actor, e.Subject, e.Reason)))
 	}
 	if r.WithoutOutcome > 0 {
 		fmt.Fprintf(&b, "%s no outcome: unknown, not failed. The call may still be running, or its process died.\n",

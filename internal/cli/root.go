@@ -25,6 +25,8 @@ type app struct {
 	workspace  string // --workspace
 	asJSON     bool   // --json, of the commands that have it
 
+	quietOnBreaks bool // the command itself tells of a broken trail
+
 	// loadConfig sets these, so that all of a command works on one store.
 	home   home.Home
 	config *config.Config

@@ -31,11 +31,12 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 	}
 	defer s.Close()
 	s.KeepCountsIn(a.home.Limits())
+	s.KeepCheckpointsIn(a.home, a.mentionBreak)
 	return work(s)
 }
 
-// withControls runs work on the configured store, which must exist. It does
-// nothing first, since a pause or a denial cannot wait.
+// withControls runs work on the configured store, which must exist. It takes
+// in no rows first, since a pause or a denial cannot wait.
 func (a *app) withControls(ctx context.Context, work func(*store.Store) error) error {
 	return a.withAnyStore(func(s *store.Store) error {
 		defer a.mentionStranded(s)
@@ -44,6 +45,10 @@ func (a *app) withControls(ctx context.Context, work func(*store.Store) error) e
 			return explainNoStore(err)
 		}
 		defer a.watchForBlocker(ctx, s)()
+		if err := s.Ready(ctx); err != nil {
+			return err
+		}
+		a.checkTrail(ctx, s)
 		return work(s)
 	})
 }
@@ -87,6 +92,7 @@ func (a *app) withStore(ctx context.Context, work func(*store.Store) error) erro
 			a.notef("decklog: the store is read as an older version left it: %v", err)
 			return work(s)
 		}
+		a.checkTrail(ctx, s)
 		a.endAbandoned(s)
 		// A store that cannot be written can still be read.
 		if _, err := calllog.Recover(ctx, a.home.Journals(), s.ID(), s); err != nil {

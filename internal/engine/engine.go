@@ -120,6 +120,7 @@ func Open(o Options) (*Engine, error) {
 	e.chores.Go(func() { e.followConfig(ctx) })
 	e.chores.Go(func() { e.notePolicies(ctx) })
 	e.chores.Go(func() { e.sweep(ctx) })
+	e.chores.Go(func() { e.keepSigning(ctx) })
 	e.chores.Go(func() { retention.Keep(ctx, e.Store, o.Config.Retention, o.Log) })
 	return e, nil
 }
@@ -134,11 +135,13 @@ func (e *Engine) Close() error {
 	e.Guard.Committer.Close()
 	err := e.Recorder.Close()
 	e.chores.Wait()
+	e.signAtExit(err != nil || e.Guard.Committer.Down() || e.Recorder.Stats().StoreDown)
 	return errors.Join(err, e.Store.Close())
 }
 
 func (e *Engine) sweep(ctx context.Context) {
 	for wait.For(ctx, sweepInterval-rand.N(sweepInterval/2)) { // wrappers that started together must not connect together
+		e.checkTrails(ctx)
 		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
 		_ = e.Store.StoreLocalMarks(ctx)
 		e.Store.SweepLocalCounts(ctx, clock.Steady())

@@ -23,6 +23,7 @@ func openStore(o Options) (*store.Store, home.Key, error) {
 		return nil, home.Key{}, &config.Error{File: o.Config.Path, Msg: err.Error()}
 	}
 	s.KeepCountsIn(o.Home.Limits())
+	s.KeepCheckpointsIn(o.Home, func(workspace, problem string) { o.Log.Error(o.Home.Hints(o.Config.Path).Break(workspace, problem)) })
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
 	key, err := s.FindKey(ctx, o.Home, o.Config.KeyFile)

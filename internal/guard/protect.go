@@ -28,7 +28,7 @@ type Protected struct {
 }
 
 // controls are the commands that only a person should give.
-var controls = strings.Fields("approve deny resume install uninstall pin create rotate rekey prune erase restore clear ui hook --reveal")
+var controls = strings.Fields("approve deny resume install uninstall pin create rotate rekey acknowledge prune erase restore clear ui hook --reveal")
 
 func (f *Flight) sparesDecklog() *refusal {
 	if f.Fault != nil || !f.effects.Changes() || f.Hook.Protected == nil {

@@ -52,3 +52,9 @@ func Quote(text string) string {
 	}
 	return `"` + text + `"`
 }
+
+// Break tells a person that a workspace's audit trail is broken, and what to do.
+func (h Hints) Break(workspace, problem string) string {
+	return "the audit trail is broken: " + problem + ". The approvals that were open are void, and nothing is signed. " +
+		"Find out why, then run `" + h.Command(workspace, "audit acknowledge --reason TEXT") + "`"
+}

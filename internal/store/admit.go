@@ -16,6 +16,15 @@ import (
 // limits, approvals and tools does, so each sees all that came before it, on any
 // node, and the trail has them in that order. It needs the store's key.
 func (s *Store) control(ctx context.Context, workspace string, d durability, do func(*tx) error) error {
+	err := s.locked(ctx, workspace, d, do)
+	if err == nil {
+		s.SignLater(workspace)
+	}
+	return err
+}
+
+// locked is control that leaves nothing to sign.
+func (s *Store) locked(ctx context.Context, workspace string, d durability, do func(*tx) error) error {
 	return s.write(ctx, d, func(t *tx) error {
 		if err := lockChain(ctx, t, workspace); err != nil {
 			return err
@@ -36,7 +45,11 @@ func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admiss
 		d = synced
 	}
 	var locked, committing bool
-	err = s.control(ctx, b.Workspace, d, func(t *tx) (err error) {
+	control := s.control
+	if slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return r.Spend != "" }) {
+		control = s.anchored
+	}
+	err = control(ctx, b.Workspace, d, func(t *tx) (err error) {
 		locked = true
 		err = s.apartFromLocalCounts(ctx, b, func() (err error) {
 			verdicts, err = s.admit(ctx, t, b)

@@ -31,7 +31,7 @@ const selectApprovals = `SELECT ` + approvalColumns + `, coalesce(` + repeated +
 
 // OpenApproval implements approval.Store.
 func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input approval.Sealed) (approval.Approval, error) {
-	err := s.control(ctx, a.Workspace, synced, func(t *tx) error {
+	err := s.anchored(ctx, a.Workspace, synced, func(t *tx) error {
 		// Recording expiries first keeps a clock that steps back from reviving one beside its successor.
 		now := time.Now()
 		if err := expireApprovals(ctx, t, a.Workspace, now); err != nil {
@@ -101,7 +101,7 @@ func insertApproval(ctx context.Context, t *tx, a approval.Approval, input appro
 
 // DecideApproval implements approval.Store.
 func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d approval.Decision) (a approval.Approval, err error) {
-	err = s.control(ctx, workspace, synced, func(t *tx) error {
+	err = s.anchored(ctx, workspace, synced, func(t *tx) error {
 		if a, err = findApproval(ctx, t, workspace, id); err != nil {
 			return err
 		}

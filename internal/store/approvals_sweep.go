@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -49,12 +50,28 @@ func expireApprovals(ctx context.Context, t *tx, workspace string, now time.Time
 	}
 	due, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` AND (expires <= $2 OR created > $3) ORDER BY expires, id`,
 		workspace, millis(c.Certain(now)), millis(c.Latest(now)))
-	if err != nil || len(due) == 0 {
+	if err != nil {
 		return err
 	}
+	return closeApprovals(ctx, t, workspace, due, "", now)
+}
+
+// voidApprovals ends every open approval of a store that may have gone back in
+// time, since any of them may have been spent or denied. t holds the chain's lock.
+func voidApprovals(ctx context.Context, t *tx, workspace, why string) error {
+	open, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` ORDER BY id`, workspace)
+	if err != nil {
+		return err
+	}
+	return closeApprovals(ctx, t, workspace, open, "voided: "+why, time.Now())
+}
+
+// closeApprovals ends them as expired. With no reason, each keeps that of its decision.
+func closeApprovals(ctx context.Context, t *tx, workspace string, due []approval.Approval, reason string, now time.Time) error {
 	events := make([]audit.Event, len(due))
 	for i, a := range due {
-		if _, err := t.ExecContext(ctx, `UPDATE approvals SET state = 'expired' WHERE id = $1`, a.ID); err != nil {
+		a.Reason = cmp.Or(reason, a.Reason)
+		if _, err := t.ExecContext(ctx, `UPDATE approvals SET state = 'expired', reason = $2 WHERE id = $1`, a.ID, a.Reason); err != nil {
 			return err
 		}
 		if err := removeInput(ctx, t, a.ID); err != nil {

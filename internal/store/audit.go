@@ -34,6 +34,7 @@ func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event)
 	}
 	// Nearly every start finds it noted, and so waits for no writer.
 	if err := s.read(ctx, check); err != nil || noted {
+		s.SignLater(workspace) // hooks and commands leave their entries unsigned
 		return err
 	}
 	return s.control(ctx, workspace, synced, func(t *tx) error {

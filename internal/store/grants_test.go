@@ -20,10 +20,10 @@ func TestGrantIsUpdatedOnlyAtItsRevision(t *testing.T) {
 				t.Fatalf("got %+v, %v after %v; want revision %q", got, err, steps, revision)
 			}
 		}
-		expect("2", s.PutGrant(ctx, at("1")), s.UpdateGrant(ctx, "1", at("2")))
-		expect("new", s.PutGrant(ctx, at("new")), s.UpdateGrant(ctx, "2", at("3")))
-		expect("", s.DeleteGrant(ctx, "a"), s.UpdateGrant(ctx, "new", at("4")))
-		expect("5", s.PutGrant(ctx, at("5")))
+		expect("2", s.PutGrant(ctx, at("1"), "w", "shop", "ada"), s.UpdateGrant(ctx, "1", at("2")))
+		expect("new", s.PutGrant(ctx, at("new"), "w", "shop", "ada"), s.UpdateGrant(ctx, "2", at("3")))
+		expect("", s.DeleteGrant(ctx, "a", "w", "shop", "ada"), s.UpdateGrant(ctx, "new", at("4")))
+		expect("5", s.PutGrant(ctx, at("5"), "w", "shop", "ada"))
 		_, err := s.ReplaceKeyFile(ctx, "another", "ada")
 		expect("", err)
 	})

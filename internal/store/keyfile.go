@@ -73,6 +73,7 @@ type requiredKey struct {
 // outage only once. Call it before the store is shared.
 func (s *Store) RequireKey(key home.Key, hints home.Hints, refused func(error)) {
 	s.key = &requiredKey{Key: key, rekey: hints.Command("", "rekey"), refused: refused}
+	s.TrustKey(key)
 }
 
 // Usable is Ready, and then the check that RequireKey asked for.

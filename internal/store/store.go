@@ -24,6 +24,7 @@ type Store struct {
 	dialect dialect
 	id      string
 	local   localCounts
+	anchors anchors
 	key     *requiredKey // nil without RequireKey
 
 	preparing *semaphore.Weighted // held while the schema is checked or migrated
@@ -94,5 +95,8 @@ func (s *Store) ReadAsIs(ctx context.Context) bool {
 	return s.asIs
 }
 
-// Close releases the connections.
-func (s *Store) Close() error { return s.db.close() }
+// Close has the home note the end of each chain that was left unsigned, and releases the connections.
+func (s *Store) Close() error {
+	s.noteHeads(s.TakeUnsigned()...)
+	return s.db.close()
+}

@@ -53,7 +53,7 @@ func checkpoint(q *request) ([]byte, error) {
 		return nil, err
 	}
 	defer release()
-	return q.trail().Checkpoint(q.Context(), q.Engine.Key)
+	return q.Engine.Store.Checkpoint(q.Context(), q.trail())
 }
 
 func publicKey(q *request) ([]byte, error) {

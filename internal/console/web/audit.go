@@ -47,7 +47,7 @@ func showAudit(v *visit) error {
 		}
 	}
 	if head.Size <= verifiedUnasked || v.query("verify") != "" {
-		report, err := scan(v, func() (audit.Report, error) { return v.trail().Verify(v.ctx, nil) })
+		report, err := scan(v, func() (audit.Report, error) { return v.engine.Store.VerifyChain(v.ctx, v.trail(), nil) })
 		if err != nil {
 			return err
 		}
@@ -57,7 +57,7 @@ func showAudit(v *visit) error {
 }
 
 func downloadCheckpoint(v *visit) error {
-	checkpoint, err := scan(v, func() ([]byte, error) { return v.trail().Checkpoint(v.ctx, v.engine.Key) })
+	checkpoint, err := scan(v, func() ([]byte, error) { return v.engine.Store.Checkpoint(v.ctx, v.trail()) })
 	if fault, ok := errors.AsType[*audit.Fault](err); ok {
 		return &problem{http.StatusConflict, "A broken chain is never signed", "Verifying found that " + fault.Problem + "."}
 	} else if err != nil {

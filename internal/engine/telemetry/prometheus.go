@@ -21,6 +21,7 @@ const ContentType = "text/plain; version=0.0.4; charset=utf-8"
 type Process struct {
 	Recorder      calllog.Stats
 	FailedSignIns uint64
+	BrokenTrails  int
 }
 
 // WritePrometheus writes the process's series, which name nothing, and those of
@@ -80,6 +81,7 @@ func (w exposition) process(c *Counts, p Process) {
 		{"decklog_rows_lost_total", float64(p.Recorder.Lost), "Rows that neither the journal nor the store could hold."},
 		{"decklog_jsonl_rows_missed_total", float64(p.Recorder.JSONLMissed), "Rows that the jsonl file could not take."},
 		{"decklog_failed_sign_ins_total", float64(p.FailedSignIns), "Keys and tokens that were refused."},
+		{"decklog_broken_trails", float64(p.BrokenTrails), "Workspaces whose audit trail has a break that nobody has acknowledged."},
 		{"go_goroutines", float64(runtime.NumGoroutine()), "Goroutines that exist."},
 		{"process_start_time_seconds", float64(c.started.Unix()), "When the process started, in seconds since 1970."},
 	} {
