@@ -1,0 +1,120 @@
+package store
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/store/storetest"
+)
+
+func needing(q ...policy.Need) approval.Proposal {
+	p := proposal(`{}`)
+	p.Quorum = q
+	return p
+}
+
+func approvalBy(name string, roles ...string) approval.Decision {
+	return approval.Decision{Approve: true, By: name, Name: name, ByKey: true, Roles: roles}
+}
+
+func TestEveryNeedOfAQuorumMustBeMet(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		lax := n.approved(proposal(`{}`))
+		a := n.propose(needing(policy.Need{By: []string{"finance"}, Count: 2}, policy.Need{By: []string{"legal", "risk"}, Count: 1}))
+		if a.ID == lax.ID {
+			t.Fatal("an approval under a laxer rule was found")
+		}
+		rotated, inClient := approvalBy("bo", "finance"), approvalBy("fay", "finance")
+		rotated.By, inClient.Client = "bo's next key", true
+		for i, step := range []struct {
+			approval.Decision
+			refusal error
+		}{
+			{approvalBy("ana", "finance"), approval.ErrOwnCall},
+			{approvalBy("eve", "support"), approval.ErrNotApprover},
+			{approval.Decision{Approve: true, By: "root"}, approval.ErrNotApprover},
+			{inClient, approval.ErrNotApprover},
+			{approvalBy("bo", "finance"), nil},
+			{approvalBy("bo", "finance", "risk"), approval.ErrRepeated},
+			{rotated, approval.ErrRepeated},
+			{approvalBy("cy", "finance"), nil},
+			{approvalBy("di", "finance"), approval.ErrNotApprover},
+		} {
+			got, err := n.desk.Decide(t.Context(), "w", a.ID, step.Decision)
+			wantErr[approval.Approval](t, step.refusal)(got, err)
+			if got.State != approval.Pending || n.admit(spendRequest(a.ID)).OK() {
+				t.Fatalf("after step %d it is %s, or was spent", i, got.State)
+			}
+		}
+		_, err := n.desk.Decide(t.Context(), "w", a.ID, approvalBy("gus", "risk"))
+		n.check(err)
+		if !n.admit(spendRequest(a.ID)).OK() {
+			t.Error("it cannot be spent")
+		}
+		n.wantTrail("approval_opened ana", "approved bo", "approval_opened ana", "approved bo", "approved cy", "approved gus", "intent")
+	})
+}
+
+func TestAnOlderBinarysDecisionIsKeptButMeetsNoQuorum(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		plain, named := proposal(`{}`), needing(policy.Need{By: []string{"finance"}, Count: 1})
+		n.propose(plain)
+		n.propose(named)
+		n.check(runSQL(t, n.Store, `UPDATE approvals SET state = 'approved', decided = created, decided_by = 'bo'`))
+		if a := n.propose(plain); a.State != approval.Approved || len(a.Votes) != 1 || a.Votes[0].By != "bo" {
+			t.Errorf("got %+v", a)
+		}
+		if a := n.propose(named); a.State != approval.Pending {
+			t.Errorf("got %+v", a)
+		}
+	})
+}
+
+func TestRacingApproversFillAQuorumExactly(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		nodes := []*node{newNode(t, location), newNode(t, location)}
+		a := nodes[0].propose(needing(policy.Need{Count: 2}))
+		var all sync.WaitGroup
+		counted := make(chan string, 8)
+		for i := range cap(counted) {
+			all.Go(func() {
+				d := approvalBy(fmt.Sprint("person", i/2))
+				if _, err := nodes[i%2].desk.Decide(t.Context(), "w", a.ID, d); err == nil {
+					counted <- d.By
+				}
+			})
+		}
+		all.Wait()
+		if len(counted) != 2 || <-counted == <-counted {
+			t.Error("not exactly two different people were counted")
+		}
+	})
+}
+
+func TestAnApprovalKnowsOfItsCallAndOfAnEarlierOne(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		p := proposal(`{}`)
+		p.WaitsUntil = time.Now().Add(time.Hour)
+		first := n.approved(p)
+		if !first.Waiting || first.At(time.Now().Add(time.Minute)).Waiting {
+			t.Error("the call is not waiting, or its lease does not run out")
+		}
+		n.desk.Leave(first.ID, call.Paused)
+		if left := n.listed(true)[0]; left.Waiting || left.Refused != call.Paused {
+			t.Errorf("after it left: %+v", left)
+		}
+		if back := n.propose(p); !back.Waiting || back.Refused != "" || back.Repeats != "" {
+			t.Errorf("after it came back: %+v", back)
+		}
+		n.admit(spendRequest(first.ID))
+		p.Caller = "cy"
+		if same, other := n.propose(p), n.propose(proposal(`1`)); same.Repeats != first.ID || other.Repeats != "" {
+			t.Errorf("the same call repeats %q, and another %q", same.Repeats, other.Repeats)
+		}
+	})
+}
