@@ -12,6 +12,7 @@ type Glob struct {
 	source  string
 	pattern string // for path.Match; "" when source is a plain name
 	written string
+	literal string // a part that every match has, which spares most names path.Match
 }
 
 // path.Match stops * at a slash, so slashes are swapped for this on both sides.
@@ -29,6 +30,12 @@ func ParseGlob(s string) (Glob, error) {
 		return g, nil
 	}
 	g.pattern = strings.NewReplacer("/", slash, `\`, `\\`, "[!", "[^").Replace(s)
+	plain, _, _ := strings.Cut(s, "[")
+	for part := range strings.FieldsFuncSeq(plain, func(c rune) bool { return c == '*' || c == '?' || c == '/' || c == 0 }) {
+		if len(part) > len(g.literal) {
+			g.literal = part
+		}
+	}
 	if _, err := path.Match(g.pattern, ""); err != nil || strings.Count(s, "[") != strings.Count(s, "]") {
 		return g, errors.New("bad pattern: a set looks like [abc] or [a-z]")
 	}
@@ -39,6 +46,9 @@ func ParseGlob(s string) (Glob, error) {
 func (g Glob) Match(name string) bool {
 	if g.pattern == "" {
 		return name == g.source
+	}
+	if !strings.Contains(name, g.literal) {
+		return false
 	}
 	ok, _ := path.Match(g.pattern, strings.ReplaceAll(name, "/", slash))
 	return ok

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/recent"
 )
 
 // Tool is what Flows knows of a tool.
@@ -45,6 +46,11 @@ func (n nameSays) any(list words) bool {
 	return slices.ContainsFunc(n, func(w string) bool { return list.has(w) || strings.HasSuffix(w, "s") && list.has(w[:len(w)-1]) })
 }
 
+// plainReads has the flows of reads that name nothing, which go by the tool alone.
+var plainReads = recent.Map[Tool, call.Flow]{Limit: 1024}
+
+const maxCachedName = 256
+
 // Flows says how a call moves data, from its tool, its raw arguments and what
 // Examine made of them. maybe is what the part that could not be read might add.
 func Flows(t Tool, arguments []byte, r *Reading) (sure, maybe call.Flow) {
@@ -52,8 +58,13 @@ func Flows(t Tool, arguments []byte, r *Reading) (sure, maybe call.Flow) {
 	case t.Server == "copilot" && t.Name == "sql": // the agent's own list of things to do
 	case len(r.Commands) > 0 && t.Effects != call.Send.Set():
 		sure = commandFlows(arguments, r)
-	default:
+	case t.Effects.Changes(), len(r.Accesses)+len(r.Statements)+len(r.Hosts) > 0, len(t.Server)+len(t.Name) > maxCachedName:
 		sure = toolFlows(t, arguments, r)
+	default:
+		sure = plainReads.Get(t, func() call.Flow { return toolFlows(t, nil, new(Reading)) })
+		if sure&(call.FlowFetch|call.FlowSend) != 0 { // an address may stand amid its text
+			sure = toolFlows(t, arguments, r)
+		}
 	}
 	if r.Opaque {
 		maybe = call.FlowInternal | call.FlowFetch | call.FlowSend
