@@ -136,8 +136,8 @@ func (c *remoteConn) renew(ctx context.Context, old *session) (*session, error) 
 		err = errNotRenewed
 	}
 	if _, rejected := errors.AsType[*Rejection](err); denied && (rejected || errors.Is(err, errNotRenewed)) {
-		if bridged := c.bridge(ctx, initialize); bridged != nil {
-			return bridged, nil
+		if modern := c.translated(ctx, initialize); modern != nil {
+			return modern, nil
 		}
 	}
 	if err == nil {

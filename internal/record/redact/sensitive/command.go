@@ -12,8 +12,11 @@ import (
 func (f *Finder) InCommand(text []byte) []Span {
 	if f.InText(text, Neutral); f.depth < mostNested {
 		commands, _ := meaning.ParseShell(string(text))
-		for _, c := range commands {
+		for i, c := range commands {
 			f.command(text, c)
+			if (commandLine{words: c.Words}).readsSecret() {
+				f.pipedInto(text, commands[:i+1])
+			}
 		}
 	}
 	return Merge(f.spans)
@@ -91,7 +94,7 @@ func (f *Finder) command(line []byte, simple meaning.Simple) {
 			f.addInWord(line, w, Span{len(name) + 1, len(w.Text), Secret})
 		}
 	}
-	reads := c.has(secretReaders) || c.spells("sudo") && c.spells("-S")
+	reads := c.readsSecret()
 	for _, w := range simple.Input {
 		switch user, _, _ := strings.Cut(w.Text, ":"); {
 		case w.Dynamic && isReference([]byte(w.Text)):
@@ -101,6 +104,29 @@ func (f *Finder) command(line []byte, simple meaning.Simple) {
 			f.addInWord(line, w, Span{0, len(w.Text), Secret})
 		default:
 			f.inside(line, w, c.has(shells))
+		}
+	}
+}
+
+func (c commandLine) readsSecret() bool {
+	return c.has(secretReaders) || c.spells("sudo") && c.spells("-S")
+}
+
+var printers = setOf(`echo printf yes write-output`)
+
+// pipedInto masks what is printed into the last command by any other way than
+// its Input shows: through a filter, or by a program's full path.
+func (f *Finder) pipedInto(line []byte, pipeline []meaning.Simple) {
+	last := len(pipeline) - 1
+	for i := last; i > 0 && pipeline[i].Piped && len(pipeline[last].Input) == 0; i-- {
+		words := pipeline[i-1].Words
+		if !(commandLine{words: words[:min(1, len(words))]}).has(printers) {
+			continue
+		}
+		for _, w := range words[1:] {
+			if !strings.HasPrefix(w.Text, "-") && !strings.HasPrefix(w.Text, "%") && !isReference([]byte(w.Text)) {
+				f.addInWord(line, w, Span{0, len(w.Text), Secret})
+			}
 		}
 	}
 }
@@ -144,12 +170,16 @@ func (f *Finder) argument(c commandLine, i int) (start int, kind Kind) {
 	if string(name) == "--from-literal" {
 		start += bytes.IndexByte(value, '=') + 1
 	}
-	named := start > 0 || at(name, 0) == '-' || i > 1 && settingVerbs.has([]byte(c.words[i-2].Text)) && len(name) > len("secrets")
+	named := start > 0 || at(name, 0) == '-' && all(name, token) || i > 1 && settingVerbs.has([]byte(c.words[i-2].Text)) && len(name) > len("secrets")
 	switch {
 	case isReference(value), c.words[i].Dynamic && value[0] == '$', value[0] == '@', hasAt(value, 0, "file://"):
 	case string(name) == "--secret" && IsSecretName(value):
 	case c.words[0].Text == "sqlplus" && bytes.IndexByte(text, '/') > 0:
 		return bytes.IndexByte(text, '/') + 1, Secret
+	case start > 0 && (string(before) == "-b" || string(before) == "--cookie") && c.spells("curl"):
+		return start, Secret
+	case hasAt(before, 0, "/user:") && text[0] != '/' && c.spells("net"):
+		return 0, Secret
 	case hasAt(text, 0, "/p:") && mayBePassword(text[len("/p:"):]) && !bytes.Contains(text, []byte("=")): // xfreerdp's, not msbuild's
 		return len("/p:"), Secret
 	case strings.EqualFold(string(before), "ConvertTo-SecureString"):

@@ -71,7 +71,7 @@ func (f *Finder) afterWord(start, end int) int {
 		}
 		from, to = valueAt(text, from)
 	case len(word) == 8 && at(text, end+1) == '\'' && bytes.EqualFold(word, []byte("password")),
-		len(word) == 2 && is(text, end+1, quote) && bytes.EqualFold(text[max(0, end-len(identifiedBy)):end], identifiedBy):
+		len(word) == 2 && (is(text, end+1, quote) || f.mode == statement && !hasAt(text, end, " PASSWORD") && !hasAt(text, end, " RANDOM")) && bytes.EqualFold(text[max(0, end-len(identifiedBy)):end], identifiedBy):
 		from, to = valueAt(text, end+1) // SQL
 	case len(word) >= 5 && announcers.has(word):
 		from, to = valueAt(text[:until(text, end+1, space)], end+1)

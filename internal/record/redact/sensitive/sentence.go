@@ -103,6 +103,9 @@ func (w *word) describe(text []byte, first rune) {
 	if (before == '/' || before == '@') && after == ' ' && is(text, w.end+1, upper|foreign) {
 		w.glued = false // @Kim Ito, /reviews/Kim Ito.pdf
 	}
+	if after == '/' && before == ' ' && is(text, w.start, upper|foreign) && is(text, skipBack(text, w.start-1, letter|foreign, 32), upper|foreign) {
+		w.glued = false // /patients/Kim Ito/scan.pdf
+	}
 	switch {
 	case unicode.IsDigit(first):
 		w.form = numeral

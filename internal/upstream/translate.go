@@ -10,8 +10,8 @@ import (
 // A server that asks for a sign-in does not say which era it is of, and its client settles
 // on the legacy one meanwhile. This is the one case in which decklog translates.
 
-// bridge returns a session for that client if the server turns out to be modern, and otherwise nil.
-func (c *remoteConn) bridge(ctx context.Context, initialize []byte) *session {
+// translated returns a session for that client if the server turns out to be modern, and otherwise nil.
+func (c *remoteConn) translated(ctx context.Context, initialize []byte) *session {
 	// With no capabilities, the server asks nothing that a legacy client could not answer.
 	s := &session{meta: wire.ModernMeta(wire.Get(initialize, "clientInfo"))}
 	m, answer := c.own(wire.MethodDiscover, []byte("{}"))
