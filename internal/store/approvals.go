@@ -105,6 +105,11 @@ func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d appr
 		if a, err = findApproval(ctx, t, workspace, id); err != nil {
 			return err
 		}
+		if key, err := findKey(ctx, t, workspace, d.By); err == nil {
+			d.Name = key.Name
+		} else if !errors.Is(err, ErrNotFound) {
+			return err
+		}
 		var entry audit.Event
 		if a, entry, err = a.After(d, time.Now().UTC().Truncate(time.Millisecond)); err != nil {
 			return err
@@ -194,7 +199,13 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 	if strings.ContainsFunc(id, func(r rune) bool { return r < ' ' || r > '~' }) {
 		return approval.Approval{}, approval.ErrNotFound
 	}
-	return queryFirst(ctx, t, scanApproval, approval.ErrNotFound, selectApprovals+`id = $1 AND workspace = $2`, id, workspace)
+	a, err := queryFirst(ctx, t, scanApproval, approval.ErrNotFound, selectApprovals+`id = $1 AND workspace = $2`, id, workspace)
+	for i := range a.Votes {
+		if v := &a.Votes[i]; v.Name == "" && err == nil {
+			err = t.QueryRowContext(ctx, `SELECT coalesce((SELECT name FROM people WHERE workspace = $1 AND subject = $2), '')`, workspace, v.By).Scan(&v.Person)
+		}
+	}
+	return a, err
 }
 
 func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {

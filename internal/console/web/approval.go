@@ -66,7 +66,7 @@ func (v *visit) renderApproval(page approvalPage) (err error) {
 func (v *visit) decision(approve bool, reason string, shown audit.Digest) approval.Decision {
 	d := v.Who.Decision(approve, reason, shown)
 	if v.gate == nil {
-		d.By, d.Name = call.User(), "" // as on the terminal that printed the link
+		d.By = call.User() // as on the terminal that printed the link
 	}
 	return d
 }

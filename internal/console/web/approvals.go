@@ -18,7 +18,7 @@ import (
 
 // A list shows a few short values of each request.
 const (
-	maxPreviews                 = 100
+	maxPreviews                 = pageRows + 100
 	valuesRead, valuesShown     = 200, 6
 	valueDepth, valueCharacters = 6, 60
 )
@@ -51,12 +51,12 @@ func listApprovals(v *visit) error {
 	if len(past) > pageRows {
 		past, page.Next = past[:pageRows], past[pageRows-1].ID
 	}
-	if page.Pending, err = v.listed(pending); err != nil {
+	past = slices.DeleteFunc(past, func(a approval.Approval) bool { return a.State == approval.Pending })
+	all, err := v.listed(slices.Concat(past, pending))
+	if err != nil {
 		return err
 	}
-	if page.Past, err = v.listed(slices.DeleteFunc(past, func(a approval.Approval) bool { return a.State == approval.Pending })); err != nil {
-		return err
-	}
+	page.Past, page.Pending = all[:len(past)], all[len(past):]
 	return v.render("approvals", "Approvals", page)
 }
 

@@ -30,7 +30,7 @@ var (
 type Decision struct {
 	Approve  bool
 	By       string
-	Name     string   // of By's key
+	Name     string   // of By's key, which the store looks up
 	ByKey    bool     // By is a key or an OAuth subject, and not the user of a terminal
 	Roles    []string // that By has
 	Client   bool     // given in the agent's own window, which counts for no quorum
@@ -51,10 +51,12 @@ type Vote struct {
 	Client   bool      `json:"client,omitzero"`
 	Override bool      `json:"override,omitzero"`
 	Reason   string    `json:"reason,omitempty"`
+
+	Person string `json:"-"` // the present name of someone who signed on; looked up, and not kept here
 }
 
 // Who names the decider.
-func (v Vote) Who() string { return cmp.Or(v.Name, v.By) }
+func (v Vote) Who() string { return cmp.Or(v.Name, v.Person, v.By) }
 
 // Lacking returns the part of the quorum that the approvals so far do not meet.
 func (a Approval) Lacking() (lacking policy.Quorum) {

@@ -47,6 +47,7 @@ function replace(old, fresh) {
   const focused = old.querySelector("a:focus");
   const successor = focused && counterpart(focused, old, fresh);
   const arrived = newRows(fresh);
+  for (const typed of old.querySelectorAll("[name=reason]")) for (const field of fresh.querySelectorAll("[name=reason]")) field.value = typed.value;
   old.replaceWith(fresh);
   arrived.forEach(flash);
   successor?.focus({ preventScroll: true });
