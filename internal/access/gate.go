@@ -21,6 +21,7 @@ var ErrUnavailable = errors.New("this credential cannot be checked at the moment
 var (
 	errNoCredential = errors.New("this needs a credential, sent as Authorization: Bearer")
 	errBadKey       = errors.New("the key is unknown, revoked or expired")
+	errBlocked      = errors.New("the operator has blocked this account")
 )
 
 const noticeInterval = time.Minute
@@ -30,6 +31,7 @@ const noticeInterval = time.Minute
 type Gate struct {
 	mode atomic.Pointer[mode]
 	keys *mirror[keyring]
+	uses *uses
 	log  *slog.Logger
 
 	failures   atomic.Uint64
@@ -48,6 +50,7 @@ type Gate struct {
 type mode struct {
 	open   bool
 	issuer *issuer // nil without OAuth
+	roles  config.Roles
 }
 
 // request is one that Require has let in, and that has not ended.
@@ -60,13 +63,23 @@ type request struct {
 // NewGate returns at once, whether or not the store and the issuer answer.
 // Close the gate before the engine.
 func NewGate(auth config.Auth, e *engine.Engine) *Gate {
-	g := &Gate{log: e.Guard.Log, requests: make(map[*request]bool)}
+	g := &Gate{log: e.Guard.Log, uses: newUses(e.Store), requests: make(map[*request]bool)}
 	g.running, g.stop = context.WithCancel(context.Background())
 	g.keys = &mirror[keyring]{
 		fetch:    func(ctx context.Context, old keyring) (keyring, error) { return fetchKeys(ctx, e.Store, old) },
 		interval: keyInterval, gap: keyGap, retry: keyInterval, changed: g.reporter("the store's API keys"),
+		replaced: func(old, next keyring) {
+			if next.version != old.version {
+				g.mu.Lock()
+				defer g.mu.Unlock()
+				g.endShutOut()
+			}
+		},
 	}
-	g.followKeys = sync.OnceFunc(func() { g.mirrors.Go(g.keys.start(g.running)) })
+	g.followKeys = sync.OnceFunc(func() {
+		g.mirrors.Go(g.keys.start(g.running))
+		g.mirrors.Go(func() { g.uses.run(g.running) })
+	})
 	g.mode.Store(&mode{})
 	g.Configure(auth)
 	return g
@@ -80,20 +93,25 @@ func (g *Gate) Configure(auth config.Auth) {
 	if !auth.None {
 		g.followKeys()
 	}
-	next := &mode{open: auth.None, issuer: g.replaceIssuer(g.mode.Load().issuer, auth.OIDC)}
+	next := &mode{open: auth.None, issuer: g.replaceIssuer(g.mode.Load().issuer, auth.OIDC), roles: auth.Roles}
 	g.mode.Store(next)
+	g.endShutOut()
+}
+
+// endShutOut needs the lock.
+func (g *Gate) endShutOut() {
 	for r := range g.requests {
-		if !next.admits(r) {
+		if !g.admits(r) {
 			r.hangUp()
 		}
 	}
 }
 
-// replaceIssuer keeps the signing keys at hand unless more than the audience changes.
+// replaceIssuer keeps the signing keys at hand while tokens stand for the same callers.
 func (g *Gate) replaceIssuer(old *issuer, c *config.OIDC) *issuer {
 	if old != nil && c != nil && old.source == sourceOf(*c) {
 		kept := *old
-		kept.audience = canonical(c.Audience)
+		kept.OIDC, kept.audience = *c, canonical(c.Audience)
 		return &kept
 	}
 	if old != nil {
@@ -103,7 +121,7 @@ func (g *Gate) replaceIssuer(old *issuer, c *config.OIDC) *issuer {
 		return nil
 	}
 	ctx, stop := context.WithCancel(g.running)
-	i := &issuer{source: sourceOf(*c), audience: canonical(c.Audience), stop: stop}
+	i := &issuer{source: sourceOf(*c), OIDC: *c, audience: canonical(c.Audience), stop: stop}
 	i.signers = &mirror[*signers]{
 		fetch: i.fetchSigners, interval: signerInterval, gap: signerGap, retry: signerGap, changed: g.reporter("the OAuth issuer's keys"),
 	}
@@ -111,11 +129,13 @@ func (g *Gate) replaceIssuer(old *issuer, c *config.OIDC) *issuer {
 	return i
 }
 
-// admits reports whether a request that an earlier mode let in may go on.
-func (m *mode) admits(r *request) bool {
-	switch t := r.who.token; {
+// admits reports whether a request that was let in earlier may go on.
+func (g *Gate) admits(r *request) bool {
+	switch m, t := g.mode.Load(), r.who.token; {
 	case m.open:
 		return true
+	case !m.grant(r.who).keeps(r.who), g.keys.current().blocks(r.who):
+		return false
 	case t != nil:
 		return m.issuer != nil && m.issuer.source == t.source && m.issuer.isAudience(t, r.path)
 	}
@@ -127,7 +147,7 @@ func (g *Gate) track(r *request) (untrack func()) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.requests[r] = true
-	if !g.mode.Load().admits(r) { // the mode has changed since the check
+	if !g.admits(r) { // something has changed since the check
 		r.hangUp()
 	}
 	return func() {
@@ -176,18 +196,33 @@ func (g *Gate) check(ctx context.Context, secret, path string) (p Principal, err
 	default:
 		p, err = m.issuer.check(ctx, secret, path)
 	}
+	if err == nil {
+		p, err = g.letIn(ctx, m, p)
+	}
 	if err != nil && !errors.Is(err, ErrUnavailable) {
-		g.countFailure(err)
+		g.countFailure(err, secret)
 	}
 	return p, err
 }
 
+// letIn follows the check of a credential. Until the store has been read once, anyone might be blocked.
+func (g *Gate) letIn(ctx context.Context, m *mode, p Principal) (Principal, error) {
+	switch ring, err := g.keys.loaded(ctx); {
+	case err != nil:
+		return Principal{}, err
+	case ring.blocks(p):
+		return Principal{}, errBlocked
+	}
+	g.uses.note(p)
+	return m.grant(p), nil
+}
+
 // countFailure keeps nothing of the attempt, and logs at most a line a minute.
-func (g *Gate) countFailure(cause error) {
+func (g *Gate) countFailure(cause error, secret string) {
 	total, now, next := g.failures.Add(1), clock.Steady(), g.nextNotice.Load()
 	// An OAuth client's first request has no credential, so that is no news.
 	if !errors.Is(cause, errNoCredential) && now.UnixNano() >= next && g.nextNotice.CompareAndSwap(next, now.Add(noticeInterval).UnixNano()) {
-		g.log.Warn("a sign-in failed: "+cause.Error(), "failures so far", total)
+		g.log.Warn("a sign-in failed: "+cause.Error(), append(claimed(secret), "failures so far", total)...)
 	}
 }
 

@@ -35,6 +35,8 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 		case errors.Is(err, ErrUnavailable):
 			w.Header().Set("Retry-After", "1")
 			WriteError(w, http.StatusServiceUnavailable, "unavailable", err.Error())
+		case errors.Is(err, errBlocked): // a 401 would send its client to sign in again
+			WriteError(w, http.StatusForbidden, "forbidden", err.Error())
 		case errors.Is(err, errNoCredential):
 			g.challenge(w, r, g.scopeHint(r)...)
 			WriteError(w, http.StatusUnauthorized, "unauthorized", err.Error())
@@ -55,20 +57,33 @@ func bearer(r *http.Request) string {
 
 // InsufficientScope sets the header of a 403, whose status and body are the
 // caller's to write. It names the scopes already held too, so that a client
-// that asks for a new token loses none.
+// that asks for a new token loses none. What the caller's roles lack, no new token will bring.
 func (g *Gate) InsufficientScope(w http.ResponseWriter, r *http.Request, needed call.Scopes) {
-	g.challenge(w, r, `error="insufficient_scope"`, scopeParam(needed|From(r.Context()).Scopes))
+	if p := From(r.Context()); p.RolesAllow(needed) {
+		g.challenge(w, r, `error="insufficient_scope"`, g.scopeParam(needed|p.Scopes))
+	}
 }
 
-func scopeParam(scopes call.Scopes) string {
-	return `scope="` + strings.Join(scopes.Names(), " ") + `"`
+func (g *Gate) scopeParam(scopes call.Scopes) string {
+	return `scope="` + strings.Join(g.mode.Load().scopeNames(scopes), " ") + `"`
+}
+
+// scopeNames spells scopes as a client must ask for them.
+func (m *mode) scopeNames(scopes call.Scopes) []string {
+	names := scopes.Names()
+	if m.issuer != nil {
+		for i := range names {
+			names[i] = m.issuer.scopePrefix + names[i]
+		}
+	}
+	return names
 }
 
 func (g *Gate) scopeHint(r *http.Request) []string {
 	if g.mode.Load().issuer == nil {
 		return nil
 	}
-	return []string{scopeParam(scopesAt(r.URL.Path))}
+	return []string{g.scopeParam(scopesAt(r.URL.Path))}
 }
 
 // scopesAt is the scopes that are of use at a path. A client asks for all that
@@ -78,7 +93,7 @@ func scopesAt(path string) call.Scopes {
 	case path == "/mcp", path == "/metrics":
 		return call.ScopeLogs
 	case strings.HasPrefix(path, "/api/"):
-		return call.ScopeLogs | call.ScopeApprove | call.ScopeAdmin
+		return ConsoleScopes
 	}
 	return call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
 }
@@ -125,14 +140,21 @@ func (g *Gate) serveMetadata(w http.ResponseWriter, r *http.Request) {
 		Issuers  []string `json:"authorization_servers"`
 		Scopes   []string `json:"scopes_supported"`
 		Methods  []string `json:"bearer_methods_supported"`
-	}{i.publicURL(r, path), "decklog", []string{i.url}, scopesAt(path).Names(), []string{"header"}})
+	}{i.publicURL(r, path), "decklog", []string{i.url}, g.mode.Load().scopeNames(scopesAt(path)), []string{"header"}})
 }
 
 // publicURL is a path as the client addresses it, perhaps through a proxy that ends TLS.
 func (i *issuer) publicURL(r *http.Request, path string) string {
 	u := url.URL{Scheme: "http", Host: r.Host, Path: path}
-	if r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(i.audience+"/", "https://"+r.Host+"/") {
+	if i.isHTTPS(r) {
 		u.Scheme = "https"
 	}
 	return u.String()
+}
+
+// IsHTTPS reports whether the client sent a request over TLS, be that to a proxy.
+func (g *Gate) IsHTTPS(r *http.Request) bool { return g.mode.Load().issuer.isHTTPS(r) }
+
+func (i *issuer) isHTTPS(r *http.Request) bool {
+	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || i != nil && strings.HasPrefix(i.audience+"/", "https://"+r.Host+"/")
 }

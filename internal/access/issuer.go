@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -29,46 +30,71 @@ const (
 // issuer is the OIDC provider whose tokens are accepted.
 type issuer struct {
 	source
+	config.OIDC
 	audience string // canonical
 	signers  *mirror[*signers]
 	stop     context.CancelFunc // of the mirror
 }
 
 // source is the settings that decide whom a token stands for.
-type source struct{ url, workspace, workspaceClaim string }
+type source struct{ url, workspace, workspaceClaim, subjectClaim, groupsClaim, scopePrefix string }
 
 func sourceOf(c config.OIDC) source {
-	return source{c.Issuer, cmp.Or(c.Workspace, "default"), c.WorkspaceClaim}
+	return source{c.Issuer, cmp.Or(c.Workspace, "default"), c.WorkspaceClaim, c.SubjectClaim, c.GroupsClaim, c.ScopePrefix}
+}
+
+// metadata is what the issuer publishes of itself.
+type metadata struct {
+	Issuer    string   `json:"issuer"`
+	Keys      string   `json:"jwks_uri"`
+	Authorize string   `json:"authorization_endpoint"`
+	Token     string   `json:"token_endpoint"`
+	UserInfo  string   `json:"userinfo_endpoint"`
+	Scopes    []string `json:"scopes_supported"`
+}
+
+// discover tries OIDC's address for the metadata, and then RFC 8414's.
+func (i *issuer) discover(ctx context.Context) (metadata, error) {
+	base := strings.TrimSuffix(i.url, "/")
+	found, err := getJSON[metadata](ctx, base+"/.well-known/openid-configuration", "")
+	if u, bad := url.Parse(base); err != nil && bad == nil {
+		u.Path = "/.well-known/oauth-authorization-server" + u.Path
+		if other, failed := getJSON[metadata](ctx, u.String(), ""); failed == nil {
+			found, err = other, nil
+		}
+	}
+	plain := func(address string) bool { return address != "" && !strings.HasPrefix(address, "https:") }
+	switch {
+	case err != nil:
+	case found.Issuer != i.url:
+		err = fmt.Errorf("the issuer calls itself %.200q, and the configuration must spell it the same", found.Issuer)
+	case !plain(i.url) && slices.ContainsFunc([]string{found.Keys, found.Authorize, found.Token, found.UserInfo}, plain):
+		err = errors.New("the issuer's jwks_uri, or one of its endpoints, is not an https URL")
+	}
+	return found, err
 }
 
 // signers is the issuer's public keys, and the tokens that they have verified.
 type signers struct {
-	keys []jose.JSONWebKey
+	metadata metadata
+	keys     []jose.JSONWebKey
 
 	mu       sync.Mutex        // guards verified
 	verified map[string]*token // by hash
 }
 
 func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error) {
-	found, err := getJSON[struct {
-		Issuer string `json:"issuer"`
-		Keys   string `json:"jwks_uri"`
-	}](ctx, strings.TrimSuffix(i.url, "/")+"/.well-known/openid-configuration")
-	switch {
-	case err != nil:
-		return nil, err
-	case found.Issuer != i.url:
-		return nil, fmt.Errorf("the issuer calls itself %.200q, and the configuration must spell it the same", found.Issuer)
-	case strings.HasPrefix(i.url, "https:") && !strings.HasPrefix(found.Keys, "https:"):
-		return nil, errors.New("the issuer's jwks_uri is not an https URL")
-	}
-	set, err := getJSON[struct {
-		Keys []jsontext.Value `json:"keys"`
-	}](ctx, found.Keys)
+	found, err := i.discover(ctx)
 	if err != nil {
 		return nil, err
 	}
-	s := &signers{verified: make(map[string]*token)}
+	set, err := getJSON[struct {
+		Keys []jsontext.Value `json:"keys"`
+	}](ctx, found.Keys, "")
+	if err != nil {
+		return nil, err
+	}
+	s := &signers{metadata: found, verified: make(map[string]*token)}
 	for _, raw := range set.Keys {
 		var k jose.JSONWebKey // RFC 7517 has us pass over kinds that we do not know
 		if k.UnmarshalJSON(raw) == nil && k.IsPublic() && k.Use != "enc" {
@@ -81,10 +107,13 @@ func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error)
 	return s, nil
 }
 
-func getJSON[T any](ctx context.Context, url string) (document T, err error) {
+func getJSON[T any](ctx context.Context, url, bearer string) (document T, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
 	if err != nil {
 		return document, err
+	}
+	if bearer != "" {
+		request.Header.Set("Authorization", "Bearer "+bearer)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

@@ -60,10 +60,11 @@ func CheckName(name string) error {
 	return nil
 }
 
-// keyring is the live keys of every workspace, by hash.
+// keyring is the live keys of every workspace, by hash, and the subjects that are blocked.
 type keyring struct {
 	version int64
 	keys    map[string]liveKey
+	blocked map[subject]bool
 }
 
 type liveKey struct {
@@ -82,7 +83,14 @@ func fetchKeys(ctx context.Context, s *store.Store, old keyring) (keyring, error
 	if err != nil {
 		return old, err
 	}
-	ring := keyring{version, make(map[string]liveKey, len(live))}
+	blocked, err := s.BlockedPeople(ctx)
+	if err != nil {
+		return old, err
+	}
+	ring := keyring{version, make(map[string]liveKey, len(live)), make(map[subject]bool, len(blocked))}
+	for _, p := range blocked {
+		ring.blocked[subject{p.Workspace, p.Subject, true}] = true
+	}
 	for _, stored := range live {
 		k, known := old.keys[stored.Hash]
 		k.Key = &stored
@@ -97,6 +105,10 @@ func fetchKeys(ctx context.Context, s *store.Store, old keyring) (keyring, error
 		}
 	}
 	return ring, nil
+}
+
+func (r keyring) blocks(p Principal) bool {
+	return p.token != nil && (r.blocked[subject{p.Workspace, p.KeyID, true}] || r.blocked[subject{p.Workspace, p.token.Sub, true}])
 }
 
 func (g *Gate) checkKey(ctx context.Context, secret string) (Principal, error) {

@@ -12,10 +12,11 @@ const fetchTimeout = 5 * time.Second
 // and no number of requests can cause more than one in each gap.
 type mirror[T any] struct {
 	fetch    func(ctx context.Context, old T) (T, error)
-	interval time.Duration // between fetches that nobody asked for
-	gap      time.Duration // the least time between two fetches
-	retry    time.Duration // after a failed one
-	changed  func(error)   // hears when fetches start to fail, and nil when they work again
+	interval time.Duration     // between fetches that nobody asked for
+	gap      time.Duration     // the least time between two fetches
+	retry    time.Duration     // after a failed one
+	changed  func(error)       // hears when fetches start to fail, and nil when they work again
+	replaced func(old, next T) // if set, runs once current returns next
 
 	latest  atomic.Pointer[reflection[T]]
 	wake    chan struct{}
@@ -26,6 +27,7 @@ type mirror[T any] struct {
 type reflection[T any] struct {
 	value    T
 	err      error
+	loaded   bool // some fetch has worked
 	began    time.Time
 	replaced chan struct{}
 }
@@ -54,8 +56,12 @@ func (m *mirror[T]) refresh(ctx context.Context) error {
 	if next.value, next.err = m.fetch(limited, old.value); next.err != nil {
 		next.value = old.value
 	}
+	next.loaded = old.loaded || next.err == nil
 	m.latest.Store(next)
 	close(old.replaced)
+	if m.replaced != nil {
+		m.replaced(old.value, next.value)
+	}
 	if (next.err == nil) != (old.err == nil) && ctx.Err() == nil {
 		m.changed(next.err)
 	}
@@ -71,6 +77,14 @@ func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
 }
 
 func (m *mirror[T]) current() T { return m.latest.Load().value }
+
+// loaded is current, but waits for the first fetch.
+func (m *mirror[T]) loaded(ctx context.Context) (T, error) {
+	if r := m.latest.Load(); r.loaded {
+		return r.value, nil
+	}
+	return m.fresh(ctx)
+}
 
 // fresh returns a copy that was fetched after this call. While fetches fail it
 // gives ErrUnavailable at once.

@@ -19,12 +19,13 @@ import (
 // Principal is a caller who has signed in. The zero value sees and may do nothing.
 type Principal struct {
 	KeyID     string // a key's id or a token's subject; empty under "auth: none"
-	Name      string // a key's name
+	Name      string // a key's or a person's, to show
 	Workspace string
 	Scopes    call.Scopes
 	Roles     config.Roles
 	OAuth     bool
 
+	byRoles    bool // it has only what Roles grant
 	everywhere bool
 	life       context.Context // ends when the key is revoked; nil for other callers
 	key        *store.Key      // nil for other callers
@@ -41,9 +42,12 @@ func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
 func (p Principal) Caller() guard.Caller {
-	c := guard.Caller{KeyID: p.KeyID, Workspace: p.Workspace, KeyName: p.Name, Scopes: p.Scopes, Roles: p.Roles}
-	if p.key != nil {
-		c.FormerNames = p.key.FormerNames
+	c := guard.Caller{KeyID: p.KeyID, Workspace: p.Workspace, Scopes: p.Scopes, Roles: p.Roles}
+	switch {
+	case p.key != nil:
+		c.KeyName, c.FormerNames = p.Name, p.key.FormerNames
+	case p.token != nil && p.token.Sub != p.KeyID:
+		c.FormerNames = []string{p.token.Sub}
 	}
 	return c
 }

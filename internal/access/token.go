@@ -3,7 +3,9 @@ package access
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -31,107 +33,174 @@ var (
 	errExpired   = errors.New("the token has expired, or has no expiry")
 	errEarly     = errors.New("the token is not valid yet")
 	errSubject   = errors.New("the token has no usable subject")
-	errWorkspace = errors.New("the token names no workspace")
+	errWorkspace = errors.New("the token names no workspace, or several")
 )
 
-// token is a JWT whose signature and issuer have been checked.
+// person is what the issuer says of a subject.
+type person struct {
+	ID, Sub   string // they differ where sub is not the same in every application
+	Name      string
+	Workspace string
+	Groups    []string
+	Scopes    call.Scopes // that the token names
+}
+
+// token is a JWT whose signature and issuer have been checked, or a sign-on.
 type token struct {
-	who         Principal
+	person
+	appScopes   call.Scopes // a service's roles at the issuer that have our scopes' names
 	source      source
 	audience    jwt.Audience // canonical
+	forUs       bool         // it has no audience, and a scope with our prefix
 	from, until time.Time
+}
+
+func (t *token) principal() Principal {
+	return Principal{KeyID: t.ID, Name: t.Name, Workspace: t.Workspace, OAuth: true, token: t}
 }
 
 func (i *issuer) check(ctx context.Context, raw, path string) (Principal, error) {
 	if len(raw) > maxToken {
 		return Principal{}, errNotJWT
 	}
-	t, err := i.verify(ctx, raw)
-	switch now := time.Now(); {
+	t, err := i.accessToken(ctx, raw)
+	if err == nil {
+		err = t.checkTime()
+	}
+	switch {
 	case err != nil:
 		return Principal{}, err
 	case !i.isAudience(t, path):
 		return Principal{}, errAudience
-	case !now.Before(t.until):
-		return Principal{}, errExpired
-	case now.Add(clockSkew).Before(t.from):
-		return Principal{}, errEarly
 	}
-	p := t.who
-	p.token = t
-	return p, nil
+	return t.principal(), nil
+}
+
+func (t *token) checkTime() error {
+	switch now := time.Now(); {
+	case !now.Before(t.until):
+		return errExpired
+	case now.Add(clockSkew).Before(t.from):
+		return errEarly
+	}
+	return nil
 }
 
 // isAudience also takes the very URL that the client asked for, which an issuer that follows RFC 8707 names.
 func (i *issuer) isAudience(t *token, path string) bool {
-	return t.audience.Contains(i.audience) || t.audience.Contains(i.audience+strings.TrimSuffix(path, "/"))
+	return t.forUs || t.audience.Contains(i.audience) || t.audience.Contains(i.audience+strings.TrimSuffix(path, "/"))
 }
 
-func (i *issuer) verify(ctx context.Context, raw string) (*token, error) {
+func (i *issuer) accessToken(ctx context.Context, raw string) (*token, error) {
 	signers, sum := i.signers.current(), hash(raw)
 	if t, found := signers.recall(sum); found {
 		return t, nil
 	}
-	parsed, err := jwt.ParseSigned(raw, []jose.SignatureAlgorithm{
+	signed, err := i.verify(ctx, raw)
+	if err != nil {
+		return nil, err
+	}
+	if !signed.isAccessToken() {
+		return nil, errNotAccess
+	}
+	t, err := i.read(signed)
+	if err == nil {
+		signed.by.remember(sum, t)
+	}
+	return t, err
+}
+
+// signedJWT is one that the issuer's keys have verified.
+type signedJWT struct {
+	by       *signers
+	header   jose.Header
+	standard jwt.Claims
+	claims   claims
+}
+
+func parseJWT(raw string) (*jwt.JSONWebToken, error) {
+	return jwt.ParseSigned(raw, []jose.SignatureAlgorithm{
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
 	})
+}
+
+func (i *issuer) verify(ctx context.Context, raw string) (*signedJWT, error) {
+	parsed, err := parseJWT(raw)
 	if err != nil {
 		return nil, errNotJWT
 	}
-	id := parsed.Headers[0].KeyID
+	signers, id := i.signers.current(), parsed.Headers[0].KeyID
 	if len(signers.named(id)) == 0 { // the issuer may have a new key
 		if signers, err = i.signers.fresh(ctx); err != nil {
 			return nil, err
 		}
 	}
 	for _, key := range signers.named(id) {
-		var standard jwt.Claims
-		var all map[string]any
-		if parsed.Claims(key, &standard, &all) != nil {
-			continue
+		signed := &signedJWT{by: signers, header: parsed.Headers[0]}
+		if parsed.Claims(key, &signed.standard, &signed.claims) == nil {
+			return signed, nil
 		}
-		if !isAccessToken(parsed.Headers[0], all) {
-			return nil, errNotAccess
-		}
-		t, err := i.read(standard, all)
-		if err == nil {
-			signers.remember(sum, t)
-		}
-		return t, err
 	}
 	return nil, errSignature
 }
 
-func (i *issuer) read(standard jwt.Claims, all map[string]any) (*token, error) {
-	p := Principal{KeyID: standard.Subject, Workspace: i.workspace, Scopes: scopesIn(all["scope"]) | scopesIn(all["scp"]), OAuth: true}
+func (i *issuer) read(signed *signedJWT) (*token, error) {
+	c, standard, words := signed.claims, signed.standard, signed.claims.scopeWords()
+	t := &token{source: i.source, from: standard.NotBefore.Time(), until: standard.Expiry.Time(), person: person{
+		ID: c.identity(i.subjectClaim), Sub: standard.Subject, Name: c.name(i.NameClaim), Workspace: i.workspace,
+		Groups: c.groups(i.groupsClaim), Scopes: scopesIn(words, i.scopePrefix),
+	}}
 	if i.workspaceClaim != "" {
-		p.Workspace, _ = all[i.workspaceClaim].(string)
+		t.Workspace = ""
+		if named := names(c.get(i.workspaceClaim)); len(named) == 1 {
+			t.Workspace = named[0]
+		}
 	}
 	switch {
 	case standard.Issuer != i.url:
 		return nil, errIssuer
-	case !storable(p.KeyID):
+	case !storable(t.ID) || !storable(t.Sub):
 		return nil, errSubject
-	case !storable(p.Workspace):
+	case !storable(t.Workspace):
 		return nil, errWorkspace
 	}
-	for n, audience := range standard.Audience {
-		standard.Audience[n] = canonical(audience)
+	if words == nil && (c["tid"] != nil || i.scopePrefix != "") { // how Entra ID grants to a service
+		t.appScopes = scopesIn(names(c["roles"]), i.scopePrefix)
 	}
-	return &token{p, i.source, standard.Audience, standard.NotBefore.Time(), standard.Expiry.Time()}, nil
+	for _, audience := range standard.Audience {
+		t.audience = append(t.audience, canonical(audience))
+	}
+	// Cognito may name the resource server only in the scopes.
+	t.forUs = t.audience == nil && i.scopePrefix != "" && slices.ContainsFunc(words, func(word string) bool {
+		return strings.HasPrefix(word, i.scopePrefix) && scopesIn([]string{word}, i.scopePrefix) != 0
+	})
+	return t, nil
 }
 
 // isAccessToken tells one from the other things that an issuer signs. RFC 9068
 // asks for the type at+jwt, but many issuers give the type that ID tokens have too.
-func isAccessToken(header jose.Header, claims map[string]any) bool {
-	kind, _ := header.ExtraHeaders[jose.HeaderType].(string)
-	switch strings.TrimPrefix(strings.ToLower(kind), "application/") {
+func (s *signedJWT) isAccessToken() bool {
+	kind, _ := s.header.ExtraHeaders[jose.HeaderType].(string)
+	switch c := s.claims; strings.TrimPrefix(strings.ToLower(kind), "application/") {
 	case "at+jwt":
 		return true
 	case "jwt", "":
-		return claims["scope"] != nil || claims["scp"] != nil || claims["nonce"] == nil && claims["at_hash"] == nil
+		return c["scope"] != nil || c["scp"] != nil || c["nonce"] == nil && c["at_hash"] == nil && c.text("token_use") != "id" && c.text("typ") != "ID"
 	}
 	return false
+}
+
+// claimed gives the operator the iss and aud of a token that was refused, which anyone may have written.
+func claimed(raw string) []any {
+	var c jwt.Claims
+	if len(raw) > maxToken {
+		return nil
+	}
+	if parsed, err := parseJWT(raw); err != nil || parsed.UnsafeClaimsWithoutVerification(&c) != nil {
+		return nil
+	}
+	show := func(text string) string { return human.Printable(fmt.Sprintf("%.200s", text)) }
+	return []any{"iss", show(c.Issuer), "aud", show(strings.Join(c.Audience, " "))}
 }
 
 // canonical spells an audience that is a URL as MCP does: its scheme and host
@@ -143,25 +212,4 @@ func canonical(audience string) string {
 	}
 	u.Host = strings.ToLower(u.Host)
 	return strings.TrimSuffix(u.String(), "/")
-}
-
-func storable(claim string) bool {
-	return claim != "" && len(claim) <= maxClaim && human.Printable(claim) == claim
-}
-
-// scopesIn reads a claim that is words with spaces between, or a list of them.
-// Scopes that are not ours mean nothing here.
-func scopesIn(claim any) (scopes call.Scopes) {
-	switch claim := claim.(type) {
-	case string:
-		for word := range strings.FieldsSeq(claim) {
-			scope, _ := call.ParseScope(word)
-			scopes |= scope
-		}
-	case []any:
-		for _, item := range claim {
-			scopes |= scopesIn(item)
-		}
-	}
-	return scopes
 }

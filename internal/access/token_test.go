@@ -94,7 +94,7 @@ func TestATokensScopesAndWorkspace(t *testing.T) {
 	} {
 		g, _ := oauthGate(t, issuer, c.config)
 		p, err := g.Check(t.Context(), issuer.Token(t, c.claims))
-		if (err != nil) != (c.workspace == "") || p.Workspace != c.workspace || p.Scopes != c.scopes || err == nil && (p.KeyID != "ada" || p.Name != "" || !p.OAuth) {
+		if (err != nil) != (c.workspace == "") || p.Workspace != c.workspace || p.Scopes != c.scopes || err == nil && (p.KeyID != "ada" || p.Caller().KeyName != "" || !p.OAuth) {
 			t.Errorf("%+v: got %+v, %v", c, p, err)
 		}
 	}

@@ -51,19 +51,21 @@ const (
 
 // Administration.
 const (
-	PolicyChanged Kind = "policy_changed"
-	ToolPinned    Kind = "tool_pinned"
-	ToolChanged   Kind = "tool_changed"
-	Paused        Kind = "paused"
-	Resumed       Kind = "resumed"
-	MarkCleared   Kind = "mark_cleared"
-	KeyCreated    Kind = "key_created"
-	KeyRenamed    Kind = "key_renamed"
-	KeyRevoked    Kind = "key_revoked"
-	Rekeyed       Kind = "key_file_replaced"
-	SignedIn      Kind = "signed_in" // to the remote server that is the Subject
-	SignedOut     Kind = "signed_out"
-	Revealed      Kind = "revealed" // a call's sealed bodies were shown
+	PolicyChanged    Kind = "policy_changed"
+	ToolPinned       Kind = "tool_pinned"
+	ToolChanged      Kind = "tool_changed"
+	Paused           Kind = "paused"
+	Resumed          Kind = "resumed"
+	MarkCleared      Kind = "mark_cleared"
+	KeyCreated       Kind = "key_created"
+	KeyRenamed       Kind = "key_renamed"
+	KeyRevoked       Kind = "key_revoked"
+	SubjectBlocked   Kind = "subject_blocked"
+	SubjectUnblocked Kind = "subject_unblocked"
+	Rekeyed          Kind = "key_file_replaced"
+	SignedIn         Kind = "signed_in" // to the remote server that is the Subject
+	SignedOut        Kind = "signed_out"
+	Revealed         Kind = "revealed" // a call's sealed bodies were shown
 )
 
 // Outcome says what became of a call whose intent was recorded.

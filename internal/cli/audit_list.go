@@ -13,6 +13,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/store"
 )
 
 func (a *app) auditListCommand() *cobra.Command {
@@ -29,8 +31,8 @@ func (a *app) auditListCommand() *cobra.Command {
 				return usageErrorf("--limit cannot be negative; 0 means all")
 			}
 			query.Call = strings.ToUpper(strings.TrimSpace(query.Call))
-			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
-				return a.printEntries(t.Store.Entries(cmd.Context(), t.Workspace, query), query)
+			return a.withControls(cmd.Context(), func(s *store.Store) error {
+				return a.printEntries(s.Entries(cmd.Context(), a.workspace, query), query, keyNames(cmd.Context(), s, a.workspace))
 			})
 		},
 	}
@@ -40,7 +42,7 @@ func (a *app) auditListCommand() *cobra.Command {
 	return cmd
 }
 
-func (a *app) printEntries(records iter.Seq2[audit.Record, error], query audit.Query) error {
+func (a *app) printEntries(records iter.Seq2[audit.Record, error], query audit.Query, nameOf func(id string) string) error {
 	lines := bufio.NewWriter(a.stdout)
 	t := newTable(a.stdout, "INDEX", "TIME", "KIND", "SERVER", "TOOL", "ACTOR", "CALL", "DETAIL").alignRight(0)
 	for r, err := range records {
@@ -51,7 +53,7 @@ func (a *app) printEntries(records iter.Seq2[audit.Record, error], query audit.Q
 		if err == nil && a.asJSON {
 			err = printLine(lines, r.Line)
 		} else if err == nil {
-			t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, e.Actor, e.Call, entryDetail(e))
+			t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, withPersonsName(e.Actor, nameOf), e.Call, entryDetail(e))
 		}
 		if err != nil {
 			return errors.Join(err, lines.Flush(), t.flush())
@@ -78,4 +80,12 @@ func entryDetail(e audit.Entry) string {
 		parts = append(parts, fmt.Sprintf("policy %.12s", e.Policy))
 	}
 	return strings.Join(slices.DeleteFunc(append(parts, e.Reason), func(s string) bool { return s == "" }), ", ")
+}
+
+// withPersonsName keeps the id that the entry holds, since a name can change.
+func withPersonsName(id string, nameOf func(string) string) string {
+	if call.IsID(id) || nameOf(id) == id {
+		return id
+	}
+	return nameOf(id) + " (" + id + ")"
 }

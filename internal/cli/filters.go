@@ -66,7 +66,7 @@ func (a *app) withCalls(ctx context.Context, given filterFlags, do func(*store.S
 		if f, err = respell(ctx, s, f); err != nil {
 			return err
 		}
-		if f.Run, err = s.ResolveRun(ctx, f.Workspace, f.Run); err != nil {
+		if f.Run, err = s.ResolveRun(ctx, f); err != nil {
 			return err
 		}
 		if err := do(s, f); err != nil || ctx.Err() != nil {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -50,10 +51,10 @@ It travels as "Authorization: Bearer". Only its hash is stored.`,
 }
 
 func (a *app) keysCreateCommand() *cobra.Command {
-	var scopeNames, only []string
+	var scopeNames, roles, only []string
 	var expires string
 	cmd := &cobra.Command{
-		Use:   "create NAME --scope SCOPE,… [--only SERVER[/PROFILE]]…",
+		Use:   "create NAME [--scope SCOPE,…] [--role ROLE]… [--only SERVER[/PROFILE]]…",
 		Short: "Make a key, and show its secret once",
 		Long: `Create prints the new key's secret, alone on stdout. It cannot be shown again.
 
@@ -63,6 +64,9 @@ No scope implies another:
   approve                          see and decide approvals
   admin                            read the audit trail
 
+--role gives the key what a role under roles: grants, now and after any change to
+it. --scope then narrows that.
+
 --only binds the key to a server, with its profiles, or to one profile. Where a
 server of the workspace has profiles, a key that can call tools must have it;
 --only '*' is everything. It does not narrow logs, approve or admin.`,
@@ -71,7 +75,7 @@ server of the workspace has profiles, a key that can call tools must have it;
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, nameErr := keyName(args[0])
-			scopes, scopeErr := parseScopes(scopeNames)
+			scopes, scopeErr := parseScopes(scopeNames, len(roles) == 0 || cmd.Flags().Changed("scope"))
 			life, lifeErr := keyLife(expires, cmd.Flags().Changed("expires"))
 			if err := errors.Join(nameErr, scopeErr, lifeErr); err != nil {
 				return err
@@ -81,6 +85,15 @@ server of the workspace has profiles, a key that can call tools must have it;
 				return err
 			}
 			k, secret := access.NewKey(a.workspace, name, scopes, life)
+			if k.Roles, err = keyRoles(cfg, roles, cmd.Flags().Changed("role")); err != nil {
+				return err
+			}
+			if k.Roles != nil {
+				scopes = cfg.Auth.Roles.Named(k.Roles).Scopes() & cmp.Or(scopes, call.AllScopes)
+				if beyond := k.Scopes &^ scopes; beyond != 0 {
+					return usageErrorf("--scope narrows the key's roles, and they do not have %s", beyond)
+				}
+			}
 			if k.Only, err = a.keyBinding(cfg, scopes, only, cmd.Flags().Changed("only")); err != nil {
 				return err
 			}
@@ -88,6 +101,7 @@ server of the workspace has profiles, a key that can call tools must have it;
 		},
 	}
 	cmd.Flags().StringSliceVar(&scopeNames, "scope", nil, "the `SCOPES` that the key has, with commas between")
+	cmd.Flags().StringSliceVar(&roles, "role", nil, "a `ROLE` of the configuration's that the key has; repeat it for more")
 	cmd.Flags().StringSliceVar(&only, "only", nil, "a `SERVER[/PROFILE]` that the key may use, or '*'; repeat it for more")
 	cmd.Flags().StringVar(&expires, "expires", "", "how long the key lasts, a `DURATION` such as 90d (default: until revoked)")
 	return cmd
@@ -141,7 +155,20 @@ func keyName(typed string) (string, error) {
 	return name, nil
 }
 
-func parseScopes(names []string) (scopes call.Scopes, err error) {
+// keyRoles takes an empty --role, as from an unset variable, for a mistake and not for a key without one.
+func keyRoles(cfg *config.Config, typed []string, given bool) (roles []string, err error) {
+	for _, name := range typed {
+		roles = append(roles, strings.TrimSpace(name))
+	}
+	slices.Sort(roles)
+	roles = slices.Compact(roles)
+	if given && (roles == nil || len(cfg.Auth.Roles.Named(roles)) < len(roles)) {
+		return nil, usageErrorf("--role: give a role of %s, which has %s", cfg.Path, cmp.Or(strings.Join(cfg.Auth.Roles.Names(), ", "), "none"))
+	}
+	return roles, nil
+}
+
+func parseScopes(names []string, needed bool) (scopes call.Scopes, err error) {
 	for _, name := range names {
 		scope, err := call.ParseScope(strings.ToLower(strings.TrimSpace(name)))
 		if err != nil {
@@ -149,7 +176,7 @@ func parseScopes(names []string) (scopes call.Scopes, err error) {
 		}
 		scopes |= scope
 	}
-	if scopes == 0 {
+	if scopes == 0 && needed {
 		return 0, usageErrorf("say what the key may do with --scope: any of %s", call.AllScopes)
 	}
 	return scopes, nil
@@ -193,12 +220,12 @@ func (a *app) keysListCommand() *cobra.Command {
 }
 
 func (a *app) printKeys(keys ...store.Key) error {
-	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES", "ONLY", "FORMER NAMES")
+	t := newTable(a.stdout, "ID", "NAME", "STATE", "SCOPES", "CREATED", "EXPIRES", "LAST USED", "ROLES", "ONLY", "FORMER NAMES")
 	for _, k := range keys {
 		shown := showKey(k, "")
 		if !a.asJSON {
 			t.row(k.ID, k.Name, shown.State, k.Scopes.String(), localTime(k.Created), localTime(k.Expires),
-				strings.Join(k.Only, ","), strings.Join(k.FormerNames, ", "))
+				localTime(k.LastUsed), strings.Join(k.Roles, ","), strings.Join(k.Only, ","), strings.Join(k.FormerNames, ", "))
 		} else if err := printJSON(a.stdout, shown); err != nil {
 			return err
 		}

@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -108,13 +107,13 @@ func writeRows(out callWriter, rows []*calllog.Row) error {
 	return out.flush()
 }
 
-// keyNames returns a function that gives a key's present name, or else its id.
+// keyNames returns a function that gives a key's or a person's present name, or else the id.
 func keyNames(ctx context.Context, s *store.Store, workspace string) func(id string) string {
 	const most = 10_000
 	names := map[string]string{}
 	return func(id string) string {
-		if _, known := names[id]; !known && call.IsID(id) && len(names) < most {
-			names[id], _ = s.KeyName(ctx, workspace, id) // the id will do
+		if _, known := names[id]; !known && id != "" && len(names) < most {
+			names[id], _ = s.DisplayName(ctx, workspace, id) // the id will do
 		}
 		return cmp.Or(names[id], id)
 	}

@@ -43,7 +43,7 @@ func (a *app) serveLogTools(ctx context.Context) error {
 	}
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the rows still need storing when the client has gone
 	door := stdio.Stdio{Guard: e.Guard, In: a.stdin, Out: a.stdout, Log: e.Guard.Log, Caller: guard.Caller{User: call.User(), Run: run, Scopes: call.ScopeLogs}}
-	door.Server, door.Dial = logtools.For(e)(a.workspace, "")
+	door.Server, door.Dial = logtools.For(e)(a.workspace, "", "")
 	door.Run(ctx)
 	return e.Close()
 }

@@ -73,7 +73,7 @@ tool call may run, and records what happened.`,
 	addGroup(root, "Control and prove changes",
 		a.approvalsCommand(), a.marksCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
 	addGroup(root, "Write rules", a.presetsCommand(), a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())
-	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.logoutCommand(), a.keysCommand(), a.rekeyCommand(), a.alertsCommand())
+	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.logoutCommand(), a.keysCommand(), a.peopleCommand(), a.rekeyCommand(), a.alertsCommand())
 	return root
 }
 

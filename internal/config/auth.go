@@ -1,7 +1,9 @@
 package config
 
-// Auth says how callers of the gateway prove who they are. The zero value asks
-// for API keys.
+import "strings"
+
+// Auth says how callers of the gateway prove who they are, and what their roles
+// grant. The zero value asks for API keys.
 type Auth struct {
 	None  bool // anyone may call; for loopback only
 	OIDC  *OIDC
@@ -14,18 +16,24 @@ type OIDC struct {
 	// A token belongs to Workspace, or to the one that its WorkspaceClaim names.
 	// With neither it belongs to "default".
 	Workspace, WorkspaceClaim string
+
+	SubjectClaim, GroupsClaim, NameClaim string // "" looks where issuers put them
+	ScopePrefix                          string // that the issuer has before each of our scopes
+
+	ClientID, ClientSecret string   // of the dashboard, which has no sign-on without the first
+	LoginScopes            []string // that it asks for, in place of the usual ones
 }
 
-func readAuth(v value) Auth {
+func (a *Auth) read(v value) {
 	if !v.isMapping() {
 		if !v.is("keys", "none") {
 			v.failf("%s: expected keys, none or {oidc: {issuer: URL, audience: NAME}}", v.name)
 		}
-		return Auth{None: v.is("none")}
+		a.None = v.is("none")
+		return
 	}
-	oidc := new(OIDC)
-	v.fields(fields{"oidc": oidc.read}, "oidc")
-	return Auth{OIDC: oidc}
+	a.OIDC = new(OIDC)
+	v.fields(fields{"oidc": a.OIDC.read}, "oidc")
 }
 
 func (o *OIDC) read(v value) {
@@ -35,6 +43,12 @@ func (o *OIDC) read(v value) {
 		"workspace":       func(v value) { o.Workspace = v.text() },
 		"workspace_claim": func(v value) { o.WorkspaceClaim = v.text() },
 	}, "issuer", "audience")
+	if strings.ContainsFunc(o.ScopePrefix, func(c rune) bool { return c <= ' ' || c > '~' || c == '"' || c == '\\' }) {
+		v.failf("scope_prefix: a scope is ASCII, with no space, quote or backslash")
+	}
+	if o.ClientID == "" && (o.ClientSecret != "" || o.LoginScopes != nil) {
+		v.failf("%s: client_secret and login_scopes need a client_id", v.name)
+	}
 	if o.Workspace != "" && o.WorkspaceClaim != "" {
 		v.failf("%s: give workspace or workspace_claim, not both", v.name)
 	}

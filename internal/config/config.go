@@ -97,7 +97,7 @@ func (c *Config) read(root value) {
 		"rules":             func(v value) { c.Rules, c.listsRules = readEach(v.list(), readRule), !isNull(v.node) },
 		"use":               func(v value) { presets = readUse(v) },
 		"mark_lifetime":     func(v value) { c.MarkLifetime = v.duration() },
-		"auth":              func(v value) { c.Auth = readAuth(v) },
+		"auth":              c.Auth.read,
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
 		"dashboard_url":     func(v value) { c.DashboardURL = readDashboardURL(v) },

@@ -45,6 +45,11 @@ func (roles Roles) Where(test func(Role) bool) (found Roles) {
 	return found
 }
 
+// Named returns the roles that have one of these names.
+func (roles Roles) Named(names []string) Roles {
+	return roles.Where(func(r Role) bool { return slices.Contains(names, r.Name) })
+}
+
 // Scopes is all that the roles grant, for one tool or another.
 func (roles Roles) Scopes() (scopes call.Scopes) {
 	for _, r := range roles {

@@ -19,7 +19,7 @@ func (g *Guard) Show(c Call, method string, response wire.Frame) wire.Frame {
 	switch {
 	case response.Result == nil:
 	case method == wire.MethodList:
-		return c.Server.Show(c.Profile, response)
+		return c.showTools(response)
 	case method == wire.MethodListResources && !c.mayRead(wire.MethodRead):
 		return only("resources")
 	case method == wire.MethodListTemplates && !c.mayRead(wire.MethodRead):
@@ -33,7 +33,7 @@ func (g *Guard) Show(c Call, method string, response wire.Frame) wire.Frame {
 }
 
 func (c *Call) mayRead(method string) bool {
-	return c.Caller.Scopes.Has(call.ScopeRead) && offers(c.Profile, c.Server.Name(), method)
+	return (c.Caller.Scopes & c.roleScopes("", method)).Has(call.ScopeRead) && offers(c.Profile, c.Server.Name(), method)
 }
 
 func (g *Guard) ownTasks(c Call, listed []byte) (own [][]byte) {

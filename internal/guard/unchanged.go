@@ -100,8 +100,8 @@ func (f *Flight) effectMatters() bool {
 		!f.Caller.Scopes.Has(call.AnyEffect.Scopes()) || f.settings.Policy.MayGoByEffect())
 }
 
-// changing returns the names of the listed tools that a read-only profile would refuse.
-func (s *Server) changing(page wire.ToolPage) map[string]bool {
+// effectsOf returns what each tool of a page may do, by the configuration or else by its hints and its pin.
+func (s *Server) effectsOf(page wire.ToolPage) map[string]call.EffectSet {
 	tools := s.guard.toolsOf(page)
 	if slices.ContainsFunc(tools, func(t *tool) bool {
 		p, resting := s.cachedPin(t.Name)
@@ -111,10 +111,13 @@ func (s *Server) changing(page wire.ToolPage) map[string]bool {
 		defer cancel()
 		_, _ = s.see(ctx, tools) // without the store, what is cached must do
 	}
-	rules, names := s.guard.Settings().Policy, map[string]bool{}
+	rules, effects := s.guard.Settings().Policy, map[string]call.EffectSet{}
 	for _, t := range tools {
 		p, _ := s.cachedPin(t.Name)
-		names[t.name] = cmp.Or(rules.Tool(s.Name(), t.name).Effect, (t.Effects() | p.Effects).Heaviest()).Changes()
+		effects[t.name] = t.Effects() | p.Effects
+		if configured := rules.Tool(s.Name(), t.name).Effect; configured != "" {
+			effects[t.name] = configured.Set()
+		}
 	}
-	return names
+	return effects
 }

@@ -96,21 +96,26 @@ func (s *Store) SearchCalls(ctx context.Context, f calllog.Filter, p Page, patie
 // Call returns a call with its bodies, by its id or, failing that, the newest
 // with that trace id. Both may be in either case, and amid other text.
 func (s *Store) Call(ctx context.Context, workspace, text string) (*calllog.Row, error) {
+	return s.CallWithin(ctx, calllog.Filter{Workspace: workspace}, text)
+}
+
+// CallWithin is Call among the rows that a filter selects.
+func (s *Store) CallWithin(ctx context.Context, f calllog.Filter, text string) (*calllog.Row, error) {
 	ids, traces := call.FindIDs(text)
 	for _, id := range ids {
 		rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `WHERE id = $1`, id) })
 		if err != nil {
 			return nil, err
 		}
-		if len(rows) > 0 && rows[0].Workspace == workspace {
+		if len(rows) > 0 && rows[0].Workspace == f.Workspace && f.Match(rows[0]) {
 			return rows[0], nil
 		}
 	}
 	if len(traces) == 0 && text != "" {
 		traces = []string{text}
 	}
-	for _, trace := range traces {
-		for row, err := range s.EachCall(ctx, calllog.Filter{Workspace: workspace, Trace: trace}, Page{Limit: 1, Bodies: true}) {
+	for _, f.Trace = range traces {
+		for row, err := range s.EachCall(ctx, f, Page{Limit: 1, Bodies: true}) {
 			return row, err
 		}
 	}

@@ -24,7 +24,7 @@ func (s *Store) CallsAfter(ctx context.Context, f calllog.Filter, after int64) (
 	}
 	all, next, err := s.callsAfter(ctx, after, f.Grep != "")
 	if len(all) > 0 { // the run may have begun with these, and only now have an id
-		if sel.Run, err = s.ResolveRun(ctx, f.Workspace, f.Run); err != nil {
+		if sel.Run, err = s.ResolveRun(ctx, f); err != nil {
 			return nil, after, err
 		}
 	}

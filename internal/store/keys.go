@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"database/sql"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,7 +23,10 @@ type Key struct {
 	Created   time.Time   `json:"created"`
 	Expires   time.Time   `json:"expires,omitzero"`
 	Revoked   time.Time   `json:"revoked,omitzero"`
+	LastUsed  time.Time   `json:"last_used,omitzero"` // to the minute
 
+	// Roles, if it has any, say what it may do. Scopes, if it has any, then narrow that.
+	Roles []string `json:"roles,omitempty"`
 	// Only is the servers and profiles that it may use, as "shop" or "shop/support".
 	// With none, or Everything, it may use all.
 	Only []string `json:"only,omitempty"`
@@ -35,8 +37,8 @@ type Key struct {
 // Everything, in Key.Only, is every server and profile.
 const Everything = "*"
 
-// boundMark precedes the stored hash of a bound key. A binary that knows nothing of
-// bindings so finds no key for the secret, and not one that may use everything.
+// boundMark precedes the stored hash of a key with a binding or a role. A binary that knows
+// of neither so finds no key for the secret, and not one that may use everything.
 const boundMark = "bound:"
 
 // Bound reports whether the key may use only some servers or profiles.
@@ -52,12 +54,13 @@ func (s *Store) CreateKey(ctx context.Context, k Key, by string) error {
 			return err
 		}
 		hash := k.Hash
-		if k.Bound() {
+		if k.Bound() || len(k.Roles) > 0 {
 			hash = boundMark + hash
 		}
 		_, err := t.ExecContext(ctx, `
-			INSERT INTO api_keys (id, workspace, name, hash, scopes, created, expires, bound_to, names) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-			k.ID, k.Workspace, k.Name, hash, int64(k.Scopes), millis(k.Created), millis(k.Expires), strings.Join(k.Only, "\n"), k.names())
+			INSERT INTO api_keys (id, workspace, name, hash, scopes, created, expires, bound_to, names, roles) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+			k.ID, k.Workspace, k.Name, hash, int64(k.Scopes), millis(k.Created), millis(k.Expires), strings.Join(k.Only, "\n"), k.names(),
+			strings.Join(k.Roles, "\n"))
 		if err != nil {
 			return err
 		}
@@ -126,7 +129,13 @@ func (k Key) event(kind audit.Kind, by string) audit.Event {
 
 // Details describes the key, as in `named "bot", with scopes read, only for shop`.
 func (k Key) Details() string {
-	details := fmt.Sprintf("named %q, with scopes %s", k.Name, k.Scopes)
+	details := fmt.Sprintf("named %q", k.Name)
+	if k.Scopes != 0 {
+		details += ", with scopes " + k.Scopes.String()
+	}
+	if len(k.Roles) > 0 {
+		details += ", with roles " + strings.Join(k.Roles, ",")
+	}
 	if len(k.Only) > 0 {
 		details += ", only for " + strings.Join(k.Only, ",")
 	}
@@ -149,18 +158,10 @@ func (s *Store) Key(ctx context.Context, workspace, id string) (Key, error) {
 	return fetch(ctx, s, func(t *tx) (Key, error) { return findKey(ctx, t, workspace, id) })
 }
 
-// KeyName returns the present name of a key, or "" if id is not a key's.
-func (s *Store) KeyName(ctx context.Context, workspace, id string) (string, error) {
-	k, err := s.Key(ctx, workspace, id)
-	if errors.Is(err, ErrNotFound) {
-		return "", nil
-	}
-	return k.Name, err
-}
-
-// KeysVersion returns a number that grows whenever a key is made or changed.
+// KeysVersion returns a number that grows whenever a key is made or changed, or a subject is blocked or unblocked.
 func (s *Store) KeysVersion(ctx context.Context) (int64, error) {
-	return readOne[int64](ctx, s, `SELECT CAST(coalesce(sum(edits + 1), 0) AS BIGINT) FROM api_keys`)
+	return readOne[int64](ctx, s, `SELECT CAST(
+		(SELECT coalesce(sum(edits + 1), 0) FROM api_keys) + (SELECT coalesce(sum(edits), 0) FROM people WHERE edits > 0) AS BIGINT)`)
 }
 
 // LiveKeys returns the keys of every workspace that are not revoked. Expiry is
@@ -176,11 +177,13 @@ func findKey(ctx context.Context, t *tx, workspace, id string) (Key, error) {
 	return queryFirst(ctx, t, scanKey, ErrNotFound, selectKeys+`id = $1 AND workspace = $2`, id, workspace)
 }
 
-const selectKeys = `SELECT id, workspace, name, hash, scopes, created, expires, revoked, bound_to, names FROM api_keys WHERE `
+const selectKeys = `SELECT id, workspace, name, hash, scopes, created, expires, revoked, bound_to, names, roles, last_used FROM api_keys WHERE `
 
 func scanKey(rows *sql.Rows) (k Key, err error) {
-	var only, names string
-	err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked), &only, &names)
+	var only, names, roles string
+	err = rows.Scan(&k.ID, &k.Workspace, &k.Name, &k.Hash, &k.Scopes, (*millis)(&k.Created), (*millis)(&k.Expires), (*millis)(&k.Revoked), &only, &names,
+		&roles, (*millis)(&k.LastUsed))
+	k.Roles = lines(roles)
 	k.Hash, k.Only, k.FormerNames = strings.TrimPrefix(k.Hash, boundMark), lines(only), without(lines(names), k.Name)
 	return k, err
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -86,9 +87,13 @@ func (s *Store) Run(ctx context.Context, workspace, id string) (*calllog.RunSumm
 	})
 }
 
-// ResolveRun returns the id of the run that a caller over HTTP gave this name,
+// ResolveRun returns the id of the run that a caller over HTTP gave the name f.Run,
 // unless it is a run's id as it stands. An unknown name is returned as it is.
-func (s *Store) ResolveRun(ctx context.Context, workspace, name string) (string, error) {
+func (s *Store) ResolveRun(ctx context.Context, f calllog.Filter) (string, error) {
+	workspace, name := f.Workspace, f.Run
+	if f.Owner != "" && name != "" && !call.IsID(name) && !strings.Contains(name, "@") { // others' runs of this name are not there
+		return name + "@" + f.Owner, nil
+	}
 	if name == "" || s.asIs {
 		return name, nil
 	}

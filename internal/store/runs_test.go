@@ -20,7 +20,7 @@ func TestARunIsFoundByTheNameThatItsCallerGave(t *testing.T) {
 			insert(t, s, r)
 		}
 		for name, want := range map[string]string{"job": "job@K1", "jo": "jo", "mine": "mine", "both@K2": "both@K2", "both": ""} {
-			if got, err := s.ResolveRun(t.Context(), "default", name); got != want || (err != nil) != (want == "") {
+			if got, err := s.ResolveRun(t.Context(), calllog.Filter{Workspace: "default", Run: name}); got != want || (err != nil) != (want == "") {
 				t.Errorf("%s gave %q, %v", name, got, err)
 			}
 		}

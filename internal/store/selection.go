@@ -13,7 +13,7 @@ import (
 // name, so Key may be one, and a key that was rotated shares it with the next.
 type selection struct {
 	calllog.Filter
-	namedKeys []string // the ids of the keys whose name is Key
+	namedKeys []string // the keys and people whose name is Key
 }
 
 func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selection, err error) {
@@ -30,7 +30,7 @@ func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selectio
 				sel.namedKeys = append(sel.namedKeys, id)
 			}
 			return none, err
-		}, `SELECT id, name FROM api_keys WHERE workspace = $1`, f.Workspace)
+		}, `SELECT id, name FROM api_keys WHERE workspace = $1 UNION ALL SELECT subject, name FROM people WHERE workspace = $1`, f.Workspace)
 	}
 	return sel, err
 }

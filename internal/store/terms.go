@@ -138,6 +138,7 @@ func filterSeekers(f selection) []*seeker {
 	l.addNumber(statusField, f.Status)
 	l.add(sourceField, string(f.Source))
 	l.add(sessionField, f.Session)
+	l.add(keyField, f.Owner)
 	l.add(runField, f.Run)
 	l.add(projectField, f.Project)
 	l.addFlag(tooManyField, f.TooManyRecords)

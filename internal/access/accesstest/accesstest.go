@@ -12,6 +12,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -86,6 +87,8 @@ type Issuer struct {
 	URL     string
 	Down    atomic.Bool
 	Fetches atomic.Int64 // of its keys
+	// NotOIDC makes it publish only RFC 8414's metadata.
+	NotOIDC atomic.Bool
 
 	key atomic.Pointer[jose.JSONWebKey]
 }
@@ -101,8 +104,17 @@ func NewIssuer(t testing.TB) *Issuer {
 		case r.URL.Path == "/keys":
 			i.Fetches.Add(1)
 			_ = json.NewEncoder(w).Encode(map[string][]any{"keys": {map[string]string{"kty": "future"}, i.key.Load().Public()}})
-		case r.URL.Path == "/.well-known/openid-configuration":
-			_ = json.NewEncoder(w).Encode(map[string]string{"issuer": "http://" + r.Host, "jwks_uri": "http://" + r.Host + "/keys"})
+		case r.URL.Path == "/.well-known/openid-configuration" && !i.NotOIDC.Load(), r.URL.Path == "/.well-known/oauth-authorization-server":
+			base := "http://" + r.Host
+			_ = json.NewEncoder(w).Encode(map[string]string{
+				"issuer": base, "jwks_uri": base + "/keys", "authorization_endpoint": base + "/authorize", "token_endpoint": base + "/token",
+			})
+		case r.URL.Path == "/token": // a test's code is the tokens that it wants for it
+			idToken, accessToken, _ := strings.Cut(r.PostFormValue("code"), " ")
+			w.Header().Set("Content-Type", "application/json")
+			_ = json.NewEncoder(w).Encode(map[string]string{"token_type": "Bearer", "id_token": idToken, "access_token": accessToken})
+		default:
+			http.NotFound(w, r)
 		}
 	}))
 	t.Cleanup(server.Close)

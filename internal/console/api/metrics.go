@@ -27,6 +27,10 @@ func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
 			access.WriteError(w, http.StatusForbidden, string(call.Forbidden), "a workspace's metrics need the scope logs or admin")
 			return
 		}
+		if p.OnlyRowsOf() != "" && !p.Scopes.Has(call.ScopeAdmin) {
+			access.WriteError(w, http.StatusForbidden, string(call.Forbidden), "metrics count everyone's calls, and your role shows only your own")
+			return
+		}
 		write(w, p.Sees)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

@@ -36,6 +36,7 @@ type Log struct {
 	Engine    *engine.Engine
 	Workspace string
 	Caller    string // whose share of the store applies
+	Owner     string // if set, only this caller's rows are there
 }
 
 // Share is the caller as the limits that callers share know it.
@@ -143,14 +144,14 @@ func (l Log) Runs(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 // Get returns a row, by call id or trace id, with its bodies and its key's present name.
 func (l Log) Get(ctx context.Context, id string) (jsontext.Value, error) {
 	l.catchUp(ctx)
-	row, err := l.Engine.Store.Call(ctx, l.Workspace, strings.TrimSpace(id))
+	row, err := l.Engine.Store.CallWithin(ctx, calllog.Filter{Workspace: l.Workspace, Owner: l.Owner}, strings.TrimSpace(id))
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, ErrNoCall
 	}
 	if err != nil {
 		return nil, err
 	}
-	name, err := l.Engine.Store.KeyName(ctx, l.Workspace, row.KeyID)
+	name, err := l.Engine.Store.DisplayName(ctx, l.Workspace, row.KeyID)
 	quoted := []byte("null")
 	if name != "" {
 		quoted = wire.Quote(name)
@@ -194,10 +195,10 @@ func (l Log) filter(ctx context.Context, q url.Values, except ...string) (calllo
 		q.Del(name)
 	}
 	f, err := calllog.ParseFilter(q, time.Now().UTC()) // the caller cannot know this machine's zone
-	f.Workspace = l.Workspace
+	f.Workspace, f.Owner = l.Workspace, l.Owner
 	if err == nil && f.Run != "" {
 		l.catchUp(ctx)
-		f.Run, err = l.Engine.Store.ResolveRun(ctx, l.Workspace, f.Run)
+		f.Run, err = l.Engine.Store.ResolveRun(ctx, f)
 	}
 	return f, err
 }

@@ -51,7 +51,7 @@ func overStdio(t *testing.T, e *engine.Engine, workspace string) mcp.Transport {
 	in, toDoor := io.Pipe()
 	fromDoor, out := io.Pipe()
 	door := stdio.Stdio{Guard: e.Guard, In: in, Out: out, Log: e.Guard.Log, Caller: guard.Caller{Scopes: call.ScopeLogs}}
-	door.Server, door.Dial = For(e)(workspace, "")
+	door.Server, door.Dial = For(e)(workspace, "", "")
 	var running sync.WaitGroup
 	running.Go(func() { door.Run(t.Context()); out.Close() })
 	t.Cleanup(running.Wait)

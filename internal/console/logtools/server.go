@@ -20,9 +20,9 @@ import (
 
 // For returns the tools as each caller has them: a stateless MCP server of both
 // eras, and its description for the guard, which checks scopes and writes the rows.
-func For(e *engine.Engine) func(workspace, caller string) (guard.Upstream, upstream.Dial) {
-	return func(workspace, caller string) (guard.Upstream, upstream.Dial) {
-		l := Log{Engine: e, Workspace: workspace, Caller: caller}
+func For(e *engine.Engine) func(workspace, caller, owner string) (guard.Upstream, upstream.Dial) {
+	return func(workspace, caller, owner string) (guard.Upstream, upstream.Dial) {
+		l := Log{Engine: e, Workspace: workspace, Caller: caller, Owner: owner}
 		return guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: Aliases},
 			func(upstream.Receiver) upstream.Conn { return upstream.Local(l.answer) }
 	}

@@ -18,10 +18,20 @@ const (
 	searchPatience = 80 * time.Millisecond
 )
 
-// find returns calls of the visitor's workspace, and the cursor of the next page.
+// visible narrows a filter to the calls that the visitor may see.
+func (v *visit) visible(f calllog.Filter) calllog.Filter {
+	f.Workspace, f.Owner = v.Who.Workspace, v.Who.OnlyRowsOf()
+	return f
+}
+
+// call finds a visible one by its id or trace id.
+func (v *visit) call(id string) (*calllog.Row, error) {
+	return v.engine.Store.CallWithin(v.ctx, v.visible(calllog.Filter{}), id)
+}
+
+// find returns visible calls, and the cursor of the next page.
 func (v *visit) find(f calllog.Filter, p store.Page) (rows []*calllog.Row, next string, err error) {
-	f.Workspace = v.Who.Workspace
-	return v.engine.Store.SearchCalls(v.ctx, f, p, searchPatience)
+	return v.engine.Store.SearchCalls(v.ctx, v.visible(f), p, searchPatience)
 }
 
 type callsPage struct {
@@ -74,7 +84,7 @@ type callPage struct {
 
 func showCall(v *visit) (err error) {
 	var page callPage
-	page.Row, err = v.engine.Store.Call(v.ctx, v.Who.Workspace, v.r.PathValue("id"))
+	page.Row, err = v.call(v.r.PathValue("id"))
 	if errors.Is(err, store.ErrNotFound) {
 		return v.missingCall(v.r.PathValue("id"))
 	} else if err != nil {

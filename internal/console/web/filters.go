@@ -57,8 +57,8 @@ func (v *visit) filters(common ...string) (form filterForm, err error) {
 		}
 	}
 	if form.filter, err = calllog.ParseFilter(query, v.Now); err == nil {
-		form.filter.Workspace = v.Who.Workspace
-		form.filter.Run, err = v.engine.Store.ResolveRun(v.ctx, v.Who.Workspace, form.filter.Run)
+		form.filter = v.visible(form.filter)
+		form.filter.Run, err = v.engine.Store.ResolveRun(v.ctx, v.visible(form.filter))
 	}
 	if mistake, ok := errors.AsType[*calllog.ParamError](err); ok {
 		v.status, form.Mistake, err = http.StatusBadRequest, mistake.Error(), nil
@@ -70,7 +70,7 @@ func (v *visit) filters(common ...string) (form filterForm, err error) {
 type gap struct{ Call, Note string }
 
 func (v *visit) gap(f calllog.Filter) (*gap, error) {
-	f.Workspace = v.Who.Workspace
+	f = v.visible(f)
 	row, err := v.engine.Store.TimelineGap(v.ctx, f)
 	if row == nil {
 		return nil, err

@@ -28,7 +28,7 @@ func (v *visit) marksCard(marks []policy.Mark, approval, run string) marksCard {
 	for _, m := range marks {
 		shown := shownMark{Mark: m, Clearable: v.SeesApprovals() && !v.holds(m.Holder)}
 		if v.SeesCalls() {
-			if row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, m.Call); err == nil { // it may be running, or pruned
+			if row, err := v.call(m.Call); err == nil { // it may be running, or pruned
 				shown.Target, shown.Linked = row.Target, true
 			}
 		}

@@ -65,6 +65,8 @@ func (o overview) Worst() *scored {
 
 func showOverview(v *visit) error {
 	switch {
+	case v.Who.OnlyRowsOf() != "": // the charts count everyone's calls
+		return v.redirect("/calls")
 	case v.SeesCalls():
 	case v.SeesApprovals():
 		return v.redirect("/approvals")

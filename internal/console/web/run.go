@@ -32,6 +32,17 @@ type step struct {
 	Reads []*calllog.Row
 }
 
+// run finds one of which the visitor may see a call.
+func (v *visit) run(id string) (*calllog.RunSummary, error) {
+	if v.Who.OnlyRowsOf() != "" {
+		rows, err := v.engine.Store.Calls(v.ctx, v.visible(calllog.Filter{Run: id}), store.Page{Limit: 1})
+		if len(rows) == 0 {
+			return nil, cmp.Or(err, store.ErrNotFound)
+		}
+	}
+	return v.engine.Store.Run(v.ctx, v.Who.Workspace, id)
+}
+
 func showRun(v *visit) (err error) {
 	page := runPage{OnlyChanges: v.query("changes") != "", Cursor: v.query("cursor")}
 	page.RunSummary, err = v.findRun(v.query("id"))
@@ -45,7 +56,7 @@ func showRun(v *visit) (err error) {
 	// Not find, which may stop early: a story should not break off after a few lines.
 	var rows []*calllog.Row
 	page.Touched, err = scan(v, func() (touched, error) {
-		f := calllog.Filter{Workspace: v.Who.Workspace, Run: page.ID, Changes: page.OnlyChanges}
+		f := v.visible(calllog.Filter{Run: page.ID, Changes: page.OnlyChanges})
 		if rows, err = v.engine.Store.Calls(v.ctx, f, store.Page{Cursor: page.Cursor, Limit: storyRows + 1, OldestFirst: true}); err != nil {
 			return touched{}, err
 		}
@@ -66,11 +77,11 @@ func showRun(v *visit) (err error) {
 
 // findRun takes an id, or the name that a caller gave its run.
 func (v *visit) findRun(name string) (*calllog.RunSummary, error) {
-	id, err := v.engine.Store.ResolveRun(v.ctx, v.Who.Workspace, name)
+	id, err := v.engine.Store.ResolveRun(v.ctx, v.visible(calllog.Filter{Run: name}))
 	if err != nil {
 		return nil, err
 	}
-	return v.engine.Store.Run(v.ctx, v.Who.Workspace, id)
+	return v.run(id)
 }
 
 // isAmbiguous is true of findRun's error for a name that several keys have used. The list of runs explains it.

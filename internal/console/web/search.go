@@ -43,7 +43,7 @@ func search(v *visit) error {
 }
 
 func (v *visit) callOrTrace(text string) (string, error) {
-	row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, text)
+	row, err := v.call(text)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return "", nil

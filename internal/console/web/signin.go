@@ -47,35 +47,52 @@ func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAg
 	})
 }
 
-func (d *Dashboard) seal(secret string, expires time.Time) string {
+// purpose keeps what was sealed as one thing from being opened as another.
+type purpose string
+
+const (
+	sealedSecret  purpose = "" // a key, a token or a link's
+	sealedTicket  purpose = "ticket"
+	sealedAttempt purpose = "attempt"
+)
+
+func (d *Dashboard) seal(as purpose, secret string, expires time.Time) string {
 	plain := append(binary.BigEndian.AppendUint64(nil, uint64(expires.Unix())), secret...)
-	return base64.RawURLEncoding.EncodeToString(d.cookies.Seal(nil, nil, plain, nil))
+	return base64.RawURLEncoding.EncodeToString(d.cookies.Seal(nil, nil, plain, []byte(as)))
 }
 
 // session is a cookie that we sealed, and that has not expired.
 type session struct {
 	hash    string // of the sealed bytes, since their base64 has more than one spelling
+	purpose purpose
 	secret  string
 	expires time.Time
 }
 
-func (d *Dashboard) unseal(r *http.Request) (s session, ok bool) {
-	cookie, err := r.Cookie(cookieName(r))
+func (d *Dashboard) session(r *http.Request) (session, bool) {
+	if s, ok := d.unseal(r, cookieName(r), sealedTicket); ok {
+		return s, true
+	}
+	return d.unseal(r, cookieName(r), sealedSecret)
+}
+
+func (d *Dashboard) unseal(r *http.Request, name string, as purpose) (s session, ok bool) {
+	cookie, err := r.Cookie(name)
 	if err != nil {
 		return s, false
 	}
 	sealed, _ := base64.RawURLEncoding.DecodeString(cookie.Value) // what is not whole will not open
-	plain, err := d.cookies.Open(nil, nil, sealed, nil)
+	plain, err := d.cookies.Open(nil, nil, sealed, []byte(as))
 	if err != nil {
 		return s, false
 	}
 	sum := sha256.Sum256(sealed)
-	s = session{hex.EncodeToString(sum[:]), string(plain[8:]), time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)}
+	s = session{hex.EncodeToString(sum[:]), as, string(plain[8:]), time.Unix(int64(binary.BigEndian.Uint64(plain)), 0)}
 	return s, time.Now().Before(s.expires)
 }
 
 func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
-	s, ok := d.unseal(r)
+	s, ok := d.session(r)
 	if !ok {
 		return access.Principal{}, errSignedOut
 	}
@@ -86,6 +103,8 @@ func (d *Dashboard) signedIn(r *http.Request) (access.Principal, error) {
 		return access.Principal{}, access.ErrUnavailable
 	case ended:
 		return access.Principal{}, errSignedOut
+	case s.purpose == sealedTicket:
+		return d.checkTicket(r, s.secret)
 	}
 	return d.check(r, s.secret)
 }
@@ -140,7 +159,7 @@ func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, secret, next 
 	who, err := d.check(r, secret)
 	switch {
 	case err != nil:
-	case who.Scopes&(call.ScopeLogs|call.ScopeApprove|call.ScopeAdmin) == 0:
+	case who.Scopes&access.ConsoleScopes == 0:
 		err = errNoScope
 	case len(secret) > maxSecret:
 		err = errLong
@@ -149,7 +168,7 @@ func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, secret, next 
 		d.newVisit(w, r).askToSignIn(next, err)
 		return
 	}
-	setCookie(w, r, cookieName(r), d.seal(secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
+	setCookie(w, r, cookieName(r), d.seal(sealedSecret, secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
 	if d.gate == nil {
 		setCookie(w, r, pageCookie(r), "", -1)
 	}
@@ -169,7 +188,7 @@ func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request) {
 	// A tab that is closed at once must not keep its sign-in.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeWait)
 	defer cancel()
-	if s, ok := d.unseal(r); ok {
+	if s, ok := d.session(r); ok {
 		if err := d.engine.Store.SignOut(ctx, s.hash, s.expires); err != nil {
 			d.engine.Guard.Log.Warn("a sign-out could not be stored", "error", err)
 			d.newVisit(w, r).fail(&problem{http.StatusServiceUnavailable, "Only this browser is signed out",
@@ -182,9 +201,9 @@ func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request) {
 
 func (v *visit) askToSignIn(next string, cause error) {
 	page := struct {
-		Keys                   bool
+		Keys, SignOn           bool
 		Next, Cause, Workspace string
-	}{Keys: v.gate != nil, Next: next}
+	}{Keys: v.gate != nil, SignOn: v.signsOn(), Next: next}
 	// The page puts the name in a command to copy, so it must be only a name.
 	if to, err := url.Parse(next); err == nil {
 		if name := to.Query().Get("workspace"); url.QueryEscape(name) == name {
@@ -195,7 +214,7 @@ func (v *visit) askToSignIn(next string, cause error) {
 		page.Cause = cause.Error()
 	}
 	v.status = http.StatusUnauthorized
-	if errors.Is(cause, errOtherWorkspace) {
+	if errors.Is(cause, errOtherWorkspace) || errors.Is(cause, errNoRole) {
 		v.status = http.StatusForbidden
 	}
 	if err := v.render("signin", "Sign in", page); err != nil {

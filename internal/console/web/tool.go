@@ -45,6 +45,9 @@ type codeCount struct {
 
 func showTool(v *visit) error {
 	tool := tally.Tool{Server: v.query("server"), Name: v.query("name")}
+	if v.Who.OnlyRowsOf() != "" {
+		return v.redirect(link("/calls", "server", tool.Server, "tool", tool.Name))
+	}
 	w, err := v.window(calllog.Filter{Server: tool.Server, Tool: tool.Name})
 	if err != nil {
 		return err

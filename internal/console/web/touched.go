@@ -35,7 +35,7 @@ type touch struct {
 
 func (v *visit) touchedBy(run *calllog.RunSummary) (t touched, err error) {
 	all, read := map[string]*touch{}, int64(0)
-	for r, err := range v.engine.Store.EachCall(v.ctx, calllog.Filter{Workspace: v.Who.Workspace, Run: run.ID}, store.Page{OldestFirst: true}) {
+	for r, err := range v.engine.Store.EachCall(v.ctx, v.visible(calllog.Filter{Run: run.ID}), store.Page{OldestFirst: true}) {
 		if err != nil {
 			return t, err
 		}

@@ -85,10 +85,10 @@ func (v *visit) Waiting() int {
 	return len(pending)
 }
 
-// Caller names a key by its name, and anyone else as the log has them.
+// Caller names a key or a person, and anyone else as the log has them.
 func (v *visit) Caller(id string) string {
 	if _, ok := v.names[id]; !ok {
-		name, _ := v.engine.Store.KeyName(v.ctx, v.Who.Workspace, id) // the id will do
+		name, _ := v.engine.Store.DisplayName(v.ctx, v.Who.Workspace, id) // the id will do
 		v.names[id] = cmp.Or(name, id)
 	}
 	return v.names[id]

@@ -68,6 +68,8 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.Handle("GET /audit/audit.pub", d.page(call.ScopeAdmin, downloadPublicKey))
 	mux.HandleFunc("GET /signin", d.signInByLink)
 	mux.HandleFunc("POST /signin", d.signInByKey)
+	mux.HandleFunc("GET /signin/oidc", d.beginSignOn)
+	mux.HandleFunc("GET /signin/callback", d.finishSignOn)
 	mux.HandleFunc("POST /signout", d.signOut)
 	mux.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		http.ServeFileFS(w, r, files, "static/"+r.PathValue("name"))
@@ -106,7 +108,7 @@ func (d *Dashboard) page(scope call.Scopes, serve func(*visit) error) http.Handl
 		case cmp.Or(v.query("workspace"), v.Who.Workspace) != v.Who.Workspace:
 			v.askToSignIn(r.URL.RequestURI(), errOtherWorkspace)
 		case !v.Who.Scopes.Has(scope):
-			v.fail(lacking(scope))
+			v.fail(v.lacking(scope))
 		default:
 			if err := v.withinShare(serve); err != nil {
 				v.fail(err)
@@ -123,7 +125,10 @@ type problem struct {
 
 func (p *problem) Error() string { return p.Title }
 
-func lacking(scope call.Scopes) *problem {
+func (v *visit) lacking(scope call.Scopes) *problem {
+	if v.Who.OAuth {
+		return &problem{http.StatusForbidden, "You cannot open this page", "It needs the scope “" + scope.String() + "”. Ask the operator for a role that has it."}
+	}
 	return &problem{http.StatusForbidden, "Your key cannot open this page", "It needs the scope “" + scope.String() + "”. Sign in with a key that has it."}
 }
 

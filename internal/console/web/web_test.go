@@ -215,7 +215,7 @@ func TestSignIn(t *testing.T) {
 	p.post("/signout").leadsTo("/")
 	p.get("/").is(http.StatusUnauthorized)
 
-	for _, value := range []string{s.seal(secret, time.Now().Add(-time.Second)), s.seal(secret, time.Now().Add(time.Hour))[1:], secret} {
+	for _, value := range []string{s.seal(sealedSecret, secret, time.Now().Add(-time.Second)), s.seal(sealedSecret, secret, time.Now().Add(time.Hour))[1:], secret} {
 		p.cookie = "decklog=" + value
 		p.get("/").is(http.StatusUnauthorized)
 	}

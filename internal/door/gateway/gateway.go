@@ -37,7 +37,7 @@ type Options struct {
 
 	Descriptors *fair.Pool // the HTTP server's
 
-	LogTools func(workspace, key string) (guard.Upstream, upstream.Dial) // at /mcp
+	LogTools func(workspace, key, onlyRowsOf string) (guard.Upstream, upstream.Dial) // at /mcp
 
 	MaxSessions int // legacy sessions in all
 	MaxChildren int // legacy sessions of each stdio server
@@ -121,7 +121,10 @@ func profileOf(r *http.Request) string { return strings.TrimSuffix(r.PathValue("
 // server from one that does not exist.
 func (g *Gateway) route(q *request) bool {
 	name := q.r.PathValue("server")
-	q.owner = owner{q.caller.Share(), q.caller.OAuth}
+	q.owner = owner{q.caller.Share(), q.caller.OAuth, ""}
+	if name == "" {
+		q.owner.onlyRowsOf = q.caller.OnlyRowsOf()
+	}
 	q.profile, q.id = profileOf(q.r), q.r.Header.Get(wire.HeaderSession)
 	g.mu.RLock()
 	defer g.mu.RUnlock()

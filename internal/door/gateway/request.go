@@ -162,8 +162,10 @@ func (q *request) Status(f *guard.Flight, proposed int) int {
 	case q.streaming:
 		return http.StatusOK
 	case proposed != http.StatusOK, q.batch: // its other calls may have run
-	case f.Refusal() == call.Forbidden && q.caller.OAuth:
+	case f.Refusal() == call.Forbidden && q.caller.OAuth && f.WithinRoles() && q.caller.RolesAllow(f.Scope()):
 		q.gateway.Gate.InsufficientScope(q.w, q.r, f.Scope())
+		return http.StatusForbidden
+	case f.Refusal() == call.Forbidden && q.caller.OAuth && q.caller.Scopes == 0:
 		return http.StatusForbidden
 	case f.Refusal() == call.UpstreamUnavailable && q.id != "" && q.session.relay.Life().Err() != nil:
 		return http.StatusNotFound // so that the client starts again

@@ -139,7 +139,7 @@ func (g *Gateway) connect(a address, caller access.Principal, private bool) (*re
 			})
 		}
 	case s.command == nil:
-		described, dial = g.LogTools(a.owner.Workspace, a.owner.ID)
+		described, dial = g.LogTools(a.owner.Workspace, a.owner.ID, a.owner.onlyRowsOf)
 	case private:
 		dial = func(to upstream.Receiver) upstream.Conn { return s.command.Session(to, throttle) }
 	default:

@@ -26,7 +26,8 @@ var (
 // owner is whose a session is.
 type owner struct {
 	fair.Caller
-	oauth bool
+	oauth      bool
+	onlyRowsOf string // at the log tools, whose session keeps the view that it began with
 }
 
 // address finds a session. A session id is not authentication: with another

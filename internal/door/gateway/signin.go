@@ -32,7 +32,7 @@ func identity(header string, caller access.Principal) http.Header {
 		return nil
 	}
 	h := http.Header{}
-	for name, value := range map[string]string{header: caller.KeyID, header + "-Name": caller.Name} {
+	for name, value := range map[string]string{header: caller.KeyID, header + "-Name": caller.Caller().KeyName} {
 		h[name] = nil
 		if value != "" {
 			h.Set(name, url.PathEscape(value))

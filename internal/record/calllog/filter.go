@@ -16,6 +16,7 @@ const None = "(none)"
 // Filter selects rows. A row must meet every field that is set.
 type Filter struct {
 	Workspace string    // a store insists on one
+	Owner     string    // the key id or subject that a reader is limited to; no parameter sets it
 	Since     time.Time // inclusive
 	Until     time.Time // exclusive
 	Tool      string
@@ -42,6 +43,7 @@ type Filter struct {
 // Match reports whether the filter selects the row.
 func (f Filter) Match(r *Row) bool {
 	return allows(f.Workspace, r.Workspace) &&
+		allows(f.Owner, r.KeyID) &&
 		(f.Since.IsZero() || !r.Time.Before(f.Since)) &&
 		(f.Until.IsZero() || r.Time.Before(f.Until)) &&
 		allowsName(f.Tool, r.Tool) &&
