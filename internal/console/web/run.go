@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -22,6 +23,7 @@ type runPage struct {
 	CallerID     string
 	Steps        []step
 	Touched      touched
+	Marked       marksCard
 	OnlyChanges  bool
 	Cursor, Next string
 }
@@ -70,6 +72,8 @@ func showRun(v *visit) (err error) {
 	}
 	if len(rows) > 0 {
 		page.CallerID = cmp.Or(rows[0].KeyID, rows[0].User)
+		marks, _ := v.engine.Store.Marks(v.ctx, v.Who.Workspace, policy.HolderOf(rows[0])) // a store that is read as it was left has none
+		page.Marked = v.marksCard(marks, "", page.ID)
 	}
 	page.Steps = story(rows)
 	return v.render("run", "Run "+page.ID, page)

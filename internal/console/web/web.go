@@ -63,6 +63,7 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.Handle("GET /approvals", d.page(call.ScopeApprove, listApprovals))
 	mux.Handle("GET /approvals/{id}", d.page(call.ScopeApprove, showApproval))
 	mux.Handle("POST /approvals/{id}", d.page(call.ScopeApprove, decideApproval))
+	mux.Handle("POST /marks/clear", d.page(call.ScopeApprove, clearMark))
 	mux.Handle("GET /audit", d.page(call.ScopeAdmin, showAudit))
 	mux.Handle("GET /audit/checkpoint.txt", d.page(call.ScopeAdmin, downloadCheckpoint))
 	mux.Handle("GET /audit/audit.pub", d.page(call.ScopeAdmin, downloadPublicKey))
