@@ -25,11 +25,12 @@ that is guarding calls. These commands help to set up the receiving end.`,
 		Args:  cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			hook, err := a.webhook(cmd.Context(), args[0])
-			if err == nil {
-				err = hook.Test(cmd.Context())
+			if err != nil {
+				return err
 			}
+			outcome, err := hook.Test(cmd.Context())
 			if err == nil {
-				_, err = fmt.Fprintln(a.stdout, "The webhook took the test message.")
+				_, err = fmt.Fprintln(a.stdout, outcome)
 			}
 			return err
 		},

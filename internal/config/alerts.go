@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/decklog/decklog/internal/human"
 )
 
 // AlertKind is what an alert watches. Its value is the key that sets the threshold.
@@ -21,6 +23,24 @@ const (
 	AlertApprovalPending AlertKind = "approval_pending"
 	AlertUnstored        AlertKind = "unstored"
 )
+
+// AlertFormat is the form of message that a webhook takes.
+type AlertFormat string
+
+// The formats. FormatWebhook is decklog's own event.
+const (
+	FormatWebhook    AlertFormat = "webhook"
+	FormatSlack      AlertFormat = "slack"
+	FormatTeams      AlertFormat = "teams"
+	FormatMattermost AlertFormat = "mattermost"
+	FormatDiscord    AlertFormat = "discord"
+	FormatNtfy       AlertFormat = "ntfy"
+)
+
+func readAlertFormat(v value) AlertFormat {
+	formats := []AlertFormat{FormatWebhook, FormatSlack, FormatTeams, FormatMattermost, FormatDiscord, FormatNtfy}
+	return formats[v.choice(human.Words(formats)...)]
+}
 
 // Alert is one entry under alerts. An empty list matches everything.
 type Alert struct {
@@ -39,8 +59,9 @@ type Alert struct {
 	Servers    []Glob
 	Tools      []ToolGlob
 
-	Webhook string // the URL itself may be a secret
-	Secret  string // "whsec_…"; "" is one derived from the key
+	Webhook string      // the URL itself may be a secret
+	Format  AlertFormat // "" leaves it to the URL
+	Secret  string      // "whsec_…"; "" is one derived from the key
 }
 
 const maxAlertWindow = 24 * time.Hour
@@ -76,6 +97,7 @@ func readAlert(v value) Alert {
 	present := v.fields(fields{
 		"name":             func(v value) { a.Name = v.text() },
 		"webhook":          func(v value) { a.Webhook = v.httpURL() },
+		"format":           func(v value) { a.Format = readAlertFormat(v) },
 		"secret":           func(v value) { a.Secret = readWebhookSecret(v) },
 		"error_rate":       func(v value) { a.ErrorRate = v.share() },
 		"timeouts":         func(v value) { a.Count = v.count() },
@@ -113,7 +135,7 @@ func readAlert(v value) Alert {
 	if a.Kind == "" {
 		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored")
 	}
-	allowed := slices.Concat(options[a.Kind], []string{string(a.Kind), "name", "webhook", "secret"})
+	allowed := slices.Concat(options[a.Kind], []string{string(a.Kind), "name", "webhook", "format", "secret"})
 	for _, key := range present {
 		if !slices.Contains(allowed, key) {
 			v.failf("%s does not apply to an alert on %s", key, a.Kind)

@@ -36,6 +36,7 @@ func TestBadAlerts(t *testing.T) {
 		"tool_changed: false":          "remove it",
 		"approval_pending: no":         "remove it",
 		"latency: 1s, percentile: 101": "1 to 100",
+		"timeouts: 1, format: irc":     "discord or ntfy",
 		"timeouts: 1, over: 2d":        "24h",
 		"timeouts: 1, secret: plum":    "base64",
 	} {

@@ -10,6 +10,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/decklog/decklog/internal/clock"
@@ -37,6 +38,8 @@ type Store interface {
 	AllCallsAfter(ctx context.Context, after int64) ([]*calllog.Row, int64, error)
 	ChangedTools(ctx context.Context) ([]ChangedTool, error)
 	WaitingApprovals(ctx context.Context, now time.Time) ([]approval.Approval, error)
+	// KeyName returns what people call a caller, or "".
+	KeyName(ctx context.Context, workspace, id string) (string, error)
 }
 
 // ChangedTool is a tool whose definition differs from its pin.
@@ -60,6 +63,7 @@ type Watchers struct {
 	holder  string
 
 	running []*watcher
+	current atomic.Pointer[[]*watcher] // a copy of running, for any goroutine
 }
 
 // New returns Watchers with no alert yet. One goroutine at a time may use it.
@@ -87,6 +91,7 @@ func (ws *Watchers) Configure(cfg *config.Config) {
 		}
 	}
 	ws.running = next
+	ws.current.Store(new(slices.Clone(next)))
 
 	var retiring sync.WaitGroup
 	for _, w := range old {
@@ -95,6 +100,22 @@ func (ws *Watchers) Configure(cfg *config.Config) {
 		}
 	}
 	retiring.Wait()
+}
+
+// ApprovalOpened has the alerts on approvals checked at once. Any goroutine may call it.
+func (ws *Watchers) ApprovalOpened() {
+	current := ws.current.Load()
+	if current == nil {
+		return
+	}
+	for _, w := range *current {
+		if w.Kind == config.AlertApprovalPending {
+			select {
+			case w.wake <- struct{}{}:
+			default:
+			}
+		}
+	}
 }
 
 // Close stops every alert. A delivery under way gets a moment to finish.

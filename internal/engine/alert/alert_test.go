@@ -115,10 +115,11 @@ func TestPendingApprovalFiresUntilDecided(t *testing.T) {
 		r := newRig(t, location, "approval_pending: 10m")
 		desk, p := approval.NewDesk(r.store, r.options.Key), r.process()
 		a := must(desk.Propose(t.Context(), approval.Proposal{
-			Workspace: "default", Server: "shop", Caller: "ana", Tool: "refund", Arguments: []byte(`{"for":"walnuts"}`), Expires: time.Hour,
+			Workspace: "default", Server: "shop", Caller: "ana", Rule: "big refunds", Tool: "refund", Arguments: []byte(`{"for":"walnuts"}`), Expires: time.Hour,
 		}))
 		r.after(time.Minute, "", p)
 		fired := r.after(20*time.Minute, "firing", p, p)[0]
+		contains(t, fired.Text, "Asked by ana, under the rule big refunds.")
 		if contains(t, fired.Data.Link, "/approvals/"+a.ID); strings.Contains(string(fired.body), "walnuts") {
 			t.Errorf("the input is in %s", fired.body)
 		}
@@ -181,6 +182,18 @@ func TestDeliveryIsRetriedInOrderUnderOneID(t *testing.T) {
 		string(again[0].body) != string(first.body) {
 		t.Errorf("first %v %s, then %v %s", first.header, first.body, again[0].header, again[0].body)
 	}
+}
+
+func TestRetryAfterIsHonoured(t *testing.T) {
+	r := newRig(t, storetest.SQLite(t), "timeouts: 1, over: 1h")
+	r.retryAfter = "600"
+	r.answerWith(http.StatusTooManyRequests)
+	p := r.process()
+	r.record(1, calllog.Row{Error: call.Timeout})
+	r.after(0, "firing", p)
+	r.answerWith(http.StatusOK)
+	r.after(599*time.Second, "", p)
+	r.after(time.Minute, "firing", p, p)
 }
 
 func TestRemovedAlertIsResolvedAndAChangedOneIsNot(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
@@ -67,13 +68,25 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 
 func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []Finding, err error) {
 	pending, err := w.Store.WaitingApprovals(ctx, now)
+	names := map[fair.Caller]string{}
 	for _, a := range pending {
 		if now.Sub(a.Created) < w.Wait || !w.covers(place{a.Workspace, a.Server, a.Tool}) {
 			continue
 		}
 		p := place{a.Workspace, a.Server, redact.Label(a.Tool)}
 		summary := fmt.Sprintf("a call to %s on %s%s is waiting for approval %s.", p.tool, p.server, inWorkspace(a.Workspace), a.ID)
-		found = append(found, Finding{a.ID, w.details(p, summary, "/approvals/"+a.ID, url.Values{})})
+		caller := fair.Caller{Workspace: a.Workspace, ID: a.Caller}
+		if names[caller] == "" {
+			name, _ := w.Store.KeyName(ctx, a.Workspace, a.Caller) // the id will do
+			names[caller] = cmp.Or(name, redact.Label(a.Caller), "an anonymous caller")
+		}
+		summary += " Asked by " + names[caller]
+		if a.Rule != "" {
+			summary += ", under the rule " + a.Rule
+		}
+		d := w.details(p, summary+".", "/approvals/"+a.ID, url.Values{})
+		d.Caller, d.Rule = names[caller], a.Rule
+		found = append(found, Finding{a.ID, d})
 	}
 	return found, err
 }

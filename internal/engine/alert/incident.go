@@ -22,6 +22,8 @@ type Details struct {
 	Workspace string `json:"workspace,omitempty"`
 	Server    string `json:"server,omitempty"`
 	Tool      string `json:"tool,omitempty"`
+	Caller    string `json:"caller,omitempty"`
+	Rule      string `json:"rule,omitempty"`
 	Link      string `json:"link,omitempty"`
 }
 
@@ -108,16 +110,16 @@ func (w *watcher) deliverNext(ctx context.Context, b book, now time.Time) (done 
 	}
 	i := incidents[at]
 	m := i.message(w.Alert)
-	switch err := w.webhook.send(ctx, m); {
+	switch _, err := w.webhook.send(ctx, m); {
 	case err == nil:
 		w.retry = backoff{}
-	case w.clock.Certain(now).Sub(m.Timestamp) > giveUpAfter:
+	case w.clock.Certain(now).Sub(m.at) > giveUpAfter:
 		w.Log.Error("an alert could not be delivered for a day, and is dropped", "error", err)
 	default:
 		if w.retry.wait == 0 {
 			w.Log.Warn("an alert could not be delivered, and will be tried again", "error", err)
 		}
-		w.retry.fail(now)
+		w.retry.fail(now, time.Since(w.checkBegan), err)
 		return false, nil
 	}
 	if i.Announced {
@@ -136,7 +138,7 @@ func (w *watcher) endIncidents(ctx context.Context, b book) error {
 			i.Resolved, i.removed = time.Now(), true
 		}
 		if err = errors.Join(err, b.DeleteIncident(ctx, i.ID)); err == nil && i.Announced {
-			err = w.webhook.send(ctx, i.message(w.Alert))
+			_, err = w.webhook.send(ctx, i.message(w.Alert))
 		}
 	}
 	return err
@@ -156,7 +158,11 @@ type backoff struct {
 	notBefore time.Time
 }
 
-func (b *backoff) fail(now time.Time) {
+// fail follows a try that ended some time after now, from which a Retry-After counts.
+func (b *backoff) fail(now time.Time, took time.Duration, err error) {
 	b.wait = min(max(2*b.wait, time.Second), lastRetry)
 	b.notBefore = now.Add(b.wait)
+	if r, ok := errors.AsType[*refusal](err); ok && r.retryAfter > 0 {
+		b.notBefore = now.Add(max(b.wait, took+min(r.retryAfter, giveUpAfter)))
+	}
 }

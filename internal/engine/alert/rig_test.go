@@ -42,9 +42,10 @@ type rig struct {
 	log     bytes.Buffer
 	now     time.Time
 
-	mu       sync.Mutex // guards the rest
-	status   int
-	received []delivery
+	mu         sync.Mutex // guards the rest
+	status     int
+	retryAfter string
+	received   []delivery
 }
 
 func must[T any](v T, err error) T {
@@ -73,6 +74,7 @@ func newRig(t *testing.T, location, keys string) *rig {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.received = append(r.received, d)
+		w.Header().Set("Retry-After", r.retryAfter)
 		w.Header().Set("Location", hookPath+"/moved")
 		w.WriteHeader(cmp.Or(r.status, http.StatusOK))
 	}))

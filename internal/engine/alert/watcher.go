@@ -8,7 +8,6 @@ import (
 
 	"github.com/decklog/decklog/internal/clock"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -29,19 +28,22 @@ type watcher struct {
 
 	stop    context.CancelFunc
 	stopped chan struct{}
+	wake    chan struct{} // has it check now
 
-	leader   bool
-	clock    clock.State // as of the last evaluation
-	window   *window     // nil until this process evaluates calls
-	outage   outage
-	lastSeen map[string]time.Time // by incident: when its condition last held
-	retry    backoff
-	failing  bool // the last check failed, which has been logged
+	leader     bool
+	clock      clock.State // as of the last evaluation
+	window     *window     // nil until this process evaluates calls
+	outage     outage
+	lastSeen   map[string]time.Time // by incident: when its condition last held
+	checkBegan time.Time
+	retry      backoff
+	failing    bool // the last check failed, which has been logged
 }
 
 func newWatcher(o Options, holder string, a config.Alert, dashboard string) *watcher {
 	o.Log = o.Log.With("alert", a.Name)
 	w := &watcher{Alert: a, Options: o, id: identity(o.Key, o.Store.ID(), a), holder: holder, dashboard: dashboard, webhook: NewWebhook(a, o.Key)}
+	w.wake = make(chan struct{}, 1)
 	w.outage.file.path = filepath.Join(o.Dir, "alert-"+w.id+".json")
 	return w
 }
@@ -66,11 +68,13 @@ func (w *watcher) run(stopping context.Context) {
 			w.Log.Warn("an alert cannot be evaluated for now", "error", err)
 		}
 		w.failing = err != nil
+		next := tick
 		if retry := w.Store.LeaseRetry(); retry > 0 && err == nil && !w.leader && w.Kind != config.AlertUnstored {
-			wait.For(stopping, retry+rand.N(retry))
+			next = time.After(retry + rand.N(retry))
 		}
 		select {
-		case <-tick:
+		case <-next:
+		case <-w.wake:
 		case <-stopping.Done():
 		}
 	}
@@ -85,6 +89,7 @@ func (w *watcher) release(ctx context.Context) {
 
 // check evaluates the alert and delivers what is due, if this process has the lease.
 func (w *watcher) check(ctx context.Context, now time.Time) error {
+	w.checkBegan = time.Now()
 	if w.Kind == config.AlertUnstored {
 		return w.checkOutage(ctx, now)
 	}
