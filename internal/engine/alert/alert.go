@@ -38,8 +38,8 @@ type Store interface {
 	AllCallsAfter(ctx context.Context, after int64) ([]*calllog.Row, int64, error)
 	ChangedTools(ctx context.Context) ([]ChangedTool, error)
 	WaitingApprovals(ctx context.Context, now time.Time) ([]approval.Approval, error)
-	// KeyName returns what people call a caller, or "".
-	KeyName(ctx context.Context, workspace, id string) (string, error)
+	// DisplayName returns the name of a key or person, or "".
+	DisplayName(ctx context.Context, workspace, id string) (string, error)
 }
 
 // ChangedTool is a tool whose definition differs from its pin.

@@ -77,7 +77,7 @@ func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []
 		summary := fmt.Sprintf("a call to %s on %s%s is waiting for approval %s.", p.tool, p.server, inWorkspace(a.Workspace), a.ID)
 		caller := fair.Caller{Workspace: a.Workspace, ID: a.Caller}
 		if names[caller] == "" {
-			name, _ := w.Store.KeyName(ctx, a.Workspace, a.Caller) // the id will do
+			name, _ := w.Store.DisplayName(ctx, a.Workspace, a.Caller) // the id will do
 			names[caller] = cmp.Or(name, redact.Label(a.Caller), "an anonymous caller")
 		}
 		summary += " Asked by " + names[caller]
