@@ -14,6 +14,7 @@ import (
 
 	"github.com/decklog/decklog"
 	"github.com/decklog/decklog/internal/door/inproc"
+	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -61,6 +62,9 @@ func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next serv
 	var own *mcp.CallToolResult
 	var cause error
 	o := m.door.Do(ctx, m.peer(ctx, req.Header), params(&req), func(ctx context.Context) wire.Frame {
+		if guard.IsOwnState(req.Params.RequestState) { // for the handler this is the first round
+			req.Params.RequestState, req.Params.InputResponses = "", nil
+		}
 		own, cause = next(m.timed(ctx), req)
 		return encode(own, cause)
 	})
@@ -76,7 +80,7 @@ func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next serv
 
 func params(req *mcp.CallToolRequest) inproc.Params {
 	p := inproc.Params{Name: req.Params.Name, Arguments: req.Params.RawArguments,
-		RequestState: req.Params.RequestState, HasInput: req.Params.InputResponses != nil}
+		RequestState: req.Params.RequestState, Input: inproc.Responses(req.Params.InputResponses)}
 	if p.Arguments == nil && req.Params.Arguments != nil { // made by other middleware
 		var err error
 		if p.Arguments, err = json.Marshal(req.Params.Arguments); err != nil {
@@ -93,7 +97,7 @@ func params(req *mcp.CallToolRequest) inproc.Params {
 type listing struct{}
 
 func (m middleware) peer(ctx context.Context, header http.Header) inproc.Peer {
-	peer := inproc.Peer{Revision: wire.Revision(server.RequestProtocolVersion(ctx))}
+	peer := inproc.Peer{Revision: wire.Revision(server.RequestProtocolVersion(ctx)), Window: window{m.server}}
 	if len(header) > 0 { // off HTTP the SDK makes an empty one
 		peer.Header = header
 	}

@@ -76,9 +76,13 @@ func (m middleware) handle(ctx context.Context, method string, req mcp.Request) 
 
 func (m middleware) call(ctx context.Context, req *mcp.CallToolRequest) (mcp.Result, error) {
 	p := req.Params
-	params := inproc.Params{Name: p.Name, Arguments: p.Arguments, Meta: p.Meta, RequestState: p.RequestState, HasInput: p.InputResponses != nil}
+	params := inproc.Params{Name: p.Name, Arguments: p.Arguments, Meta: p.Meta, RequestState: p.RequestState, Input: inproc.Responses(p.InputResponses)}
 	params.ID, _ = json.Marshal(req.ID.Raw()) // a string or a number
-
+	if guard.IsOwnState(p.RequestState) {     // for the handler this is the first round
+		first, request := *p, *req
+		first.RequestState, first.InputResponses, request.Params = "", nil, &first
+		req = &request
+	}
 	return m.guard(ctx, wire.MethodCall, req, params)
 }
 

@@ -20,6 +20,9 @@ func (m middleware) peer(ctx context.Context, req mcp.Request, meta mcp.Meta) (p
 		}
 	}
 	peer.Session = session.ID()
+	if call, ok := req.(*mcp.CallToolRequest); ok {
+		peer.Window = window{call}
+	}
 	if hello := session.InitializeParams(); hello != nil {
 		peer.Revision = wire.Revision(hello.ProtocolVersion)
 		if hello.ClientInfo != nil {
@@ -43,6 +46,21 @@ func (m middleware) peer(ctx context.Context, req mcp.Request, meta mcp.Meta) (p
 		return json.Marshal(result)
 	}
 	return peer
+}
+
+// window is the guard's way to ask the client of a call.
+type window struct{ call *mcp.CallToolRequest }
+
+func (w window) ShowsForms(context.Context) bool {
+	if intro := introductionIn(w.call.Params.Meta); intro.version != nil {
+		return inproc.ShowsForms(intro.capabilities)
+	}
+	hello := w.call.Session.InitializeParams()
+	return hello != nil && inproc.ShowsForms(hello.Capabilities)
+}
+
+func (w window) Elicit(ctx context.Context, params []byte) ([]byte, error) {
+	return inproc.Elicit(params, func(p *mcp.ElicitParams) (*mcp.ElicitResult, error) { return w.call.Session.Elicit(ctx, p) })
 }
 
 // introduction is what a modern client repeats in every request. It is a copy,

@@ -26,6 +26,7 @@ func (e *Engine) followConfig(ctx context.Context) {
 	log := e.options.Log
 	alerts := alert.New(alert.Options{Store: e.Store, Stats: e.Recorder.Stats, Dir: e.options.Home.Dir, Key: e.Key, Log: log})
 	defer alerts.Close()
+	e.Guard.OnProposal(alerts.ApprovalOpened)
 	alerts.Configure(e.options.Config)
 	config.Watch(ctx, e.options.Config, func(cfg *config.Config) error {
 		if err := e.reload(cfg); err != nil {

@@ -33,6 +33,8 @@ type Call struct {
 	// Header is the HTTP request's, if there is one. It may name a trace.
 	Header http.Header
 
+	Window Window // nil if the client cannot be asked anything
+
 	Hook  *Hook          // nil unless the source is one
 	prior *handover.Call // what an earlier hook did for the call
 

@@ -77,6 +77,8 @@ type Guard struct {
 	Parts
 	settings    atomic.Pointer[Settings]
 	rounds      rounds
+	answered    recent.Map[string, struct{}] // the nonces of our own rounds that have come back
+	onProposal  atomic.Pointer[func()]
 	tasks       recent.Map[audit.Digest, *task]
 	leases      recent.Map[leaseKey, lease]
 	definitions *definitions
@@ -89,10 +91,13 @@ type Guard struct {
 	workers    sync.WaitGroup // fetches of tool lists, and pinning
 }
 
+// OnProposal has a function, which must not block, called whenever a call starts to wait for a person.
+func (g *Guard) OnProposal(notify func()) { g.onProposal.Store(&notify) }
+
 // New returns a guard under the given settings.
 func New(parts Parts, s Settings) *Guard {
 	g := &Guard{Parts: parts, largeJSON: fair.NewCPUSemaphore(), definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
-	g.tasks.Limit, g.leases.Limit = maxTasks, maxLeases
+	g.tasks.Limit, g.leases.Limit, g.answered.Limit = maxTasks, maxLeases, maxAnswered
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

@@ -38,6 +38,9 @@ func (f *Flight) Outgoing(request []byte) []byte {
 		params := wire.Set(wire.Get(request, "params"), "name", wire.Quote(f.Name))
 		request = wire.Set(request, "params", wire.Set(params, "arguments", f.Arguments))
 	}
+	if f.answersUs() {
+		request = wire.Set(request, "params", wire.FirstRound(wire.Get(request, "params")))
+	}
 	parent := f.Traceparent()
 	if parent == "" {
 		return request

@@ -93,6 +93,8 @@ func (s *Session) passes(f wire.Frame) bool {
 		return true
 	case f.Method == wire.MethodCancelled:
 		return !s.cancel(f) && s.relay.Sharing == Private
+	case f.IsResponse() && s.relay.takeAnswer(f):
+		return false
 	case f.IsResponse():
 		s.relay.restartClocks(f.ID)
 	}

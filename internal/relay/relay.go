@@ -70,6 +70,7 @@ type Relay struct {
 	end    context.CancelFunc
 	owner  atomic.Pointer[Session] // the only one, unless the relay is multiplexed
 	shares *fair.Pool              // of the requests at a multiplexed server
+	asked  sync.Map                // our open questions to the client: from the id to a chan wire.Frame
 
 	mu        sync.Mutex // guards the rest, and what changes in sessions, exchanges and messages
 	idle      sync.Cond  // no exchange is left

@@ -69,7 +69,7 @@ func (x *Exchange) decide(ctx context.Context, m *message) bool {
 		m.call.Fault = x.Check(m.Frame, params)
 	}
 	c := x.describe(*m.call)
-	c.Waiting = x.waiting
+	c.Waiting, c.Window = x.waiting, x
 	m.flight = s.relay.Guard.Admit(ctx, c)
 	x.held.Store(false)
 	if mask := m.flight.Mask(); mask != redact.Nothing {

@@ -58,15 +58,16 @@ type Session struct {
 	promisedLists atomic.Bool
 
 	// The relay's lock guards the rest.
-	open      map[string][]*message // by the client's id, oldest first
-	count     int
-	size      int
-	freed     chan struct{} // made when the session fills up, and closed at the next answer
-	client    string
-	revision  wire.Revision
-	level     wire.Level
-	mask      redact.Level  // the strongest of its calls so far; a pipe does not say which call a log is about
-	handshake chan struct{} // open while initialize is unanswered
+	open       map[string][]*message // by the client's id, oldest first
+	count      int
+	size       int
+	freed      chan struct{} // made when the session fills up, and closed at the next answer
+	client     string
+	showsForms bool
+	revision   wire.Revision
+	level      wire.Level
+	mask       redact.Level  // the strongest of its calls so far; a pipe does not say which call a log is about
+	handshake  chan struct{} // open while initialize is unanswered
 }
 
 // NewSession adds a client to the relay. It needs no closing.
@@ -172,6 +173,7 @@ func (s *Session) learn(m *message) (ours bool) {
 	switch {
 	case m.Method == wire.MethodInitialize:
 		s.client = redact.Label(wire.ClientName(m.Params))
+		s.showsForms = wire.ShowsForms(wire.Get(m.Params, "capabilities"))
 		if s.handshake == nil {
 			s.handshake = make(chan struct{})
 		}

@@ -19,7 +19,10 @@ client.onerror = (error) => {
   process.exitCode = 1;
 };
 client.setRequestHandler("roots/list", () => ({ roots: [{ uri: job.root, name: "workbench" }] }));
-client.setRequestHandler("elicitation/create", () => ({ action: "accept", content: { name: "Alice Example" } }));
+client.setRequestHandler("elicitation/create", ({ params }) => ({
+  action: "accept",
+  content: params.requestedSchema.properties.approve ? { approve: true } : { name: "Alice Example" },
+}));
 client.setRequestHandler("sampling/createMessage", ({ params }) => ({
   role: "assistant",
   model: "parrot",

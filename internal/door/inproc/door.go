@@ -24,6 +24,7 @@ type Peer struct {
 	Session  string      // the SDK's id, which is never stored
 	Client   string
 	Revision wire.Revision
+	Window   guard.Window
 	List     guard.Lister // lists the tools as this peer sees them; its params hold only a cursor
 }
 

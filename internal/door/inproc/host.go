@@ -126,7 +126,7 @@ func (h *Host) upstream(conn connection) guard.Upstream {
 
 // describe returns a call that lacks only its server.
 func (h *Host) describe(ctx context.Context, server string, peer Peer, p Params) (guard.Call, connection) {
-	c := guard.Call{Arrived: time.Now(), ToolCall: p.parse(), Revision: peer.Revision, Header: peer.Header}
+	c := guard.Call{Arrived: time.Now(), ToolCall: p.parse(), Revision: peer.Revision, Header: peer.Header, Window: peer.Window}
 	caller, conn := h.identify(ctx, server, peer)
 	s, meta := h.session(conn), p.meta()
 	c.Caller, c.Session, c.LogLevel = caller, s.Session, wire.Level(s.level.Load())

@@ -16,7 +16,7 @@ type Params struct {
 	Arguments    []byte
 	Meta         map[string]any // as both SDKs hold it
 	RequestState string
-	HasInput     bool
+	Input        []byte      // the inputResponses, if there are any
 	Fault        *wire.Fault // what was wrong with the frame, if the SDK shows it
 }
 
@@ -27,6 +27,34 @@ func MethodParams(method string, params any) Params {
 		return Params{Method: method, Fault: &wire.Fault{Code: wire.CodeInvalidParams, Reason: "the params are not JSON"}}
 	}
 	return Params{Method: method, Arguments: raw}
+}
+
+// Responses returns an SDK's inputResponses as Params.Input.
+func Responses[M ~map[string]V, V any](responses M) []byte {
+	if responses == nil {
+		return nil
+	}
+	raw, _ := json.Marshal(responses) // they came as JSON
+	return raw
+}
+
+// ShowsForms is wire.ShowsForms for an SDK's own type of a client's capabilities.
+func ShowsForms(capabilities any) bool {
+	raw, err := json.Marshal(capabilities)
+	return err == nil && wire.ShowsForms(raw)
+}
+
+// Elicit asks a client through an SDK's own types.
+func Elicit[P, R any](params []byte, ask func(P) (R, error)) ([]byte, error) {
+	var p P
+	if err := json.Unmarshal(params, &p); err != nil {
+		return nil, err
+	}
+	result, err := ask(p)
+	if err != nil {
+		return nil, err
+	}
+	return json.Marshal(result)
 }
 
 // AnyID stands in where no client will see the id.
@@ -62,7 +90,8 @@ func (p Params) parse() wire.ToolCall {
 	if c.ID == nil {
 		c.ID = AnyID
 	}
-	c.Name, c.RequestState, c.HasInput, c.Meta = p.Name, p.RequestState, p.HasInput, wire.Meta{}
+	c.Name, c.Meta = p.Name, wire.Meta{}
+	c.RequestState, c.HasInput, c.InputResponses = p.RequestState, p.Input != nil, p.Input
 	return c
 }
 
