@@ -97,6 +97,11 @@ func (f *Flight) decided(ctx context.Context, a approval.Approval) approval.Appr
 	if a.State != approval.Pending {
 		return a
 	}
+	withdraw := f.askClient(ctx, a)
+	defer withdraw()
+	if f.question != nil {
+		return a
+	}
 	waiting, cancel := context.WithDeadline(ctx, f.heldUntil)
 	defer cancel()
 	if latest, err := f.guard.Approvals.Wait(waiting, f.row.Workspace, a.ID); err == nil && latest.ID != "" {
@@ -127,6 +132,9 @@ func (f *Flight) propose(ctx context.Context) (approval.Approval, *refusal) {
 		return a, unreadable()
 	case err != nil:
 		return a, f.unavailable(ctx, err)
+	}
+	if notify := f.guard.onProposal.Load(); notify != nil {
+		(*notify)()
 	}
 	f.row.Rule = f.decision.Approval.Rule
 	return a, nil

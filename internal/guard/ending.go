@@ -147,6 +147,9 @@ func (f *Flight) refuse(r *refusal) Answer {
 		f.refundBudgets()
 		f.leave(r.code)
 	}
+	if r.code == call.ApprovalPending && f.question != nil {
+		return f.endWithQuestion(r)
+	}
 	if r.result != nil {
 		return f.end(wire.Result(f.ID, r.result), r)
 	}

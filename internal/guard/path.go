@@ -49,6 +49,7 @@ type Flight struct {
 	input     audit.Digest
 	heldUntil time.Time          // when the wait for a person ends
 	heldFor   string             // the id of the approval that it has waited for
+	question  []byte             // the result by which a modern client is asked for it
 	approval  string             // the id of the approval to spend
 	counted   time.Time          // when session limits were charged; zero if they were not
 	charges   []admission.Charge // to budgets
