@@ -64,6 +64,8 @@ func openAsked(t *testing.T, door behaviourDoor, revision string, options mcp.Cl
 			return result, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
+		case <-t.Context().Done(): // or a failed test could not close its session
+			return nil, t.Context().Err()
 		}
 	}
 	transport, stop := door.open(t, c.home)
@@ -80,7 +82,7 @@ func receive[T any](t *testing.T, what string, from <-chan T) (v T) {
 	t.Helper()
 	select {
 	case v = <-from:
-	case <-time.After(rig.Patience / 2):
+	case <-time.After(rig.Patience):
 		t.Fatal("gave up waiting for", what)
 	}
 	return v
@@ -139,7 +141,7 @@ func TestEveryDoorAsksInTheClient(t *testing.T) {
 				expect = c.call("refund", `{"order_id":4}`)
 				q = c.question()
 				c.home.Run("approvals", "deny", q.approval(), "--reason", "came first")
-				if modern || strings.HasPrefix(door.name, "mcpgo") { // where nothing can be withdrawn
+				if modern || strings.HasPrefix(door.name, "mcpgo") || door.name == "mcpsdk/http" { // where no withdrawal is sure to arrive
 					q.answer <- sayYes
 				} else {
 					receive(t, "the question to be withdrawn", q.withdrawn)

@@ -3,6 +3,8 @@ package mcpsdk
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -60,7 +62,12 @@ func (w window) ShowsForms(context.Context) bool {
 }
 
 func (w window) Elicit(ctx context.Context, params []byte) ([]byte, error) {
-	return inproc.Elicit(params, func(p *mcp.ElicitParams) (*mcp.ElicitResult, error) { return w.call.Session.Elicit(ctx, p) })
+	result, err := inproc.Elicit(params, func(p *mcp.ElicitParams) (*mcp.ElicitResult, error) { return w.call.Session.Elicit(ctx, p) })
+	if errors.Is(err, context.Canceled) {
+		// The SDK withdraws the question in the background, on a stream that the call's answer closes.
+		time.Sleep(50 * time.Millisecond)
+	}
+	return result, err
 }
 
 // introduction is what a modern client repeats in every request. It is a copy,
