@@ -53,10 +53,12 @@ func (d *Desk) Wait(ctx context.Context, workspace, id string) (Approval, error)
 		turn, cancel := context.WithTimeout(ctx, leaseRenewal)
 		decided := d.watch.await(turn, id)
 		cancel()
-		if !decided {
+		if decided {
+			if latest, err := d.Get(ctx, workspace, id); err == nil {
+				a = latest
+			}
+		} else if ctx.Err() == nil {
 			d.note(ctx, id, lease(time.Now(), deadline), "")
-		} else if latest, err := d.Get(ctx, workspace, id); err == nil {
-			a = latest
 		}
 	}
 	return a, nil
