@@ -75,10 +75,12 @@ func (p Principal) Sees(workspace string) bool {
 	return p.everywhere && storable(workspace) || p.Workspace != "" && p.Workspace == workspace
 }
 
-// Decision is this principal's answer to an approval. The desk refuses it with
-// approval.ErrOwnCall if it approves a call that the same key made.
+// Decision is this principal's answer to an approval, for approval.Check to judge.
 func (p Principal) Decision(approve bool, reason string, shown audit.Digest) approval.Decision {
-	return approval.Decision{Approve: approve, By: cmp.Or(p.KeyID, "anonymous"), ByKey: p.KeyID != "", Reason: reason, Digest: shown}
+	return approval.Decision{
+		Approve: approve, By: cmp.Or(p.KeyID, "anonymous"), ByKey: p.KeyID != "", Name: p.Caller().KeyName, Roles: p.Roles.Names(),
+		Reason: reason, Digest: shown,
+	}
 }
 
 type principalKey struct{}

@@ -91,7 +91,17 @@ func without(names []string, name string) []string {
 
 // RenameKey gives a key another name, and returns it.
 func (s *Store) RenameKey(ctx context.Context, workspace, id, name, by string) (Key, error) {
-	return s.editKey(ctx, workspace, id, audit.KeyRenamed, by, func(t *tx, k *Key) error { return k.takeName(ctx, t, name) })
+	return s.editKey(ctx, workspace, id, audit.KeyRenamed, by, func(t *tx, k *Key) error {
+		if _, err := t.ExecContext(ctx, `INSERT INTO key_renames (id, renamed, was) VALUES ($1, $2, $3)`, id, millis(time.Now()), k.Name); err != nil {
+			return err
+		}
+		return k.takeName(ctx, t, name)
+	})
+}
+
+// FormerKeyName returns the name that a key had at a time, if it has been renamed since, or else "".
+func (s *Store) FormerKeyName(ctx context.Context, id string, at time.Time) (string, error) {
+	return readOne[string](ctx, s, `SELECT coalesce((SELECT was FROM key_renames WHERE id = $1 AND renamed > $2 ORDER BY renamed LIMIT 1), '')`, id, millis(at))
 }
 
 // RevokeKey ends a key for good, and returns it. Repeating that changes nothing.

@@ -3,6 +3,7 @@ package web
 import (
 	"cmp"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -73,6 +74,10 @@ func (v *visit) hindrance(a approval.Approval) (string, error) {
 	case key.Expired(v.Now):
 		return "The key that asked has expired, so it cannot run.", nil
 	}
+	blocked, err := v.engine.Store.BlockedPeople(v.ctx)
+	if err != nil || slices.ContainsFunc(blocked, func(p store.Person) bool { return p.Workspace == a.Workspace && p.Subject == a.Caller }) {
+		return "The person who asked has been blocked, so it cannot run.", err
+	}
 	paused, err := v.engine.Store.Paused(v.ctx, a.Workspace, a.Server)
 	switch {
 	case paused && a.Effect.Changes():
@@ -124,11 +129,10 @@ func (v *visit) outcome(a approval.Approval) (fate, error) {
 	if !v.SeesCalls() || end.Outcome == "" {
 		return f, nil
 	}
-	row, err := v.storedCall(id)
-	if row != nil {
+	if _, err := v.call(id); err == nil { // the outcome is worth showing without its link
 		f.Call = id
 	} else if v.Now.Sub(end.Time) < rowDelay {
 		f.Refresh = 1
 	}
-	return f, err
+	return f, nil
 }

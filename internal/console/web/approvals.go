@@ -105,7 +105,8 @@ func (v *visit) preview(a approval.Approval) []byte {
 	return nil
 }
 
-// storedCall is nil for a call that has not ended, or has been pruned.
+// storedCall is nil for a call that has not ended, or has been pruned. A decider
+// is shown its cleaned arguments with no scope logs, as they were the exact ones.
 func (v *visit) storedCall(id string) (*calllog.Row, error) {
 	row, err := v.engine.Store.Call(v.ctx, v.Who.Workspace, id)
 	if errors.Is(err, store.ErrNotFound) {

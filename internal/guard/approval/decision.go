@@ -30,7 +30,7 @@ var (
 type Decision struct {
 	Approve  bool
 	By       string
-	Name     string   // of By's key, which the store looks up
+	Name     string   // of By's key, which the store reads afresh
 	ByKey    bool     // By is a key or an OAuth subject, and not the user of a terminal
 	Roles    []string // that By has
 	Client   bool     // given in the agent's own window, which counts for no quorum
