@@ -37,7 +37,7 @@ func (c Command) Effects() call.EffectSet {
 
 func scriptEffects(line string, nesting int) (set call.EffectSet) {
 	commands, whole := ParseShell(line)
-	if !whole || strings.TrimSpace(line) == "" {
+	if !whole || strings.TrimSpace(line) == "" || codeInSubscript(line) {
 		set = call.Destructive.Set()
 	}
 	for _, s := range commands {
@@ -47,8 +47,9 @@ func scriptEffects(line string, nesting int) (set call.EffectSet) {
 		if slices.ContainsFunc(s.Writes, func(w Word) bool { return !words(" /dev/null /dev/stdout /dev/stderr ").has(w.Text) }) {
 			set |= call.Write.Set()
 		}
-		if slices.ContainsFunc(slices.Concat(s.Reads, s.Writes), isDevice) || slices.ContainsFunc(s.Assigns, steers) ||
-			slices.ContainsFunc(slices.Concat(s.Assigns, s.Words, s.Input, s.Reads, s.Writes), substitutes) {
+		if slices.ContainsFunc(slices.Concat(s.Reads, s.Writes), isDevice) ||
+			slices.ContainsFunc(s.Assigns, steers) || s.loop != nil && steers(Word{Text: s.loop.Name.Value}) ||
+			slices.ContainsFunc(slices.Concat(s.Assigns, s.Words, s.Input, s.Reads, s.Writes), func(w Word) bool { return w.evaluates }) {
 			set |= call.Destructive.Set()
 		}
 	}
@@ -63,8 +64,30 @@ func isDevice(w Word) bool {
 	return strings.HasPrefix(w.Text, "/dev/") && !words(" null zero urandom stdin stdout stderr ").has(w.Text[len("/dev/"):])
 }
 
-func substitutes(w Word) bool {
-	return w.Dynamic && (strings.ContainsAny(w.Text, "(`") || strings.Contains(w.Text, "@P}"))
+// codeInSubscript finds 'a[$(…)]', which test -v and arithmetic run though it is quoted.
+func codeInSubscript(line string) bool {
+	for {
+		before, after, found := strings.Cut(line, "[")
+		if !found {
+			return false
+		}
+		subscript := after[:indexOrEnd(after, "[]\n")]
+		if before != "" && !strings.ContainsAny(before[len(before)-1:], " \t\n;&|(") && (strings.Contains(subscript, "$(") || strings.Contains(subscript, "`")) {
+			return true
+		}
+		line = after
+	}
+}
+
+// mayBeFlag reports whether the shell could expand a word into any flag.
+func mayBeFlag(w Word) bool {
+	if w.Dynamic {
+		first, rest, _ := strings.Cut(w.Text, "/")
+		return first != "$HOME" && first != "$PWD" || strings.ContainsAny(rest, "$`")
+	}
+	before, list, braced := strings.Cut(w.Text, "{")
+	return braced && (strings.Contains(list, ",") || strings.Contains(list, "..")) &&
+		(before == "" && !strings.Contains(list, " ") || strings.HasPrefix(before, "-") && !strings.Contains(before, "="))
 }
 
 // steers reports whether an assignment could change what a program does, as
@@ -80,11 +103,7 @@ func programEffects(line []Word, nesting int) call.EffectSet {
 	if words(" /bin /usr/bin /usr/local/bin /opt/homebrew/bin ").has(path.Dir(program)) {
 		program = path.Base(program)
 	}
-	// A word that the shell expands could be any flag.
-	literal := !slices.ContainsFunc(line, func(w Word) bool {
-		return w.Dynamic && !strings.HasPrefix(w.Text, "$HOME/") && !strings.HasPrefix(w.Text, "$PWD/") ||
-			strings.Contains(w.Text, ",") && (strings.HasPrefix(w.Text, "{") && !strings.Contains(w.Text, " ") || strings.HasPrefix(w.Text, "-") && strings.Contains(w.Text, "{") && !strings.Contains(w.Text, "="))
-	})
+	literal := !slices.ContainsFunc(line, mayBeFlag)
 	switch inner := runs(program, line[1:]); {
 	case nesting == maxNesting:
 	case plainReaders.has(program), program == "printf" && !slices.Contains(args, "-v"), literal && onlyReads(program, args):
@@ -93,7 +112,8 @@ func programEffects(line []Word, nesting int) call.EffectSet {
 		return programEffects(inner, nesting+1)
 	case literal && words(" sh bash zsh dash ").has(program) && len(args) == 2 && words(" -c -lc ").has(args[0]):
 		return scriptEffects(args[1], nesting+1)
-	case editors.has(program) && !slices.ContainsFunc(line, isDevice), literal && onlyEdits(program, args):
+	case editors.has(program) && !slices.ContainsFunc(line, isDevice), literal && onlyEdits(program, args),
+		program == "git" && startsWith(args, " add commit "): // whatever the flags
 		return call.Write.Set()
 	}
 	set := call.Destructive.Set()
@@ -111,7 +131,7 @@ func runs(program string, args []Word) []Word {
 	case program == "timeout" && len(args) > 1 && !args[0].Dynamic && !strings.HasPrefix(args[0].Text, "-"):
 		return args[1:]
 	case program == "env":
-		for len(args) > 0 && strings.Contains(args[0].Text, "=") && !strings.HasPrefix(args[0].Text, "-") && !steers(args[0]) {
+		for len(args) > 0 && strings.Contains(args[0].Text, "=") && !strings.HasPrefix(args[0].Text, "-") && !args[0].Dynamic && !steers(args[0]) {
 			args = args[1:]
 		}
 		return args

@@ -34,7 +34,10 @@ func TestShellEffects(t *testing.T) {
 			set -euo pipefail; command -v node; node --version; date +%F
 			docker ps -a; kubectl get pods -o wide; gh pr view 7
 			echo 'rm -rf / > $(x)'
-			decklog logs --failed`,
+			cd "$(git rev-parse --show-toplevel)" && wc -l $(git ls-files) && diff <(ls a) <(ls b)
+			[ -z "$(git status --short)" ] || echo "$(date)"
+			find . -print0 | xargs -0 -n 9 grep -n x; find . -name x -exec cat {} +
+			decklog export --source hook; decklog logs --failed`,
 		call.Write.Set(): `echo x > notes
 			ls >> list
 			ls &> list
@@ -43,6 +46,7 @@ func TestShellEffects(t *testing.T) {
 			cat a | tee b
 			sed -i 's/a/b/' f
 			mkdir -p a && touch a/b
+			git commit -m "$(cat message)"
 			git add -A && git commit -m done`,
 		call.Destructive.Set(): `rm -rf build
 			ls; rm x
@@ -51,11 +55,23 @@ func TestShellEffects(t *testing.T) {
 			bin/cat x
 			sudo ls
 			ls "unclosed
-			echo $(date)
-			cat <(ls)
+			echo $(rm x)
+			cat <(rm x)
+			$(echo rm) x
+			find $HOME/$(echo . -delete)
+			env a=$(echo 1 rm) ls
+			ls *(e:rm x:)
+			test -v 'a[$(rm x)]'
+			x='a[1+$(rm x)]'; ((x))
+			for PATH in .; do ls; done
+			find . -{d..d}elete
+			find . -exec cat {} + -exec rm {} +
+			ls | xargs --arg-file cat rm
+			ls | xargs -I cat rm cat
+			ls | xargs sort
 			$EDITOR x
 			eval ls
-			ls | xargs cat
+			ls | xargs rm
 			ls | sh
 			bash script.sh
 			bash -c "$x"
@@ -66,7 +82,6 @@ func TestShellEffects(t *testing.T) {
 			GIT_EXTERNAL_DIFF=./x git diff
 			export PAGER=./x
 			find . -delete
-			find . -name x -exec cat {} +
 			find . -fprint list
 			find . $action
 			find . -{delete,print}

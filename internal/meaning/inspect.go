@@ -19,6 +19,7 @@ var inspectors = map[string]struct{ flags, subcommands words }{
 	"tree":      {flags: " -o -R "},
 	"file":      {flags: " -C --compile "},
 	"less":      {flags: " -o -O --log-file --LOG-FILE "},
+	"bat":       {flags: " --pager --generate-config-file "},
 	"base64":    {flags: " -o --output "},
 	"ss":        {flags: " -K -D --kill --diag "},
 	"yq":        {flags: " -i -s --inplace --in-place --split-exp --split-exp-file "},
@@ -29,7 +30,7 @@ var inspectors = map[string]struct{ flags, subcommands words }{
 	"pip":       {" --log --python ", " list show freeze "},
 	"pip3":      {" --log --python ", " list show freeze "},
 	"systemctl": {" -H --host ", " status is-active is-enabled list-units show cat "},
-	"decklog":   {" --reveal --out ", " logs runs show summary check presets schema version approvals.list approvals.show marks.list tools.list keys.list audit.list audit.verify "},
+	"decklog":   {" --reveal --out ", " help logs runs show export summary suggest replay redact check presets schema version approvals.list approvals.show marks.list tools.list keys.list audit.list audit.verify "},
 }
 
 func onlyReads(program string, args []string) bool {
@@ -46,7 +47,17 @@ func onlyReads(program string, args []string) bool {
 	case "git":
 		return gitReads(gitSubcommand(args))
 	case "find":
-		return !slices.ContainsFunc(args, words(" -delete -exec -execdir -ok -okdir -fls -fprint -fprint0 -fprintf ").has)
+		for i, arg := range args {
+			if words(" -exec -execdir ").has(arg) && !startsWith(args[i+1:], plainReaders) {
+				return false
+			}
+		}
+		return !slices.ContainsFunc(args, words(" -delete -ok -okdir -fls -fprint -fprint0 -fprintf ").has)
+	case "xargs":
+		const valued words = " -d -I -L -n -P "
+		line := (&usage{ordered: 1, plain: valued}).parse(ArgvCommand(args).Words)
+		return startsWith(texts(line.operands), plainReaders) &&
+			!slices.ContainsFunc(line.names(), func(flag string) bool { return !(valued + "-0 -r --null --no-run-if-empty ").has(flag) })
 	case "sed":
 		return plainSed(args, false)
 	case "awk", "gawk", "mawk":

@@ -14,6 +14,7 @@ type Word struct {
 	Text       string
 	Start, End int  // in the command line; in a list, Start is the index
 	Dynamic    bool // holds $x or $(…), which Text has as written
+	evaluates  bool // its expansion may run commands that ParseShell cannot list
 
 	// For its expansion.
 	node   *syntax.Word
@@ -282,7 +283,7 @@ func (p *shellParser) word(node *syntax.Word, document bool) Word {
 			default:
 				at := p.located(part, Word{})
 				text.WriteString(p.text[at.Start:at.End])
-				w.Dynamic = true
+				w.Dynamic, w.evaluates = true, w.evaluates || evaluates(part, p.text[at.Start:at.End])
 				p.inside(part)
 			}
 		}
@@ -290,6 +291,15 @@ func (p *shellParser) word(node *syntax.Word, document bool) Word {
 	add(node.Parts, false)
 	w.Text = text.String()
 	return p.located(node, w)
+}
+
+// evaluates is true of arithmetic, of ${x@P}, and of what zsh takes for code.
+func evaluates(part syntax.WordPart, text string) bool {
+	switch part.(type) {
+	case *syntax.CmdSubst, *syntax.ProcSubst:
+		return false
+	}
+	return strings.Contains(text, "(") || strings.Contains(text, "@P}")
 }
 
 func writeUnescaped(dst *strings.Builder, text string, quoted bool) {
