@@ -75,7 +75,7 @@ func (a *app) doChores(ctx context.Context) error {
 		e, err := engine.Open(engine.Options{Home: a.home, Config: cfg, Workspaces: []string{a.workspace}, Log: engine.NewLog(a.stderr)})
 		if err == nil {
 			_, err = calllog.Recover(ctx, a.home.Journals(), e.Store.ID(), e.Store)
-			err = errors.Join(err, e.Guard.Approvals.Sweep(ctx))
+			err = errors.Join(err, e.Sweep(ctx))
 			for ctx.Err() == nil && alertsDue(ctx, e, stamp) {
 				wait.For(ctx, time.Second)
 			}

@@ -142,8 +142,12 @@ func (e *Engine) Close() error {
 func (e *Engine) sweep(ctx context.Context) {
 	for wait.For(ctx, sweepInterval-rand.N(sweepInterval/2)) { // wrappers that started together must not connect together
 		e.checkTrails(ctx)
-		_ = e.Guard.Approvals.Sweep(ctx) // the next round, or the next command, tries again
-		_ = e.Store.StoreLocalMarks(ctx)
-		e.Store.SweepLocalCounts(ctx, clock.Steady())
+		_ = e.Sweep(ctx) // the next round, or the next command, tries again
 	}
+}
+
+// Sweep ends what has expired, and stores the marks that the home has kept.
+func (e *Engine) Sweep(ctx context.Context) error {
+	e.Store.SweepLocalCounts(ctx, clock.Steady())
+	return errors.Join(e.Guard.Approvals.Sweep(ctx), e.Store.StoreLocalMarks(ctx))
 }

@@ -25,10 +25,23 @@ const (
 	// clockSkew is how long calls are kept after leaving their window, for a
 	// process whose clock is behind.
 	clockSkew = time.Minute
+	// sessionLifetime stands in for a session's end, of which the store does not hear.
+	sessionLifetime = 90 * 24 * time.Hour
 	// sweepGap spaces the removals of old calls. PostgreSQL's statistics lag behind
 	// a moving window, so it tends to read the whole table for one.
 	sweepGap = 5 * time.Second
 )
+
+// window is how long a call counts, in milliseconds; 0 is for ever.
+func window(limit policy.Limit) int64 {
+	switch {
+	case limit.Every > 0:
+		return max(limit.Every.Milliseconds(), 1)
+	case limit.Per == policy.PerSession:
+		return sessionLifetime.Milliseconds()
+	}
+	return 0
+}
 
 // PeekLimits returns the limit that would refuse a call now, and counts nothing.
 func (s *Store) PeekLimits(ctx context.Context, workspace, key string, now time.Time, limits []policy.Limit) (*policy.Exceeded, error) {
@@ -113,7 +126,7 @@ func (c *claim) fit(limit policy.Limit, held, now int64, freeAt func() (int64, e
 		c.warned = c.warned || !fits
 		return nil
 	}
-	if limit.Weight() <= limit.Size() {
+	if limit.Weight() <= limit.Size() && limit.Every > 0 {
 		free, err = freeAt()
 	}
 	if c.over == nil || free > c.freeAt {
@@ -164,8 +177,8 @@ func (cs *counters) counter(ctx context.Context, key string, limit policy.Limit)
 	c := &counter{name: id.name(), expires: never}
 	c.path = cs.local.path(cs.workspace, c.name)
 	c.local, _ = readRedated(c.path, cs.now, limit) // the database's count holds without it
-	if limit.Every > 0 {
-		c.expires = cs.now + max(limit.Every.Milliseconds(), 1)
+	if window(limit) > 0 {
+		c.expires = cs.now + window(limit)
 	}
 	err := cs.tx.QueryRowContext(ctx, `
 		SELECT expires, total, COALESCE((

@@ -82,14 +82,14 @@ func (c *localCount) freeAt(now int64, limit policy.Limit) int64 {
 // add rounds the call's leaving up, so that a window's calls fit in the slots.
 func (c *localCount) add(now int64, limit policy.Limit, weight int64) {
 	slot, until := &c.Missed[0], int64(never)
-	if limit.Every > 0 {
-		n := (now+limit.Every.Milliseconds())/slotWidth(limit) + 1
+	if window(limit) > 0 {
+		n := (now+window(limit))/slotWidth(limit) + 1
 		slot, until = &c.Missed[n%localSlots], n*slotWidth(limit)
 	}
 	*slot = group{max(slot.Until, until), slot.at(now) + weight}
 }
 
-func slotWidth(limit policy.Limit) int64 { return limit.Every.Milliseconds()/(localSlots-2) + 1 }
+func slotWidth(limit policy.Limit) int64 { return window(limit)/(localSlots-2) + 1 }
 
 // KeepCountsIn names the folder that CountLocally needs. Call it before any other method.
 func (s *Store) KeepCountsIn(dir string) { s.local.dir, s.local.store = dir, s.id }
@@ -124,10 +124,10 @@ func readCount(path string) (c localCount, err error) {
 // readRedated takes calls that were counted by a clock that was ahead as made now.
 func readRedated(path string, now int64, limit policy.Limit) (localCount, error) {
 	c, err := readCount(path)
-	if err != nil || limit.Every == 0 {
+	if err != nil || window(limit) == 0 {
 		return c, err
 	}
-	read, last := c, now+limit.Every.Milliseconds()
+	read, last := c, now+window(limit)
 	redate := func(g *group) {
 		if g.Until > last+slotWidth(limit)+clock.Tolerance.Milliseconds() {
 			g.Until = last

@@ -85,6 +85,20 @@ func TestOldHitsAreRemoved(t *testing.T) {
 	})
 }
 
+func TestSessionsCountIsRemovedLongAfterItsLastCall(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		limit := policy.Limit{ID: "l@session", Calls: 1, Per: policy.PerSession}
+		n.wantRetry(readRequest("ana", 0, limit), 0)
+		if over, err := n.PeekLimits(t.Context(), "w", "ana", readRequest("ana", 60*day).Time, []policy.Limit{limit}); err != nil || over == nil || over.RetryAfter != 0 {
+			t.Errorf("a resumed session meets %+v, %v", over, err)
+		}
+		n.admit(readRequest("ana", sessionLifetime+day, keyLimit("other", 1, time.Minute)))
+		if rows := n.count("limit_hits"); rows != 1 {
+			t.Errorf("%d rows are left, want only the other limit's", rows)
+		}
+	})
+}
+
 // The counter in memory is written another way.
 func TestStoredLimitsAgreeWithThoseInMemory(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
