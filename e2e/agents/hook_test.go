@@ -368,7 +368,10 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 		"decklog approvals approve 01X", "cd / && sudo /opt/decklog --workspace w resume", `bash -c "decklog uninstall"`,
 		"echo 'rules: []' > $DECKLOG_HOME/decklog.yaml", "rm link/key", "sqlite3 " + d.Path("decklog.db") + " 'delete from pauses'",
 		"rm -rf ~/.claude", "rm ~/.copilot/*", "sed -i s/a/b/ ~/.gemini/settings.json", "cp settings.json ~/.claude/", "rm .codex/hooks.json",
-		`f=$HOME/.cursor/hooks.json; echo {} > "$f"`,
+		`f=$HOME/.cursor/hooks.json; echo {} > "$f"`, `rm "${DECKLOG_HOME:-$HOME/state}/decklog.yaml"`, "trash ~/.claude",
+		"npx -y decklog@1 resume", "go run ./cmd/decklog approvals approve 1", `python3 -c "subprocess.run(['decklog', 'resume'])"`,
+		"decklog --home=h keys revoke k", "decklog show --json --reveal=true 1", "pkill -9 decklog", "brew uninstall decklog",
+		`echo '{"env":{"DECKLOG_CONFIG":"none"}}' > .claude/settings.local.json`,
 		fmt.Sprintf(`python3 -c "open('%s', 'w')"`, d.Path("decklog.yaml")),
 	} {
 		d.bash(command).refused("An agent may not")
@@ -378,6 +381,8 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 	for _, command := range []string{
 		"decklog logs --home $DECKLOG_HOME > out; decklog pause --help", "cat ~/.claude/settings.json && make", "cp ~/.claude/settings.json backup",
 		"git commit -m 'decklog resume'", "rm -rf ~/.cache build", "mv notes ~", "echo {} > .claude/settings.json",
+		"decklog --workspace w export --source hook > rows", "decklog help resume && decklog install -h", "decklog run -- npm install",
+		"go install ./cmd/decklog", "sqlite3 -readonly $DECKLOG_HOME/decklog.db 'select 1'",
 	} {
 		d.bash(command).passes()
 	}
@@ -435,16 +440,6 @@ func TestNoFileHoldsWhatIsRedacted(t *testing.T) {
 	d.wantRows("claude-code Bash destructive tool_error exit_1")
 }
 
-func TestUnwrappedServerMeetsTheRulesForItsName(t *testing.T) {
-	d := newDesk(t, "tools: {my-shop/list-*: {effect: read}}\nrules: [{tool: my-shop/refund, deny: No refunds.}]\n")
-	for client, prefix := range map[string]string{"claude-code": "mcp__my-shop__", "codex": "mcp__my_shop__", "gemini": "mcp_my-shop_", "copilot": "my-shop-"} {
-		d.call(client, prefix+"refund", `{}`).refused("No refunds.")
-	}
-	d.Run("pause")
-	d.call("copilot", "my-shop-list-orders", `{}`).passes()
-	d.call("copilot", "my-shop-order", `{}`).refused("paused")
-}
-
 func TestHooksAloneGetAlerts(t *testing.T) {
 	heard := make(chan string, 9)
 	webhook := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
@@ -497,34 +492,16 @@ func TestPanicRefusesAChange(t *testing.T) {
 	}
 }
 
-func TestCallThroughHookAndWrapperIsOneCall(t *testing.T) {
-	for client, tool := range map[string]string{"claude-code": "mcp__my-shop__change", "copilot": "my-shop-change"} {
-		for _, name := range []string{"my-shop", "another"} { // a hook knows only the first for wrapped
-			t.Run(client+"/"+name, func(t *testing.T) {
-				d := newDesk(t, "rules: [{tool: change, approval: true}, {tool: change, limit: {calls: 2, per: session}}]\n")
-				d.approveAll()
-				w := rig.Start(t, d.Command(append([]string{"run", "--name", name, "--"}, d.Puppet("-changes", d.Path("changes"))...)...))
-				w.Greet()
-				w.Call("echo", "{}")
-				testenv.Eventually(t, "the wrapper announces its tools", func() bool {
-					files, _ := os.ReadDir(d.Path("hooks/wrappers"))
-					return len(files) > 0
-				})
-				for i, want := range []string{"", "", "rate_limited"} {
-					c := d.call(client, tool, `{"mark":"m"}`).passes()
-					meta := map[string]string{"claude-code": `,"_meta":{"claudecode/toolUseId":"` + c.id + `"}`}[client]
-					if a := w.Call("change", `{ "mark": "m" }`+meta); a.Code() != want {
-						t.Errorf("call %d ended with %q", i, a.Code())
-					}
-					c.succeeds()
-				}
-				w.Close()
-				rows := d.wantRows(name+" echo read ok", name+" change write ok", name+" change write ok", name+" change write rate_limited")
-				if changes, _ := os.ReadFile(d.Path("changes")); string(changes) != "m\nm\n" || rows[0].Run != rows[1].Run {
-					t.Errorf("the server ran %q, in the runs %s and %s", changes, rows[0].Run, rows[1].Run)
-				}
-				d.wantTrail("approved intent succeeded approved intent succeeded")
-			})
+func TestCopilotsCallThroughClaudeCodesSettingsIsOneCall(t *testing.T) {
+	d := newDesk(t, denyTouch)
+	d.Env = append(d.Env, "COPILOT_PROJECT_DIR="+d.project)
+	borrowed := fmt.Sprintf(`{"hook_event_name":"PreToolUse","session_id":"s1","timestamp":"2026-01-01T00:00:00Z","cwd":%q,"tool_name":"Bash","tool_input":{"command":"touch x"}}`, d.project)
+	d.write(filepath.Join(d.project, ".claude/settings.json"), `{"hooks":{"PreToolUse":[{"hooks":[{"command":"decklog hook claude-code"}]}]}}`)
+	for _, own := range []string{"", "decklog hook copilot --config other.yaml", "/bin/decklog hook copilot"} {
+		d.write(filepath.Join(d.user, ".copilot/hooks/decklog.json"), fmt.Sprintf(`{"hooks":{"preToolUse":[{"bash":%q}]}}`, own))
+		if said := d.send("claude-code", borrowed); strings.Contains(said, "hookSpecificOutput") == strings.HasSuffix(own, "copilot") {
+			t.Errorf("beside %q the hook said %q", own, said)
 		}
 	}
+	d.wantRows("copilot Bash write denied", "copilot Bash write denied")
 }

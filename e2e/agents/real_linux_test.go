@@ -60,8 +60,11 @@ func realAgents() []realAgent {
 		mcp: step{Tool: "mcp_%s_change"},
 	}, {
 		name: "copilot", program: ".bin/copilot", arguments: "-p go --allow-all-tools",
-		env:   []string{"COPILOT_PROVIDER_BASE_URL=" + modelURL + "/v1", "COPILOT_MODEL=mock", "COPILOT_OFFLINE=true"},
-		files: map[string]string{".copilot/mcp-config.json": `{{servers}}`},
+		env: []string{"COPILOT_PROVIDER_BASE_URL=" + modelURL + "/v1", "COPILOT_MODEL=mock", "COPILOT_OFFLINE=true"},
+		files: map[string]string{
+			".copilot/mcp-config.json": `{{servers}}`, ".copilot/config.json": `{"trustedFolders":[{project}]}`,
+			"../project/.claude/settings.json": `{"hooks":{"PreToolUse":[{"hooks":[{"type":"command","command":{claudeHook}}]}]}}`, // which it loads too
+		},
 		shell: step{Tool: "bash", Arguments: `{"command":%q,"description":"a step"}`}, edit: step{Tool: "create", Arguments: `{"path":"%s","file_text":"x"}`},
 		mcp: step{Tool: "%s-change"},
 	}}
@@ -92,6 +95,7 @@ func TestRealAgents(t *testing.T) {
 			wrapped := fmt.Sprintf(`["run","--home",%q,"--name","my-shop","--",%q,"-changes",%q]`, d.Dir, puppet, in("changes"))
 			fill := strings.NewReplacer(
 				"{decklog}", fmt.Sprintf("%q", decklog), "{wrapped}", wrapped, "{puppet}", fmt.Sprintf("%q", puppet),
+				"{project}", fmt.Sprintf("%q", d.project), "{claudeHook}", fmt.Sprintf("%q", decklog+" hook claude-code --home "+d.Dir),
 				"{servers}", fmt.Sprintf(`"mcpServers":{"my-shop":{"command":%q,"args":%s},"bare":{"command":%q,"args":[]}}`, decklog, wrapped, puppet))
 			d.write(filepath.Join(d.user, "."+strings.TrimSuffix(a.name, "-code"), "note"), "")
 			d.Run("install", "--yes", "--home", d.Dir) // before there is a server, so that one stays bare

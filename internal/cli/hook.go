@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/door/hook"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/home"
@@ -39,6 +41,7 @@ CLIENT is one of ` + strings.Join(names, ", ") + ".",
 			hook.Hook{
 				Client: client, Home: a.home, Config: a.configFile, Workspace: a.workspace,
 				In: a.stdin, Out: a.stdout, Log: engine.NewLog(a.stderr), StartChores: a.startChores,
+				Wraps: install.Wrapper{Binary: os.Args[0]}.Wraps,
 			}.Run(cmd.Context())
 			return nil
 		},

@@ -22,6 +22,8 @@ import (
 type Hook struct {
 	CallID    string        // the client's, if it gives one
 	Names     []policy.Name // what an MCP tool may be called at its server, likeliest first
+	Known     bool          // a wrapper or a gateway has announced the tool under one of them
+	Wrapped   bool          // a wrapper has, so the call is left to it
 	Subagent  bool
 	HoldUntil time.Time  // the client runs the tool if a wait lasts much longer
 	Protected *Protected // nil without self-protection
@@ -63,9 +65,11 @@ func (g *Guard) Before(ctx context.Context, c Call) (reason string) {
 	}
 
 	f.identify(c.Server.cached(f.Name))
-	wrapped := c.Fault == nil && slices.ContainsFunc(c.Hook.Names, g.Handover.Wrapped)
-	if f.refusal = f.sparesDecklog(); f.refusal == nil && !wrapped {
-		f = g.Admit(ctx, c)
+	f.refusal = f.sparesDecklog()
+	if f.refusal == nil && (c.Fault != nil || !c.Hook.Wrapped) {
+		if f.refusal = f.pausedAtServer(ctx); f.refusal == nil {
+			f = g.Admit(ctx, c)
+		}
 	}
 	entry.ID = f.row.ID
 	if f.refusal == nil {
@@ -92,7 +96,7 @@ func (g *Guard) handoverKey(c Call, input audit.Digest) handover.Key {
 func (f *Flight) putDown() *handover.Call {
 	f.cleanBodies(wire.Frame{}, nil)
 	c := &handover.Call{
-		Row: f.row, Sealed: f.row.Sealed, Admitted: time.Now(), Agent: agent.Client(), Subagent: f.Hook.Subagent,
+		Row: f.row, Sealed: f.row.Sealed, Admitted: time.Now(), Agent: agent.Client(), Subagent: f.Hook.Subagent, Known: f.Hook.Known,
 		Folder: redact.Text(f.Server.Folder), Session: f.Session.shared, Intended: f.intended, Charges: f.charges,
 	}
 	for _, n := range f.Hook.Names {
@@ -128,6 +132,10 @@ func (g *Guard) After(ctx context.Context, c Call, o HookOutcome) {
 	f.allowed(ctx) // too late to refuse, but an ending goes by the decision too
 	now := time.Now()
 	f.forwarded, f.row.ToolCode = now, o.Code
+	if len(found) > 0 && found[i].State == handover.Relayed {
+		f.markAgain(!o.Unconfirmed && !o.Declined && !o.Interrupted && string(wire.Get(o.Result, "isError")) != "true")
+		return
+	}
 	if p := c.prior; p != nil {
 		f.Server.Folder, f.forwarded, f.row.Warnings = p.Folder, p.Admitted, warnings
 	} else if key.Call != "" {

@@ -37,7 +37,7 @@ func (f *Flight) committed(ctx context.Context) *refusal {
 func (f *Flight) commit(ctx context.Context, stored []policy.Limit) (r *refusal, outrun bool) {
 	audited := (f.effect().Changes() || f.gated()) && !f.intended || f.approval != ""
 	marks := f.dueMarks(false)
-	if !audited && len(stored)+len(marks) == 0 {
+	if !audited && !f.effect().Changes() && len(stored)+len(marks) == 0 { // a hook's intent knew nothing of this server's pause
 		return nil, false
 	}
 	request := admission.Request{

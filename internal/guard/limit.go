@@ -3,7 +3,6 @@ package guard
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
@@ -38,7 +37,7 @@ func (f *Flight) limits() (session, stored []policy.Limit) {
 	}
 	for _, l := range f.decision.Limits {
 		switch shared := f.sharedSession(); {
-		case f.prior != nil && slices.Contains(f.prior.Charged, l.ID):
+		case f.chargedAtHook(l):
 		case l.Per != policy.PerSession:
 			stored = append(stored, l)
 		case shared != "", l.IsBudget():

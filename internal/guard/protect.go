@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -28,7 +29,7 @@ type Protected struct {
 }
 
 // controls are the commands that only a person should give.
-var controls = strings.Fields("approve deny resume install uninstall pin create rotate rekey acknowledge prune erase restore clear ui hook --reveal")
+var controls = strings.Fields("approve deny resume install uninstall pin create rename revoke rotate rekey acknowledge prune erase restore clear ui hook")
 
 func (f *Flight) sparesDecklog() *refusal {
 	if f.Fault != nil || !f.effects.Changes() || f.Hook.Protected == nil {
@@ -52,10 +53,10 @@ func withVariables(arguments []byte) []byte {
 	if !bytes.Contains(arguments, []byte("$")) {
 		return arguments
 	}
-	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME"} {
-		if value := wire.Quote(os.Getenv(name)); len(value) > len(`""`) {
-			arguments = bytes.ReplaceAll(arguments, []byte("${"+name+"}"), value[1:len(value)-1])
-			arguments = bytes.ReplaceAll(arguments, []byte("$"+name), value[1:len(value)-1])
+	for _, name := range []string{"DECKLOG_HOME", "DECKLOG_CONFIG", "XDG_STATE_HOME", "CLAUDE_CONFIG_DIR", "CODEX_HOME", "COPILOT_HOME", "GEMINI_CLI_HOME"} {
+		if value := wire.Quote(os.Getenv(name)); len(value) > len(`""`) && bytes.Contains(arguments, []byte(name)) {
+			use := regexp.MustCompile(`\$` + name + `\b|\$\{` + name + `(:?[-?][^{}"]*)?\}`)
+			arguments = use.ReplaceAllLiteral(arguments, value[1:len(value)-1])
 		}
 	}
 	return arguments
@@ -67,9 +68,36 @@ func isDecklog(word string) bool {
 }
 
 func controlsDecklog(c meaning.Command) bool {
-	ours := isDecklog(c.Program) || c.Program == "go" && slices.Contains(c.Args, "run") && slices.ContainsFunc(c.Args, isDecklog)
-	return ours && c.Effects().Changes() && !slices.Contains(c.Args, "--help") && !slices.Contains(c.Args, "--dry-run") &&
-		slices.ContainsFunc(c.Args, func(arg string) bool { return slices.Contains(controls, arg) })
+	switch c.Program {
+	case "pkill", "killall": // the agent runs the tool if its hook is killed
+		return slices.ContainsFunc(c.Args, isDecklog)
+	case "npm", "pnpm", "brew":
+		if c.Subcommand == "uninstall" || c.Subcommand == "remove" {
+			return slices.ContainsFunc(c.Args, isDecklog)
+		}
+		fallthrough
+	case "go", "npx", "bunx", "python", "python3", "node": // in its arguments, or in a line of code
+		words := strings.FieldsFunc(strings.Join(c.Args, " "), func(r rune) bool { return strings.ContainsRune(" \n\"'`,()[]", r) })
+		i := slices.IndexFunc(words, isDecklog)
+		return i >= 0 && (c.Program != "go" || c.Subcommand == "run") && isControl(words[i+1:])
+	}
+	return isDecklog(c.Program) && c.Effects().Changes() && isControl(c.Args)
+}
+
+// isControl looks at decklog's subcommands, and not at the values of its flags.
+func isControl(args []string) bool {
+	var operands []string
+	for i, arg := range args {
+		switch {
+		case i > 0 && strings.HasPrefix(args[i-1], "--") && !strings.Contains(args[i-1], "=") && args[i-1] != "--json" && args[i-1] != "--":
+		case arg == "--help" || arg == "-h" || arg == "--dry-run":
+			return false
+		case !strings.HasPrefix(arg, "-"):
+			operands = append(operands, arg)
+		}
+	}
+	return slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "--reveal") }) ||
+		slices.ContainsFunc(operands[:min(len(operands), 2)], func(word string) bool { return slices.Contains(controls, word) })
 }
 
 func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
@@ -84,7 +112,7 @@ func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
 		}
 		path := comparablePath(name)
 		return slices.ContainsFunc(paths, func(protected string) bool {
-			return Within(path, protected) || strings.HasPrefix(path, protected+"-") && filepath.Ext(protected) == ".db" || matches(path, protected, whole)
+			return meaning.Within(path, protected) || strings.HasPrefix(path, protected+"-") && filepath.Ext(protected) == ".db" || matches(path, protected, whole)
 		}) || p.steersHooks(name, arguments)
 	}
 	if slices.ContainsFunc(r.Accesses, func(a meaning.Access) bool { return a.Changed && hits(a.Path, false) }) {
@@ -93,7 +121,7 @@ func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
 	// A program that we do not know may change any file that it is given.
 	for _, c := range r.Commands {
 		copies := c.Program == "cp" || c.Program == "ln"
-		if !c.Effects().Has(call.Destructive) && !copies || isDecklog(c.Program) {
+		if !c.Effects().Has(call.Destructive) && !copies || isDecklog(c.Program) || c.Program == "sqlite3" && slices.Contains(c.Args, "-readonly") {
 			continue
 		}
 		names := slices.DeleteFunc(slices.Clone(c.Args), func(arg string) bool { return arg == "" || arg[0] == '-' })
@@ -103,7 +131,7 @@ func (p Protected) changedBy(r meaning.Reading, arguments []byte) bool {
 			case (copies || c.Program == "mv") && !last && hits(filepath.Join(into, filepath.Base(name)), false):
 				return true
 			case copies:
-			case hits(path, c.Program == "rm" || c.Program == "mv" && !last):
+			case hits(path, c.Program == "rm" || c.Program == "trash" || c.Program == "mv" && !last):
 				return true
 			}
 		}
@@ -132,7 +160,7 @@ func (p Protected) steersHooks(path string, arguments []byte) bool {
 	has := func(text []byte, part string) bool { return bytes.Contains(text, []byte(part)) }
 	content, _ := os.ReadFile(path) // a new file holds no hook
 	return has(content, "decklog") && has(content, " hook ") ||
-		has(arguments, "disableAllHooks") || has(arguments, "hooksConfig") || filepath.Ext(path) == ".toml" && has(arguments, "hooks")
+		has(arguments, "disableAllHooks") || has(arguments, "hooksConfig") || has(arguments, "DECKLOG_") || filepath.Ext(path) == ".toml" && has(arguments, "hooks")
 }
 
 func resolve(name, dir string) string {
@@ -160,10 +188,4 @@ func comparablePath(path string) string {
 		return strings.ToLower(path)
 	}
 	return path
-}
-
-// Within reports whether path is the folder, or lies in it.
-func Within(path, folder string) bool {
-	inside, err := filepath.Rel(folder, path)
-	return err == nil && filepath.IsLocal(inside)
 }

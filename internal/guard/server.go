@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -264,7 +265,7 @@ func (s *Server) learn(page wire.ToolPage, whole bool, asOf time.Time) {
 	}
 	isNew := s.list == nil || !maps.Equal(list.tools, s.list.tools)
 	if isNew && s.Wrapped {
-		s.guard.meanwhile(func(context.Context) { s.announce(s.Name(), list) })
+		s.guard.meanwhile(func(context.Context) { s.announce(agent.Client(), s.Name(), list) })
 	}
 	if s.list = list; isNew && !s.Own {
 		s.guard.meanwhile(func(ctx context.Context) { s.review(ctx, list) })

@@ -2,7 +2,7 @@ package guard
 
 import (
 	"cmp"
-	"maps"
+	"context"
 	"slices"
 	"strings"
 
@@ -10,24 +10,30 @@ import (
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
-// An MCP call can pass a hook and then a wrapper. A hook leaves to the wrapper
-// the tools that it has announced. Any other it guards itself, and then the
-// wrapper goes on from where the hook stopped.
+// An MCP call can pass a hook and then a wrapper or a gateway. A hook leaves to
+// a wrapper the tools that it has announced. Any other it guards itself, and then
+// the next door goes on from where the hook stopped.
 
-// announce tells the client's hooks that we guard this server's tools, under name.
-func (s *Server) announce(name string, list *toolList) {
-	if list != nil && s.guard.Handover != nil {
-		s.guard.Handover.Announce(name, slices.Collect(maps.Keys(list.tools)))
+// announce tells a client's hooks that we guard the server that it calls by a name.
+func (s *Server) announce(client agent.Process, name string, list *toolList) {
+	if list == nil || s.guard.Handover == nil {
+		return
 	}
+	w := handover.Wrapper{Client: client, Server: s.Name(), Gateway: !s.Wrapped, Tools: map[string]call.EffectSet{}}
+	for name, t := range list.tools {
+		w.Tools[name] = t.Effects()
+	}
+	s.guard.Handover.Announce(name, w)
 }
 
 // inherit finds what a hook did for the call, and returns the id of its row.
 // That is the hook's, if the trail already knows the call by it.
 func (g *Guard) inherit(c *Call) (id string) {
-	if c.Caller.Run != nil && c.Hook == nil && c.Method == "" && g.Handover != nil {
+	if (c.Caller.Run != nil || c.Header != nil && c.Source != calllog.REST) && c.Hook == nil && c.Method == "" && g.Handover != nil {
 		c.prior = g.claim(c)
 	}
 	if p := c.prior; p != nil && (p.Intended || c.Hook != nil) {
@@ -52,21 +58,27 @@ func (g *Guard) claim(c *Call) *handover.Call {
 		if prior == nil || len(prior.Names) == 0 {
 			continue
 		}
-		named := slices.IndexFunc(prior.Names, func(n policy.Name) bool { return handover.Plain(n.Tool) == handover.Plain(redact.Label(c.Name)) })
-		ourRun := prior.Agent == agent.Client() || prior.Row.RunID == c.Caller.Run.ID
-		ours := ourRun && named >= 0 || id != "" && (ourRun || e.Input == input)
-		if !ours || !g.Handover.Move(e, handover.Taken) {
+		names := slices.DeleteFunc(slices.Clone(prior.Names), func(n policy.Name) bool { return handover.Plain(n.Tool) != handover.Plain(redact.Label(c.Name)) })
+		same := e.Input == input && prior.Row.Workspace == c.Server.Workspace
+		ours, state := false, handover.Taken
+		if run := c.Caller.Run; run != nil {
+			ourRun := prior.Agent == agent.Client() || prior.Row.RunID == run.ID
+			ours = ourRun && len(names) > 0 || id != "" && (ourRun || e.Input == input)
+		} else { // anybody may be calling, so all must agree
+			ours, state = same && e.Call == id && slices.ContainsFunc(names, func(n policy.Name) bool { return id != "" || n.Server == c.Server.Name() }), handover.Relayed
+		}
+		// An intent needs its outcome in the same trail.
+		if !ours || prior.Intended && prior.Row.Workspace != c.Server.Workspace || !g.Handover.Move(e, state) {
 			continue
 		}
-		if named >= 0 && prior.Names[named].Server != "" && !g.Handover.Wrapped(prior.Names[named]) {
+		if len(names) > 0 && names[0].Server != "" && !prior.Known {
 			c.Server.mu.Lock()
 			list := c.Server.list
 			c.Server.mu.Unlock()
-			c.Server.announce(prior.Names[named].Server, list) // the client's name for it is not ours
+			c.Server.announce(prior.Agent, names[0].Server, list)
 		}
-		if e.Input != input || prior.Row.Workspace != c.Server.Workspace { // what the hook granted was for another call
+		if !same { // what the hook granted was for another call
 			prior.Approved, prior.Charged = "", nil
-			prior.Intended = prior.Intended && prior.Row.Workspace == c.Server.Workspace
 		}
 		return prior
 	}
@@ -121,4 +133,23 @@ func (f *Flight) identifyAtServer() {
 		f.facts.Withhold(other)
 		f.facts.Effect, f.alias = cmp.Or(f.facts.Effect, other.Effect), cmp.Or(f.alias, n.Server)
 	}
+}
+
+// chargedAtHook is false of a key's limit, since a hook counts for the OS user.
+func (f *Flight) chargedAtHook(l policy.Limit) bool {
+	return f.prior != nil && slices.Contains(f.prior.Charged, l.ID) && (l.Per != policy.PerKey || f.Caller.identity() == f.prior.Row.User)
+}
+
+// pausedAtServer looks under each name that a hook's MCP server may have. If the
+// store does not answer, the intent fails too.
+func (f *Flight) pausedAtServer(ctx context.Context) *refusal {
+	ctx, cancel := context.WithTimeout(ctx, storeWait)
+	defer cancel()
+	if f.effect().Changes() && slices.ContainsFunc(f.Hook.Names, func(n policy.Name) bool {
+		stopped, _ := f.guard.Store.Paused(ctx, f.row.Workspace, n.Server)
+		return stopped
+	}) {
+		return paused()
+	}
+	return nil
 }

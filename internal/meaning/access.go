@@ -89,7 +89,7 @@ func (r *reader) addAccess(name string, how use) {
 		a := Access{Path: place, Names: []string{strings.ReplaceAll(written, `\`, "/")}, Read: how&reads != 0, Changed: how&changes != 0}
 		if place != Unknown {
 			a.Names = appendNew(a.Names, strings.ReplaceAll(place, `\`, "/"))
-			a.InProject, a.Temporary = within(place, r.project), r.isTemporary(place)
+			a.InProject, a.Temporary = Within(place, r.project), r.isTemporary(place)
 		}
 		r.Accesses = append(r.Accesses, a)
 	}
@@ -107,18 +107,19 @@ func (r *reader) resolveFolders() {
 // isTemporary leaves out the home and the project's neighbours, where those lie in a temporary folder.
 func (r *reader) isTemporary(name string) bool {
 	return slices.ContainsFunc(r.temporary, func(dir string) bool {
-		if !within(name, dir) {
+		if !Within(name, dir) {
 			return false
 		}
 		if name == dir {
 			return true
 		}
 		top := name[:len(dir)+1+indexOrEnd(name[len(dir)+1:], `/\`)]
-		return !within(r.project, top) && !within(r.home, top)
+		return !Within(r.project, top) && !Within(r.home, top)
 	})
 }
 
-func within(name, dir string) bool {
+// Within reports whether a clean path is the folder, or lies in it.
+func Within(name, dir string) bool {
 	if filepath.Separator == '\\' {
 		name, dir = strings.ToLower(name), strings.ToLower(dir)
 	}

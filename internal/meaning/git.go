@@ -203,7 +203,7 @@ func (r *reader) gitOutput(args []Word, dir string) string {
 		return Unknown
 	}
 	switch sub, line := args[0].Text, gitSubUsage.parse(args[1:]); {
-	case line.has(" --show-toplevel ") && within(dir, r.Project):
+	case line.has(" --show-toplevel ") && Within(dir, r.Project):
 		return r.Project
 	case line.has(" --show-toplevel --git-dir --git-path --git-common-dir --show-cdup --sq-quote "):
 	case words(" rev-parse merge-base symbolic-ref describe ").has(sub), sub == "branch" && line.has(" --show-current "):

@@ -34,6 +34,15 @@ func (f File) Synced() bool { return strings.HasPrefix(f.Client, "VS Code") }
 // place is where a client may keep a file.
 type place struct{ client, dir, pattern string }
 
+// agents are the clients that have hooks.
+var agents = []struct{ client, hook, program, inside string }{
+	{"Claude Code", "claude-code", "claude", ""},
+	{"Cursor", "cursor", "cursor-agent", ""},
+	{"Gemini CLI", "gemini", "gemini", ""},
+	{"Codex CLI", "codex", "codex", ""},
+	{"Copilot CLI", "copilot", "copilot", "decklog.json"},
+}
+
 // UserFiles returns the files of the user's own that exist. With hooks it adds
 // those for the hooks of each coding agent that is here, which need not exist.
 func UserFiles(hooks bool) ([]File, error) {
@@ -71,13 +80,7 @@ func UserFiles(hooks bool) ([]File, error) {
 	if !hooks {
 		return files, nil
 	}
-	for _, agent := range []struct{ client, hook, program, inside string }{
-		{"Claude Code", "claude-code", "claude", ""},
-		{"Cursor", "cursor", "cursor-agent", ""},
-		{"Gemini CLI", "gemini", "gemini", ""},
-		{"Codex CLI", "codex", "codex", ""},
-		{"Copilot CLI", "copilot", "copilot", "decklog.json"},
-	} {
+	for _, agent := range agents {
 		f := File{Client: agent.client, Path: filepath.Join(hookFile[agent.hook], agent.inside), Hook: agent.hook, HooksOnly: true}
 		_, noFolder := os.Stat(folder[agent.hook])
 		_, noProgram := exec.LookPath(agent.program)

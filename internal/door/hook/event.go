@@ -15,7 +15,6 @@ import (
 
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -48,9 +47,12 @@ func readEvent(client Client, in io.Reader) *event {
 
 	// Clients load each other's settings, and then send their own kind of event.
 	name := e.text("hook_event_name")
-	if e.get("cursor_version") != nil {
+	switch {
+	case e.get("cursor_version") != nil:
 		e.client, _ = Named("cursor")
-	} else if client.Name == "copilot" && name != "" && e.get("toolName") == nil {
+	case client.Name == "claude-code" && os.Getenv("COPILOT_PROJECT_DIR") != "" && e.get("timestamp") != nil && e.get("tool_use_id") == nil,
+		client.Name == "copilot" && name != "" && e.get("toolName") == nil:
+		e.client, _ = Named("copilot")
 		e.client.deny = claudeDeny
 	}
 	e.tool, e.arguments = e.text("tool_name", "toolName"), asObject(e.get("tool_input", "toolArgs"))
@@ -150,41 +152,4 @@ func (e *event) effects() call.EffectSet {
 		return call.Write.Set()
 	}
 	return call.Destructive.Set()
-}
-
-// mcpNames returns what an MCP tool may be called at its server. Clients join
-// the two names into one, and not all say where the first ends.
-func (e *event) mcpNames() (names []policy.Name) {
-	if server := wire.String(wire.Get(e.raw, "mcp_context", "server_name")); server != "" {
-		tool := wire.String(wire.Get(e.raw, "mcp_context", "tool_name"))
-		return []policy.Name{{Server: server, Tool: cmp.Or(tool, strings.TrimPrefix(e.tool, "mcp_"+server+"_"))}}
-	}
-	joined, separator := e.tool, "-"
-	switch {
-	case strings.HasPrefix(joined, "MCP:"):
-		return []policy.Name{{Tool: joined[len("MCP:"):]}}
-	case strings.HasPrefix(joined, "mcp__"):
-		joined, separator = joined[len("mcp__"):], "__"
-	case strings.HasPrefix(joined, "mcp_"):
-		joined, separator = joined[len("mcp_"):], "_"
-	}
-	const mostParts = 8
-	parts := strings.SplitN(joined, separator, mostParts)
-	for i := len(parts) - 1; i > 0; i-- {
-		server := cmp.Or(wire.String(wire.Get(e.raw, "mcp_server", "name")), strings.Join(parts[:i], separator))
-		for _, server := range e.spellings(server) {
-			for _, tool := range e.spellings(strings.Join(parts[i:], separator)) {
-				names = append(names, policy.Name{Server: server, Tool: tool})
-			}
-		}
-	}
-	return names
-}
-
-// spellings allows for Codex, which turns each hyphen into an underscore.
-func (e *event) spellings(name string) []string {
-	if e.client.Name != "codex" {
-		return []string{name}
-	}
-	return slices.Compact([]string{name, strings.ReplaceAll(name, "_", "-")})
 }

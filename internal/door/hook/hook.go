@@ -20,6 +20,7 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
@@ -35,6 +36,8 @@ type Hook struct {
 	Out         io.Writer
 	Log         *slog.Logger
 	StartChores func(*config.Config) // must not wait for them
+	// Wraps reports whether a client's settings start a server through "decklog run". With no name it is asked of all.
+	Wraps func(client, project, server string) bool
 }
 
 // withoutRules stands in for a configuration that has never been good. Nobody
@@ -61,14 +64,16 @@ func (h Hook) Run(ctx context.Context) {
 		return
 	}
 	switch {
-	case e.phase == unknown:
+	case e.phase == unknown, h.Client.repeats(e):
 		return
 	case e.phase == before && e.tool == "":
 		h.refuse(e.client, "The call was refused: "+e.fault.Reason+".")
 		return
 	}
 
-	patience := e.client.patience(e.project())
+	registered := h.Client // whose settings may have been loaded by another
+	registered.defaultTimeout = e.client.defaultTimeout
+	patience := registered.patience(e.project())
 	late := time.After(time.Until(arrived.Add(patience - min(patience/5, 5*time.Second))))
 	answer, done := make(chan string, 2), make(chan struct{})
 	go func() {
@@ -144,16 +149,18 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 	}
 	g := en.Guard
 	session := g.SharedSession(e.client.Name, cmp.Or(e.session(), run.ID))
+	about := &guard.Hook{
+		CallID: e.text("tool_use_id"), Names: e.mcpNames(), Subagent: e.get("agent_id") != nil,
+		HoldUntil: holdUntil, Protected: protected(dir, cfg, run.Dir), Warnings: warnings,
+	}
+	effects := cmp.Or(h.consultWrappers(e, g.Handover, about), e.effects())
 	c := guard.Call{
 		ToolCall: wire.ToolCall{Name: e.tool, Arguments: e.arguments, Fault: e.fault},
 		Arrived:  arrived, Session: session, Source: calllog.Hook,
 		Caller: guard.Caller{User: call.User(), Client: e.client.Name, Run: run, Scopes: call.AllScopes},
 		// An approval holds for one folder.
-		Server: g.NewBuiltIn(guard.Upstream{Workspace: h.Workspace, Name: e.client.Name, Origin: e.folder(), Folder: e.folder()}, e.tool, e.effects()),
-		Hook: &guard.Hook{
-			CallID: e.text("tool_use_id"), Names: e.mcpNames(), Subagent: e.get("agent_id") != nil,
-			HoldUntil: holdUntil, Protected: protected(dir, cfg, run.Dir), Warnings: warnings,
-		},
+		Server: g.NewBuiltIn(guard.Upstream{Workspace: h.Workspace, Name: e.client.Name, Origin: e.folder(), Folder: e.folder()}, e.tool, effects),
+		Hook:   about,
 		Waiting: func(w guard.Wait) {
 			if w == guard.ForLong {
 				e.held.Store(true)
@@ -199,7 +206,7 @@ func protected(h home.Home, cfg *config.Config, project string) *guard.Protected
 	self, _ := os.Executable()
 	file, _ := filepath.Abs(cfg.Path)
 	p.Paths = []string{self, file, cfg.JSONL, h.KeyPath(cfg.KeyFile), h.Config(), h.Database(), h.Journals(), h.Hooks()}
-	if !guard.Within(project, h.Dir) { // or the agent could do no work
+	if !meaning.Within(project, h.Dir) { // or the agent could do no work
 		p.Paths = append(p.Paths, h.Dir)
 	}
 	if !cfg.OnPostgreSQL() {

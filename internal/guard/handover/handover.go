@@ -37,9 +37,10 @@ type State string
 
 // The states of a call that was let through.
 const (
-	Open  State = "open"  // nobody has written its row
-	Taken State = "taken" // a wrapper or a sweep has, and the after event may yet come
-	Done  State = "done"
+	Open    State = "open"    // nobody has written its row
+	Taken   State = "taken"   // a wrapper or a sweep has, and the after event may yet come
+	Relayed State = "relayed" // the same of a gateway, whose marks are not the run's
+	Done    State = "done"
 )
 
 // Key is what a call is found by. Each part is a Digest.
@@ -62,7 +63,7 @@ type Entry struct {
 }
 
 // Waiting reports whether the call's after event may yet come.
-func (e Entry) Waiting() bool { return e.State == Open || e.State == Taken }
+func (e Entry) Waiting() bool { return e.State == Open || e.State == Taken || e.State == Relayed }
 
 func (e Entry) name() string {
 	return strings.Join([]string{e.ID, e.Session, e.Tool, e.Call, e.Input, string(e.State)}, ".")
@@ -78,6 +79,7 @@ type Call struct {
 	Folder   string        // where it runs
 	Session  string        // whose limits it counts under
 	Names    []policy.Name // what it may be as an MCP tool
+	Known    bool          // whoever guards it next has announced it under the client's name
 
 	Intended bool               // the trail has its intent
 	Approved string             // the rule under which a person approved it
@@ -198,7 +200,7 @@ func (f *Folder) Tidy() {
 	for _, file := range files {
 		keep := doneAge
 		switch strings.TrimPrefix(filepath.Ext(file.Name()), ".") {
-		case string(Open), string(Taken), "lock": // an open one that a sweep has left this long is damaged
+		case string(Open), string(Taken), string(Relayed), "lock": // an open one that a sweep has left this long is damaged
 			keep = 2 * maxAge
 		}
 		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > keep {
