@@ -75,21 +75,26 @@ func (s *notesServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}[request.Method])
 }
 
-func TestBrowserSignsInAtARealIssuer(t *testing.T) {
-	t.Parallel()
+// startIssuer runs a script around oidc-provider, and returns its address.
+func startIssuer(t *testing.T, script, argument, variable string) string {
 	dir := filepath.Join(testenv.Root(), "e2e", "testdata", "node")
 	if _, err := os.Stat(filepath.Join(dir, "node_modules", "oidc-provider")); err != nil {
 		testenv.Absent(t, "e2e/testdata/node/node_modules (npm ci --ignore-scripts)")
 	}
+	issuer := exec.Command(testenv.Need(t, "node"), filepath.Join(dir, script), argument)
+	issuer.Env = append(os.Environ(), variable)
+	_, err := issuer.StdinPipe()
+	must(t, err)
+	return rig.Listen(t, issuer).URL()
+}
+
+func TestBrowserSignsInAtARealIssuer(t *testing.T) {
+	t.Parallel()
 	b, home := newBrowser(t), rig.NewHome(t, "")
 	notes := &notesServer{secret: rand.Text(), refused: map[string]bool{}}
 	server := httptest.NewUnstartedServer(notes)
 	notes.resource = "http://" + server.Listener.Addr().String() + "/mcp"
-	issuer := exec.Command(testenv.Need(t, "node"), filepath.Join(dir, "issuer.mjs"), notes.resource)
-	issuer.Env = append(os.Environ(), "SERVER_SECRET="+notes.secret)
-	_, err := issuer.StdinPipe()
-	must(t, err)
-	notes.issuer = rig.Listen(t, issuer).URL()
+	notes.issuer = startIssuer(t, "issuer.mjs", notes.resource, "SERVER_SECRET="+notes.secret)
 	server.Start()
 	defer server.Close()
 

@@ -42,6 +42,13 @@ func (o *OIDC) read(v value) {
 		"audience":        func(v value) { o.Audience = v.text() },
 		"workspace":       func(v value) { o.Workspace = v.text() },
 		"workspace_claim": func(v value) { o.WorkspaceClaim = v.text() },
+		"subject_claim":   func(v value) { o.SubjectClaim = v.text() },
+		"groups_claim":    func(v value) { o.GroupsClaim = v.text() },
+		"name_claim":      func(v value) { o.NameClaim = v.text() },
+		"scope_prefix":    func(v value) { o.ScopePrefix = v.text() },
+		"client_id":       func(v value) { o.ClientID = v.text() },
+		"client_secret":   func(v value) { o.ClientSecret = v.textOrEmpty() },
+		"login_scopes":    func(v value) { o.LoginScopes = readEach(v.some(), value.text) },
 	}, "issuer", "audience")
 	if strings.ContainsFunc(o.ScopePrefix, func(c rune) bool { return c <= ' ' || c > '~' || c == '"' || c == '\\' }) {
 		v.failf("scope_prefix: a scope is ASCII, with no space, quote or backslash")

@@ -31,6 +31,7 @@ type Rule struct {
 	Tools   []ToolGlob
 	Effects []call.Effect
 	Keys    []Glob
+	Roles   []string // any of them
 	When    *Condition
 	Flows   call.Flow // any of them
 
@@ -117,6 +118,7 @@ func readRule(v value) Rule {
 		"tool":         func(v value) { r.Tools = readEach(v.some(), value.toolGlob) },
 		"effect":       func(v value) { r.Effects = readEach(v.some(), value.effect) },
 		"key":          func(v value) { r.Keys = readEach(v.some(), value.glob) },
+		"role":         func(v value) { r.Roles = readEach(v.some(), value.roleName) },
 		"when":         func(v value) { r.When = readCondition(v) },
 		"flow":         r.readFlows,
 		"after":        func(v value) { r.After = readEach(v.some(), readMarkName) },

@@ -215,6 +215,9 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if f.Caller.Unidentified {
 		return unidentified()
 	}
+	if !f.WithinRoles() {
+		return outsideRoles()
+	}
 	if scope := f.Scope(); !f.Caller.Scopes.Has(scope) {
 		return forbidden(scope &^ f.Caller.Scopes)
 	}
@@ -225,7 +228,7 @@ func (f *Flight) allowed(ctx context.Context) *refusal {
 	if r := f.examine(ctx, func() {
 		c := policy.Call{
 			Kind: policy.KindOf(f.Method), Server: f.row.Server, Alias: f.alias, Tool: f.Name, Effect: f.effects.Heaviest(), Effects: f.effects, Declared: f.declared,
-			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames,
+			Key: f.Caller.identity(), KeyName: f.Caller.KeyName, FormerNames: f.Caller.FormerNames, Roles: f.Caller.Roles,
 			User: f.Caller.User, Arguments: f.Object(), Project: f.projectFolder(), Client: f.Caller.Client, Base: f.base(),
 			OpenWorld: f.tool != nil && f.tool.openWorld, Memory: memory,
 		}

@@ -155,7 +155,7 @@ func (r *replayer) judge(t *trial, past policy.Past) Finding {
 func (r *replayer) past(row *calllog.Row) policy.Past {
 	c := policy.Past{Nameless: nameless(row.Tool), Call: policy.Call{
 		Server: row.Server, Tool: row.Tool, Effect: r.tools.effect(row),
-		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID],
+		Key: caller(row), KeyName: r.log.KeyNames[row.KeyID], FormerNames: r.log.FormerNames[row.KeyID], RolesUnknown: row.KeyID != "",
 		User: row.User, Arguments: row.Arguments.JSON(), Project: row.Project, Client: row.Client, Roams: row.Source == calllog.Hook,
 	}}
 	if home, _ := os.UserHomeDir(); home != "" && strings.HasPrefix(row.Project, home+string(os.PathSeparator)) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -15,6 +16,8 @@ type Call struct {
 	Server, Tool       string
 	Key, KeyName, User string
 	FormerNames        []string // of the key
+	Roles              config.Roles
+	RolesUnknown       bool // as in the log, which does not keep them
 	Effect             call.Effect
 	Effects            call.EffectSet // others that the tool may have
 	Alias              string         // another name of the server's, which only restricts
@@ -114,7 +117,7 @@ func (e *evaluation) matches(r *rule) verdict {
 	if !r.coversServer(c.Server) || !nameless && !r.coversCall(c) {
 		return fails
 	}
-	match := r.coversCaller(c)
+	match := r.coversCaller(c).and(r.coversRoles(c))
 	if match != fails && r.Flows != 0 {
 		match = match.and(e.moves(r.Flows))
 	}
@@ -131,7 +134,7 @@ func (e *evaluation) matches(r *rule) verdict {
 }
 
 func (v verdict) and(next verdict) verdict {
-	if next == holds || v == undecided && next != fails {
+	if next == holds || v == fails || v == undecided && next != fails {
 		return v
 	}
 	return next

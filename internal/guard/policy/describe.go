@@ -48,7 +48,7 @@ func (p *Policy) describe(shown, spans func(*rule) bool) []Description {
 		if does := r.does(); does != "" && shown(r) {
 			all = append(all, Description{Rule: r.name, Covers: p.subject(r), Does: does, Enforced: !r.advisory, Preset: r.Preset})
 		}
-		if spans(r) && p.replacesBuiltIn(r) && r.When == nil && len(r.Keys) == 0 && r.Flows == 0 && !r.remembers() {
+		if spans(r) && p.replacesBuiltIn(r) && r.When == nil && len(r.Keys)+len(r.Roles) == 0 && r.Flows == 0 && !r.remembers() {
 			builtIn = false
 		}
 	}
@@ -74,6 +74,7 @@ func (p *Policy) subject(r *rule) string {
 	add("tool", namesOf(r.Tools, config.ToolGlob.String))
 	add("effect", namesOf(r.Effects, effectName))
 	add("key", namesOf(r.Keys, config.Glob.String))
+	add("role", r.Roles)
 	add("flow", r.Flows.Words())
 	if len(r.After) > 0 {
 		parts = append(parts, "after "+p.markNames(r.After))

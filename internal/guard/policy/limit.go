@@ -130,6 +130,9 @@ func (r *rule) counted() string {
 	if r.remembers() || r.Flows != 0 {
 		counted += fmt.Sprintf(" %q %q %d", slices.Sorted(slices.Values(r.After)), slices.Sorted(slices.Values(r.UnlessAfter)), r.Flows)
 	}
+	if len(r.Roles) > 0 {
+		counted += fmt.Sprintf(" role %q", slices.Sorted(slices.Values(r.Roles)))
+	}
 	return counted
 }
 

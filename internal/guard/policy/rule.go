@@ -81,6 +81,16 @@ func (r *rule) coversCaller(c *Call) verdict {
 	return fails
 }
 
+func (r *rule) coversRoles(c *Call) verdict {
+	switch {
+	case len(r.Roles) == 0, slices.ContainsFunc(r.Roles, c.Roles.Has):
+		return holds
+	case c.RolesUnknown:
+		return undecided
+	}
+	return fails
+}
+
 func matchesAny(globs []config.Glob, name string) bool {
 	return slices.ContainsFunc(globs, func(g config.Glob) bool { return g.Match(name) })
 }
