@@ -28,11 +28,11 @@ func fetchFlows(text []byte) call.Flow {
 // carriesData is true of an address with a query that does more than choose a
 // view, or with a part that reads like encoded bytes.
 func carriesData(address, whole string) bool {
+	const views words = " tab page per_page limit v version view lang language hl locale ref branch plain raw format sort state type "
 	const (
-		views       words = " tab page per_page limit v version view lang language hl locale ref branch plain raw format sort state type "
-		longestView       = 24
-		longestWord       = 23
-		commitID          = 40
+		longestView = 24
+		longestWord = 23
+		commitID    = 40
 	)
 	whole = whole[:indexOrEnd(whole, "#")]
 	_, query, _ := strings.Cut(whole, "?")

@@ -51,11 +51,12 @@ func (d *draft) budget(u *usage, nameless bool) {
 		return
 	}
 	margin, stopped := "  ", "none that succeeded"
-	if s.given < s.succeeded {
+	switch {
+	case s.given < s.succeeded:
 		margin, stopped = "  # ", callCount(s.succeeded-s.given)+" that succeeded, whose amount the log lacks"
-	} else if nameless {
+	case nameless:
 		margin, stopped = "  # ", stopped+", unless a call with no name in the log was this tool's"
-	} else if u.calls < enoughCalls {
+	case u.calls < enoughCalls:
 		margin, stopped = "  # ", fmt.Sprintf("%s, but is left off below %d calls", stopped, enoughCalls)
 	}
 	d.rule(margin, u, fmt.Sprintf("limit: {sum: args.%s, max: %d, every: 1d}  # one caller's busiest day came to %.2f; it would have stopped %s",
