@@ -9,14 +9,10 @@ import (
 	"github.com/decklog/decklog/internal/home"
 )
 
-// Acknowledged is the kind of entry by which a person accepts a trail that
-// lost or changed entries, as it now is.
-const Acknowledged Kind = "break_acknowledged"
-
 // Anchor is a checkpoint, with what it takes to sign the next one from the
 // entries since. The zero value is that of an empty chain.
 type Anchor struct {
-	Note  string      `json:"note"` // the signed checkpoint
+	Note  string      `json:"note,omitempty"` // the signed checkpoint
 	Head  Head        `json:"head"`
 	Peaks []tlog.Hash `json:"peaks"`
 	// Epoch grows with each acknowledged break, which outdates all earlier anchors.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -29,15 +30,16 @@ type Checkpoint struct {
 	own bool // decklog kept it, and nobody brought it
 }
 
+func origin(k home.Key, workspace string) string {
+	// A key's name may hold neither a space nor a plus sign.
+	return fmt.Sprintf("decklog/%s/%s", k.Fingerprint(), strings.ReplaceAll(url.QueryEscape(workspace), "+", "%20"))
+}
+
 // keyPair derives from k the keys of a workspace's checkpoints. Each workspace has
 // a pair of its own, named like the origin of its checkpoints.
 func keyPair(k home.Key, workspace string) (private note.Signer, public PublicKey, err error) {
-	// A key's name may hold neither a space nor a plus sign.
-	escaped := strings.ReplaceAll(url.QueryEscape(workspace), "+", "%20")
-	origin := fmt.Sprintf("decklog/%s/%s", k.Fingerprint(), escaped)
-
 	seed := k.Derive("audit checkpoint " + workspace)
-	privateText, publicText, err := note.GenerateKey(bytes.NewReader(seed), origin)
+	privateText, publicText, err := note.GenerateKey(bytes.NewReader(seed), origin(k, workspace))
 	if err == nil {
 		private, err = note.NewSigner(privateText)
 	}
@@ -66,11 +68,15 @@ func (t Trail) Checkpoint(ctx context.Context, k home.Key, against ...*Checkpoin
 
 // sign returns the checkpoint of the entries that have passed.
 func (v *verifier) sign(k home.Key) ([]byte, error) {
-	private, _, err := keyPair(k, v.workspace)
+	return Sign(k, v.workspace, fmt.Sprintf("%s\n%d\n%s\n", origin(k, v.workspace), v.tree.size, v.tree.root()))
+}
+
+// Sign returns text as a signed note. Its first line must say what it is.
+func Sign(k home.Key, workspace, text string) ([]byte, error) {
+	private, _, err := keyPair(k, workspace)
 	if err != nil {
 		return nil, err
 	}
-	text := fmt.Sprintf("%s\n%d\n%s\n", private.Name(), v.tree.size, v.tree.root())
 	return note.Sign(&note.Note{Text: text}, private)
 }
 
@@ -82,6 +88,23 @@ type PublicKey struct {
 
 // String is the key in the signed-note format, as ReadPublicKey reads it.
 func (p PublicKey) String() string { return p.text }
+
+// Fingerprint is the SHA-256 of the key's file. The key's name is no such thing: anyone can take it.
+func (p PublicKey) Fingerprint() string { return TextHash(p.text + "\n") }
+
+// ClaimsKeyFile reports whether the key is named after the key file with this fingerprint.
+func (p PublicKey) ClaimsKeyFile(fingerprint string) bool {
+	return strings.HasPrefix(p.text, "decklog/"+fingerprint+"/")
+}
+
+// Open returns the text of a note, if this key signed it.
+func (p PublicKey) Open(signed []byte) (string, error) {
+	n, err := note.Open(signed, note.VerifierList(p.verifier))
+	if err != nil {
+		return "", errors.New("it was changed after it was signed, or is of another key")
+	}
+	return n.Text, nil
+}
 
 // ReadPublicKey reads what 'decklog audit pubkey' printed.
 func ReadPublicKey(r io.Reader) (PublicKey, error) {
@@ -103,7 +126,13 @@ func parsePublicKey(text string) (PublicKey, error) {
 var errNotCheckpoint = errors.New("not a checkpoint: expected an origin, a size, a root and a signature, as 'decklog audit checkpoint' prints them")
 
 // ReadCheckpoint reads a checkpoint, and returns it only if this key signed it.
-func (p PublicKey) ReadCheckpoint(r io.Reader) (*Checkpoint, error) {
+func (p PublicKey) ReadCheckpoint(r io.Reader) (*Checkpoint, error) { return ReadCheckpoint(r, p) }
+
+// ReadNote reads the file of a checkpoint whose key is not known yet.
+func ReadNote(r io.Reader) ([]byte, error) { return readText(r, maxNote) }
+
+// ReadCheckpoint reads a checkpoint, and returns it only if one of the keys signed it. There must be one.
+func ReadCheckpoint(r io.Reader, keys ...PublicKey) (*Checkpoint, error) {
 	lines, err := readNote(r)
 	if err != nil {
 		return nil, err
@@ -112,6 +141,7 @@ func (p PublicKey) ReadCheckpoint(r io.Reader) (*Checkpoint, error) {
 		return nil, errNotCheckpoint
 	}
 	origin, size, root := lines[0], lines[1], lines[2]
+	p := keys[max(slices.IndexFunc(keys, func(k PublicKey) bool { return k.verifier.Name() == origin }), 0)]
 
 	// The signature covers exact bytes, so restore the layout that was signed.
 	signed := strings.Join(lines[:3], "\n") + "\n\n" + strings.Join(lines[3:], "\n") + "\n"
@@ -140,7 +170,7 @@ func parseCheckpoint(origin, size, root string) (*Checkpoint, error) {
 
 // readNote returns the lines of a short file that are not blank.
 func readNote(r io.Reader) ([]string, error) {
-	text, err := readText(r, maxNote)
+	text, err := ReadNote(r)
 	if err != nil {
 		return nil, err
 	}

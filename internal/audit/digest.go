@@ -49,3 +49,9 @@ func (k *Keys) Bytes(purpose string, parts ...[]byte) Digest {
 	}
 	return Digest(hex.EncodeToString(mac.Sum(scratch)))
 }
+
+// TextHash is the plain SHA-256 of a text with no secret in it, which an auditor can check.
+func TextHash(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:])
+}

@@ -25,10 +25,14 @@ type Event struct {
 	Response   Digest      `json:"response,omitempty"`
 	Definition Digest      `json:"definition,omitempty"`
 	Policy     Digest      `json:"policy,omitempty"`
+	PolicyText string      `json:"policy_text,omitempty"` // from TextHash
 	Outcome    Outcome     `json:"outcome,omitempty"`
 	Error      call.Code   `json:"error,omitempty"`
 	Subject    string      `json:"subject,omitempty"` // what an administrative entry is about
 	Reason     string      `json:"reason,omitempty"`
+	OldKey     string      `json:"old_key,omitempty"` // these three are from HandOver
+	NewKey     string      `json:"new_key,omitempty"`
+	Signature  string      `json:"signature,omitempty"`
 }
 
 // Kind says what an entry records.
@@ -65,7 +69,8 @@ const (
 	Rekeyed          Kind = "key_file_replaced"
 	SignedIn         Kind = "signed_in" // to the remote server that is the Subject
 	SignedOut        Kind = "signed_out"
-	Revealed         Kind = "revealed" // a call's sealed bodies were shown
+	Revealed         Kind = "revealed"           // a call's sealed bodies were shown
+	Acknowledged     Kind = "break_acknowledged" // a person accepted a trail that lost or changed entries
 )
 
 // Outcome says what became of a call whose intent was recorded.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 )
 
 // maxInput is the largest frame that the proxy relays.
@@ -18,9 +19,9 @@ func ReadInput(r io.Reader) ([]byte, error) {
 	return Canonical(nil, text)
 }
 
-// Match reports whether arguments are the input behind an entry. An entry with
+// Match reports whether arguments are the input behind an entry, under one of the keys. An entry with
 // no input digest, such as an outcome, is judged by the intent of its call.
-func (t Trail) Match(ctx context.Context, k *Keys, index int64, arguments []byte) (bool, error) {
+func (t Trail) Match(ctx context.Context, index int64, arguments []byte, keys ...*Keys) (bool, error) {
 	e, err := t.entry(ctx, index)
 	if err != nil {
 		return false, err
@@ -34,7 +35,7 @@ func (t Trail) Match(ctx context.Context, k *Keys, index int64, arguments []byte
 	if input == "" {
 		return false, fmt.Errorf("entry %d is of kind %.40q and has no input to compare with", index, e.Kind)
 	}
-	return input == k.Input(arguments), nil
+	return slices.ContainsFunc(keys, func(k *Keys) bool { return input == k.Input(arguments) }), nil
 }
 
 func (t Trail) entry(ctx context.Context, index int64) (Entry, error) {

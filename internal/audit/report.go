@@ -22,6 +22,8 @@ type Report struct {
 	Break string `json:"break,omitempty"`
 	// Acknowledged holds the last entries by which a person did.
 	Acknowledged []Entry `json:"acknowledged,omitempty"`
+	// Rekeyed says that the entries that passed had more than one key file.
+	Rekeyed bool `json:"-"`
 }
 
 const maxBreaks = 100 // in a report
@@ -49,7 +51,7 @@ func entryFault(index int64, format string, args ...any) error {
 
 // report describes a reading of the chain that ended with err.
 func (v *verifier) report(err error) (Report, error) {
-	r := Report{Workspace: v.workspace, Entries: v.head.Size, Acknowledged: v.breaks}
+	r := Report{Workspace: v.workspace, Entries: v.head.Size, Acknowledged: v.breaks, Rekeyed: v.rekeyed}
 	if fault, ok := errors.AsType[*Fault](err); ok {
 		r.Fault = fault
 		if fault.Index > 0 {

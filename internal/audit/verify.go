@@ -25,7 +25,9 @@ type verifier struct {
 	head      Head  // of the entries that passed
 	tree      tree
 	intents   openIntents
-	entry     Entry   // the one being read
+	entry     Entry        // the one being read
+	visit     func(*Entry) // if set, sees each entry that has passed
+	rekeyed   bool
 	breaks    []Entry // that were acknowledged; the last few
 }
 
@@ -109,6 +111,15 @@ func (v *verifier) accept(e *Entry) error {
 	if e.Kind == Acknowledged {
 		v.breaks = append(v.breaks[max(len(v.breaks)-maxBreaks+1, 0):], *e)
 	}
+	v.rekeyed = v.rekeyed || e.Kind == Rekeyed
+	if v.visit != nil {
+		v.visit(e)
+	}
+	return v.compare()
+}
+
+// compare checks the checkpoints that end at the head.
+func (v *verifier) compare() error {
 	for _, c := range v.against {
 		if c.Size != v.head.Size || c.Root == v.tree.root() {
 			continue

@@ -20,13 +20,12 @@ func (a *app) auditCommand() *cobra.Command {
 approval, and every change of policy. It holds digests, never values. decklog signs
 checkpoints as it runs, and keeps the newest in the home. Keep some elsewhere too:
 only they show a home that was rolled back or rewritten with its store.`,
-		Example: `  decklog audit pubkey > audit.pub
-  decklog audit checkpoint > checkpoint.txt
-  decklog audit export > audit.jsonl
-  decklog audit verify audit.jsonl --checkpoint checkpoint.txt --pubkey audit.pub`,
+		Example: `  decklog audit verify
+  decklog audit bundle --since 90d --out audit.zip
+  decklog audit verify audit.zip --pubkey audit.pub`,
 	}
 	cmd.AddCommand(
-		a.auditListCommand(), a.auditExportCommand(), a.auditCheckpointCommand(),
+		a.auditListCommand(), a.auditBundleCommand(), a.auditExportCommand(), a.auditCheckpointCommand(),
 		a.auditPubkeyCommand(), a.auditVerifyCommand(), a.auditMatchCommand(), a.auditAcknowledgeCommand(),
 	)
 	return cmd

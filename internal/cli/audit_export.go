@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -38,13 +37,10 @@ that fixes every entry so far. Keep it where this machine cannot write.`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withKey(cmd.Context(), func(s *store.Store, _ home.Key) error {
 				signed, err := s.Checkpoint(cmd.Context(), trackedTrail(a.newProgress(verifiedFormat), a.trail(s)))
-				if _, broken := errors.AsType[*audit.Fault](err); broken {
-					return fmt.Errorf("a broken chain is not signed: %w", err)
-				}
 				if err == nil {
 					_, err = a.stdout.Write(signed)
 				}
-				return err
+				return explainUnsigned(err)
 			})
 		},
 	}
@@ -55,7 +51,8 @@ func (a *app) auditPubkeyCommand() *cobra.Command {
 		Use:   "pubkey",
 		Short: "Print the key that checks this workspace's checkpoints",
 		Long: `Pubkey prints the public key for 'audit verify --pubkey'. It is no secret, and it
-stays the same for as long as the key file does. Each workspace has its own.`,
+stays the same for as long as the key file does. Each workspace has its own.
+Its fingerprint is the SHA-256 of what this prints.`,
 		Example: `  decklog audit pubkey > audit.pub`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/store"
 )
 
 // matchReport is the --json form of 'audit match'.
@@ -21,7 +22,7 @@ func (a *app) auditMatchCommand() *cobra.Command {
 		Short: "Tell whether a JSON file is the input behind an entry",
 		Long: `Match compares the arguments in FILE with an entry's digest, and exits with status
 1 if they differ. Key order and spacing do not matter. It needs the key file that
-was in use when the entry was written.`,
+was in use when the entry was written, or one that it handed over to.`,
 		Example: `  decklog audit match 12 arguments.json
   echo '{"order_id": 7}' | decklog audit match 12 -`,
 		Args: cobra.ExactArgs(2),
@@ -34,12 +35,20 @@ was in use when the entry was written.`,
 			if err != nil {
 				return err
 			}
-			return a.withTrail(cmd.Context(), func(t audit.Trail) error {
+			return a.withControls(cmd.Context(), func(s *store.Store) error {
 				key, err := a.existingKey()
 				if err != nil {
 					return err
 				}
-				same, err := t.Match(cmd.Context(), audit.NewKeys(key), index, arguments)
+				ring, err := s.Keyring(cmd.Context(), key)
+				if err != nil {
+					return err
+				}
+				var keys []*audit.Keys
+				for _, k := range ring {
+					keys = append(keys, audit.NewKeys(k))
+				}
+				same, err := a.trail(s).Match(cmd.Context(), index, arguments, keys...)
 				if err != nil {
 					return err
 				}

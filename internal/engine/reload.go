@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/engine/alert"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/record/retention"
 )
 
@@ -133,7 +134,8 @@ func (e *Engine) noteUnnoted() bool {
 
 	cfg := e.Guard.Settings().Config
 	event := audit.Event{Time: time.Now(), Actor: call.User(), Subject: cfg.Path, Policy: e.Guard.Keys.Bytes("policy", cfg.Source)}
-	failed := slices.DeleteFunc(workspaces, func(workspace string) bool { return e.Store.NotePolicy(ctx, workspace, event) == nil })
+	text := cfg.PolicyText(redact.Text)
+	failed := slices.DeleteFunc(workspaces, func(workspace string) bool { return e.Store.NotePolicy(ctx, workspace, event, text) == nil })
 	if len(failed) > 0 {
 		e.NotePolicy(failed...)
 	}

@@ -148,3 +148,14 @@ func createKey(path string) error {
 	}
 	return nil
 }
+
+// Seal encrypts a former key under k.
+func (k Key) Seal(former Key) []byte {
+	return k.Cipher("former key").Seal(nil, nil, former.secret, nil)
+}
+
+// Unseal returns the former key, which has no file.
+func (k Key) Unseal(sealed []byte) (Key, error) {
+	secret, err := k.Cipher("former key").Open(nil, nil, sealed, nil)
+	return Key{secret: secret}, err
+}

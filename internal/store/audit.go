@@ -20,15 +20,15 @@ const (
 )
 
 // NotePolicy appends e as a change of policy, unless the last one for its
-// Subject has the same Policy. Of processes that note it together, one appends.
-func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event) error {
-	e.Kind = audit.PolicyChanged
+// Subject has the same Policy and text. Of processes that note it together, one appends.
+func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event, text string) error {
+	e.Kind, e.PolicyText = audit.PolicyChanged, audit.TextHash(text)
 	noted := false
 	check := func(t *tx) error {
 		last, err := readEntries(ctx, t, workspace, entryPage{topic: e.Topic(), newestFirst: true, from: math.MaxInt64, size: 1})
 		if len(last) == 1 {
 			entry, damaged := last[0].Entry()
-			noted = damaged == nil && entry.Policy == e.Policy
+			noted = damaged == nil && entry.Policy == e.Policy && entry.PolicyText == e.PolicyText
 		}
 		return err
 	}
@@ -41,8 +41,20 @@ func (s *Store) NotePolicy(ctx context.Context, workspace string, e audit.Event)
 		if err := check(t); err != nil || noted {
 			return err
 		}
+		if _, err := t.ExecContext(ctx, `INSERT INTO policy_texts (hash, body) VALUES ($1, $2) ON CONFLICT DO NOTHING`, e.PolicyText, text); err != nil {
+			return err
+		}
 		return appendEvents(ctx, t, workspace, e)
 	})
+}
+
+// PolicyText returns the text that an entry names, or nothing if that is gone or altered.
+func (s *Store) PolicyText(ctx context.Context, hash string) (string, error) {
+	text, err := readOne[string](ctx, s, `SELECT coalesce((SELECT body FROM policy_texts WHERE hash = $1), '')`, hash)
+	if audit.TextHash(text) != hash {
+		return "", err
+	}
+	return text, err
 }
 
 // lockChain makes other writers to the workspace's chain wait until t ends.

@@ -179,7 +179,7 @@ func TestPolicyIsNotedOncePerChange(t *testing.T) {
 			var wg sync.WaitGroup
 			for _, s := range stores {
 				wg.Go(func() {
-					if err := s.NotePolicy(t.Context(), "a", audit.Event{Subject: step.subject, Policy: step.policy}); err != nil {
+					if err := s.NotePolicy(t.Context(), "a", audit.Event{Subject: step.subject, Policy: step.policy}, ""); err != nil {
 						t.Error(err)
 					}
 				})

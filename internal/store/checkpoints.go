@@ -163,6 +163,12 @@ func (s *Store) Checkpoints(ctx context.Context, workspace string, after int64, 
 	return readAll(ctx, s, scanCheckpoint, selectCheckpoints+`seq > $2 ORDER BY seq LIMIT $3`, workspace, after, limit)
 }
 
+// DailyCheckpoints returns the last of each day in UTC, among those signed since a time that end between two entries.
+func (s *Store) DailyCheckpoints(ctx context.Context, workspace string, since time.Time, first, last int64) ([]StoredCheckpoint, error) {
+	return readAll(ctx, s, scanCheckpoint, selectCheckpoints+`seq IN (SELECT max(seq) FROM audit_checkpoints
+		WHERE workspace = $1 AND signed > $2 AND size BETWEEN $3 AND $4 GROUP BY signed / 86400000) ORDER BY seq`, workspace, millis(since), first, last)
+}
+
 const selectCheckpoints = `SELECT seq, size, signed, note FROM audit_checkpoints WHERE workspace = $1 AND `
 
 func scanCheckpoint(rows *sql.Rows) (c StoredCheckpoint, err error) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -24,7 +25,7 @@ func TestGrantIsUpdatedOnlyAtItsRevision(t *testing.T) {
 		expect("new", s.PutGrant(ctx, at("new"), "w", "shop", "ada"), s.UpdateGrant(ctx, "2", at("3")))
 		expect("", s.DeleteGrant(ctx, "a", "w", "shop", "ada"), s.UpdateGrant(ctx, "new", at("4")))
 		expect("5", s.PutGrant(ctx, at("5"), "w", "shop", "ada"))
-		_, err := s.ReplaceKeyFile(ctx, "another", "ada")
+		_, err := s.ReplaceKeyFile(ctx, home.Key{}, "ada")
 		expect("", err)
 	})
 }

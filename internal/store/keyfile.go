@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/home"
 )
@@ -150,36 +149,4 @@ func (s *Store) writeKeyless(ctx context.Context, d durability, do func(*tx) err
 		return err
 	}
 	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
-}
-
-// ReplaceKeyFile hands the store to another key file, notes that in every
-// workspace's trail, and returns the fingerprint that it had, if any.
-func (s *Store) ReplaceKeyFile(ctx context.Context, fingerprint, by string) (old string, err error) {
-	err = s.writeKeyless(ctx, synced, func(t *tx) error {
-		if err := t.lock(ctx, "key file"); err != nil {
-			return err
-		}
-		if old, err = storedFingerprint(ctx, t); err != nil || old == fingerprint {
-			return err
-		}
-		workspaces, err := queryAll(ctx, t, scanOne[string], `SELECT workspace FROM audit_heads ORDER BY workspace`)
-		if err != nil {
-			return err
-		}
-		event := audit.Event{Kind: audit.Rekeyed, Actor: by, Subject: fingerprint}
-		if old != "" {
-			event.Reason = "in place of " + old
-		}
-		for _, workspace := range workspaces {
-			if err := appendEvents(ctx, t, workspace, event); err != nil {
-				return err
-			}
-		}
-		if _, err := t.ExecContext(ctx, `DELETE FROM grants`); err != nil { // the old key may have leaked
-			return err
-		}
-		_, err = t.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT (one) DO UPDATE SET fingerprint = $1`, fingerprint)
-		return err
-	})
-	return old, during("replace the key file", err)
 }

@@ -31,7 +31,7 @@ func TestAStoreServesOneKeyFile(t *testing.T) {
 		}
 		insert(t, other, rowAt(epoch))
 
-		if old, err := other.ReplaceKeyFile(t.Context(), other.key.Fingerprint(), "ops"); old != first.key.Fingerprint() || err != nil {
+		if old, err := other.ReplaceKeyFile(t.Context(), other.key.Key, "ops"); old != first.key.Fingerprint() || err != nil {
 			t.Errorf("replaced %q: %v", old, err)
 		}
 		if err := storetest.Append(t.Context(), other, "default"); err != nil {
