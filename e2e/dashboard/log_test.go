@@ -34,6 +34,7 @@ func TestTheLogPages(t *testing.T) {
 	s.run("a timeline says what it may lack", incompleteTimeline)
 	s.run("long words on a phone", longWords)
 	s.run("the live tail agrees with logs --follow", liveTail)
+	s.run("the audit page", auditPages)
 }
 
 func liveTail(s site) {

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
-	"fmt"
 
 	"github.com/go-json-experiment/json"
 )
@@ -31,9 +30,19 @@ type Record struct {
 func (r Record) Entry() (Entry, error) {
 	var e Entry
 	if json.Unmarshal(r.Line, &e) != nil {
-		return Entry{}, fmt.Errorf("audit entry %d cannot be read; verify the trail", r.Index)
+		return Entry{}, entryFault(r.Index, "cannot be read; verify the trail")
 	}
 	return e, nil
+}
+
+// Shown is the entry for a list, where one that cannot be read still has its place.
+func (r Record) Shown() Entry {
+	e, err := r.Entry()
+	if err != nil {
+		e.Kind = "unreadable"
+	}
+	e.Index = r.Index
+	return e
 }
 
 // Has reports whether the record is whole, and has this hash.

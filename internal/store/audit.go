@@ -163,11 +163,7 @@ func (s *Store) EntriesOfCall(ctx context.Context, workspace, callID string) ([]
 		if err != nil {
 			return nil, err
 		}
-		e, err := r.Entry()
-		if err != nil {
-			return nil, err
-		}
-		entries = append(entries, e)
+		entries = append(entries, r.Shown())
 	}
 	return entries, nil
 }

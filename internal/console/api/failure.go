@@ -63,7 +63,7 @@ func (q *request) explain(err error) *failure {
 	case errors.Is(err, approval.ErrDecided), errors.Is(err, approval.ErrRepeated), errors.Is(err, approval.ErrMismatch):
 		return refuse(http.StatusConflict, err.Error())
 	case brokenChain:
-		return refuse(http.StatusConflict, "a broken chain is not signed: "+err.Error())
+		return refuse(http.StatusConflict, "the audit trail is broken: "+err.Error())
 	case q.Context().Err() != nil:
 		return refuse(statusClientGone, "the request was cancelled")
 	}

@@ -31,6 +31,7 @@ func formats() template.FuncMap {
 		"tokens":   tokens,
 		"relative": humanize.Time,
 		"clock":    clock,
+		"stamp":    func(t time.Time) string { return t.Local().Format(time.DateTime) },
 		"moment":   func(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05.000 -07:00") },
 		"words":    func(s string) string { return strings.ReplaceAll(s, "_", " ") },
 		"on":       func(v *visit, data any) part { return part{v, data} },

@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -36,6 +37,7 @@ type Dashboard struct {
 	cookies   cipher.AEAD
 	handler   http.Handler
 	open      *fair.Pool
+	verdicts  recent.Map[question, *verdict]
 }
 
 // WithKeys returns a dashboard that people sign in to with a key of the gate's.
@@ -67,6 +69,9 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.Handle("GET /audit", d.page(call.ScopeAdmin, showAudit))
 	mux.Handle("GET /audit/checkpoint.txt", d.page(call.ScopeAdmin, downloadCheckpoint))
 	mux.Handle("GET /audit/audit.pub", d.page(call.ScopeAdmin, downloadPublicKey))
+	mux.Handle("GET /audit/audit.jsonl", d.page(call.ScopeAdmin, downloadEntries))
+	mux.Handle("GET /audit/bundle.zip", d.page(call.ScopeAdmin, downloadBundle))
+	mux.Handle("POST /audit/checkpoint", d.page(call.ScopeAdmin, takeCheckpoint))
 	mux.HandleFunc("GET /signin", d.signInByLink)
 	mux.HandleFunc("POST /signin", d.signInByKey)
 	mux.HandleFunc("GET /signin/oidc", d.beginSignOn)
@@ -78,6 +83,7 @@ func newDashboard(d *Dashboard) *Dashboard {
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		d.newVisit(w, r).fail(&problem{http.StatusNotFound, "There is no such page", "Check the address, or start from the overview."})
 	})
+	d.verdicts.Limit = 64
 	d.open = fair.NewPool(maxOpen, fewOpen)
 	d.cookies = d.engine.Key.Cipher("dashboard sign-in")
 	d.handler = http.NewCrossOriginProtection().Handler(http.MaxBytesHandler(mux, maxForm))
