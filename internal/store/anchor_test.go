@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"strings"
 	"testing"
@@ -70,7 +71,7 @@ func (n *node) acknowledge() {
 	n.check(err)
 }
 
-func twoHomes(t *testing.T, location string) (a, b *node) {
+func twoHomes(t testing.TB, location string) (a, b *node) {
 	key, err := home.Home{Dir: t.TempDir()}.Key("")
 	if err != nil {
 		t.Fatal(err)
@@ -158,4 +159,23 @@ func TestSigningReadsOnlyTheNewEntries(t *testing.T) {
 			t.Errorf("after the first come %+v, %v", after, err)
 		}
 	})
+}
+
+// BenchmarkAnchors shows that neither cost grows with the trail. Noting the head is what a hook or an approved call pays.
+func BenchmarkAnchors(b *testing.B) {
+	for _, size := range []int{1000, 100_000} {
+		n, _ := twoHomes(b, storetest.SQLite(b))
+		n.grow(size)
+		n.check(n.Sign(b.Context(), "w"))
+		for name, step := range map[string]func(){"sign": func() { n.check(n.Sign(b.Context(), "w")) }, "note": func() { n.noteHeads("w") }} {
+			b.Run(fmt.Sprintf("%s 10 after %d", name, size), func(b *testing.B) {
+				for b.Loop() {
+					b.StopTimer()
+					n.grow(10)
+					b.StartTimer()
+					step()
+				}
+			})
+		}
+	}
 }
