@@ -1,10 +1,13 @@
 package audit
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -36,17 +39,26 @@ type Kept struct {
 	Break string `json:"break,omitempty"`
 }
 
-// Load reports whether anything was kept.
-func (k Keep) Load() (Kept, bool, error) {
-	kept, found, err := readKept[Kept](k.path + ".json")
-	if !kept.Damaged && !(&tree{size: kept.Head.Size, peaks: kept.Peaks}).valid() {
+// Load takes a file that a power cut has emptied for none.
+func (k Keep) Load() (kept Kept, found bool, err error) {
+	text, err := k.read(".json")
+	if json.Unmarshal(text, &kept) != nil || !kept.Damaged && !(&tree{size: kept.Head.Size, peaks: kept.Peaks}).valid() {
 		return Kept{}, false, err
 	}
-	return kept, found, err
+	return kept, true, nil
 }
 
 // Save must be called under the store's lock on the chain.
-func (k Keep) Save(kept Kept) error { return writeKept(k.path+".json", kept) }
+func (k Keep) Save(kept Kept) error {
+	text, err := json.Marshal(kept)
+	if err == nil {
+		err = home.Replace(k.path+".json", text)
+	}
+	if err != nil {
+		return fmt.Errorf("keep a checkpoint: %w", err)
+	}
+	return nil
+}
 
 // SaveLost keeps a checkpoint that the chain no longer extends, as the record of the gap.
 func (k Keep) SaveLost(a Anchor) error {
@@ -58,8 +70,19 @@ func (k Keep) SaveLost(a Anchor) error {
 
 // Head is the last that was noted, or the zero value.
 func (k Keep) Head() (Head, error) {
-	head, _, err := readKept[Head](k.path + ".head")
-	return head, err
+	record, err := k.read(".head")
+	var head Head
+	if _, short := binary.Decode(record, binary.BigEndian, &head); short != nil || !bytes.Equal(record, headRecord(head)) {
+		return Head{}, err
+	}
+	return head, nil
+}
+
+// headRecord is written in place, since a rename over a file makes ext4 flush it.
+// Its checksum shows a reader who came in the middle.
+func headRecord(h Head) []byte {
+	record := append(binary.BigEndian.AppendUint64(nil, uint64(h.Size)), h.Hash[:]...)
+	return binary.BigEndian.AppendUint32(record, crc32.ChecksumIEEE(record))
 }
 
 // NoteHead replaces the noted head by what next makes of it, one process at a time.
@@ -78,31 +101,22 @@ func (k Keep) NoteHead(ctx context.Context, next func(Head) (Head, error)) error
 	if err != nil || head == old {
 		return err
 	}
-	return writeKept(k.path+".head", head)
+	f, err := os.OpenFile(k.path+".head", os.O_WRONLY|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(headRecord(head))
+	return errors.Join(err, f.Close())
 }
 
 // ForgetHead is for a head that the chain is known to have lost.
 func (k Keep) ForgetHead() { _ = os.Remove(k.path + ".head") } // there may be none
 
-// readKept takes a file that a power cut has emptied for none.
-func readKept[T any](path string) (value T, found bool, err error) {
-	text, err := os.ReadFile(path)
+// read returns nothing for a file that is not there.
+func (k Keep) read(suffix string) ([]byte, error) {
+	text, err := os.ReadFile(k.path + suffix)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return value, false, fmt.Errorf("read the kept checkpoint: %w", err)
+		return nil, fmt.Errorf("read the kept checkpoint: %w", err)
 	}
-	if json.Unmarshal(text, &value) != nil {
-		return *new(T), false, nil
-	}
-	return value, true, nil
-}
-
-func writeKept[T any](path string, value T) error {
-	text, err := json.Marshal(value)
-	if err == nil {
-		err = home.Replace(path, text)
-	}
-	if err != nil {
-		return fmt.Errorf("keep a checkpoint: %w", err)
-	}
-	return nil
+	return text, nil
 }

@@ -67,7 +67,8 @@ func (a *app) writeBundle(ctx context.Context, s *store.Store, period bundle.Per
 	if err := replaceFile(out, func(w io.Writer) error { return b.Write(ctx, w) }); err != nil {
 		return fmt.Errorf("%s: %w", out, err)
 	}
-	a.notef("%s holds %s, %s.\nGive the auditor the key's fingerprint by another route: %s", out, human.Count(b.Entries(), "entry", "entries"), b.Covers(), b.Public.Fingerprint())
+	a.notef("%s holds %s, %s.", out, human.Count(b.Entries(), "entry", "entries"), b.Covers())
+	a.notef("Give the auditor the key's fingerprint by another route: %s", b.Public.Fingerprint())
 	return nil
 }
 

@@ -243,13 +243,15 @@ func (s *Store) anchored(ctx context.Context, workspace string, d durability, do
 	if !s.anchors.kept() {
 		return s.control(ctx, workspace, d, do)
 	}
-	err := s.control(ctx, workspace, d, func(t *tx) error {
-		if _, err := s.settle(ctx, t, workspace, "", 0); err != nil {
+	var st standing
+	err := s.control(ctx, workspace, d, func(t *tx) (err error) {
+		if st, err = s.settle(ctx, t, workspace, "", 0); err != nil {
 			return err
 		}
 		return do(t)
 	})
 	if err == nil {
+		s.anchors.noteBreak(workspace, st.problem())
 		s.noteHeads(workspace)
 	}
 	return err

@@ -128,8 +128,11 @@ func (c *Contents) gaps() (gaps []string) {
 	if !c.OriginProved {
 		gaps = append(gaps, "who made the bundle: its origin is unproved without --pubkey, since anyone can sign with a key of their own")
 	}
-	return append(gaps,
-		fmt.Sprintf("that a holder of the key rewrote nothing after entry %d: that takes a checkpoint that you were given at the time", max(c.Confirmed, c.First-1)),
+	rewritten := "that a holder of the key rewrote nothing: that takes a checkpoint that you were given at the time"
+	if c.Confirmed > 0 {
+		rewritten = fmt.Sprintf("that a holder of the key rewrote nothing after entry %d: that takes a later checkpoint", c.Confirmed)
+	}
+	return append(gaps, rewritten,
 		"that the refused calls are all there: they come from the call log, which is not chained",
 		"that every change passed through decklog")
 }
