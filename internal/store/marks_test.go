@@ -46,7 +46,8 @@ func TestMarksKeepTheirFirstCallUntilTheyExpireOrAreCleared(t *testing.T) {
 
 		_, err := n.ClearMarks(t.Context(), "w", "caller:a", []string{"m"}, "kim")
 		n.check(err)
-		n.wantMarks("", "n 5 false;m 7 false;")
+		n.wantMarks("caller:a", "n 5 false;")
+		n.wantMarks("caller:b", "m 7 false;")
 		n.wantTrail("mark_cleared kim")
 	})
 }
