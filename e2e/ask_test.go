@@ -55,7 +55,8 @@ type asked struct {
 }
 
 func openAsked(t *testing.T, door behaviourDoor, revision string, options mcp.ClientOptions) *asked {
-	c := &asked{t: t, home: rig.NewHome(t, fmt.Sprintf(askConfig, door.startUpstream(t))), questions: make(chan question, 10)}
+	server := "{profiles: {careful: {propose: true}}, " + strings.TrimPrefix(door.startUpstream(t), "{")
+	c := &asked{t: t, home: rig.NewHome(t, fmt.Sprintf(askConfig, server)), questions: make(chan question, 10)}
 	options.ElicitationHandler = func(ctx context.Context, r *mcp.ElicitRequest) (*mcp.ElicitResult, error) {
 		q := question{r.Params, make(chan *mcp.ElicitResult, 1), ctx.Done()}
 		c.questions <- q
@@ -220,6 +221,29 @@ func TestARequestStateHoldsForOneAnswerToOneCall(t *testing.T) {
 			state = round("ask", 1, round("ask", 1, "", nil, asks), sayYes, `"requestState":"asked"`)
 			round("ask", 1, state, nil, ran)
 		})
+	}
+}
+
+func TestApplyAsksAboutTheProposedInput(t *testing.T) {
+	t.Parallel()
+	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
+		door := behaviourDoors(t, true)[2]
+		door.path += "/careful"
+		c := openAsked(t, door, revision, mcp.ClientOptions{})
+		proposed, err := c.session.CallTool(t.Context(), &mcp.CallToolParams{Name: "propose", Arguments: json.RawMessage(`{"tool":"refund","arguments":{"order_id":7}}`)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		id := behaviourDecode[struct {
+			ID string `json:"approval_id"`
+		}](t, interopJSON(t, proposed.StructuredContent)).ID
+		expect := c.call("apply", fmt.Sprintf(`{"approval_id":%q}`, id))
+		q := c.question()
+		if q.approval() != id || !strings.Contains(q.Message, `"order_id": 7`) {
+			t.Errorf("asked %s", q.Message)
+		}
+		q.answer <- sayYes
+		expect(`{"order_id":7}`)
 	}
 }
 

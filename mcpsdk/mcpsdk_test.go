@@ -124,7 +124,6 @@ func TestToolsMayChangeAfterInstall(t *testing.T) {
 	}
 }
 
-//nolint:staticcheck // logging is deprecated, and clients still ask for it
 func TestAToolMeetsTheRulesOfItsPinnedEffect(t *testing.T) {
 	g := guardtest.Open(t, "rules: [{effect: send, deny: true}]", decklog.Options{})
 	for _, hints := range []*mcp.ToolAnnotations{{DestructiveHint: new(false)}, nil, {ReadOnlyHint: true}} {
@@ -137,6 +136,7 @@ func TestAToolMeetsTheRulesOfItsPinnedEffect(t *testing.T) {
 	g.Expect("mail denied", "mail denied tool_changed", "mail denied tool_changed")
 }
 
+//nolint:staticcheck // logging is deprecated, and clients still ask for it
 func TestLogNotificationGoesToAClientThatAsks(t *testing.T) {
 	for _, revision := range []string{legacy, modern} {
 		g, s := guardtest.Open(t, "", decklog.Options{}), newServer(&mcp.ServerOptions{Capabilities: &mcp.ServerCapabilities{}})

@@ -1,6 +1,7 @@
 package alert_test
 
 import (
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -8,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 var failed = calllog.Row{Error: call.ToolError}
@@ -125,6 +128,34 @@ func TestPendingApprovalFiresUntilDecided(t *testing.T) {
 		}
 		must(desk.Decide(t.Context(), "default", a.ID, approval.Decision{By: "bo"}))
 		r.after(time.Second, "resolved", p, p)
+	})
+}
+
+// lateLease is a store whose lease another process has at the first try, and that is not tried again for an hour.
+type lateLease struct {
+	alert.Store
+	tries *atomic.Int32
+}
+
+func (lateLease) LeaseRetry() time.Duration { return time.Hour }
+
+func (s lateLease) TakeLease(context.Context, string, string, time.Duration) (bool, error) {
+	return s.tries.Add(1) > 1, nil
+}
+
+func TestANewApprovalDoesNotWaitForTheNextCheck(t *testing.T) {
+	r, tries := newRig(t, storetest.SQLite(t), "approval_pending: true"), new(atomic.Int32)
+	r.options.Store = lateLease{r.store, tries}
+	watchers := alert.New(r.options)
+	watchers.Configure(r.config)
+	defer watchers.Close()
+	testenv.Eventually(t, "the first check", func() bool { return tries.Load() > 0 })
+	must(approval.NewDesk(r.store, r.options.Key).Propose(t.Context(), approval.Proposal{Workspace: "default", Server: "shop", Tool: "refund"}))
+	watchers.ApprovalOpened()
+	testenv.Eventually(t, "the alert", func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return len(r.received) == 1
 	})
 }
 

@@ -82,7 +82,7 @@ func (h Webhook) Test(ctx context.Context) (string, error) {
 	const hint = "It was sent as decklog's own event. For Slack, Teams, Mattermost, Discord or ntfy, set the alert's format."
 	switch {
 	case err != nil && unnamed && status == http.StatusBadRequest:
-		return "", fmt.Errorf("%w. %s", err, hint) //nolint:staticcheck // it ends in a sentence for a person
+		return "", fmt.Errorf("%w. %s", err, hint)
 	case err != nil:
 		return "", err
 	}
