@@ -24,7 +24,8 @@ import (
 // process for them, which ends when they are done.
 const (
 	choresEvery = time.Minute
-	alertsAfter = 5 * time.Second // alerts are evaluated for this long after a hook
+	alertsAfter = 5 * time.Second // alerts and sinks run for this long after a hook
+	sinksAfter  = time.Minute     // or this long, while a sink is behind
 )
 
 // choresStamp is the file whose time says when a hook last asked for chores.
@@ -39,9 +40,12 @@ func modified(path string) time.Time {
 	return time.Time{}
 }
 
+// followsCalls reports whether every hook leaves work for the chores.
+func followsCalls(cfg *config.Config) bool { return len(cfg.Alerts)+len(cfg.Sinks) > 0 }
+
 func (a *app) startChores(cfg *config.Config) {
 	stamp := a.choresStamp(cfg)
-	if last := modified(stamp); len(cfg.Alerts) == 0 && time.Since(last).Abs() < choresEvery && !modified(cfg.Path).After(last) {
+	if last := modified(stamp); !followsCalls(cfg) && time.Since(last).Abs() < choresEvery && !modified(cfg.Path).After(last) {
 		return
 	}
 	self, err := os.Executable()
@@ -76,31 +80,37 @@ func (a *app) doChores(ctx context.Context) error {
 		if err == nil {
 			_, err = calllog.Recover(ctx, a.home.Journals(), e.Store.ID(), e.Store)
 			err = errors.Join(err, e.Sweep(ctx))
-			for ctx.Err() == nil && alertsDue(ctx, e, stamp) {
+			for ctx.Err() == nil && workDue(ctx, e, stamp) {
 				wait.For(ctx, time.Second)
+				e.Store.SignLater(a.workspace) // for the hooks that came meanwhile
 			}
 			cfg, err = e.Guard.Settings().Config, errors.Join(err, e.Close())
 		}
 		lock.Close()
 		// A hook that came while we were closing has started no other process.
-		if err != nil || len(cfg.Alerts) == 0 || time.Since(modified(stamp)).Abs() > alertsAfter {
+		if err != nil || !followsCalls(cfg) || time.Since(modified(stamp)).Abs() > alertsAfter {
 			return err
 		}
 	}
 	return nil
 }
 
-// alertsDue reports whether an alert may yet have something to say of what hooks did.
-func alertsDue(ctx context.Context, e *engine.Engine, stamp string) bool {
-	alerts, asked := e.Guard.Settings().Config.Alerts, modified(stamp)
-	if len(alerts) == 0 || asked.IsZero() {
+// workDue reports whether an alert or a sink may yet have something to send of what hooks did.
+func workDue(ctx context.Context, e *engine.Engine, stamp string) bool {
+	cfg, asked := e.Guard.Settings().Config, modified(stamp)
+	if !followsCalls(cfg) || asked.IsZero() {
 		return false
 	}
 	since := time.Since(asked).Abs()
 	if since <= alertsAfter {
 		return true
 	}
-	if !slices.ContainsFunc(alerts, func(a config.Alert) bool { return a.Kind == config.AlertApprovalPending && since <= a.Wait+alertsAfter }) {
+	for _, lag := range e.Sinks.Lags() {
+		if lag > 0 && since <= sinksAfter {
+			return true
+		}
+	}
+	if !slices.ContainsFunc(cfg.Alerts, func(a config.Alert) bool { return a.Kind == config.AlertApprovalPending && since <= a.Wait+alertsAfter }) {
 		return false
 	}
 	waiting, _ := e.Store.WaitingApprovals(ctx, time.Now())

@@ -41,6 +41,9 @@ the date is right, --trust-clock removes them now.`,
 						return err
 					}
 				}
+				if err := s.NoteSinks(cmd.Context(), cfg.Sinks...); err != nil {
+					return err
+				}
 				report, err := retention.Prune(cmd.Context(), s, cfg.Retention, func() {
 					a.notef("Another process is pruning; waiting for it.")
 				})
@@ -50,6 +53,12 @@ the date is right, --trust-clock removes them now.`,
 				if report.Distrusted > 0 {
 					a.notef("The clock has jumped %s ahead, to %s. Calls that are old only by that are kept until it has lasted an hour. If the date is right, run `%s`.",
 						human.Duration(report.Distrusted.Round(time.Minute)), time.Now().Format(time.DateTime), a.hints().Command("", "prune --trust-clock"))
+				}
+				if report.Unshipped > 0 {
+					a.notef("Removed %s that a sink lacked, since it is too far behind.", human.Count(report.Unshipped, "call", "calls"))
+				}
+				if report.Waiting {
+					a.notef("Calls that a sink lacks are kept for up to 7 more days, and up to twice max_size.")
 				}
 				return a.printPruned(report)
 			})

@@ -22,6 +22,7 @@ const (
 	AlertToolChanged     AlertKind = "tool_changed"
 	AlertApprovalPending AlertKind = "approval_pending"
 	AlertUnstored        AlertKind = "unstored"
+	AlertSinkLag         AlertKind = "sink_lag"
 )
 
 // AlertFormat is the form of message that a webhook takes.
@@ -51,13 +52,14 @@ type Alert struct {
 	Count      int           // of timeouts, or of refusals by a limit
 	Latency    time.Duration // what the percentile must not exceed
 	Percentile int           // 95 unless set
-	Wait       time.Duration // how long an approval or a row may wait
+	Wait       time.Duration // how long an approval or a record may wait
 	Over       time.Duration // the window; 5 minutes unless set
 	MinCalls   int           // fewer calls in the window say nothing; 1 unless set
 
 	Workspaces []Glob
 	Servers    []Glob
 	Tools      []ToolGlob
+	Sinks      []string // the names of all, for sink_lag
 
 	Webhook string      // the URL itself may be a secret
 	Format  AlertFormat // "" leaves it to the URL
@@ -77,6 +79,7 @@ func alertOptions() map[AlertKind][]string {
 		AlertToolChanged:     narrowed(),
 		AlertApprovalPending: narrowed(),
 		AlertUnstored:        nil,
+		AlertSinkLag:         nil,
 	}
 }
 
@@ -106,6 +109,7 @@ func readAlert(v value) Alert {
 		"tool_changed":     readAlertSwitch,
 		"approval_pending": func(v value) { a.Wait = readAlertWait(v) },
 		"unstored":         func(v value) { a.Wait = readAlertWait(v) },
+		"sink_lag":         func(v value) { a.Wait = v.duration() },
 		"over": func(v value) {
 			if a.Over = v.duration(); a.Over < time.Second || a.Over > maxAlertWindow {
 				v.invalid("expected from 1s to 24h")
@@ -133,7 +137,7 @@ func readAlert(v value) Alert {
 		a.Kind = AlertKind(key)
 	}
 	if a.Kind == "" {
-		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored")
+		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored, sink_lag")
 	}
 	allowed := slices.Concat(options[a.Kind], []string{string(a.Kind), "name", "webhook", "format", "secret"})
 	for _, key := range present {

@@ -33,6 +33,7 @@ type Config struct {
 	Auth    Auth
 	Servers []Server
 
+	Sinks        []Sink
 	Alerts       []Alert
 	DashboardURL string // where alerts link to, with no final slash; "" is serve's default address
 	MetricsToken string // lets a scraper see every workspace; "" for none
@@ -100,11 +101,13 @@ func (c *Config) read(root value) {
 		"auth":              c.Auth.read,
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
+		"sinks":             func(v value) { c.Sinks = readSinks(v) },
 		"dashboard_url":     func(v value) { c.DashboardURL = readDashboardURL(v) },
 		"metrics_token":     func(v value) { c.MetricsToken = readMetricsToken(v) },
 	})
 	c.Rules = append(c.Rules, presets...)
 	root.file.checkRuleNames(c.Rules)
+	c.watchSinks()
 }
 
 func readNotify(v value) Notify {

@@ -30,6 +30,12 @@ func (c *Config) ServerEnviron() []string {
 	for _, a := range c.Alerts {
 		secrets = append(secrets, a.Webhook, a.Secret)
 	}
+	for _, s := range c.Sinks {
+		secrets = append(secrets, s.OTLP)
+		for _, values := range s.Headers {
+			secrets = append(secrets, values...)
+		}
+	}
 	var named []string
 	if len(secrets) > 0 {
 		for _, match := range variable().FindAllSubmatch(c.Source, -1) {

@@ -26,6 +26,7 @@ import (
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/record/sealed"
+	"github.com/decklog/decklog/internal/record/sink"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/wait"
 )
@@ -56,6 +57,7 @@ type Engine struct {
 	Store    *store.Store
 	Recorder *calllog.Recorder
 	Key      home.Key
+	Sinks    *sink.Shippers
 	Counts   *telemetry.Counts // nil without Options.Metrics
 	// Scans is held to read a whole log or trail, so that cores and the store's
 	// connections are left for tool calls.
@@ -106,6 +108,7 @@ func Open(o Options) (*Engine, error) {
 	if e.observer = telemetry.Open(e.Counts, o.Log); e.observer != nil {
 		parts.Observer = e.observer
 	}
+	e.Sinks = sink.New(e.Store, telemetry.DialSink, o.Log)
 	e.Guard = guard.New(parts, guard.Settings{Config: o.Config, Policy: rules})
 
 	ctx, stop := context.WithCancel(context.Background())
@@ -116,12 +119,16 @@ func Open(o Options) (*Engine, error) {
 	e.markInForce(o.Config)
 	e.NotePolicy(o.Workspaces...)
 	e.Guard.KeepEndingAbandoned()
+	e.Sinks.Configure(o.Config.Sinks)
 	e.chores.Go(e.mentionStranded)
 	e.chores.Go(func() { e.followConfig(ctx) })
 	e.chores.Go(func() { e.notePolicies(ctx) })
 	e.chores.Go(func() { e.sweep(ctx) })
 	e.chores.Go(func() { e.keepSigning(ctx) })
-	e.chores.Go(func() { retention.Keep(ctx, e.Store, o.Config.Retention, o.Log) })
+	e.chores.Go(func() {
+		_ = e.Store.NoteSinks(ctx, o.Config.Sinks...) // before anything is pruned; a shipper tries again
+		retention.Keep(ctx, e.Store, o.Config.Retention, o.Log)
+	})
 	return e, nil
 }
 
@@ -136,6 +143,7 @@ func (e *Engine) Close() error {
 	err := e.Recorder.Close()
 	e.chores.Wait()
 	e.signAtExit(err != nil || e.Guard.Committer.Down() || e.Recorder.Stats().StoreDown)
+	e.Sinks.Close() // last, so that the last rows and their checkpoint go out
 	return errors.Join(err, e.Store.Close())
 }
 

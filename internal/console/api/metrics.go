@@ -17,7 +17,7 @@ func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
 	write := func(w http.ResponseWriter, sees func(workspace string) bool) {
 		w.Header().Set("Content-Type", telemetry.ContentType)
 		w.Header().Set("Cache-Control", "no-store")
-		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures(), BrokenTrails: e.Store.Breaks()}
+		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures(), BrokenTrails: e.Store.Breaks(), SinkLags: e.Sinks.Lags()}
 		_ = e.Counts.WritePrometheus(w, process, sees) // the scraper has gone
 	}
 	signedIn := gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

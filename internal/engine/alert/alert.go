@@ -37,6 +37,7 @@ type Store interface {
 	// on from, which is the same only when there are no more.
 	AllCallsAfter(ctx context.Context, after int64) ([]*calllog.Row, int64, error)
 	ChangedTools(ctx context.Context) ([]ChangedTool, error)
+	SinkLag(ctx context.Context, sink string) (time.Duration, error)
 	WaitingApprovals(ctx context.Context, now time.Time) ([]approval.Approval, error)
 	// DisplayName returns the name of a key or person, or "".
 	DisplayName(ctx context.Context, workspace, id string) (string, error)

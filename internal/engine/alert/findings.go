@@ -11,6 +11,7 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
@@ -89,6 +90,20 @@ func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []
 		found = append(found, Finding{a.ID, d})
 	}
 	return found, err
+}
+
+func (w *watcher) laggingSinks(ctx context.Context) (found []Finding, err error) {
+	for _, name := range w.Sinks {
+		lag, err := w.Store.SinkLag(ctx, name)
+		if err != nil {
+			return nil, err
+		}
+		if lag -= max(w.clock.Skew(), 0); lag >= w.Wait {
+			summary := fmt.Sprintf("the sink %s is %s behind. Its records wait in the store.", name, human.Duration(lag.Round(time.Second)))
+			found = append(found, Finding{name, Details{Summary: summary}})
+		}
+	}
+	return found, nil
 }
 
 // details names the workspace in the link, so that a reader who is signed in to

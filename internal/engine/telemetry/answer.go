@@ -22,9 +22,10 @@ const maxAnswer = 64 << 10
 
 // outcome is what became of one try at a batch.
 type outcome struct {
-	err   error
-	retry bool
-	after time.Duration // the least wait that the collector asks for
+	err    error
+	status int // 0 if there was no answer
+	retry  bool
+	after  time.Duration // the least wait that the collector asks for
 }
 
 // readAnswer follows OTLP/HTTP: four statuses are worth another try, and a 200
@@ -62,11 +63,12 @@ func explanation(r *http.Response, body []byte) (rejected bool, reason string) {
 			Partial struct {
 				Spans   jsontext.Value `json:"rejectedSpans"` // a number, quoted or not
 				Points  jsontext.Value `json:"rejectedDataPoints"`
+				Logs    jsontext.Value `json:"rejectedLogRecords"`
 				Message string         `json:"errorMessage"`
 			} `json:"partialSuccess"`
 		}
 		_ = json.Unmarshal(body, &answer) // then it explains nothing
-		return strings.ContainsAny(string(answer.Partial.Spans)+string(answer.Partial.Points), "123456789"), cmp.Or(answer.Partial.Message, answer.Message)
+		return strings.ContainsAny(string(answer.Partial.Spans)+string(answer.Partial.Points)+string(answer.Partial.Logs), "123456789"), cmp.Or(answer.Partial.Message, answer.Message)
 	case kind != "application/x-protobuf":
 		return false, ""
 	case r.StatusCode/100 == 2:

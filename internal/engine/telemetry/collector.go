@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"math/rand/v2"
@@ -48,6 +49,17 @@ type collector struct {
 	abort   context.CancelFunc
 }
 
+// dial returns a collector that can encode and post. It keeps header.
+func dial(endpoint *url.URL, header http.Header, tlsConfig *tls.Config) *collector {
+	c := &collector{url: endpoint.String(), header: header, secrets: wire.Secrets(endpoint, header)}
+	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
+	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))
+	header.Set("Content-Type", "application/x-protobuf")
+	return c
+}
+
+// newCollector returns the one that the variables name for a signal.
 func newCollector(s signal, log *slog.Logger) (*collector, error) {
 	endpoint, endpointErr := s.endpoint()
 	header, headerErr := s.headers()
@@ -55,11 +67,8 @@ func newCollector(s signal, log *slog.Logger) (*collector, error) {
 	if err := errors.Join(endpointErr, headerErr, tlsErr); err != nil {
 		return nil, err
 	}
-	c := &collector{url: endpoint.String(), header: header, secrets: wire.Secrets(endpoint, header), timeout: defaultExportTimeout, signal: s, log: log}
-	c.http.Transport = &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: tlsConfig, ForceAttemptHTTP2: true}
-	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-	header.Set("User-Agent", cmp.Or(header.Get("User-Agent"), "decklog"))
-	header.Set("Content-Type", "application/x-protobuf")
+	c := dial(endpoint, header, tlsConfig)
+	c.timeout, c.signal, c.log = defaultExportTimeout, s, log
 	if _, protocol := s.protocol(); protocol == httpJSON {
 		c.json = true
 		header.Set("Content-Type", "application/json")
@@ -135,5 +144,7 @@ func (c *collector) post(ctx context.Context, body []byte) outcome {
 		return outcome{err: failure.Err, retry: true} // without the URL
 	}
 	defer response.Body.Close()
-	return readAnswer(response, c.secrets)
+	result := readAnswer(response, c.secrets)
+	result.status = response.StatusCode
+	return result
 }

@@ -67,13 +67,19 @@ func histogramOf(h metricdata.Histogram[float64]) *metricspb.Metric_Histogram {
 
 // keyValues writes text, or the one flag by which the SDK marks its overflow series.
 func keyValues(attributes []attribute.KeyValue) (list []*commonpb.KeyValue) {
-	valid := func(s string) string { return strings.ToValidUTF8(s, "\uFFFD") } // or the whole batch could not be encoded
 	for _, a := range attributes {
-		value := &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: valid(a.Value.AsString())}}
+		value := textValue(a.Value.AsString())
 		if a.Value.Type() == attribute.BOOL {
 			value.Value = &commonpb.AnyValue_BoolValue{BoolValue: a.Value.AsBool()}
 		}
-		list = append(list, &commonpb.KeyValue{Key: valid(string(a.Key)), Value: value})
+		list = append(list, &commonpb.KeyValue{Key: validText(string(a.Key)), Value: value})
 	}
 	return list
 }
+
+func textValue(s string) *commonpb.AnyValue {
+	return &commonpb.AnyValue{Value: &commonpb.AnyValue_StringValue{StringValue: validText(s)}}
+}
+
+// validText keeps one bad byte from failing the encoding of a whole batch.
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

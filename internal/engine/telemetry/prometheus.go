@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -22,9 +23,10 @@ type Process struct {
 	Recorder      calllog.Stats
 	FailedSignIns uint64
 	BrokenTrails  int
+	SinkLags      map[string]time.Duration
 }
 
-// WritePrometheus writes the process's series, which name nothing, and those of
+// WritePrometheus writes the process's series, which name only sinks, and those of
 // each workspace that the scraper sees. The format is written here since
 // Prometheus's client would add to the start and the memory of every wrapper.
 func (c *Counts) WritePrometheus(to io.Writer, p Process, sees func(workspace string) bool) error {
@@ -91,6 +93,12 @@ func (w exposition) process(c *Counts, p Process) {
 		}
 		w.family(m.name, kind, m.help)
 		w.sample(m.name, m.value)
+	}
+	if len(p.SinkLags) > 0 {
+		w.family("decklog_sink_lag_seconds", "gauge", "Age of the oldest record in the store that a sink lacks.")
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.SinkLags)) {
+		w.sample("decklog_sink_lag_seconds", p.SinkLags[name].Seconds(), label("sink", name))
 	}
 }
 

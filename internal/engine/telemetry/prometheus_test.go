@@ -29,7 +29,7 @@ func TestSeries(t *testing.T) {
 	c := NewCounts()
 	c.add(&calllog.Row{Workspace: "w", Server: "shop", Tool: "a\"\\\n}\xff", Duration: 20 * time.Millisecond})
 	c.add(&calllog.Row{Workspace: "w", Server: "shop", Tool: "b", Error: call.Timeout, Duration: time.Hour})
-	text := scrape(t, c, Process{calllog.Stats{Queued: 3, JournalBytes: 900, Lost: 2, StoreDown: true}, 5})
+	text := scrape(t, c, Process{Recorder: calllog.Stats{Queued: 3, JournalBytes: 900, Lost: 2, StoreDown: true}, FailedSignIns: 5})
 	for _, line := range []string{
 		`decklog_calls_total{outcome="ok"} 1`, `decklog_calls_total{outcome="denied"} 0`,
 		`decklog_call_duration_seconds_bucket{le="0.01"} 0`, `decklog_call_duration_seconds_bucket{le="0.02"} 1`,

@@ -76,7 +76,10 @@ func (k *keeper) pruneIfDue(ctx context.Context) error {
 	if due, err := k.due(ctx, now); err != nil || !due {
 		return err
 	}
-	_, err = prune(ctx, k.store, now)
+	report, err := prune(ctx, k.store, now)
+	if report.Unshipped > 0 {
+		k.log.Warn("rows were pruned before a sink had them, since it is too far behind", "rows", report.Unshipped)
+	}
 	if errors.Is(err, errBusy) || ctx.Err() != nil {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
@@ -20,6 +21,10 @@ const (
 	// longestBreak is for how long Prune believes, unasked, that the machine was off.
 	longestBreak = 7 * 24 * time.Hour
 
+	// Rows that a sink lacks are kept this much longer, and up to this many times the size.
+	sinkWait       = 7 * 24 * time.Hour
+	sinkSizeFactor = 2
+
 	leaseName = "retention"
 	leaseTerm = 30 * time.Second
 	leasePoll = 250 * time.Millisecond
@@ -29,10 +34,12 @@ var errBusy = errors.New("another process is pruning")
 
 // Report says what pruning did. After an error it holds what was done by then.
 type Report struct {
-	Settings Settings
-	Expired  int // rows removed for their age
-	Excess   int // rows removed to stay under the size
-	Sealed   int // calls whose sealed bodies were removed, for either reason
+	Settings  Settings
+	Expired   int  // rows removed for their age
+	Excess    int  // rows removed to stay under the size
+	Sealed    int  // calls whose sealed bodies were removed, for either reason
+	Unshipped int  // of the rows removed, those that a sink lacked
+	Waiting   bool // rows that are due were kept for a sink
 	// Distrusted is how far ahead the clock has jumped, if rows were kept that are old only by that.
 	Distrusted time.Duration
 }
@@ -55,8 +62,11 @@ func Prune(ctx context.Context, s Store, r config.Retention, waiting func()) (Re
 			now = c.Certain(now)
 		}
 		report, err := prune(ctx, s, now)
-		total = Report{Settings: report.Settings, Expired: total.Expired + report.Expired, Excess: total.Excess + report.Excess, Sealed: total.Sealed + report.Sealed}
-		if err == nil && report.Settings.Age > 0 && now.Before(c.Last.Wall) {
+		total = Report{
+			Settings: report.Settings, Expired: total.Expired + report.Expired, Excess: total.Excess + report.Excess, Sealed: total.Sealed + report.Sealed,
+			Unshipped: total.Unshipped + report.Unshipped, Waiting: report.Waiting,
+		}
+		if err == nil && report.Settings.Age > 0 && !report.Waiting && now.Before(c.Last.Wall) {
 			var kept []*calllog.Row
 			kept, err = s.OldestCalls(ctx, c.Last.Wall.Add(-report.Settings.Age), 1)
 			if len(kept) > 0 {
@@ -81,10 +91,19 @@ type pass struct {
 	holder  string
 	renewed time.Time
 	archive *archive // nil when rows are only deleted
+
+	now       time.Time
+	spared    bool // remove has left rows for a sink
+	unshipped int  // how many it took that a sink lacked
 }
 
+// scope says whether pruning takes the rows that a sink lacks.
+type scope bool
+
+const shippedRows, allRows scope = false, true
+
 func prune(ctx context.Context, s Store, now time.Time) (report Report, err error) {
-	p := pass{store: s, holder: rand.Text()}
+	p := pass{store: s, holder: rand.Text(), now: now}
 	if err := p.hold(ctx); err != nil {
 		return report, err
 	}
@@ -103,15 +122,29 @@ func prune(ctx context.Context, s Store, now time.Time) (report Report, err erro
 		}
 		defer p.archive.close()
 	}
-	if age := report.Settings.Age; age > 0 {
-		if report.Expired, err = p.remove(ctx, now.Add(-age), math.MaxInt64); err != nil {
-			return report, err
+	err = p.apply(ctx, &report, report.Settings, shippedRows)
+	if p.spared && err == nil {
+		bound := Settings{MaxSize: min(report.Settings.MaxSize, math.MaxInt64/sinkSizeFactor) * sinkSizeFactor}
+		if report.Settings.Age > 0 {
+			bound.Age = min(report.Settings.Age, math.MaxInt64-sinkWait) + sinkWait
 		}
+		err = p.apply(ctx, &report, bound, allRows)
 	}
-	if size := report.Settings.MaxSize; size > 0 {
-		report.Excess, err = p.shrink(ctx, size)
-	}
+	report.Unshipped, report.Waiting = p.unshipped, p.spared
 	return report, err
+}
+
+// apply removes rows for their age and then for the size, and adds them to the report.
+func (p *pass) apply(ctx context.Context, report *Report, s Settings, which scope) (err error) {
+	var expired, excess int
+	if s.Age > 0 {
+		expired, err = p.remove(ctx, p.now.Add(-s.Age), math.MaxInt64, which)
+	}
+	if s.MaxSize > 0 && err == nil {
+		excess, err = p.shrink(ctx, s.MaxSize, which)
+	}
+	report.Expired, report.Excess = report.Expired+expired, report.Excess+excess
+	return err
 }
 
 // hold takes the lease, or renews it well before it runs out.
@@ -158,7 +191,7 @@ func (p *pass) removeSealed(ctx context.Context, s Settings, now time.Time) (rem
 }
 
 // shrink removes the oldest rows until the log fits in size.
-func (p *pass) shrink(ctx context.Context, size int64) (removed int, err error) {
+func (p *pass) shrink(ctx context.Context, size int64, which scope) (removed int, err error) {
 	for {
 		start := time.Now()
 		over, err := p.store.CallBytesOver(ctx, size)
@@ -171,7 +204,7 @@ func (p *pass) shrink(ctx context.Context, size int64) (removed int, err error) 
 		}
 		// A row can take twice its length on disk, so go half of the way and
 		// measure again. Aiming a tenth lower ends that in a few rounds.
-		n, err := p.remove(ctx, time.Time{}, (over+size/10)/2+1)
+		n, err := p.remove(ctx, time.Time{}, (over+size/10)/2+1, which)
 		removed += n
 		if err != nil || n == 0 {
 			return removed, err
@@ -181,7 +214,7 @@ func (p *pass) shrink(ctx context.Context, size int64) (removed int, err error) 
 
 // remove takes out the oldest rows from before a time, a batch in each
 // transaction, until none is left or their length adds up to budget.
-func (p *pass) remove(ctx context.Context, before time.Time, budget int64) (removed int, err error) {
+func (p *pass) remove(ctx context.Context, before time.Time, budget int64, which scope) (removed int, err error) {
 	for budget > 0 {
 		rows, err := p.store.OldestCalls(ctx, before, batchRows)
 		if err != nil {
@@ -189,11 +222,23 @@ func (p *pass) remove(ctx context.Context, before time.Time, budget int64) (remo
 		} else if len(rows) == 0 {
 			break
 		}
+		ids, err := p.store.Unshipped(ctx, rows[0].ID, rows[len(rows)-1].ID, p.now.Add(-sinkWait))
+		if err != nil {
+			return removed, err
+		}
+		unshipped := func(row *calllog.Row) bool { return slices.Contains(ids, row.ID) }
+		if which == shippedRows && len(ids) > 0 {
+			p.spared = true
+			if rows = slices.DeleteFunc(rows, unshipped); len(rows) == 0 {
+				break
+			}
+		}
 		batch, length := nextBatch(rows, budget)
 		if err := p.step(ctx, func() error { return p.discard(ctx, batch) }); err != nil {
 			return removed, err
 		}
 		removed, budget = removed+len(batch), budget-length
+		p.unshipped += len(batch) - len(slices.DeleteFunc(batch, unshipped))
 	}
 	for more := true; more && err == nil; {
 		err = p.step(ctx, func() (err error) {

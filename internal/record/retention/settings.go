@@ -42,6 +42,8 @@ type Store interface {
 	// OldestCalls returns the oldest rows with their bodies, oldest first:
 	// those that really are from before a time, unless it is zero.
 	OldestCalls(ctx context.Context, before time.Time, limit int) ([]*calllog.Row, error)
+	// Unshipped returns the ids in a range that some sink lacks, of the sinks that were configured since a time.
+	Unshipped(ctx context.Context, firstID, lastID string, seenSince time.Time) ([]string, error)
 	// DeleteCalls returns once the rows are gone for good. A repeat is harmless.
 	DeleteCalls(ctx context.Context, rows []*calllog.Row) error
 	// TidyCalls frees a little of what deleted rows left behind, if there is any.

@@ -1,0 +1,12 @@
+-- +goose Up
+-- A position means nothing in another store, so a backup leaves this table
+-- out. With no cursor, a sink starts from the oldest record.
+CREATE TABLE sink_cursors (
+    sink      TEXT NOT NULL,
+    kind      text NOT NULL,   -- call, entry or checkpoint
+    workspace text COLLATE "C" NOT NULL, -- empty for calls, which have one order
+    position  bigint NOT NULL, -- the seq or idx of the last record delivered
+    last_id   text NOT NULL,   -- that record's id
+    seen      bigint NOT NULL, -- on the cursor of calls: when a configuration last had the sink
+    PRIMARY KEY (sink, kind, workspace)
+);
