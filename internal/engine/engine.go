@@ -91,7 +91,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, err
 	}
 	e.Recorder, err = calllog.Open(calllog.Options{
-		Journals: o.Home.Journals(), StoreID: e.Store.ID(), Store: e.Store, JSONL: o.Config.JSONL, Log: o.Log,
+		Journals: o.Home.Journals(), StoreID: e.Store.ID(), Store: e.Store, JSONL: o.Config.JSONL, Log: o.Log, Brief: o.Brief,
 	})
 	if err != nil {
 		return nil, errors.Join(err, e.Store.Close())

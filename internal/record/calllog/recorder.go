@@ -22,6 +22,7 @@ type Options struct {
 	Store    Store
 	JSONL    string       // a file that also gets every row; optional
 	Log      *slog.Logger // hears of trouble; optional
+	Brief    bool         // somebody waits for this process to end, so Close waits little for the store
 }
 
 // Stats counts one Recorder's rows.
@@ -131,7 +132,7 @@ func (r *Recorder) Stats() Stats {
 func (r *Recorder) Close() error { return r.close() }
 
 func (r *Recorder) patience() time.Duration {
-	if r.Stats().StoreDown {
+	if r.options.Brief || r.Stats().StoreDown {
 		return closeTimeoutDown
 	}
 	return closeTimeout

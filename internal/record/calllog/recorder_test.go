@@ -357,3 +357,22 @@ func TestCloseIsBoundedAndLeavesTheJournal(t *testing.T) {
 		wantNoFiles(t, r.dir)
 	})
 }
+
+func TestBriefProcessLeavesItsRowsToTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var hung, next memoryStore
+		hung.latency.Store(int64(time.Hour))
+		dir, start := t.TempDir(), time.Now()
+		r, err := Open(Options{Journals: dir, StoreID: "a", Store: &hung, Brief: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		r.Record(&Row{ID: call.NewID(start), Time: start, Workspace: "w", Source: Hook, Server: "codex", Tool: "Bash"})
+		if err := r.Close(); err != nil || time.Since(start) > time.Second {
+			t.Errorf("Close took %v: %v", time.Since(start), err)
+		}
+		if n, err := Recover(t.Context(), dir, "a", &next); n != 1 || err != nil {
+			t.Errorf("recovered %d rows, %v; want 1", n, err)
+		}
+	})
+}
