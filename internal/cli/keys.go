@@ -75,7 +75,7 @@ server of the workspace has profiles, a key that can call tools must have it;
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, nameErr := keyName(args[0])
-			scopes, scopeErr := parseScopes(scopeNames, len(roles) == 0 || cmd.Flags().Changed("scope"))
+			scopes, scopeErr := parseScopes(scopeNames, !cmd.Flags().Changed("role") || cmd.Flags().Changed("scope"))
 			life, lifeErr := keyLife(expires, cmd.Flags().Changed("expires"))
 			if err := errors.Join(nameErr, scopeErr, lifeErr); err != nil {
 				return err

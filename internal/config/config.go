@@ -99,6 +99,7 @@ func (c *Config) read(root value) {
 		"use":               func(v value) { presets = readUse(v) },
 		"mark_lifetime":     func(v value) { c.MarkLifetime = v.duration() },
 		"auth":              c.Auth.read,
+		"roles":             func(v value) { c.Auth.Roles = readRoles(v) },
 		"servers":           func(v value) { c.Servers = readServers(v) },
 		"alerts":            func(v value) { c.Alerts = readAlerts(v) },
 		"sinks":             func(v value) { c.Sinks = readSinks(v) },
@@ -107,6 +108,7 @@ func (c *Config) read(root value) {
 	})
 	c.Rules = append(c.Rules, presets...)
 	root.file.checkRuleNames(c.Rules)
+	root.file.checkNamedRoles(c.Auth.Roles)
 	c.watchSinks()
 }
 
