@@ -13,7 +13,11 @@ import (
 // file's mode and owner, and writes straight to what is no file, such as
 // /dev/stdout.
 func replaceFile(path string, write func(io.Writer) error) error {
-	mode := os.FileMode(0o666)
+	return replaceFileWithMode(path, 0o666, write)
+}
+
+// replaceFileWithMode names the mode of a file that is new.
+func replaceFileWithMode(path string, mode os.FileMode, write func(io.Writer) error) error {
 	info, err := os.Stat(path)
 	exists := err == nil
 	if exists {

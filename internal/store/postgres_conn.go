@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"database/sql"
 	"database/sql/driver"
 	"errors"
 	"strconv"
@@ -77,9 +78,12 @@ func (c *postgresConn) IsValid() bool {
 const writeSettings = `SELECT current_setting('transaction_read_only'), set_config('idle_in_transaction_session_timeout', '15s', true),
 	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END`
 
-// BeginTx starts a READ COMMITTED transaction. A write fails here on a read-only node.
+// BeginTx starts a READ COMMITTED transaction, or a snapshot. A write fails here on a read-only node.
 func (c *postgresConn) BeginTx(ctx context.Context, options driver.TxOptions) (driver.Tx, error) {
 	begin := `BEGIN ISOLATION LEVEL READ COMMITTED;`
+	if sql.IsolationLevel(options.Isolation) == sql.LevelRepeatableRead {
+		begin = `BEGIN ISOLATION LEVEL REPEATABLE READ;`
+	}
 	if c.pooled {
 		begin += c.db.settings.sql(true)
 	}
