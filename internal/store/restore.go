@@ -98,7 +98,7 @@ func makeRoom(ctx context.Context, t *tx, lastSeq int64) error {
 	}
 	_, err := t.ExecContext(ctx, t.pick(
 		`INSERT INTO sqlite_sequence (name, seq) VALUES ('calls', $1)`,
-		`SELECT setval(pg_get_serial_sequence('calls', 'seq'), $1::bigint + 1, false)`), lastSeq)
+		`SELECT setval(pg_get_serial_sequence('calls', 'seq'), greatest($1::bigint, 1))`), lastSeq)
 	return err
 }
 
