@@ -86,7 +86,7 @@ func TestRestoreBehindTheHomeIsABreak(t *testing.T) {
 	accesstest.Must(0, os.Remove(s.Path("decklog.db")))(t)
 	for _, config := range []string{elsewhere, s.Path("decklog.yaml")} {
 		s.says(true, []string{"restore", file, "--config", config}, "is missing", "acknowledge")
-		s.says(false, []string{"audit", "verify", "--config", config}, "is missing")
+		s.says(false, []string{"audit", "verify", "--config", config}, "FAILED")
 		s.Home.Run("audit", "acknowledge", "--reason", "restored", "--config", config)
 		s.Home.Run("audit", "verify", "--config", config)
 	}

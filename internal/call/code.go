@@ -35,6 +35,7 @@ const (
 
 	OutcomeUnconfirmed Code = "outcome_unconfirmed" // the client did not tell its hook how the call ended
 	FaultyConfig       Code = "faulty_config"       // a hook could not use the configuration as it was saved
+	Erased             Code = "erased"              // a person had its bodies and target removed
 )
 
 // Errors lists every code that a failed call can have.

@@ -72,7 +72,7 @@ tool call may run, and records what happened.`,
 		a.logsCommand(), a.runsCommand(), a.showCommand(), a.summaryCommand(), a.exportCommand(), a.uiCommand(), a.mcpCommand(), a.pruneCommand(), a.recoverCommand())
 	addGroup(root, "Control and prove changes",
 		a.approvalsCommand(), a.marksCommand(), a.toolsCommand(), a.pauseCommand(), a.resumeCommand(), a.auditCommand())
-	addGroup(root, "Move and erase data", a.backupCommand(), a.restoreCommand())
+	addGroup(root, "Move and erase data", a.backupCommand(), a.restoreCommand(), a.eraseCommand())
 	addGroup(root, "Write rules", a.presetsCommand(), a.suggestCommand(), a.replayCommand(), a.checkCommand(), a.redactCommand(), a.schemaCommand())
 	addGroup(root, "Set up", a.installCommand(), a.uninstallCommand(), a.loginCommand(), a.logoutCommand(), a.keysCommand(), a.peopleCommand(), a.rekeyCommand(), a.alertsCommand())
 	return root
