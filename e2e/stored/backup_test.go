@@ -96,6 +96,18 @@ func TestRestoreBehindTheHomeIsABreak(t *testing.T) {
 	accesstest.Must(0, os.WriteFile(file+".cut", whole[:len(whole)/2], 0o600))(t)
 	keyless.says(false, []string{"restore", file + ".cut"}, "cut short or altered")
 	keyless.says(false, []string{"logs"}, "there is no store")
+	accesstest.Must(0, os.WriteFile(keyless.Path("key"), bytes.ToUpper([]byte(keyFile)), 0o600))(t)
 	keyless.says(true, []string{"restore", file}, "changes will be refused", "pins")
 	keyless.checkRows()
+}
+
+// Its store no longer names the archive that lies in it.
+func TestEraseReachesAllOfTheReleasedHome(t *testing.T) {
+	t.Parallel()
+	s := released(t)
+	s.says(true, []string{"erase", "--record", "order:7", "--yes"}, "5 calls in "+s.Path("decklog.db"), "calls in "+s.Path("archive"))
+	s.says(false, []string{"erase", "--record", "order:7"}, " 0 calls in "+s.Path("decklog.db"), " 0 calls in "+s.Path("archive"), "--yes")
+	s.says(false, []string{"erase", "--record", "7", "--yes"}, "both the kind and the id")
+	s.checkArchive()
+	s.checkRollups()
 }

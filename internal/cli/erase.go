@@ -63,7 +63,7 @@ type eraseJob struct {
 	store   *store.Store
 	erasure calllog.Erasure
 
-	archive                             string
+	archives                            []string
 	stored, journaled, archived, copied int      // rows; the last are the jsonl file's
 	others                              []string // some of the records that stay on those in the store
 }
@@ -100,8 +100,8 @@ func (j *eraseJob) run(ctx context.Context, yes bool) error {
 // erase follows a row's way, so that none slips past on its way to the next place. A place that fails stops no other.
 func (j *eraseJob) erase(ctx context.Context) error {
 	err := errors.Join(j.eraseJournals(ctx), j.store.Erase(ctx, j.erasure))
-	if j.archive != "" {
-		err = errors.Join(err, retention.EraseArchive(ctx, j.archive, j.store, j.erasure))
+	for _, archive := range j.archives {
+		err = errors.Join(err, retention.EraseArchive(ctx, archive, j.store, j.erasure))
 	}
 	if j.keepsJSONL() {
 		_, copyErr := j.erasure.Overwrite(j.config.JSONL)

@@ -36,12 +36,15 @@ func (j *eraseJob) survey(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	j.archive = settings.Archive
-	if named := j.config.Retention.Archive; j.archive == "" && named != nil {
-		j.archive = *named
-	}
-	if j.archive != "" {
-		j.archived = retention.Archived(j.archive, j.erasure)
+	// An archive outlasts the setting, so look where one usually is too.
+	for _, dir := range []*string{&settings.Archive, j.config.Retention.Archive, new(filepath.Join(j.home.Dir, "archive"))} {
+		if dir == nil || slices.Contains(j.archives, *dir) {
+			continue
+		}
+		if _, err := os.Stat(*dir); *dir != "" && (err == nil || *dir == settings.Archive) {
+			j.archives = append(j.archives, *dir)
+			j.archived += retention.Archived(*dir, j.erasure)
+		}
 	}
 	if j.keepsJSONL() {
 		j.copied = j.countIn(j.config.JSONL)
@@ -74,14 +77,14 @@ func (j *eraseJob) showPlan() error {
 	}
 	return printFields(j.stdout,
 		field{"store", in(j.stored, j.store.ID())}, field{"journals", in(j.journaled, j.home.Journals())},
-		field{"archive", in(j.archived, j.archive)}, field{"jsonl", in(j.copied, j.config.JSONL)},
+		field{"archive", in(j.archived, strings.Join(j.archives, ", "))}, field{"jsonl", in(j.copied, j.config.JSONL)},
 		field{"records kept", strings.Join(j.others, ", ")}, field{"then", purge})
 }
 
 func (j *eraseJob) showUnreached(ctx context.Context) error {
 	_, id, _ := strings.Cut(j.erasure.Record, ":")
 	unreached := []string{
-		"Backups, exports, rotated jsonl files, and whatever sinks, alerts and traces have sent. Erase again after a restore",
+		"Backups, exports, rotated jsonl files, former archives, and whatever sinks, alerts and traces have sent. Erase again after a restore",
 		"Calls that are still running, and other machines' journals and jsonl files",
 		"Calls that hold the data but did not name the record: try " + j.hint("logs --grep "+home.Quote(id)),
 		"The audit trail, which has keyed digests of changes, and the reasons that people typed",

@@ -41,6 +41,11 @@ func (s *Store) Restore(ctx context.Context, b *Backup, workspace, by string) (r
 		if r.Contents, err = loadTables(ctx, t, b); err != nil {
 			return err
 		}
+		if b.Signer != "" { // an older store noted no key file, and must not take just any
+			if _, err := t.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT DO NOTHING`, b.Signer); err != nil {
+				return err
+			}
+		}
 		if err := t.QueryRowContext(ctx, `SELECT count(*) FROM approvals WHERE `+isOpen).Scan(&r.Voided); err != nil {
 			return err
 		}
