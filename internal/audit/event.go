@@ -70,6 +70,8 @@ const (
 	SignedIn         Kind = "signed_in" // to the remote server that is the Subject
 	SignedOut        Kind = "signed_out"
 	Revealed         Kind = "revealed"           // a call's sealed bodies were shown
+	Restored         Kind = "restored"           // from the backup that is the Subject
+	Erased           Kind = "erased"             // the Subject has the record's kind, but never its id
 	Acknowledged     Kind = "break_acknowledged" // a person accepted a trail that lost or changed entries
 )
 
