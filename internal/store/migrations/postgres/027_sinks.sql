@@ -1,5 +1,5 @@
 -- +goose Up
--- A position means nothing in another store, so a backup leaves this table
+-- A restored store may give out a position again, so a backup leaves this table
 -- out. With no cursor, a sink starts from the oldest record.
 CREATE TABLE sink_cursors (
     sink      TEXT NOT NULL,
