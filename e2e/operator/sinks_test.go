@@ -252,9 +252,10 @@ func TestASinksLagIsAMetricAndAnAlert(t *testing.T) {
 	t.Cleanup(webhook.Close)
 	r := newReceiver(t)
 	r.kill()
-	server := r.home("alerts: [{name: behind, sink_lag: 1s, webhook: '" + webhook.URL + "'}]").WithStore().Serve()
-	await := func(event, lag string) {
-		sample := regexp.MustCompile(`(?m)^decklog_sink_lag_seconds{sink="siem"} ` + lag + `$`)
+	h := r.home("alerts: [{name: behind, sink_lag: 1s, webhook: '" + webhook.URL + "'}]").WithStore()
+	server := h.Serve()
+	await := func(event, name, lag string) {
+		sample := regexp.MustCompile(`(?m)^decklog_sink_lag_seconds{sink="` + name + `"} ` + lag + `$`)
 		testenv.Eventually(t, event+" and a lag of "+lag, func() bool {
 			answer, err := http.Get(server.URL() + "/metrics")
 			ok(t, err)
@@ -263,11 +264,21 @@ func TestASinksLagIsAMetricAndAnAlert(t *testing.T) {
 			return sample.Match(text) && strings.Contains(events.String(), event)
 		})
 	}
-	await("alert.firing", `[1-9][\d.]*`)
+	await("alert.firing", "siem", `[1-9][\d.]*`)
 	r.start()
-	await("alert.resolved", "0")
+	await("alert.resolved", "siem", "0")
 	if !strings.Contains(events.String(), "siem") {
 		t.Errorf("the alert does not name the sink: %s", &events)
+	}
+
+	// A reload starts a new sink, from the oldest record.
+	text, err := os.ReadFile(h.Path("decklog.yaml"))
+	ok(t, err)
+	before, sent := r.got()
+	ok(t, os.WriteFile(h.Path("decklog.yaml"), bytes.Replace(text, []byte("siem"), []byte("added"), 1), 0o600))
+	await("alert.resolved", "added", "0")
+	if _, now := r.got(); now < sent+len(before) {
+		t.Errorf("the new sink got %d records of %d", now-sent, len(before))
 	}
 	server.Stop()
 }

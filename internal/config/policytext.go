@@ -14,7 +14,7 @@ var (
 		mark_lifetime notify retention max_size`)
 	plainKeys = strings.Fields(`auth issuer audience workspace workspace_claim groups_claim name_claim scope_prefix scopes
 		read_only propose tools caller_header name server tool over min_calls percentile
-		error_rate timeouts latency rate_limited tool_changed approval_pending unstored`)
+		error_rate timeouts latency rate_limited tool_changed approval_pending unstored sink_lag`)
 	secretSections = []string{"env", "headers"} // whose keys are the user's own
 )
 

@@ -22,7 +22,7 @@ const (
 	maxUnnoted     = 100_000
 )
 
-// followConfig applies each new configuration, and runs its alerts.
+// followConfig applies each new configuration, and runs its alerts and sinks.
 func (e *Engine) followConfig(ctx context.Context) {
 	log := e.options.Log
 	alerts := alert.New(alert.Options{Store: e.Store, Stats: e.Recorder.Stats, Dir: e.options.Home.Dir, Key: e.Key, Log: log})
@@ -34,6 +34,7 @@ func (e *Engine) followConfig(ctx context.Context) {
 			return err
 		}
 		alerts.Configure(cfg)
+		e.Sinks.Configure(cfg.Sinks)
 		e.markInForce(cfg)
 		log.Info("the changed configuration is in force", "file", cfg.Path)
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
