@@ -23,6 +23,7 @@ const (
 	AlertApprovalPending AlertKind = "approval_pending"
 	AlertUnstored        AlertKind = "unstored"
 	AlertSinkLag         AlertKind = "sink_lag"
+	AlertTrailBroken     AlertKind = "trail_broken"
 )
 
 // AlertFormat is the form of message that a webhook takes.
@@ -78,6 +79,7 @@ func alertOptions() map[AlertKind][]string {
 		AlertRateLimited:     narrowed("over"),
 		AlertToolChanged:     narrowed(),
 		AlertApprovalPending: narrowed(),
+		AlertTrailBroken:     {"workspace"},
 		AlertUnstored:        nil,
 		AlertSinkLag:         nil,
 	}
@@ -109,6 +111,7 @@ func readAlert(v value) Alert {
 		"tool_changed":     readAlertSwitch,
 		"approval_pending": func(v value) { a.Wait = readAlertWait(v) },
 		"unstored":         func(v value) { a.Wait = readAlertWait(v) },
+		"trail_broken":     readAlertSwitch,
 		"sink_lag":         func(v value) { a.Wait = v.duration() },
 		"over": func(v value) {
 			if a.Over = v.duration(); a.Over < time.Second || a.Over > maxAlertWindow {
@@ -137,7 +140,7 @@ func readAlert(v value) Alert {
 		a.Kind = AlertKind(key)
 	}
 	if a.Kind == "" {
-		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored, sink_lag")
+		v.failf("this alert watches nothing: give it one of error_rate, timeouts, latency, rate_limited, tool_changed, approval_pending, unstored, sink_lag, trail_broken")
 	}
 	allowed := slices.Concat(options[a.Kind], []string{string(a.Kind), "name", "webhook", "format", "secret"})
 	for _, key := range present {

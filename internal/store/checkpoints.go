@@ -150,6 +150,11 @@ func (s *Store) Acknowledge(ctx context.Context, t audit.Trail, by, reason strin
 	return problem, damaged, during("acknowledge the break", err)
 }
 
+// BrokenTrails implements alert.Store.
+func (s *Store) BrokenTrails(ctx context.Context) ([]string, error) {
+	return readAll(ctx, s, scanOne[string], `SELECT workspace FROM audit_anchors WHERE problem <> '' ORDER BY workspace`)
+}
+
 // StoredCheckpoint is one that decklog signed as it ran.
 type StoredCheckpoint struct {
 	Seq    int64 // from 1 in each workspace, in the order of their commits

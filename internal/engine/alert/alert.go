@@ -37,6 +37,8 @@ type Store interface {
 	// on from, which is the same only when there are no more.
 	AllCallsAfter(ctx context.Context, after int64) ([]*calllog.Row, int64, error)
 	ChangedTools(ctx context.Context) ([]ChangedTool, error)
+	// BrokenTrails returns the workspaces with a break that nobody has acknowledged.
+	BrokenTrails(ctx context.Context) ([]string, error)
 	SinkLag(ctx context.Context, sink string) (time.Duration, error)
 	WaitingApprovals(ctx context.Context, now time.Time) ([]approval.Approval, error)
 	// DisplayName returns the name of a key or person, or "".

@@ -92,6 +92,17 @@ func (w *watcher) pendingApprovals(ctx context.Context, now time.Time) (found []
 	return found, err
 }
 
+func (w *watcher) brokenTrails(ctx context.Context) (found []Finding, err error) {
+	workspaces, err := w.Store.BrokenTrails(ctx)
+	for _, workspace := range workspaces {
+		if p := (place{workspace: workspace}); w.covers(p) {
+			summary := "the audit trail" + inWorkspace(workspace) + " lost or changed entries. Its open approvals are void, and nothing is signed until a person acknowledges it."
+			found = append(found, Finding{workspace, w.details(p, summary, "/audit", url.Values{})})
+		}
+	}
+	return found, err
+}
+
 func (w *watcher) laggingSinks(ctx context.Context) (found []Finding, err error) {
 	for _, name := range w.Sinks {
 		lag, err := w.Store.SinkLag(ctx, name)

@@ -123,6 +123,8 @@ func (w *watcher) evaluate(ctx context.Context, now time.Time) (due bool, err er
 		found, err = w.changedTools(ctx)
 	case config.AlertApprovalPending:
 		found, err = w.pendingApprovals(ctx, now.Add(-max(w.clock.Skew(), 0)))
+	case config.AlertTrailBroken:
+		found, err = w.brokenTrails(ctx)
 	case config.AlertSinkLag:
 		found, err = w.laggingSinks(ctx)
 	default:
