@@ -90,8 +90,9 @@ func TestRacingApproversFillAQuorumExactly(t *testing.T) {
 			})
 		}
 		all.Wait()
-		if len(counted) != 2 || <-counted == <-counted {
-			t.Error("not exactly two different people were counted")
+		close(counted)
+		if first, second := <-counted, <-counted; second == "" || first == second || len(counted) > 0 {
+			t.Errorf("counted %q, %q and %d more", first, second, len(counted))
 		}
 	})
 }
