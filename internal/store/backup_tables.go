@@ -26,7 +26,7 @@ var backupTables = map[string]fate{
 	"call_rollups":      carried,
 	"call_runs":         carried,
 	"call_terms":        carried,
-	"calls":             carried, // with seq, so marks and cursors still hold
+	"calls":             carried, // with seq, so that the marks of roll-ups and grams hold
 	"clock":             replaced,
 	"former_keys":       carried,
 	"grants":            carried,
@@ -42,6 +42,7 @@ var backupTables = map[string]fate{
 	"sealed_bodies":     left, // they never leave the store
 	"server_names":      carried,
 	"sign_outs":         carried,
+	"sink_cursors":      left, // positions may be given out again, so sinks start from the oldest record
 	"tasks":             carried,
 	"tool_definitions":  carried,
 	"tools":             carried,
