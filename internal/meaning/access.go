@@ -1,6 +1,7 @@
 package meaning
 
 import (
+	"cmp"
 	"os"
 	"path"
 	"path/filepath"
@@ -89,7 +90,8 @@ func (r *reader) addAccess(name string, how use) {
 		a := Access{Path: place, Names: []string{strings.ReplaceAll(written, `\`, "/")}, Read: how&reads != 0, Changed: how&changes != 0}
 		if place != Unknown {
 			a.Names = appendNew(a.Names, strings.ReplaceAll(place, `\`, "/"))
-			a.InProject, a.Temporary = Within(place, r.project), r.isTemporary(place)
+			a.InProject = Within(place, r.project)
+			a.Temporary = r.isTemporary(place) || !a.InProject && r.isAgentsNote(place)
 		}
 		r.Accesses = append(r.Accesses, a)
 	}
@@ -99,7 +101,7 @@ func (r *reader) resolveFolders() {
 	if r.Project != "" {
 		r.project = r.follow(r.Project, true)
 	}
-	for _, dir := range [...]string{"/tmp", "/var/tmp", os.TempDir()} {
+	for _, dir := range [...]string{"/tmp", "/var/tmp", "/dev/shm", os.TempDir()} {
 		r.temporary = appendNew(r.temporary, r.follow(dir, true))
 	}
 }
@@ -116,6 +118,32 @@ func (r *reader) isTemporary(name string) bool {
 		top := name[:len(dir)+1+indexOrEnd(name[len(dir)+1:], `/\`)]
 		return !Within(r.project, top) && !Within(r.home, top)
 	})
+}
+
+// agentsNotes are the folders of the home in which agents keep plans and memories. None holds settings.
+var agentsNotes = [...]struct{ agent, variable, folders string }{
+	{".claude", "CLAUDE_CONFIG_DIR", "plans todos tasks agent-memory projects/*/memory"},
+	{".codex", "CODEX_HOME", "memories"},
+	{".gemini", "", "tmp"},
+	{".copilot", "COPILOT_HOME", "session-state"},
+	{".cursor", "", "plans"},
+}
+
+func (r *reader) isAgentsNote(name string) bool {
+	for _, notes := range agentsNotes {
+		top := r.follow(cmp.Or(os.Getenv(notes.variable), r.home+"/"+notes.agent), true)
+		if !Within(name, top) {
+			continue
+		}
+		for folder := range strings.FieldsSeq(notes.folders) {
+			for at := strings.TrimLeft(filepath.ToSlash(name[len(top):]), "/"); at != "."; at = path.Dir(at) {
+				if ok, _ := path.Match(folder, at); ok {
+					return true
+				}
+			}
+		}
+	}
+	return false
 }
 
 // Within reports whether a clean path is the folder, or lies in it.

@@ -25,7 +25,7 @@ var wrappers = [...]struct {
 }{
 	{" sudo doas ", " -u -g -h -p -C -D -R -T -U --user --group --chdir ", 0},
 	{" env ", " -u -C --unset --chdir ", 0},
-	{" command builtin exec nohup setsid time busybox ", " -a -f -o ", 0},
+	{" command builtin exec nohup setsid time busybox xcrun ", " -a -f -o ", 0},
 	{" nice ionice stdbuf watch ", " -n -c -i -o -e --adjustment --interval ", 0},
 	{" timeout gtimeout ", " -s -k --signal --kill-after ", 1},
 	{" xargs ", " -a -d -E -I -J -L -n -P -s --max-args --max-procs --delimiter --arg-file ", 0},
@@ -131,11 +131,21 @@ func (r *reader) program(program string, args []Word, s Simple, dir string, nest
 		}
 	}
 	r.hosts(program, args, line)
+	if program == "hub" {
+		program, c.Program = "git", "git"
+	}
 	if program == "git" || strings.HasPrefix(program, "git-") {
 		r.git(c, args, s.Input, nesting)
 		return
 	}
 	r.addCommand(c)
+	if otherSQLClients.has(program) {
+		for _, w := range args {
+			if text, ok := SQLInWord(w.Text); ok {
+				r.sql(text)
+			}
+		}
+	}
 	switch {
 	case program == "find":
 		r.find(args, dir, nesting)
@@ -313,7 +323,7 @@ func (r *reader) launch(program string, args []Word, line commandLine, s Simple,
 	for i := start + 1; i < len(args); i++ {
 		inner := Program(args[i].Text)
 		isValue := i > 0 && containers.has(program) && words(" --name -h --hostname --network -u --user -n -c --container ").has(args[i-1].Text)
-		if !isValue && (inner == "git" || inner == "find" || inner == "sudo" || shells.has(inner) || usageOf(inner) != &anyProgram) {
+		if !isValue && (inner == "git" || inner == "find" || inner == "sudo" || otherSQLClients.has(inner) && !containers.has(program) || shells.has(inner) || usageOf(inner) != &anyProgram) {
 			s.Words, s.Reads, s.Writes = args[i:], nil, nil
 			r.command(s, &dir, nesting+1)
 			return true

@@ -69,6 +69,12 @@ func (e *examination) says(list words) bool {
 	return slices.ContainsFunc(e.toolWords, list.has)
 }
 
+// asks reports whether the tool's own name starts with a verb that only asks, as get_symbols and git_log do.
+func (e *examination) asks() bool {
+	name := append(nameWords(e.Tool[strings.LastIndex(e.Tool, "__")+1:]), "", "")
+	return words(" get find show describe analyze inspect count ").has(name[0]) || name[0] == "git" && words(" status log diff show blame ").has(name[1])
+}
+
 // nameWords splits read_file, readFile and read-file alike.
 func nameWords(name string) []string {
 	var spaced []rune
@@ -91,6 +97,8 @@ func (e *examination) kindOf(v value) Kind {
 	runsShell := func() bool { return e.says(" bash shell sh terminal powershell process ") }
 	switch {
 	case v.argv != nil:
+	case v.under == Shell && e.says(" redis mongo mongodb ") && !runsShell():
+		return Other
 	case v.under == Shell && (v.kind == URL || runsShell()), v.under == script && runsShell():
 		return Shell
 	case v.under == script && v.kind == Shell && !strings.HasPrefix(v.text, "#!"):
@@ -139,7 +147,7 @@ func (r *reader) argument(v value, dir string) {
 		how = named // to sign in with, as by ssh -i
 	case v.keySays(" output ") || isDestination(v) && (e.says(copies) || e.says(moves)):
 		how = changes
-	case v.under == filter, v.keySays(" input attachment attachments template "), e.says(" upload attach send import "),
+	case v.under == filter, v.keySays(" input attachment attachments template "), e.says(" upload attach send import "), e.says(copies) && v.keySays(" uri url "),
 		e.says(copies) && slices.ContainsFunc(others, isDestination), v.keySays(" image font logo svg ") && e.says(" add insert "):
 		how = reads
 	case e.says(shows), e.says(copies), e.says(moves):
@@ -150,8 +158,8 @@ func (r *reader) argument(v value, dir string) {
 		how |= itself
 	}
 	// Many servers annotate nothing, and their read_file would change every file that it reads.
-	plainlyReads := e.Effect == call.Destructive && !e.Declared && (e.says(lists) || e.says(shows)) && !e.says(writes) && !e.says(removes) &&
-		!e.says(moves) && !e.says(copies) && !e.says(" and or edit replace update set put patch insert add modify clear ")
+	plainlyReads := e.Effect == call.Destructive && !e.Declared && (e.says(lists) || e.says(shows) || e.asks() && !isDestination(v)) &&
+		!e.says(writes) && !e.says(removes) && !e.says(moves) && !e.says(copies) && !e.says(" and or edit replace update set put patch insert add modify clear ")
 	views := e.says(" editor ") && slices.ContainsFunc(others, func(v value) bool { return v.kind == Shell && v.text == "view" })
 	if !e.Effect.Changes() || plainlyReads || views {
 		how &^= changes

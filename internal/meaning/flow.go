@@ -19,7 +19,7 @@ type Tool struct {
 
 // What the words of a tool's name say. A plural counts as its singular.
 const (
-	readVerbs   words = " get list read search find fetch show view describe lookup retrieve download query select grep rg cat scrape crawl browse extract "
+	readVerbs   words = " get list read search find fetch show view describe lookup retrieve download query select grep rg cat scrape crawl browse extract history replies "
 	changeVerbs words = " create add update edit write set put patch delete remove insert append replace move save "
 	sendVerbs   words = " send post publish reply forward tweet share invite upload push notify broadcast submit webhook sms "
 	// keepVerbs change a mailbox or a tracker, and tell nobody anything.
@@ -31,7 +31,7 @@ const (
 	inboxWords   words = " mail email inbox gmail outlook message thread conversation ticket chat dm slack discord calendar jira zendesk "
 	forumWords   words = " issue comment pull pr review discussion tweet post feed gist "
 	recordWords  words = ` customer user contact order invoice payment account record row database db sql secret credential password token vault env
-		employee patient salary payroll document note drive sheet spreadsheet crm transaction private confidential `
+		employee patient salary payroll document note drive gdrive sheet spreadsheet crm transaction private confidential `
 	fileWords words = " file directory dir folder notebook "
 	// emptyWords are those of tools that bring in nobody's data.
 	emptyWords words = ` time date weather echo ping add sum calculate calculator convert random think thinking sequentialthinking
@@ -89,6 +89,8 @@ func toolFlows(t Tool, arguments []byte, r *Reading) call.Flow {
 		return readFlows(t, name, about, arguments, r)
 	case len(r.Statements) > 0:
 		return call.FlowPrivate
+	case name.any(" modify ") && mentions(arguments, `LabelIds"`):
+		return 0
 	case name.any(sendVerbs),
 		name.any(" code python javascript eval ") && usesNetwork(arguments),
 		remote && name.any(changeVerbs) && !name.any(keepVerbs),
@@ -97,7 +99,7 @@ func toolFlows(t Tool, arguments []byte, r *Reading) call.Flow {
 		return 0 // an edit, whatever addresses its text holds
 	case outside:
 		return withUpload(call.FlowSend|fileFlows(r)) | call.FlowUntrusted
-	case !t.Effects.Has(call.Send) && !t.OpenWorld && !mentions(arguments, `"recipient`, `"channel`, `"webhook`):
+	case !t.Effects.Has(call.Send) && !t.OpenWorld && !mentions(arguments, `"recipient`, `"attendees"`, `"channel`, `"webhook`):
 		if t.Effects.Has(call.Destructive) && !name.any(changeVerbs) { // nothing says that it is not a read
 			return readFlows(t, name, about, arguments, r) &^ call.FlowInternal
 		}

@@ -88,7 +88,7 @@ func KindOfKey(key []byte) Kind {
 		return Patch
 	case "sql", "ddl", "soql":
 		return SQL
-	case "query", "queries", "statement", "statements", "q":
+	case "query", "queries", "statement", "statements", "stmt", "q":
 		return query
 	case "table", "tables":
 		return Table

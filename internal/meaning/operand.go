@@ -22,7 +22,10 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 	} else {
 		r.useAll(line.values(u.outputs), dir, changes)
 	}
-	workDir, changesDir := dir, false
+	workDir, changesDir, first := dir, false, ""
+	if len(list) > 0 {
+		first = list[0].Text
+	}
 	for i := range folders {
 		workDir = r.changeDir(folders[i:], workDir)
 	}
@@ -63,16 +66,23 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 	case words(" gzip gunzip bzip2 bunzip2 xz unxz zstd ").has(program) && !line.has(" -c -l -t -o --stdout "),
 		words(" sed gsed yq perl ruby awk gawk clang-format ").has(program) && line.has(" -i --in-place --inplace "),
 		words(" gofmt goimports shfmt prettier ").has(program) && line.has(" -w "),
-		words(" black isort rustfmt dos2unix ").has(program) && !line.has(" --check --diff "), line.has(" --write --fix "):
+		words(" black isort rustfmt dos2unix ").has(program) && !line.has(" --check --diff "),
+		words(" ruff go deno terraform ").has(program) && words(" format fmt ").has(first) && !line.has(" --check -check --diff "),
+		words(" cargo uv poetry rails ").has(program) && words(" new init ").has(first), line.has(" --write --fix "):
 		how |= changes
-	case program == "rg" && line.has(" --files "):
+	case len(list) > 0 && writesLast(program, list):
+		r.use(list[len(list)-1], dir, changes|guessed)
+		list = list[:len(list)-1]
+	case program == "ssh-keygen" && !line.has(" -l -y -e -F -B -L "):
+		r.useAll(line.values(" -f "), dir, changes)
+	case program == "rg" && line.has(" --files "), program == "openssl" && words(" x509 verify ").has(first):
 		how = named
 	case slices.ContainsFunc(slices.Concat(list[:min(1, len(list))], line.values(" -m ")), func(w Word) bool { return w.Text == "venv" }):
 		how = changes | guessed // which is often called .env
 	case program == "make":
 		changesDir = !line.has(" -n -q --dry-run --version ")
 	case words(" npm pnpm yarn bun cargo go uv poetry bundle composer ").has(program) && !line.has(" -g --global "):
-		changesDir = len(list) > 0 && words(" install i ci add remove uninstall update init build clean fmt mod get generate sync ").has(list[0].Text)
+		changesDir = words(" install i ci add remove uninstall update init build clean fmt mod get generate sync ").has(first)
 	}
 	if r.examination == nil && words(" docker kubectl podman aws gcloud az ").has(program) {
 		return
@@ -94,6 +104,13 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 	if words(" python python3 node php perl ruby ").has(program) {
 		r.inlineCode(slices.Concat(line.values(" -c -e -p -r --eval --print "), input), dir)
 	}
+}
+
+// writesLast is true of a converter, and of a download from a bucket or a container.
+func writesLast(program string, operands []Word) bool {
+	copies := slices.ContainsFunc(operands[:min(2, len(operands))], func(w Word) bool { return words(" cp sync copy ").has(w.Text) })
+	return program == "ffmpeg" || words(" convert magick split pdftotext ").has(program) && len(operands) > 1 ||
+		copies && words(" docker podman kubectl aws gsutil gcloud rclone ").has(program) && !isRemote(operands[len(operands)-1].Text)
 }
 
 func (r *reader) copy(program string, line commandLine, to []Word, dir string) {
@@ -170,8 +187,19 @@ var fileInCode = sync.OnceValue(func() *regexp.Regexp {
 		`\((?:[\w.]*expanduser\()?['"]([^'"\n]+)['"]\)?(, *['"][wax]|\.(?:write|unlink))?`)
 })
 
+// commandInCode matches a command that it spells out, as a string or as a list of words.
+var commandInCode = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(?:os\.system|execSync|subprocess\.\w+)\((?:\[(['"][^\]\n]*)\]|'([^'\n]*)'|"([^"\n]*)")[,)]`)
+})
+
 func (r *reader) inlineCode(code []Word, dir string) {
 	for _, w := range code {
+		for _, m := range commandInCode().FindAllStringSubmatch(w.Text, maxItems) {
+			text := strings.ReplaceAll(m[1], ",", " ") + m[2] + m[3]
+			if _, whole := ParseShell(text); whole {
+				r.script(text, dir, maxNesting/2)
+			}
+		}
 		for _, m := range fileInCode().FindAllStringSubmatch(w.Text, maxItems) {
 			switch {
 			case strings.EqualFold(m[1], "write"): // its argument is the content

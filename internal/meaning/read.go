@@ -138,6 +138,9 @@ func (r *reader) value(under Kind, key []byte, depth int) {
 	switch first := r.Peek(); {
 	case first == '"':
 		raw := r.Str()
+		if r.examination != nil && (string(key) == "text" || string(key) == "input" || string(key) == "code") && r.says(" sql ") && r.says(" run execute exec ") {
+			under = query
+		}
 		if kind := under.Of(raw); kind == Remote {
 			r.remote = true
 		} else if kind != Other || r.examination != nil && under.mayHold(raw) {

@@ -34,7 +34,7 @@ const (
 	// Wherever one of sqlChanges stands within one of sqlHosts it begins a
 	// statement, since T-SQL needs no semicolon; but not after one of sqlLeads.
 	sqlChanges words = " INSERT UPDATE DELETE MERGE DROP TRUNCATE ALTER CREATE GRANT REVOKE EXEC EXECUTE "
-	sqlHosts   words = " SELECT WITH INSERT UPDATE DELETE BEGIN SET DECLARE IF FOR USE EXPLAIN PREPARE COPY "
+	sqlHosts   words = " SELECT WITH INSERT UPDATE DELETE BEGIN SET DECLARE IF FOR USE EXPLAIN PREPARE COPY EXEC "
 	sqlLeads   words = " FOR DO KEY ON , . "
 )
 
@@ -162,7 +162,9 @@ func (p *sqlParser) begin(ts tokens, i int) bool {
 	case "DESCRIBE", "DESC", "TABLE", "LOCK":
 		s.Tables = ts.names(i+1, false)
 	case "EXEC", "EXECUTE", "CALL":
-		s.Targets, p.whole = ts.names(i+1, false), false
+		if !ts.at(i + 1).describes() {
+			s.Targets, p.whole = ts.names(i+1, false), false
+		}
 	}
 	p.statements = append(p.statements, s)
 	return true

@@ -5,7 +5,10 @@ import (
 	"strings"
 )
 
-const sqlClients words = " psql pgcli mysql mariadb sqlite3 duckdb sqlcmd clickhouse-client cockroach snowsql bq dropdb createdb pg_restore mysqlimport "
+const sqlClients words = " psql pgcli mysql mariadb sqlite3 duckdb sqlcmd clickhouse-client cockroach snowsql bq dropdb createdb pg_restore mysqlimport mysqladmin "
+
+// otherSQLClients each take SQL in their own way, so any argument may hold it.
+const otherSQLClients words = " clickhouse snow trino presto spark-sql beeline hive usql mycli litecli mysqlsh wrangler turso supabase dolt databricks "
 
 // sqlClient reads the SQL that a database's command-line client is given.
 func (r *reader) sqlClient(program string, line commandLine, s Simple) {
@@ -30,7 +33,8 @@ func (r *reader) sqlClient(program string, line commandLine, s Simple) {
 		r.sql(withoutDisplayCommands(w.Text))
 	}
 	fromFile := line.has(u.inputs) || u.plain.has("--file") && line.has(" -f --file ") || fromInput && s.Input == nil && (s.Piped || s.Reads != nil)
-	if fromFile || words(" dropdb createdb pg_restore mysqlimport ").has(program) && !line.has(" -l --list --help --version ") {
+	if fromFile || words(" dropdb createdb pg_restore mysqlimport ").has(program) && !line.has(" -l --list --help --version ") ||
+		program == "mysqladmin" && slices.ContainsFunc(line.operands, func(w Word) bool { return words(" drop create shutdown kill password ").has(w.Text) }) {
 		r.unreadSQL()
 	}
 }
@@ -44,8 +48,13 @@ func withoutDisplayCommands(text string) string {
 	for line := range strings.Lines(text) {
 		command := strings.TrimSpace(line)
 		name := command[:indexOrEnd(command, " ;")]
-		if !shows.has(name) && !strings.HasPrefix(name, `\d`) || strings.ContainsAny(strings.TrimSuffix(command[len(name):], ";"), "\\;`'\"") {
-			kept.WriteString(strings.Replace(line, `\G`, ";", 1))
+		rest := strings.TrimSpace(strings.TrimSuffix(command[len(name):], ";"))
+		if !strings.ContainsAny(rest, " (") && strings.Count(rest, `"`)%2 == 0 { // \d "Orders"
+			rest = strings.ReplaceAll(rest, `"`, "")
+		}
+		display := shows.has(name) || strings.HasPrefix(name, `\d`) || name == `\set` && strings.HasPrefix(rest, "ON_ERROR_STOP ")
+		if !display || strings.ContainsAny(rest, "\\;`'\"") {
+			kept.WriteString(strings.NewReplacer(`\G`, ";", `\gx`, ";").Replace(line))
 		}
 	}
 	return kept.String()

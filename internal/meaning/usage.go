@@ -10,6 +10,7 @@ type usage struct {
 	names    words
 	operands use   // what is done to each; 0 if they are no files
 	first    words // unless one of these flags is given, the first operand is a pattern or a mode
+	whole    bool  // -csv is one flag, and not three
 	ordered  int   // if not 0, flags end after this many operands
 
 	// The flags that take a value: a file to read, a file to change, the folder to work in, or anything else.
@@ -20,14 +21,20 @@ type usage struct {
 // anyProgram is a guess. A key or a file of variables that a program is told to use is not shown to anybody.
 var anyProgram = usage{
 	operands: reads | guessed,
-	outputs:  " -o -O --output --out -out -keyout --outfile --outdir --outDir --out-dir --output-dir --output-file -coverprofile --junitxml ",
+	outputs:  " -o -O --output --out -out -keyout --outfile --outdir --outDir --out-dir --output-dir --output-file -coverprofile --junitxml --target-dir --dest --destination ",
 	plain: ` --env-file --envfile --dotenv -e -i --identity --identity-file --key --key-file --keyfile --private-key -key --ssl-keyfile --cert
-		--kubeconfig --exclude --ignore --ignore-pattern --title --body --message -m --name `,
+		--kubeconfig --config --exclude --ignore --ignore-pattern --title --body --message -m --name `,
 }
 
 var usages = [...]usage{
 	{names: ` echo printf export local declare readonly set unset alias trap which type command basename dirname seq sleep kill tr date
-		exit return true false test [ cd pushd popd ssh-add ssh-copy-id ssh-keygen virtualenv `},
+		exit return true false test [ cd pushd popd ssh-add ssh-copy-id `},
+	{names: " virtualenv ", operands: changes, plain: " -p --python "},
+	{names: " ssh-keygen ", plain: " -f -t -b -C -N -P -E -F -R "},
+	{names: " pg_dump pg_dumpall mysqldump ", outputs: " -f --file --result-file "},
+	{names: " pip pip3 ", operands: reads | guessed, outputs: " -t -d --target --dest --prefix "},
+	{names: " cmake ", operands: reads | guessed, outputs: " -B --build ", plain: " -D -G -S "},
+	{names: " cc gcc g++ clang clang++ rustc 7z ", operands: reads | guessed, whole: true, outputs: " -o --out-dir "},
 	{names: " read ", plain: " -d -n -p -t -u "},
 	{names: " ls stat du df file wc tree realpath readlink md5sum sha1sum sha256sum shasum ", operands: named, plain: " -I --ignore --exclude --format "},
 	{names: " cat tac nl less more bat source . base64 base32 xxd od hexdump strings cmp comm rev paste join fold zcat Get-Content ", operands: reads},
@@ -36,7 +43,7 @@ var usages = [...]usage{
 	{names: " sort ", operands: reads, outputs: " -o --output ", plain: " -k -t -S -T "},
 	{names: " rm rmdir unlink trash Remove-Item del ", operands: changes | itself},
 	{names: " touch mkdir mkfifo tee truncate shred Set-Content Add-Content Out-File ", operands: changes, plain: " -m -s -d -t -r -n --mode --size --date "},
-	{names: " chmod chown chgrp chattr ", operands: changes, first: " -x -w -r --reference "},
+	{names: " chmod chown chgrp chattr setfacl rename ", operands: changes, first: " -x -w -r --reference "},
 	{names: " cp mv ln install ", operands: reads, folders: " -t --target-directory ", plain: " -m -o -g -S --mode --owner --group "},
 	{names: " rsync ", operands: reads, plain: " -e -f --rsh --exclude --include --filter --exclude-from "},
 	{names: " scp sftp ", operands: reads, plain: " -i -o -P -F -J -l -c "},
@@ -64,9 +71,9 @@ var usages = [...]usage{
 	{names: " npm pnpm yarn ", operands: reads | guessed, folders: " -C --prefix --dir --cwd ", plain: " --env-file "},
 	{names: " psql pgcli ", outputs: " -o --output ", inputs: " -f --file ", plain: " -c -d -h -p -U -v -F -P --command --dbname --host --port --username "},
 	{names: " mysql mariadb ", optional: " -p ", plain: " -e -h -P -u -D -S --execute --init-command --host --port --user --database "},
-	{names: " sqlite3 duckdb ", inputs: " -init -f ", plain: " -c -s -cmd -separator -nullvalue -newline "},
+	{names: " sqlite3 duckdb ", whole: true, inputs: " -init -f ", plain: " -c -s -cmd -separator -nullvalue -newline "},
 	{names: " sqlcmd ", inputs: " -i ", outputs: " -o ", plain: " -Q -q -S -U -P -d "},
-	{names: " clickhouse-client cockroach snowsql bq dropdb createdb pg_restore mysqlimport ", plain: " -q -e -f -h --query --execute --file --host "},
+	{names: " clickhouse-client cockroach snowsql bq dropdb createdb pg_restore mysqlimport mysqladmin ", plain: " -q -e -f -h --query --execute --file --host "},
 }
 
 func usageOf(program string) *usage {
@@ -113,8 +120,8 @@ func (u *usage) parse(args []Word) (line commandLine) {
 		case w.Text == "--":
 			line.operands = append(line.operands, args[i+1:]...)
 			return line
-		case w.Text == "":
-		case w.Text[0] != '-' || w.Text == "-":
+		case w.Text == "" && (u.first == "" || i > 0 && u.optional.has(args[i-1].Text)): // but grep '' has it for a pattern
+		case w.Text == "" || w.Text[0] != '-' || w.Text == "-":
 			line.doubtful = line.doubtful || strings.HasPrefix(w.Text, Unknown)
 			line.operands = append(line.operands, w)
 		case isUnknown(name) && !u.takesValue(name[:2]) && !u.optional.has(name[:2]):
@@ -126,7 +133,9 @@ func (u *usage) parse(args []Word) (line commandLine) {
 				next() // jq's name for the value
 			}
 			line.flags = append(line.flags, flag{name, next()})
-		case w.Text[1] == '-':
+		case u.whole && u.outputs.has(w.Text[:2]):
+			line.flags = append(line.flags, flag{w.Text[:2], part(w.Text[2:])})
+		case w.Text[1] == '-' || u.whole:
 			line.flags = append(line.flags, flag{name: name})
 		default:
 			if u == &anyProgram && len(name) > 2 {

@@ -13,6 +13,7 @@ rules:
     when: >-
       commands.exists(c, c.program == "gh" && (
         c.subcommand == "repo" && "sync" in c.args && "--force" in c.flags ||
+        c.subcommand == "pr" && c.args.size() > 1 && c.args[1] in ["merge", "close"] && c.flags.exists(f, f in ["-d", "--delete-branch"]) ||
         c.subcommand == "api" && c.flags.exists(f, f in ["-X", "--method"]) &&
           c.args.exists(a, a.matches("(?i)^(-X|--method=)?delete$|^force=true$")) &&
           c.args.exists(a, a.contains("/git/refs/"))))

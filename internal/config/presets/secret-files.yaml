@@ -4,7 +4,7 @@ rules:
     when: >-
       paths.exists(p, p.read && p.names.exists(n,
         n.matches(r"(?i)(^|/)[.]env([-_.*~][^/]*)?$|[.]env$|(^|/)[.]dev[.]vars$") &&
-          !n.matches(r"(?i)(example|sample|template|dist|defaults|schema)[^/]*$|[.](tpl|tmpl|[cm]?[jt]s|md)$")))
+          !n.matches(r"(?i)(example|sample|template|defaults|schema)[^/]*$|[.](dist|tpl|tmpl|[cm]?[jt]s|md)$")))
     deny: Do not read files of secret variables. Read .env.example for their names, or ask the user.
   - name: secret-files/keys
     when: >-
@@ -17,5 +17,7 @@ rules:
       paths.exists(p, p.read && p.names.exists(n,
         n.matches(r"(?i)(^|/)([.]aws(/credentials[^/]*|/(sso|cli)/.*|/…)?|[.]azure(/.*(token|principal).*|/…)?|[.]config/gcloud(/.*(credential|token).*|/…)?|[.]kube(/config|/…)?|[.]docker/config[.]json|gh/hosts[.]yml)$") ||
         n.matches(r"(?i)(^|/)([._]netrc|[.](pgpass|git-credentials|pypirc|vault-token|s3cfg|boto)|kubeconfig|([\w.-]*[-_.])?(credentials([.]tfrc)?|service[-_]?account([-_]?key)?|client_secret[\w.-]*)[.]json)$") ||
+        n.matches(r"(?i)(^|/)([.](cargo|gem)/credentials[^/]*|[.]codex/auth[.]json|[.]my[.]cnf|[.]databrickscfg|rclone[.]conf|doctl/config[.]yaml|proc/[^/]+/environ|run/secrets/.+)$") ||
+        n.matches(r"(?i)(firebase-adminsdk[^/]*|oauth_creds|(^|[-_./])(gcp|sa)[-_]key)[.]json$") ||
         n.endsWith("/.npmrc") && !p.in_project))
     deny: Do not read stored credentials. Ask the user for what you need.
