@@ -47,7 +47,7 @@ func (e Erasure) Lines(text io.Reader, visit func(line, erased []byte) error) (f
 	quoted := appendQuoted(nil, f.Record)
 	for {
 		line, readErr := lines.ReadBytes('\n')
-		if readErr != nil && readErr != io.EOF { //nolint:errorlint // only the bare one is the end
+		if readErr != nil && readErr != io.EOF {
 			return found, readErr
 		}
 		var erased []byte
