@@ -172,7 +172,10 @@ func (s *Store) Purge(ctx context.Context) error {
 		return err
 	}
 	err := s.db.alone(ctx, func(db *sql.DB) error {
-		_, err := db.ExecContext(ctx, `VACUUM`)
+		if _, err := db.ExecContext(ctx, `VACUUM`); err != nil {
+			return err
+		}
+		_, err := emptyLog(ctx, db) // under the same lock: see inspect
 		return err
 	})
 	if err != nil {

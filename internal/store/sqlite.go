@@ -153,6 +153,10 @@ func (s *sqliteDB) isSealed(err error) bool {
 	return fileErr == nil && file.Size() > 0 && isMissing(s.path+"-wal")
 }
 
+func (s *sqliteDB) fileLock() *flock.Flock {
+	return flock.New(s.path+".lock", flock.SetPermissions(0o600))
+}
+
 func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
@@ -160,7 +164,7 @@ func (s *sqliteDB) alone(ctx context.Context, do func(*sql.DB) error) error {
 	if file, err := os.Stat(s.path); err == nil && file.IsDir() { // a lock file would say that a store has been here
 		return fmt.Errorf("%s is a folder", s.path)
 	}
-	lock := flock.New(s.path+".lock", flock.SetPermissions(0o600))
+	lock := s.fileLock()
 	waiting, cancel := context.WithTimeout(ctx, s.lockWait)
 	defer cancel()
 	if _, err := lock.TryLockContext(waiting, 2*time.Millisecond); err != nil {

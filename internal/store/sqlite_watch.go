@@ -110,6 +110,12 @@ func (s *sqliteDB) errReplaced() error {
 // inspect tells a checkpoint, the only rightful writer of the file, from a copy
 // over it. s.watch.mu is held.
 func (s *sqliteDB) inspect(file fs.FileInfo) {
+	// While erase rewrites the file its pages make no sense together. The next check looks again.
+	lock := s.fileLock()
+	if free, err := lock.TryRLock(); err == nil && !free {
+		return
+	}
+	defer lock.Close()
 	w := &s.watch
 	mark, err := s.readMark()
 	switch {
