@@ -309,6 +309,8 @@ func TestFaultyConfigurationLiftsNoRule(t *testing.T) {
 	d := newDesk(t, "rules: [")
 	d.bash("make").refused("configuration is faulty")
 	d.bash("ls").passes().succeeds()
+	d.write(d.Path("decklog.yaml"), "use: secret-files\njsonl: /dev/null/none")
+	d.bash("cat .env").refused("A rule restricts")
 	d.write(d.Path("decklog.yaml"), denyTouch)
 	d.bash("make").passes()
 	for _, faulty := range []string{"rules: [", "rules: [{when: 'nonsense(', deny: x}]", "jsonl: /dev/null/none", ""} {
@@ -325,15 +327,35 @@ func TestFaultyConfigurationLiftsNoRule(t *testing.T) {
 func TestChangeThatCannotBeRecordedIsRefused(t *testing.T) {
 	for _, broken := range []string{"decklog.db", "hooks", "key"} {
 		t.Run(broken, func(t *testing.T) {
-			d := newDesk(t, "")
+			d := newDesk(t, "use: secret-files\nrules: [{tool: WebFetch, mark: web}]")
 			d.write(d.Path(broken), "?")
 			if broken == "decklog.db" {
 				d.write(d.Path(broken), strings.Repeat("no database ", 999))
 			}
 			d.bash("rm x").refused("did not run")
 			d.bash("ls").passes()
+			d.bash("cat .env").refused("did not run")
+			if broken == "key" {
+				d.call("claude-code", "WebFetch", `{"url":"https://example.org"}`).refused("A rule restricts")
+			}
 		})
 	}
+}
+
+func TestResumedConversationKeepsItsMarks(t *testing.T) {
+	d := newDesk(t, "rules: [{tool: WebFetch, mark: web}, {effect: send, after: web, deny: Not after the web.}]")
+	in := func(run, session string, c toolCall) toolCall {
+		d.Env, c.session = append(d.Env, "DECKLOG_RUN="+run), session
+		return c
+	}
+	in("first", "s1", d.call("claude-code", "WebFetch", `{"url":"https://example.org"}`)).passes().succeeds()
+	in("other", "s2", d.bash("git push")).passes()
+	in("second", "s1", d.bash("git push")).refused("Not after the web.")
+	if out, err := d.Command("marks", "clear", "run:second").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	in("second", "s1", d.bash("git push")).passes()
+	in("third", "s1", d.bash("git push")).passes()
 }
 
 func TestBadInput(t *testing.T) {

@@ -33,6 +33,7 @@ type Run struct {
 	// A client tells its roots only to a server that asks. The process that
 	// overhears them leaves the first in this file, for the client's others.
 	rootFile string
+	home     string
 	named    bool // the user named the project, which no root then changes
 
 	mu      sync.Mutex // guards the rest
@@ -59,7 +60,7 @@ func JoinIn(h home.Home, dir string) (*Run, error) {
 	if client == "" { // this system tells nothing of its processes
 		client = fmt.Sprint(os.Getpid(), time.Now().UnixNano())
 	}
-	r := &Run{ID: cmp.Or(named, digest(client)), Dir: dir, project: Project(WorkTree(RealPath(dir)))}
+	r := &Run{ID: cmp.Or(named, digest(client)), Dir: dir, home: h.Dir, project: Project(WorkTree(RealPath(dir)))}
 	if folder := strings.TrimSpace(os.Getenv("DECKLOG_PROJECT")); folder != "" {
 		if !filepath.IsAbs(folder) || !isFolder(folder) {
 			return nil, errors.New("DECKLOG_PROJECT: give the absolute path of a folder that exists")
@@ -107,12 +108,32 @@ func (r *Run) SetRoot(root string) error {
 	}
 	r.setRoot(root)
 	r.wrote = true
-	dir := filepath.Dir(r.rootFile)
+	return leaveNote(r.rootFile, root)
+}
+
+// Continue calls inherit with the run that last had a conversation, if that was
+// another, and then notes that this one has it.
+func (r *Run) Continue(conversation string, inherit func(earlier string) error) error {
+	file := filepath.Join(r.home, "conversations", digest(conversation))
+	earlier, _ := os.ReadFile(file) // a new conversation has none
+	if string(earlier) == r.ID {
+		return nil
+	}
+	if len(earlier) > 0 {
+		if err := inherit(string(earlier)); err != nil {
+			return err
+		}
+	}
+	return leaveNote(file, r.ID)
+}
+
+func leaveNote(file, text string) error {
+	dir := filepath.Dir(file)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
 	removeOld(dir)
-	return home.Replace(r.rootFile, []byte(root))
+	return home.Replace(file, []byte(text))
 }
 
 func removeOld(dir string) {

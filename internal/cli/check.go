@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -114,6 +115,13 @@ func (a *app) checkConfig() (*configAccount, error) {
 	c.Retention = retentionSetting(cfg.Retention.Age, human.Duration, "forever")
 	c.MaxSize = retentionSetting(cfg.Retention.MaxSize, human.Bytes, "none")
 	c.Archive = retentionSetting(cfg.Retention.Archive, strings.Clone, "none")
+	for _, r := range cfg.Rules {
+		for _, name := range slices.Concat(r.After, r.UnlessAfter) {
+			if !slices.ContainsFunc(cfg.Rules, func(other config.Rule) bool { return slices.Contains(other.Marks, name) }) {
+				a.notef("No rule here sets the mark %q: check its spelling, unless another configuration sets it.", name)
+			}
+		}
+	}
 	for _, t := range cfg.Tools {
 		c.Tools = append(c.Tools, t.Pattern.String())
 	}

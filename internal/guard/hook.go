@@ -65,7 +65,7 @@ func (g *Guard) Before(ctx context.Context, c Call) (reason string) {
 	}
 
 	f.identify(c.Server.cached(f.Name))
-	f.refusal = f.sparesDecklog()
+	f.refusal = cmp.Or(f.sparesDecklog(), f.inheritMarks(ctx))
 	if f.refusal == nil && (c.Fault != nil || !c.Hook.Wrapped) {
 		if f.refusal = f.pausedAtServer(ctx); f.refusal == nil {
 			f = g.Admit(ctx, c)

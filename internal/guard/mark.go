@@ -77,6 +77,31 @@ func (f *Flight) markAgain(done bool) {
 	}
 }
 
+// inheritMarks gives a run the marks of the one whose conversation it resumes, since
+// the agent still knows what it read there. After a failure the next call tries again.
+func (f *Flight) inheritMarks(ctx context.Context) *refusal {
+	if f.Caller.Run == nil || !f.settings.Policy.Remembers() {
+		return nil
+	}
+	err := f.Caller.Run.Continue(f.row.Workspace+" "+f.Session.shared, func(earlier string) error {
+		bounded, cancel := context.WithTimeout(ctx, storeWait)
+		defer cancel()
+		marks, err := f.guard.Store.Marks(bounded, f.row.Workspace, policy.RunHolder(earlier))
+		if err != nil || len(marks) == 0 {
+			return err
+		}
+		for i := range marks {
+			marks[i].Holder = f.holder()
+		}
+		_, err = f.submit(ctx, admission.Request{Workspace: f.row.Workspace, Marks: marks})
+		return err
+	})
+	if err != nil && f.effect().Changes() {
+		return f.unavailable(ctx, err)
+	}
+	return nil
+}
+
 // memory is a policy.Memory for one decision. It asks the store at most once.
 type memory struct {
 	read  func() ([]policy.Mark, error) // nil once called

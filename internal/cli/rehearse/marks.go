@@ -41,6 +41,38 @@ func (m memory) Recall(name string) (least, most policy.MarkState) {
 	return least, most
 }
 
+// inherit follows a conversation into the run that resumes it, as a hook does.
+func (r *replayer) inherit(row *calllog.Row) {
+	if row.Source != calllog.Hook {
+		return
+	}
+	if r.runs == nil {
+		r.runs = map[string]policy.Holder{}
+	}
+	earlier, holder := r.runs[row.Session], policy.HolderOf(row)
+	if r.runs[row.Session] = holder; earlier == "" || earlier == holder {
+		return
+	}
+	for key, from := range r.marks {
+		if key.holder != earlier {
+			continue
+		}
+		to := r.marks.of(markKey{holder, key.name})
+		for state := range to.surely {
+			to.surely[state], to.perhaps[state] = later(to.surely[state], from.surely[state]), later(to.perhaps[state], from.perhaps[state])
+		}
+	}
+}
+
+func later(a, b time.Time) time.Time { return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare) }
+
+func (m marks) of(key markKey) *markBounds {
+	if m[key] == nil {
+		m[key] = new(markBounds)
+	}
+	return m[key]
+}
+
 // set notes the marks that a call may have set, of which it surely set some.
 func (m marks) set(rules *policy.Policy, row *calllog.Row, verdict Verdict, sure, maybe []policy.Marking) {
 	if len(maybe) == 0 || verdict == Refused || verdict == Skipped {
@@ -50,11 +82,7 @@ func (m marks) set(rules *policy.Policy, row *calllog.Row, verdict Verdict, sure
 	until := row.Time.Add(row.Duration + rules.MarkLifetime(holder))
 	succeeded := row.OK() && row.ResultType == "" && !slices.Contains(row.Warnings, call.OutcomeUnconfirmed) && verdict != TimedOut
 	for _, mark := range maybe {
-		key := markKey{holder, mark.Name}
-		if m[key] == nil {
-			m[key] = new(markBounds)
-		}
-		b := m[key]
+		b := m.of(markKey{holder, mark.Name})
 		b.perhaps[policy.Marked] = until
 		if succeeded || !ran(row) || verdict == Untried {
 			b.perhaps[policy.Succeeded] = until

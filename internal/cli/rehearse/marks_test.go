@@ -55,3 +55,21 @@ func TestSuggestedBudgetAndTrifecta(t *testing.T) {
 	has("#   limit: {sum: args.amount, max: 450, every: 1d}")
 	has("# - trifecta  # it would have stopped 1 call that succeeded, such as 31")
 }
+
+func TestReplayOfAResumedConversation(t *testing.T) {
+	hooked := func(second int, run, session, tool string, effect call.Effect, arguments string) *calllog.Row {
+		return madeCall(second, inRun(run, tool, effect), with(arguments), func(r *calllog.Row) { r.Source, r.Session = calllog.Hook, session })
+	}
+	const push = `{"command":"git push"}`
+	log := logOf(
+		hooked(0, "a", "s1", "WebFetch", call.Read, `{}`),
+		hooked(2, "b", "s2", "Bash", call.Destructive, push),
+		hooked(4, "c", "s1", "Bash", call.Destructive, `{"command":"make"}`),
+		hooked(6, "c", "s1", "Bash", call.Destructive, push),
+	)
+	var got []Verdict
+	replay(t, log, "rules: [{tool: WebFetch, mark: web}, {effect: send, after: web, deny: true}]", func(_ *calllog.Row, f Finding) { got = append(got, f.Verdict) })
+	if want := []Verdict{Allowed, Allowed, Allowed, Refused}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/door/hook"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
@@ -72,6 +73,7 @@ type replayer struct {
 	log     Log
 	counts  counts
 	marks   marks
+	runs    map[string]policy.Holder // the latest of each conversation
 	unused  *unused
 	stopped map[string]bool // the ids of calls that asked for input, and now would not have
 }
@@ -162,6 +164,7 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 		c.Base.Home = home
 	}
 	if r.rules.Remembers() {
+		r.inherit(row)
 		c.Memory = memory{r.marks, row}
 	}
 	if row.Method != "" {
@@ -171,6 +174,9 @@ func (r *replayer) past(row *calllog.Row) policy.Past {
 		c.Effect, c.Declared = configured, configured == call.Destructive
 	} else {
 		c.Effects = r.tools.effects(row)
+		if row.Source == calllog.Hook && c.Effect == call.Destructive { // git push also sends
+			c.Effects |= hook.Effects(row.Tool, c.Arguments) &^ call.Read.Set()
+		}
 		// A row does not tell a tool that calls itself destructive from one that says nothing.
 		c.MaybeDeclared = c.Effect == call.Destructive && row.Source != calllog.Hook
 	}

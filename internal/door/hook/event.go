@@ -140,6 +140,11 @@ func (e *event) is(list func(Client) string) bool {
 
 func (e *event) isShell() bool { return e.is(func(c Client) string { return c.shells }) }
 
+// Effects returns all that a call of an agent's own tool may have. Its row keeps only the heaviest.
+func Effects(tool string, arguments []byte) call.EffectSet {
+	return (&event{tool: tool, arguments: arguments}).effects()
+}
+
 func (e *event) effects() call.EffectSet {
 	switch {
 	case e.isShell():

@@ -22,7 +22,6 @@ import (
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/calllog"
-	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -80,7 +79,7 @@ func (h Hook) Run(ctx context.Context) {
 		defer close(done)
 		if err := h.handle(ctx, e, arrived, arrived.Add(patience-min(patience/3, 15*time.Second)), answer); err != nil {
 			h.Log.Error(err.Error())
-			answer <- e.unrecorded(err)
+			answer <- h.unrecorded(e, err)
 		}
 	}()
 	select {
@@ -91,7 +90,7 @@ func (h Hook) Run(ctx context.Context) {
 	select {
 	case reason = <-answer:
 	default:
-		reason = e.unrecorded(errors.New("its store did not answer in time"))
+		reason = h.unrecorded(e, errors.New("its store did not answer in time"))
 	}
 	if reason != "" {
 		h.refuse(e.client, reason)
@@ -100,14 +99,6 @@ func (h Hook) Run(ctx context.Context) {
 
 func (h Hook) refuse(c Client, reason string) {
 	_, _ = h.Out.Write(c.refusal(reason)) // a client that has gone runs no tool
-}
-
-// unrecorded is the answer when the guard gives none: reads go on.
-func (e *event) unrecorded(cause error) string {
-	if e.phase != before || e.fault == nil && !e.held.Load() && !e.effects().Changes() {
-		return ""
-	}
-	return "The call cannot be recorded, so the tool did not run. Tools that read still work. Tell the user: " + redact.Text(cause.Error())
 }
 
 // handle sends the answer as soon as it is known, and then stores what is queued.
@@ -133,6 +124,9 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 		warnings = []call.Code{call.FaultyConfig}
 	}
 	if cfg == nil {
+		if e.phase == before && !e.effects().Changes() && h.restricts(e) { // the fault is not in the rules
+			return fault
+		}
 		chores = func() {}
 		if cfg, err = config.Parse(cmp.Or(h.Config, os.Getenv("DECKLOG_CONFIG"), dir.Config()), []byte(withoutRules)); err != nil {
 			return err
