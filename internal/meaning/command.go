@@ -150,7 +150,11 @@ func (r *reader) program(program string, args []Word, s Simple, dir string, nest
 	case program == "find":
 		r.find(args, dir, nesting)
 	case sqlClients.has(program):
+		earlier := len(r.Statements)
 		r.sqlClient(program, line, s)
+		if words(" sqlite3 duckdb ").has(program) && r.examination != nil && slices.ContainsFunc(r.Statements[earlier:], func(s Statement) bool { return !s.Reads }) {
+			r.useAll(line.operands[:min(1, len(line.operands))], dir, changes)
+		}
 		r.files(program, u, line, s.Input, dir)
 	case r.examination == nil:
 		r.embeddedSQL(args, s)

@@ -101,16 +101,23 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 			}
 		}
 	}
+	if words(" awk gawk mawk ").has(program) {
+		for _, m := range awkOutput().FindAllStringSubmatch(strings.Join(texts(line.operands), " "), maxItems) {
+			r.use(wordOf(m[1]), dir, changes|guessed)
+		}
+	}
 	if words(" python python3 node php perl ruby ").has(program) {
 		r.inlineCode(slices.Concat(line.values(" -c -e -p -r --eval --print "), input), dir)
 	}
 }
 
-// writesLast is true of a converter, and of a download from a bucket or a container.
+// writesLast is true of a converter, a scaffolder, and a download from a bucket, a forge or a container.
 func writesLast(program string, operands []Word) bool {
-	copies := slices.ContainsFunc(operands[:min(2, len(operands))], func(w Word) bool { return words(" cp sync copy ").has(w.Text) })
-	return program == "ffmpeg" || words(" convert magick split pdftotext ").has(program) && len(operands) > 1 ||
-		copies && words(" docker podman kubectl aws gsutil gcloud rclone ").has(program) && !isRemote(operands[len(operands)-1].Text)
+	copies := slices.ContainsFunc(operands[:min(2, len(operands))], func(w Word) bool { return words(" cp sync copy clone ").has(w.Text) })
+	converts := words(" convert magick split pdftotext ").has(program) && operands[0].Text != "identify"
+	scaffolds := words(" npx bunx ").has(program) && strings.HasPrefix(operands[0].Text, "create-")
+	return program == "ffmpeg" || (converts || scaffolds) && len(operands) > 1 ||
+		copies && words(" docker podman kubectl aws gsutil gcloud rclone gh ").has(program) && !isRemote(operands[len(operands)-1].Text)
 }
 
 func (r *reader) copy(program string, line commandLine, to []Word, dir string) {
@@ -186,6 +193,8 @@ var fileInCode = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)\b(open|path|read\w*|file_get_contents|dotenv_values|(write|append|file_put_|rm|mkdir|makedirs|unlink|remove)\w*)` +
 		`\((?:[\w.]*expanduser\()?['"]([^'"\n]+)['"]\)?(, *['"][wax]|\.(?:write|unlink))?`)
 })
+
+var awkOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bprintf?\b[^;}]*>\s*"([^"]+)"`) })
 
 // commandInCode matches a command that it spells out, as a string or as a list of words.
 var commandInCode = sync.OnceValue(func() *regexp.Regexp {

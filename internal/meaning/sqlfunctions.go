@@ -6,7 +6,8 @@ import "strings"
 func isBuiltIn(function string) bool {
 	function = strings.TrimPrefix(strings.TrimPrefix(function, "pg_catalog."), "safe.")
 	for family := range strings.FieldsSeq(readingFamilies) {
-		if strings.HasPrefix(function, family) {
+		// ClickHouse's families are in camel case, so uniq_cleanup is not of one.
+		if strings.HasPrefix(function, family) && (strings.Contains(family, "_") || !strings.ContainsAny(function, "_.")) {
 			return true
 		}
 	}
@@ -24,7 +25,7 @@ func isBuiltIn(function string) bool {
 // combinators are what ClickHouse adds to a function's name, as in sumIf.
 const combinators = "if merge state array map distinct ornull orzero ordefault"
 
-const readingFamilies = `json_ jsonb_ array_ regexp_ regr_ approx_ st_ pg_get_ pg_stat_get_ bitmap_ hll_ url_extract_ sys.dm_ net. hll_count. jsonextract simplejsonextract
+const readingFamilies = `json_ jsonb_ array_ regexp_ regr_ approx_ st_ pg_get_ pg_stat_get_ bitmap_ hll_ url_extract_ sys.dm_ hll_count. jsonextract simplejsonextract
 	tostartof torelative toint touint tofloat todecimal todate toyyyymm tointerval tounixtimestamp quantile uniq grouparray dictget formatreadable
 	parsedatetime splitby multisearch try_to_`
 
@@ -35,7 +36,8 @@ const sqlSyntax words = ` select from where and or not in exists any all some on
 	option exclude columns stdout csv first next of div xor regexp rlike binary varchar nvarchar nchar character varying decimal numeric number float double
 	int integer bigint datetime2 timestamptz minus prewhere asof rename keep within returning prior sample
 	at before precision bit varbinary varchar2 datetimeoffset bignumeric string vector tinyint smallint signed unsigned table window rows end
-	nullable lowcardinality fixedstring datetime64 optimize maxdop asc desc `
+	nullable lowcardinality fixedstring datetime64 optimize maxdop asc desc root placing match_recognize pattern
+	fields calendar_year calendar_quarter calendar_month fiscal_year fiscal_quarter day_only count_distinct tolabel `
 
 const readingFunctions = commonFunctions + postgresFunctions + mysqlFunctions + sqlServerFunctions + warehouseFunctions + lakeFunctions + clickHouseFunctions
 
@@ -85,7 +87,7 @@ const postgresFunctions words = ` acosh asinh atanh cosh sinh tanh sind cosd tan
 	pg_function_is_visible pg_describe_object pg_relation_filepath pg_relation_filenode pg_partition_root pg_partition_ancestors pg_options_to_table
 	pg_index_column_has_property pg_indexam_has_property pg_input_is_valid pg_conf_load_time pg_current_wal_insert_lsn pg_current_wal_flush_lsn
 	pg_walfile_name pg_is_wal_replay_paused pg_current_snapshot txid_current_snapshot mxid_age pg_client_encoding pg_collation_for pgstattuple pgstatindex
-	time_bucket_gapfill locf interpolate histogram hypertable_size approximate_row_count convert_timezone strtol is_valid_json `
+	time_bucket_gapfill locf interpolate histogram hypertable_size approximate_row_count convert_timezone strtol is_valid_json auth.uid auth.role auth.jwt `
 
 // Of MySQL and SQLite.
 const mysqlFunctions words = ` addtime subtime makedate maketime microsecond period_add period_diff from_days to_seconds utc_time get_format conv bin oct ord sha make_set export_set
@@ -114,7 +116,8 @@ const warehouseFunctions words = ` safe_offset ordinal safe_ordinal safe_add saf
 	object_pick object_construct_keep_null arrays_overlap arrays_zip split_to_table strtok strtok_to_array startswith endswith editdistance
 	jarowinkler_similarity parse_url parse_ip base64_encode base64_decode_string hex_encode time_slice timeadd time_from_parts timestamp_from_parts
 	dayofweekiso weekiso yearofweek previous_day haversine get_ddl result_scan last_query_id current_warehouse current_account current_region
-	current_version current_session information_schema.query_history information_schema.task_history information_schema.copy_history `
+	current_version current_session information_schema.query_history information_schema.task_history information_schema.copy_history
+	net.host net.reg_domain net.public_suffix net.ip_from_string net.safe_ip_from_string net.ip_to_string net.ip_trunc ml.predict ml.evaluate ml.forecast `
 
 // Of DuckDB, Trino and Spark.
 const lakeFunctions words = ` list_transform list_filter list_reduce list_contains list_has_any list_has_all list_aggregate list_distinct list_unique list_sort list_reverse

@@ -73,7 +73,8 @@ func (ts tokens) onlyReads() bool {
 		switch {
 		case word == "INTO", word == "SHARE" && words(" FOR KEY IN ").has(before), word == "VALUE" && before == "NEXT",
 			strings.HasSuffix(word, ".NEXTVAL"), word == ":=", strings.HasPrefix(word, `\`),
-			words(" BACKUP RESTORE ").has(word) && words(" DATABASE LOG ").has(after), word == "REFRESH" && after == "MATERIALIZED":
+			words(" BACKUP RESTORE ").has(word) && words(" DATABASE LOG ").has(after), word == "REFRESH" && after == "MATERIALIZED",
+			words(" DISABLE ENABLE ").has(word) && after == "TRIGGER", word == "DENY" && (after == "SELECT" || sqlChanges.has(after)):
 			return false
 		case sqlChanges.has(word) || words(" SHUTDOWN KILL DBCC RECONFIGURE ").has(word):
 			isName := words(" . , AS SELECT ").has(before) || strings.HasSuffix(before, ".") || comparisons.has(after)

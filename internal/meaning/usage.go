@@ -22,7 +22,7 @@ type usage struct {
 var anyProgram = usage{
 	operands: reads | guessed,
 	outputs:  " -o -O --output --out -out -keyout --outfile --outdir --outDir --out-dir --output-dir --output-file -coverprofile --junitxml --target-dir --dest --destination ",
-	plain: ` --env-file --envfile --dotenv -e -i --identity --identity-file --key --key-file --keyfile --private-key -key --ssl-keyfile --cert
+	plain: ` --env-file --from-env-file --envfile --dotenv -e -i --identity --identity-file --key --key-file --keyfile --private-key -key --ssl-keyfile --cert
 		--kubeconfig --config --exclude --ignore --ignore-pattern --title --body --message -m --name `,
 }
 
@@ -42,7 +42,7 @@ var usages = [...]usage{
 	{names: " cut column uniq diff ", operands: reads, plain: " -d -f -s -x -U --exclude --label "},
 	{names: " sort ", operands: reads, outputs: " -o --output ", plain: " -k -t -S -T "},
 	{names: " rm rmdir unlink trash Remove-Item del ", operands: changes | itself},
-	{names: " touch mkdir mkfifo tee truncate shred Set-Content Add-Content Out-File ", operands: changes, plain: " -m -s -d -t -r -n --mode --size --date "},
+	{names: " touch mkdir mkfifo tee sponge truncate shred Set-Content Add-Content Out-File ", operands: changes, plain: " -m -s -d -t -r -n --mode --size --date "},
 	{names: " chmod chown chgrp chattr setfacl rename ", operands: changes, first: " -x -w -r --reference "},
 	{names: " cp mv ln install ", operands: reads, folders: " -t --target-directory ", plain: " -m -o -g -S --mode --owner --group "},
 	{names: " rsync ", operands: reads, plain: " -e -f --rsh --exclude --include --filter --exclude-from "},
@@ -63,6 +63,7 @@ var usages = [...]usage{
 	{names: " gzip gunzip bzip2 bunzip2 xz unxz zstd ", operands: reads, outputs: " -o "},
 	{names: " patch apply_patch ", folders: " -d --directory ", inputs: " -i --input ", outputs: " -o --output ", plain: " -p "},
 	{names: " dd "},
+	{names: " split ", operands: reads, plain: " -l -b -n -a -C "},
 	{names: " curl ", inputs: " -T --upload-file -K --config ", outputs: " -o --output -D --dump-header -c --cookie-jar ", folders: " --output-dir ",
 		plain: ` -d -F -H -X -u -A -b -e -E -m -w -x --data --data-raw --data-binary --data-urlencode --json --form --header --request --user
 		--user-agent --cookie --key --cert --cacert --max-time --connect-timeout --retry --write-out --proxy `},
