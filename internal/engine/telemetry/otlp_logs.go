@@ -54,11 +54,15 @@ func (l logSender) Send(ctx context.Context, records []sink.Record) error {
 	if result.err == nil {
 		return nil
 	}
-	return &sink.Refusal{
-		Cause: errors.New(redact.Text(result.err.Error())), After: result.after, Partial: result.status/100 == 2,
-		// The Collector answers 400 to a body past its limit, and a slow link shows as a timeout.
-		Smaller: result.status == http.StatusRequestEntityTooLarge || result.status == http.StatusBadRequest || ctx.Err() != nil,
+	refusal := &sink.Refusal{Cause: errors.New(redact.Text(result.err.Error())), After: result.after, Partial: result.status/100 == 2}
+	switch result.status {
+	case http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity:
+		refusal.Tries = 2
+	case http.StatusForbidden, http.StatusInternalServerError:
+		refusal.Tries = 8 // mostly an outage, but also a firewall's or a pipeline's verdict on the content
 	}
+	refusal.Smaller = refusal.Tries > 0 || ctx.Err() != nil // a slow link shows as a timeout
+	return refusal
 }
 
 func logRecord(r sink.Record, now time.Time) *logspb.LogRecord {

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"bytes"
 	"crypto/rand"
 	"database/sql"
 	"fmt"
@@ -49,6 +50,7 @@ func newShipment(t *testing.T, location string, refuse func(http.ResponseWriter,
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var logs logspb.LogsData
 		body, err := io.ReadAll(r.Body)
+		r.Body = io.NopCloser(bytes.NewReader(body))
 		if err != nil || refuse != nil && refuse(w, r) {
 			return
 		}
@@ -87,7 +89,7 @@ func (s *shipment) add(workspace string, n int, at time.Time) {
 }
 
 // want waits for the sink to catch up, and sees that n records came, each once.
-func (s *shipment) want(n int) {
+func (s *shipment) want(n int) (came []string) {
 	s.Helper()
 	testenv.Eventually(s, "the sink's catching up", func() bool {
 		lag, err := s.store.SinkLag(s.Context(), s.sink.Name)
@@ -98,7 +100,8 @@ func (s *shipment) want(n int) {
 	if distinct := len(slices.Compact(slices.Sorted(slices.Values(s.bodies)))); distinct != n || len(s.bodies) != n {
 		s.Errorf("%d records came, %d of them distinct; want %d\n%s", len(s.bodies), distinct, n, &s.log)
 	}
-	s.bodies = nil
+	came, s.bodies = s.bodies, nil
+	return came
 }
 
 func TestRecordsOfConcurrentWritersGoOutOnceInTheOrderOfStoring(t *testing.T) {
@@ -168,11 +171,13 @@ func TestNoRefusalLosesARecordOrShowsTheCredential(t *testing.T) {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {
 			var refused atomic.Pointer[time.Time]
 			token := strings.ToLower(rand.Text()[:9])
-			s := newShipment(t, storetest.SQLite(t), func(w http.ResponseWriter, r *http.Request) bool {
+			var s *shipment
+			s = newShipment(t, storetest.SQLite(t), func(w http.ResponseWriter, r *http.Request) bool {
 				if r.Header.Get("X-Tenant") != token || r.URL.Path != "/base/v1/logs" {
 					t.Errorf("got %s with %v", r.URL, r.Header)
 				}
-				if !refused.CompareAndSwap(nil, new(time.Now())) {
+				refused.CompareAndSwap(nil, new(time.Now()))
+				if s.log.String() != "" { // the outage lasts until it is reported
 					if waited := time.Since(*refused.Load()); status == 503 && waited < 2*time.Second {
 						t.Errorf("tried again after %v", waited)
 					}
@@ -194,6 +199,47 @@ func TestNoRefusalLosesARecordOrShowsTheCredential(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARecordThatIsAlwaysRefusedHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	for _, status := range []int{400, 413, 422} {
+		t.Run(fmt.Sprint(status), func(t *testing.T) {
+			s := newShipment(t, storetest.SQLite(t), func(w http.ResponseWriter, r *http.Request) bool {
+				body, _ := io.ReadAll(r.Body)
+				bad := bytes.Contains(body, []byte("unwelcome"))
+				if bad {
+					w.WriteHeader(status)
+				}
+				return bad
+			})
+			bad := &calllog.Row{ID: call.NewID(time.Now()), Time: time.Now(), Workspace: "a", Tool: "unwelcome"}
+			s.add("a", 20, time.Now())
+			s.check(s.store.InsertCalls(t.Context(), "a", []*calllog.Row{bad}))
+			s.add("a", 20, time.Now())
+			s.start()
+			notice := `{"kind":"call","uid":"` + bad.ID + `"}`
+			if came := s.want(41); !slices.Contains(came, notice) || !strings.Contains(s.log.String(), bad.ID) {
+				t.Errorf("the collector or the log was not told: %s", &s.log)
+			}
+		})
+	}
+}
+
+func TestAnOutageThatEndsWithTheNoticeLosesNothing(t *testing.T) {
+	var over atomic.Bool
+	s := newShipment(t, storetest.SQLite(t), func(w http.ResponseWriter, r *http.Request) bool {
+		if body, _ := io.ReadAll(r.Body); bytes.Contains(body, []byte("decklog.skipped")) {
+			over.Store(true)
+		}
+		if !over.Load() {
+			w.WriteHeader(http.StatusBadRequest)
+		}
+		return !over.Load()
+	})
+	s.add("a", 1, time.Now())
+	s.start()
+	s.want(2)
 }
 
 func TestAPartialSuccessIsReportedAndNotRepeated(t *testing.T) {

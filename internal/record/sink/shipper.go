@@ -3,6 +3,7 @@ package sink
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"time"
@@ -43,6 +44,8 @@ type shipper struct {
 	size      int           // of the next batch
 	pause     time.Duration // after the last failure; 0 while all is well
 	notBefore time.Time     // as the collector asked
+	suspect   string        // the id of the last record that was refused alone
+	refusals  int           // of that record
 }
 
 func (s *shipper) start() {
@@ -135,6 +138,9 @@ func (s *shipper) shipBatch(ctx context.Context, c Cursor) (more bool, err error
 		return false, err
 	}
 	err = s.to.Send(ctx, records)
+	if len(records) == 1 {
+		err = s.insist(ctx, records[0], err)
+	}
 	refusal, refused := errors.AsType[*Refusal](err)
 	switch {
 	case err == nil:
@@ -160,6 +166,39 @@ func (s *shipper) shipBatch(ctx context.Context, c Cursor) (more bool, err error
 	last := records[len(records)-1]
 	c.Position, c.LastID = last.Position, last.ID
 	return c.Position < c.End, s.store.SaveCursor(ctx, c)
+}
+
+// insist follows a try at a single record, so that one which can never pass does not
+// hold up the rest. It gives a record up only if the collector takes a notice of that
+// and then refuses the record again: one that refuses everything loses nothing.
+func (s *shipper) insist(ctx context.Context, r Record, err error) error {
+	if triesFor(err) == 0 {
+		return err
+	}
+	if s.suspect != r.ID {
+		s.suspect, s.refusals = r.ID, 1
+		err = s.to.Send(ctx, []Record{r}) // at once, since a short run has no second round
+	}
+	if s.refusals++; triesFor(err) == 0 || s.refusals < triesFor(err) {
+		return err
+	}
+	notice := Record{Kind: Skipped, Workspace: r.Workspace, ID: "skipped-" + r.ID, Time: time.Now(),
+		Body: fmt.Appendf(nil, `{"kind":%q,"uid":%q}`, r.Kind, r.ID)}
+	if s.to.Send(ctx, []Record{notice}) != nil {
+		return err
+	}
+	if err = s.to.Send(ctx, []Record{r}); triesFor(err) == 0 {
+		return err
+	}
+	s.log.Warn("a record that the collector keeps refusing is skipped, and stays in the store", "error", err, "kind", r.Kind, "id", r.ID)
+	return nil
+}
+
+func triesFor(err error) int {
+	if refusal, refused := errors.AsType[*Refusal](err); refused {
+		return refusal.Tries
+	}
+	return 0
 }
 
 // hold takes the lease, or renews it.

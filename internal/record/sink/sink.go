@@ -23,6 +23,7 @@ const (
 	Call       Kind = "call"
 	Entry      Kind = "entry"
 	Checkpoint Kind = "checkpoint"
+	Skipped    Kind = "skipped" // stands in for a record that the collector will not take
 )
 
 // Record is one thing to ship.
@@ -77,6 +78,7 @@ type Refusal struct {
 	Cause   error
 	After   time.Duration // the least wait that the collector asks for
 	Smaller bool          // a smaller batch may pass
+	Tries   int           // so many of these show that a record will never pass; 0 if they show nothing
 	Partial bool          // the rest was accepted, and the batch must not be sent again
 }
 
