@@ -26,6 +26,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/access/accesstest"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine/telemetry"
@@ -252,19 +253,26 @@ func TestASinksLagIsAMetricAndAnAlert(t *testing.T) {
 	t.Cleanup(webhook.Close)
 	r := newReceiver(t)
 	r.kill()
-	h := r.home("alerts: [{name: behind, sink_lag: 1s, webhook: '" + webhook.URL + "'}]").WithStore()
+	token := strings.Repeat("m", 32)
+	h := r.home("alerts: [{name: behind, sink_lag: 1s, webhook: '" + webhook.URL + "'}]\nmetrics_token: " + token).WithStore()
 	server := h.Serve()
+	scrape := func(client *http.Client) []byte {
+		answer, err := client.Get(server.URL() + "/metrics")
+		ok(t, err)
+		defer answer.Body.Close()
+		text, _ := io.ReadAll(answer.Body)
+		return text
+	}
 	await := func(event, name, lag string) {
 		sample := regexp.MustCompile(`(?m)^decklog_sink_lag_seconds{sink="` + name + `"} ` + lag + `$`)
 		testenv.Eventually(t, event+" and a lag of "+lag, func() bool {
-			answer, err := http.Get(server.URL() + "/metrics")
-			ok(t, err)
-			defer answer.Body.Close()
-			text, _ := io.ReadAll(answer.Body)
-			return sample.Match(text) && strings.Contains(events.String(), event)
+			return sample.Match(scrape(&http.Client{Transport: accesstest.Bearer(token)})) && strings.Contains(events.String(), event)
 		})
 	}
 	await("alert.firing", "siem", `[1-9][\d.]*`)
+	if text := scrape(http.DefaultClient); bytes.Contains(text, []byte("siem")) || !regexp.MustCompile(`(?m)^decklog_sink_lag_seconds [1-9]`).Match(text) {
+		t.Errorf("without a key, the metrics name the sink or lack its lag:\n%s", text)
+	}
 	r.start()
 	await("alert.resolved", "siem", "0")
 	if !strings.Contains(events.String(), "siem") {

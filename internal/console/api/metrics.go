@@ -14,10 +14,10 @@ import (
 // Metrics shows the names of servers and tools only to those who may read
 // that workspace's log, or who hold the operator's token. e must keep Counts.
 func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
-	write := func(w http.ResponseWriter, sees func(workspace string) bool) {
+	write := func(w http.ResponseWriter, sees func(workspace string) bool, anonymous bool) {
 		w.Header().Set("Content-Type", telemetry.ContentType)
 		w.Header().Set("Cache-Control", "no-store")
-		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures(), BrokenTrails: e.Store.Breaks(), SinkLags: e.Sinks.Lags()}
+		process := telemetry.Process{Recorder: e.Recorder.Stats(), FailedSignIns: gate.Failures(), BrokenTrails: e.Store.Breaks(), SinkLags: e.Sinks.Lags(), Anonymous: anonymous}
 		_ = e.Counts.WritePrometheus(w, process, sees) // the scraper has gone
 	}
 	signedIn := gate.Require(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -31,14 +31,14 @@ func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
 			access.WriteError(w, http.StatusForbidden, string(call.Forbidden), "metrics count everyone's calls, and your role shows only your own")
 			return
 		}
-		write(w, p.Sees)
+		write(w, p.Sees, false)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch authorization := r.Header.Get("Authorization"); {
 		case bears(authorization, e.Guard.Settings().Config.MetricsToken):
-			write(w, func(string) bool { return true })
+			write(w, func(string) bool { return true }, false)
 		case authorization == "" && !gate.Open():
-			write(w, func(string) bool { return false })
+			write(w, func(string) bool { return false }, true)
 		default:
 			signedIn.ServeHTTP(w, r)
 		}

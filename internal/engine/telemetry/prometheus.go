@@ -24,9 +24,10 @@ type Process struct {
 	FailedSignIns uint64
 	BrokenTrails  int
 	SinkLags      map[string]time.Duration
+	Anonymous     bool // the scraper gets the longest lag, and no sink's name
 }
 
-// WritePrometheus writes the process's series, which name only sinks, and those of
+// WritePrometheus writes the process's series, and those of
 // each workspace that the scraper sees. The format is written here since
 // Prometheus's client would add to the start and the memory of every wrapper.
 func (c *Counts) WritePrometheus(to io.Writer, p Process, sees func(workspace string) bool) error {
@@ -94,8 +95,13 @@ func (w exposition) process(c *Counts, p Process) {
 		w.family(m.name, kind, m.help)
 		w.sample(m.name, m.value)
 	}
-	if len(p.SinkLags) > 0 {
-		w.family("decklog_sink_lag_seconds", "gauge", "Age of the oldest record in the store that a sink lacks.")
+	if len(p.SinkLags) == 0 {
+		return
+	}
+	w.family("decklog_sink_lag_seconds", "gauge", "Age of the oldest record in the store that a sink lacks.")
+	if p.Anonymous {
+		w.sample("decklog_sink_lag_seconds", slices.Max(slices.Collect(maps.Values(p.SinkLags))).Seconds())
+		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.SinkLags)) {
 		w.sample("decklog_sink_lag_seconds", p.SinkLags[name].Seconds(), label("sink", name))
