@@ -5,6 +5,7 @@ package operator
 import (
 	"archive/zip"
 	"bytes"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
@@ -16,7 +17,9 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/access/accesstest"
+	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/store/storetest"
 	"github.com/decklog/decklog/internal/testenv"
 )
@@ -49,6 +52,33 @@ func asAuditor(t *testing.T, bundle []byte, flags ...string) (said string, passe
 	cmd.Dir, cmd.Env = dir, []string{}
 	out, err := cmd.CombinedOutput()
 	return string(out), err == nil
+}
+
+func TestABundleNamesPeopleAsTheyWereCalledThen(t *testing.T) {
+	t.Parallel()
+	storetest.Each(t, func(t *testing.T, location string) {
+		s := newSite(t, "store: '"+location+"'")
+		s.wrap().Close()
+		db := accesstest.Must(store.Open(location))(t)
+		defer db.Close()
+		for i, name := range []string{"byron", "", "lovelace"} { // a token may have no name
+			at := time.Now().Add(time.Duration(i-3) * time.Hour)
+			ok(t, db.NoteUses(t.Context(), []store.Use{{Workspace: "default", ID: "ada", ByToken: true, Name: name, Time: at}}))
+			ok(t, storetest.Append(t.Context(), db, "default", audit.Event{Kind: audit.Approved, Actor: "ada", Time: at, Call: fmt.Sprint("c", i)}))
+		}
+		wantSaid := func(wants ...string) {
+			s.Home.Run("audit", "bundle", "--out", s.aside("q1.zip"))
+			said := string(s.Home.Run("audit", "verify", s.aside("q1.zip")))
+			for i, want := range wants {
+				if !strings.Contains(said, fmt.Sprint(", ", want, " approved call c", i)) {
+					t.Errorf("call %d was not approved by %s:\n%s", i, want, said)
+				}
+			}
+		}
+		wantSaid("byron (ada)", "byron (ada)", "lovelace (ada)")
+		s.Home.Run("people", "forget", "ada")
+		wantSaid("ada", "ada", "ada")
+	})
 }
 
 func TestAnAuditorNeedsOnlyTheBundleAndTheBinary(t *testing.T) {

@@ -289,6 +289,9 @@ func TestNamesLastUseAndBlocks(t *testing.T) {
 			t.Error("a use was noted for another key or workspace")
 		}
 
+		accesstest.Must(g.Check(ctx, issuer.Token(t, claims{"email": "countess@example.com"})))(t)
+		testenv.Eventually(t, "a new name is noted", func() bool { return name("default") == "countess@example.com" })
+
 		accesstest.Must(e.Store.SetBlocked(ctx, "other", "bob", true, "operator"))(t)
 		accesstest.Must(e.Store.SetBlocked(ctx, "default", "ada", true, "operator"))(t)
 		testenv.Eventually(t, "the open request ends", func() bool { return request.Err() != nil })

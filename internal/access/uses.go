@@ -23,6 +23,12 @@ type subject struct {
 	byToken       bool
 }
 
+// named is a subject under one name, so that a new name is noted at once.
+type named struct {
+	subject
+	name string
+}
+
 // uses tells the store who has signed in, off the request's path. A note that
 // cannot be written is dropped: the caller's next one stands in for it.
 type uses struct {
@@ -30,27 +36,25 @@ type uses struct {
 	wake  chan struct{}
 
 	mu    sync.Mutex // guards noted and due
-	noted map[subject]store.Use
-	due   map[subject]store.Use
+	noted map[named]time.Time
+	due   map[named]store.Use
 }
 
 func newUses(s *store.Store) *uses {
-	return &uses{store: s, wake: make(chan struct{}, 1), noted: map[subject]store.Use{}, due: map[subject]store.Use{}}
+	return &uses{store: s, wake: make(chan struct{}, 1), noted: map[named]time.Time{}, due: map[named]store.Use{}}
 }
 
 func (u *uses) note(p Principal) {
-	who, now := subject{p.Workspace, p.KeyID, p.OAuth}, time.Now()
+	who, now := named{subject{p.Workspace, p.KeyID, p.OAuth}, p.Name}, time.Now()
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	last, known := u.noted[who]
-	if known && now.Sub(last.Time) < useInterval && (p.Name == "" || last.Name != "") || len(u.due) >= maxRemembered {
+	if now.Sub(u.noted[who]) < useInterval || len(u.due) >= maxRemembered {
 		return
 	}
 	if len(u.noted) >= maxRemembered {
 		clear(u.noted)
 	}
-	use := store.Use{Workspace: p.Workspace, ID: p.KeyID, ByToken: p.OAuth, Name: p.Name, Time: now}
-	u.noted[who], u.due[who] = use, use
+	u.noted[who], u.due[who] = now, store.Use{Workspace: p.Workspace, ID: p.KeyID, ByToken: p.OAuth, Name: p.Name, Time: now}
 	select {
 	case u.wake <- struct{}{}:
 	default:
@@ -81,11 +85,11 @@ func (u *uses) write(ctx context.Context) {
 	bounded, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	err := u.store.NoteUses(bounded, slices.SortedFunc(maps.Values(due), func(a, b store.Use) int {
-		return cmp.Or(cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.Workspace, b.Workspace), cmp.Compare(a.ID, b.ID), a.Time.Compare(b.Time))
 	}))
 	if err == nil || ctx.Err() == nil { // else the last write has them
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		maps.DeleteFunc(u.due, func(who subject, use store.Use) bool { return use == due[who] })
+		maps.DeleteFunc(u.due, func(who named, use store.Use) bool { return use == due[who] })
 	}
 }

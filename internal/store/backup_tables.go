@@ -37,6 +37,7 @@ var backupTables = map[string]fate{
 	"marks":             carried,
 	"pauses":            carried,
 	"people":            carried,
+	"people_renames":    carried,
 	"policy_texts":      carried,
 	"retention":         replaced,
 	"sealed_bodies":     left, // they never leave the store

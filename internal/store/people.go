@@ -39,10 +39,7 @@ func (s *Store) NoteUses(ctx context.Context, uses []Use) error {
 	return during("note the use of keys and tokens", s.write(ctx, unsynced, func(t *tx) (err error) {
 		for _, u := range uses {
 			if u.ByToken {
-				_, err = t.ExecContext(ctx, `
-					INSERT INTO people (workspace, subject, name, last_used) VALUES ($1, $2, $3, $4)
-					ON CONFLICT (workspace, subject) DO UPDATE SET last_used = excluded.last_used, name = coalesce(nullif(excluded.name, ''), people.name)`,
-					u.Workspace, u.ID, u.Name, millis(u.Time))
+				err = notePerson(ctx, t, u)
 			} else {
 				_, err = t.ExecContext(ctx, `UPDATE api_keys SET last_used = $2 WHERE id = $1`, u.ID, millis(u.Time))
 			}
@@ -52,6 +49,35 @@ func (s *Store) NoteUses(ctx context.Context, uses []Use) error {
 		}
 		return nil
 	}))
+}
+
+func notePerson(ctx context.Context, t *tx, u Use) error {
+	args := []any{u.Workspace, u.ID, u.Name, millis(u.Time)}
+	_, err := t.ExecContext(ctx, `
+		INSERT INTO people_renames (workspace, subject, renamed, was) SELECT workspace, subject, CAST($4 AS BIGINT), name FROM people
+		WHERE workspace = $1 AND subject = $2 AND name NOT IN ('', $3) AND $3 <> '' ON CONFLICT DO NOTHING`, args...)
+	if err != nil {
+		return err
+	}
+	_, err = t.ExecContext(ctx, `
+		INSERT INTO people (workspace, subject, name, last_used) VALUES ($1, $2, $3, $4)
+		ON CONFLICT (workspace, subject) DO UPDATE SET last_used = excluded.last_used, name = coalesce(nullif(excluded.name, ''), people.name)`, args...)
+	return err
+}
+
+// FormerName is what a person was called until a time.
+type FormerName struct {
+	Name  string
+	Until time.Time
+}
+
+// FormerNames returns a person's, oldest first.
+func (s *Store) FormerNames(ctx context.Context, workspace, subject string) ([]FormerName, error) {
+	scan := func(rows *sql.Rows) (n FormerName, err error) {
+		err = rows.Scan(&n.Name, (*millis)(&n.Until))
+		return n, err
+	}
+	return readAll(ctx, s, scan, `SELECT was, renamed FROM people_renames WHERE workspace = $1 AND subject = $2 ORDER BY renamed`, workspace, subject)
 }
 
 // People returns those who have signed in to a workspace or been blocked there.
@@ -90,10 +116,13 @@ func (s *Store) SetBlocked(ctx context.Context, workspace, subject string, block
 	return p, during("block or unblock a subject", err)
 }
 
-// ForgetName removes a person's name, until they next sign in. A block stays.
+// ForgetName removes a person's names, until they next sign in. A block stays.
 func (s *Store) ForgetName(ctx context.Context, workspace, subject string) error {
 	return during("forget a name", s.write(ctx, synced, func(t *tx) error {
 		_, err := t.ExecContext(ctx, `UPDATE people SET name = '' WHERE workspace = $1 AND subject = $2`, workspace, subject)
+		if err == nil {
+			_, err = t.ExecContext(ctx, `DELETE FROM people_renames WHERE workspace = $1 AND subject = $2`, workspace, subject)
+		}
 		return err
 	}))
 }

@@ -5,11 +5,13 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
+	"errors"
 	"fmt"
 	"html/template"
 	"io"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -103,11 +105,13 @@ type writer struct {
 	ctx context.Context
 	zip *zip.Writer
 	err error
+
+	names map[string][]store.FormerName // of each person, ending with the present one
 }
 
 // Write holds in memory the actors and the policies, but no entry or row.
 func (b *Bundle) Write(ctx context.Context, to io.Writer) error {
-	w := &writer{ctx: ctx, zip: zip.NewWriter(to), page: page{
+	w := &writer{ctx: ctx, zip: zip.NewWriter(to), names: map[string][]store.FormerName{}, page: page{
 		Bundle: b, First: b.Before.Head.Size + 1, Last: b.span.End.Head.Size, Actors: actors{}, Breaks: b.breaks, Refusals: b.request.Refusals,
 	}}
 	w.text(keyFile, b.Public.String()+"\n")
@@ -188,28 +192,45 @@ func (w *writer) eachEntry(do func(line []byte, e *audit.Entry) error) error {
 
 func (w *writer) entries(out io.Writer) error {
 	return w.eachEntry(func(line []byte, e *audit.Entry) error {
-		if e.Actor != "" {
-			w.Actors[e.Actor] = w.keys[e.Actor]
+		if keyed := w.keys[e.Actor]; keyed != nil {
+			w.Actors[e.Actor] = keyed
+		} else if err := w.notePerson(e); err != nil {
+			return err
 		}
 		_, err := out.Write(append(line, '\n'))
 		return err
 	})
 }
 
+// notePerson adds an entry's actor under the name that they had then, unless that is how they were last listed.
+func (w *writer) notePerson(e *audit.Entry) error {
+	if e.Actor == "" {
+		return nil
+	}
+	names, known := w.names[e.Actor]
+	if !known {
+		present, presentErr := w.request.Store.DisplayName(w.ctx, w.Workspace, e.Actor)
+		former, err := w.request.Store.FormerNames(w.ctx, w.Workspace, e.Actor)
+		if err := errors.Join(presentErr, err); err != nil {
+			return err
+		}
+		names = append(former, store.FormerName{Name: present})
+		w.names[e.Actor] = names
+	}
+	name := names[sort.Search(len(names)-1, func(i int) bool { return names[i].Until.After(e.Time) })].Name
+	if listed := w.Actors[e.Actor]; len(listed) == 0 || listed[len(listed)-1].Name != name {
+		a := actor{ID: e.Actor, From: e.Index, Name: name, Is: "a user of the machine, or a subject of the identity provider"}
+		if name != "" {
+			a.Is = "known by this name at the time"
+		}
+		w.Actors[e.Actor] = append(listed, a)
+	}
+	return nil
+}
+
 func (w *writer) actors(out io.Writer) error {
 	lines := jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
 	for _, id := range slices.Sorted(maps.Keys(w.Actors)) {
-		if w.Actors[id] == nil {
-			name, err := w.request.Store.DisplayName(w.ctx, w.Workspace, id)
-			if err != nil {
-				return err
-			}
-			a := actor{ID: id, Name: name, Is: "a user of the machine, or a subject of the identity provider"}
-			if name != "" {
-				a.Is = "known by this name when the bundle was made"
-			}
-			w.Actors[id] = []actor{a}
-		}
 		for _, a := range w.Actors[id] {
 			if err := json.MarshalEncode(lines, a); err != nil {
 				return err

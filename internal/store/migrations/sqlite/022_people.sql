@@ -14,3 +14,11 @@ CREATE TABLE people (
     PRIMARY KEY (workspace, subject)
 );
 CREATE INDEX people_edited ON people (edits) WHERE edits > 0;
+
+CREATE TABLE people_renames (
+    workspace TEXT NOT NULL,
+    subject   TEXT NOT NULL,
+    renamed   BIGINT NOT NULL,
+    was       TEXT NOT NULL,
+    PRIMARY KEY (workspace, subject, renamed)
+);
