@@ -51,6 +51,7 @@ type metadata struct {
 	Token     string   `json:"token_endpoint"`
 	UserInfo  string   `json:"userinfo_endpoint"`
 	Scopes    []string `json:"scopes_supported"`
+	Subjects  []string `json:"subject_types_supported"`
 }
 
 // discover tries OIDC's address for the metadata, and then RFC 8414's.

@@ -61,7 +61,7 @@ func (m *mode) client(ctx context.Context, callback string) (*oauth2.Config, met
 	}
 	c := &oauth2.Config{
 		ClientID: i.ClientID, ClientSecret: i.ClientSecret, RedirectURL: callback,
-		Endpoint: oauth2.Endpoint{AuthURL: published.Authorize, TokenURL: published.Token}, Scopes: m.loginScopes(published.Scopes),
+		Endpoint: oauth2.Endpoint{AuthURL: published.Authorize, TokenURL: published.Token}, Scopes: m.loginScopes(published),
 	}
 	if i.ClientSecret == "" {
 		c.Endpoint.AuthStyle = oauth2.AuthStyleInParams
@@ -70,8 +70,8 @@ func (m *mode) client(ctx context.Context, callback string) (*oauth2.Config, met
 }
 
 // loginScopes leaves out those that the issuer might refuse as unknown.
-func (m *mode) loginScopes(supported []string) []string {
-	scopes := m.issuer.LoginScopes
+func (m *mode) loginScopes(published metadata) []string {
+	scopes, supported := m.issuer.LoginScopes, published.Scopes
 	if scopes == nil {
 		for _, scope := range []string{"profile", "email", "groups"} {
 			if slices.Contains(supported, scope) || supported == nil && scope != "groups" {
@@ -81,6 +81,10 @@ func (m *mode) loginScopes(supported []string) []string {
 		if m.roles == nil {
 			scopes = append(scopes, m.scopeNames(ConsoleScopes)...)
 		}
+	}
+	// Without this Entra ID leaves out oid, and its sub would make a person someone else than their agent.
+	if slices.Equal(published.Subjects, []string{"pairwise"}) && slices.Contains(supported, "profile") && !slices.Contains(scopes, "profile") {
+		scopes = append(slices.Clip(scopes), "profile")
 	}
 	if slices.Contains(scopes, "openid") {
 		return scopes

@@ -40,11 +40,16 @@ var (
 func cookieName(r *http.Request) string { return "decklog" + (&url.URL{Host: r.Host}).Port() }
 
 // setCookie is Lax so that a link in an alert opens signed in. No GET changes anything.
-func setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
+func (d *Dashboard) setCookie(w http.ResponseWriter, r *http.Request, name, value string, maxAge int) {
 	http.SetCookie(w, &http.Cookie{
-		Name: name, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode,
-		Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https",
+		Name: name, Value: value, Path: "/", MaxAge: maxAge, HttpOnly: true, SameSite: http.SameSiteLaxMode, Secure: d.isHTTPS(r),
 	})
+}
+
+// isHTTPS reports whether the browser uses TLS, which a proxy may have ended without saying so.
+func (d *Dashboard) isHTTPS(r *http.Request) bool {
+	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || d.gate != nil && d.gate.IsHTTPS(r) ||
+		strings.HasPrefix(d.engine.Guard.Settings().Config.DashboardURL+"/", "https://"+r.Host+"/")
 }
 
 // purpose keeps what was sealed as one thing from being opened as another.
@@ -129,7 +134,7 @@ func pageCookie(r *http.Request) string { return cookieName(r) + "-next" }
 // signs them in cannot carry it as a form does.
 func (d *Dashboard) rememberPage(w http.ResponseWriter, r *http.Request) {
 	if dest := r.Header.Get("Sec-Fetch-Dest"); d.gate == nil && r.Method == http.MethodGet && (dest == "" || dest == "document") {
-		setCookie(w, r, pageCookie(r), url.QueryEscape(r.URL.RequestURI()), int(pageLife.Seconds()))
+		d.setCookie(w, r, pageCookie(r), url.QueryEscape(r.URL.RequestURI()), int(pageLife.Seconds()))
 	}
 }
 
@@ -168,9 +173,9 @@ func (d *Dashboard) signIn(w http.ResponseWriter, r *http.Request, secret, next 
 		d.newVisit(w, r).askToSignIn(next, err)
 		return
 	}
-	setCookie(w, r, cookieName(r), d.seal(sealedSecret, secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
+	d.setCookie(w, r, cookieName(r), d.seal(sealedSecret, secret, time.Now().Add(signInLife)), int(signInLife.Seconds()))
 	if d.gate == nil {
-		setCookie(w, r, pageCookie(r), "", -1)
+		d.setCookie(w, r, pageCookie(r), "", -1)
 	}
 	http.Redirect(w, r, next, http.StatusSeeOther)
 }
@@ -184,7 +189,7 @@ func ownPath(next string) string {
 }
 
 func (d *Dashboard) signOut(w http.ResponseWriter, r *http.Request) {
-	setCookie(w, r, cookieName(r), "", -1)
+	d.setCookie(w, r, cookieName(r), "", -1)
 	// A tab that is closed at once must not keep its sign-in.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), storeWait)
 	defer cancel()

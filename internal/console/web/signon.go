@@ -53,14 +53,14 @@ func (d *Dashboard) beginSignOn(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	plain, _ := json.Marshal(a) // a page that is not UTF-8 leaves it unreadable, and so refused
-	setCookie(w, r, attemptCookie(r, a.State), d.seal(sealedAttempt, string(plain), time.Now().Add(pageLife)), int(pageLife.Seconds()))
+	d.setCookie(w, r, attemptCookie(r, a.State), d.seal(sealedAttempt, string(plain), time.Now().Add(pageLife)), int(pageLife.Seconds()))
 	http.Redirect(w, r, address, http.StatusSeeOther)
 }
 
 // callback is on the host that the browser is using, since only that will get the attempt's cookie.
 func (d *Dashboard) callback(r *http.Request) string {
 	u := url.URL{Scheme: "http", Host: r.Host, Path: callbackPath}
-	if d.gate.IsHTTPS(r) || strings.HasPrefix(d.engine.Guard.Settings().Config.DashboardURL+"/", "https://"+r.Host+"/") {
+	if d.isHTTPS(r) {
 		u.Scheme = "https"
 	}
 	return u.String()
@@ -77,9 +77,9 @@ func (d *Dashboard) finishSignOn(w http.ResponseWriter, r *http.Request) {
 	}
 	ticket, err := d.ticket(v, a.Attempt)
 	if err == nil {
-		setCookie(w, r, cookieName(r), d.seal(sealedTicket, string(ticket), time.Now().Add(signOnLife)), int(signOnLife.Seconds()))
+		d.setCookie(w, r, cookieName(r), d.seal(sealedTicket, string(ticket), time.Now().Add(signOnLife)), int(signOnLife.Seconds()))
 	}
-	setCookie(w, r, name, "", -1)
+	d.setCookie(w, r, name, "", -1)
 	if err != nil {
 		v.askToSignIn(a.Next, err)
 		return

@@ -221,6 +221,17 @@ func TestSignIn(t *testing.T) {
 	}
 }
 
+func TestACookieIsSecureBehindAProxyThatDoesNotSaySo(t *testing.T) {
+	s := newSite(t, "")
+	_, secret := s.newKey("a", call.ScopeLogs)
+	for address, want := range map[string]bool{"https://example.com": true, "https://example.com.test": false, "http://example.com": false} {
+		s.engine.Guard.Settings().Config.DashboardURL = address
+		if set := (&person{site: s}).post("/signin", "key", secret).Header().Get("Set-Cookie"); strings.Contains(set, "; Secure") != want {
+			t.Errorf("under %s the cookie is %s", address, set)
+		}
+	}
+}
+
 func TestALinkLastsAsLongAsItsProcess(t *testing.T) {
 	e := newSite(t, "").engine
 	first, link := WithLink(e, "a")
