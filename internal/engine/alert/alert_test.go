@@ -81,6 +81,7 @@ func TestThresholdsOnCalls(t *testing.T) {
 		{"latency: 2s, percentile: 99", "longer than 2s", calllog.Row{Run: time.Second, Duration: time.Minute}, slow, 16},
 		{"latency: 2s, min_calls: 4", "4 of 4", calllog.Row{Error: call.Denied, Duration: time.Minute}, slow, 4},
 		{"error_rate: 1, tool: ref*", "1 of 1", calllog.Row{Tool: "list"}, failed, 1},
+		{"error_rate: 100%", "1 of 1", calllog.Row{Error: call.ApprovalPending, ResultType: "input_required"}, failed, 1},
 		{"error_rate: 1, server: shop", "1 of 1", calllog.Row{Server: "mail"}, failed, 1},
 		{"error_rate: 1, workspace: default", "1 of 1", calllog.Row{Workspace: "office", Error: call.Denied}, failed, 1},
 		{"error_rate: 1", "in workspace office", calllog.Row{}, calllog.Row{Workspace: "office", Error: call.Denied}, 1},

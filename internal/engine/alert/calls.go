@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 const (
@@ -97,6 +98,9 @@ func (w *watcher) judge(r *calllog.Row) tally {
 		}
 		bad = r.Run > w.Latency
 	default:
+		if r.Error == call.ApprovalPending && r.ResultType == wire.ResultInputRequired {
+			return tally{} // a question to the client, whose next round has the outcome
+		}
 		bad = !r.OK()
 	}
 	if bad {
