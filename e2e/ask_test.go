@@ -167,6 +167,32 @@ func TestEveryDoorAsksInTheClient(t *testing.T) {
 	}
 }
 
+func TestTheClientAndAnotherChannelGiveOneDecision(t *testing.T) {
+	t.Parallel()
+	for _, revision := range []string{"2025-11-25", "2026-07-28"} {
+		c := openAsked(t, behaviourDoors(t, revision >= "2026")[0], revision, mcp.ClientOptions{})
+		expect := c.call("refund", `{"order_id":1}`)
+		q := c.question()
+		c.home.Run("approvals", "approve", q.approval(), "--yes")
+		q.answer <- sayNo
+		expect(`{"order_id":1}`)
+
+		expect = c.call("refund", `{"order_id":2}`)
+		q = c.question()
+		q.answer <- sayNo
+		expect("approval_denied")
+		if said, err := c.home.Command("approvals", "approve", q.approval(), "--yes").CombinedOutput(); err == nil || !bytes.Contains(said, []byte("client:editor denied it")) {
+			t.Errorf("the late decider was told %s", said)
+		}
+
+		c.stop()
+		trail := c.home.Run("audit", "export")
+		if bytes.Count(trail, []byte(`"kind":"approved"`)) != 1 || bytes.Count(trail, []byte(`"kind":"denied"`)) != 1 {
+			t.Errorf("in %s the trail has %s", revision, trail)
+		}
+	}
+}
+
 func TestTheClientIsAskedOnlyWhereItsAnswerCanCount(t *testing.T) {
 	t.Parallel()
 	for _, revision := range []string{"2025-11-25", "2026-07-28"} {

@@ -77,10 +77,14 @@ func (p Principal) Sees(workspace string) bool {
 
 // Decision is this principal's answer to an approval, for approval.Check to judge.
 func (p Principal) Decision(approve bool, reason string, shown audit.Digest) approval.Decision {
-	return approval.Decision{
+	d := approval.Decision{
 		Approve: approve, By: cmp.Or(p.KeyID, "anonymous"), ByKey: p.KeyID != "", Name: p.Caller().KeyName, Roles: p.Roles.Names(),
 		Reason: reason, Digest: shown,
 	}
+	if p.OAuth {
+		d.Person = p.Name
+	}
+	return d
 }
 
 type principalKey struct{}

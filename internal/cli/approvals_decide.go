@@ -26,8 +26,8 @@ func (a *app) approveCommand() *cobra.Command {
 agent is still waiting, the call runs now; otherwise it runs when the agent
 repeats it exactly. With no terminal to ask on, it needs --yes.
 
-A terminal has no role, and counts as one person. With --override it approves in
-place of all whom the rule names, and the audit trail says so.`,
+A terminal does not count for a rule's by or count. With --override it approves in
+place of all whom the rule asks for, and the audit trail says so.`,
 		Example: `  decklog approvals approve 01KD9X5N3R8T2V6Y0B4C7F1HJM
   decklog approvals approve 01KD9X5N3R8T2V6Y0B4C7F1HJM --yes`,
 		Args: cobra.ExactArgs(1),
@@ -89,15 +89,13 @@ func (a *app) decide(ctx context.Context, desk *approval.Desk, id string, d appr
 	case errors.Is(err, approval.ErrLongReason):
 		return usageErrorf("%w", err)
 	case errors.Is(err, approval.ErrNotApprover):
-		return fmt.Errorf("%w. A terminal has no role; --override approves in their place, and the audit trail says so", err)
+		return fmt.Errorf("%w. A terminal is not one of them; --override approves in their place, and the audit trail says so", err)
 	case errors.Is(err, approval.ErrDecided) && !d.Approve && decided.State == approval.Approved:
 		return fmt.Errorf("%w; to take that back, add --take-back", err)
 	case err != nil:
 		return err
 	case a.asJSON:
 		return printJSON(a.stdout, decided)
-	case decided.State == approval.Pending:
-		_, err = fmt.Fprintf(a.stdout, "Your approval of %s is recorded. It still needs %s.\n", id, human.Printable(decided.Lacking().String()))
 	case d.Approve:
 		_, err = fmt.Fprintf(a.stdout, "Approved %s: this call of %q may run once, until %s.\n", id, decided.Tool, localTime(decided.Expires))
 	default:

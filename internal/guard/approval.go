@@ -27,7 +27,7 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 		return f.applied(ctx)
 	}
 	for f.approval == "" && f.needsPerson() {
-		definition, quorum := f.definition(), f.decision.Approval.Quorum.String()
+		definition, quorum, askClient := f.definition(), f.decision.Approval.Quorum.String(), f.decision.Approval.AskClient
 		a, r := f.ask(ctx)
 		if r != nil {
 			return r
@@ -36,7 +36,7 @@ func (f *Flight) approved(ctx context.Context) *refusal {
 		if r := f.reconsider(ctx); r != nil {
 			return r
 		}
-		if f.definition() == definition && (!f.needsPerson() || f.decision.Approval.Quorum.String() == quorum) {
+		if f.definition() == definition && (!f.needsPerson() || f.decision.Approval.Quorum.String() == quorum && f.decision.Approval.AskClient == askClient) {
 			f.approval = a.ID
 			break
 		}
@@ -145,7 +145,7 @@ func (f *Flight) asProposal() approval.Proposal {
 		Workspace: f.row.Workspace, Server: f.row.Server, Origin: f.Server.Origin, Caller: f.Caller.identity(),
 		Tool: redact.Label(f.Name), Effect: f.effect(), Definition: f.definition(), Arguments: f.Object(),
 		Call: f.row.ID, Rule: f.decision.Approval.Rule, Expires: f.decision.Approval.Expires,
-		Quorum: f.decision.Approval.Quorum, WaitsUntil: f.heldUntil,
+		Quorum: f.decision.Approval.Quorum, AskClient: f.decision.Approval.AskClient, WaitsUntil: f.heldUntil,
 	}
 	if f.settings.Policy.Remembers() {
 		p.Holder = f.holder()

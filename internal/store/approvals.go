@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -105,11 +106,14 @@ func (s *Store) DecideApproval(ctx context.Context, workspace, id string, d appr
 		if a, err = findApproval(ctx, t, workspace, id); err != nil {
 			return err
 		}
-		if key, err := findKey(ctx, t, workspace, d.By); err == nil {
-			d.Name = key.Name
-		} else if !errors.Is(err, ErrNotFound) {
+		known, shutOut, err := findDecider(ctx, t, workspace, d.By)
+		if err != nil {
 			return err
 		}
+		if shutOut && d.ByKey && d.Approve { // a gateway takes a moment to learn of that
+			return fmt.Errorf("%w: your access has been withdrawn", approval.ErrNotApprover)
+		}
+		d.Name, d.Person = cmp.Or(known.Name, d.Name), cmp.Or(d.Person, known.Person)
 		var entry audit.Event
 		if a, entry, err = a.After(d, time.Now().UTC().Truncate(time.Millisecond)); err != nil {
 			return err
@@ -202,10 +206,24 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 	a, err := queryFirst(ctx, t, scanApproval, approval.ErrNotFound, selectApprovals+`id = $1 AND workspace = $2`, id, workspace)
 	for i := range a.Votes {
 		if v := &a.Votes[i]; v.Name == "" && err == nil {
-			err = t.QueryRowContext(ctx, `SELECT coalesce((SELECT name FROM people WHERE workspace = $1 AND subject = $2), '')`, workspace, v.By).Scan(&v.Person)
+			var known approval.Vote
+			known, _, err = findDecider(ctx, t, workspace, v.By)
+			v.Person = known.Person
 		}
 	}
+	if len(a.Quorum) > 0 && err == nil {
+		a.Asker, _, err = findDecider(ctx, t, workspace, a.Caller)
+	}
 	return a, err
+}
+
+// findDecider gives the present name of a key or a person, and whether it is revoked or blocked.
+func findDecider(ctx context.Context, t *tx, workspace, id string) (v approval.Vote, shutOut bool, err error) {
+	v.By = id
+	err = t.QueryRowContext(ctx, `SELECT coalesce(k.name, ''), coalesce(p.name, ''), coalesce(k.revoked, p.blocked, 0) <> 0 FROM (SELECT 1) one
+		LEFT JOIN api_keys k ON k.workspace = $1 AND k.id = $2 LEFT JOIN people p ON p.workspace = $1 AND p.subject = $2`,
+		workspace, id).Scan(&v.Name, &v.Person, &shutOut)
+	return v, shutOut, err
 }
 
 func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {

@@ -60,6 +60,68 @@ func TestEveryNeedOfAQuorumMustBeMet(t *testing.T) {
 	})
 }
 
+func (n *node) keyNamed(name string) approval.Decision {
+	n.t.Helper()
+	id := call.NewID(time.Now())
+	n.check(n.CreateKey(n.t.Context(), Key{ID: id, Workspace: "w", Name: name, Hash: id, Scopes: call.ScopeApprove}, "operator"))
+	return approval.Decision{Approve: true, By: id, ByKey: true}
+}
+
+func TestOnePersonCountsOnceByAnyCredential(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		person := func(subject, name string) approval.Decision {
+			n.check(n.NoteUses(t.Context(), []Use{{Workspace: "w", ID: subject, ByToken: true, Name: name}}))
+			return approval.Decision{Approve: true, By: subject, ByKey: true}
+		}
+		p := needing(policy.Need{Count: 3})
+		p.Caller = n.keyNamed("bot").By
+		a := n.propose(p)
+		for _, step := range []struct {
+			approval.Decision
+			refusal error
+		}{
+			{approval.Decision{Approve: true, By: "root"}, approval.ErrNotApprover},
+			{n.keyNamed("bot"), approval.ErrOwnCall},
+			{person("s1", "bo@example.com"), nil},
+			{n.keyNamed("bo@example.com"), approval.ErrRepeated},
+			{n.keyNamed("s1"), approval.ErrRepeated},
+			{n.keyNamed("cy@example.com"), nil},
+			{person("s2", "cy@example.com"), approval.ErrRepeated},
+		} {
+			wantErr[approval.Approval](t, step.refusal)(n.desk.Decide(t.Context(), "w", a.ID, step.Decision))
+		}
+		if a = n.propose(p); a.State != approval.Pending || len(a.Votes) != 2 {
+			t.Errorf("got %+v", a)
+		}
+	})
+}
+
+func TestShuttingOutAnApproverVoidsWhatHasNotRun(t *testing.T) {
+	eachNode(t, func(t *testing.T, n *node) {
+		ctx, key, untouched := t.Context(), n.keyNamed("cy"), n.approved(proposal(`1`))
+		for d, shutOut := range map[*approval.Decision]func() error{
+			&key: func() error { _, err := n.RevokeKey(ctx, "w", key.By, "operator"); return err },
+		} {
+			whole, half := n.propose(proposal(`{}`)), n.propose(needing(policy.Need{Count: 2}))
+			for _, id := range []string{whole.ID, half.ID} {
+				wantErr[approval.Approval](t, nil)(n.desk.Decide(ctx, "w", id, *d))
+			}
+			n.check(shutOut())
+			if n.admit(spendRequest(whole.ID)).OK() {
+				t.Errorf("the approval of %s was spent", d.By)
+			}
+			again := n.propose(needing(policy.Need{Count: 2}))
+			if again.ID == half.ID {
+				t.Errorf("the approval of %s still counts", d.By)
+			}
+			wantErr[approval.Approval](t, approval.ErrNotApprover)(n.desk.Decide(ctx, "w", again.ID, *d))
+		}
+		if !n.admit(spendRequest(untouched.ID)).OK() {
+			t.Error("someone else's approval was voided")
+		}
+	})
+}
+
 func TestAnOlderBinarysDecisionIsKeptButMeetsNoQuorum(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		plain, named := proposal(`{}`), needing(policy.Need{By: []string{"finance"}, Count: 1})

@@ -3,6 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -59,11 +60,23 @@ func expireApprovals(ctx context.Context, t *tx, workspace string, now time.Time
 // voidApprovals ends every open approval of a store that may have gone back in
 // time, since any of them may have been spent or denied. t holds the chain's lock.
 func voidApprovals(ctx context.Context, t *tx, workspace, why string) error {
+	return voidApprovalsBut(ctx, t, workspace, why, func(approval.Approval) bool { return false })
+}
+
+// voidApprovalsBy ends those that someone who is being shut out has approved, since
+// the reason may be that the credential was stolen.
+func voidApprovalsBy(ctx context.Context, t *tx, workspace, approver, why string) error {
+	return voidApprovalsBut(ctx, t, workspace, why, func(a approval.Approval) bool {
+		return !slices.ContainsFunc(a.Votes, func(v approval.Vote) bool { return v.By == approver })
+	})
+}
+
+func voidApprovalsBut(ctx context.Context, t *tx, workspace, why string, spared func(approval.Approval) bool) error {
 	open, err := queryAll(ctx, t, scanApproval, selectApprovals+`workspace = $1 AND `+isOpen+` ORDER BY id`, workspace)
 	if err != nil {
 		return err
 	}
-	return closeApprovals(ctx, t, workspace, open, "voided: "+why, time.Now())
+	return closeApprovals(ctx, t, workspace, slices.DeleteFunc(open, spared), approval.Voided+why, time.Now())
 }
 
 // closeApprovals ends them as expired. With no reason, each keeps that of its decision.

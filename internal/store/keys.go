@@ -106,11 +106,12 @@ func (s *Store) FormerKeyName(ctx context.Context, id string, at time.Time) (str
 
 // RevokeKey ends a key for good, and returns it. Repeating that changes nothing.
 func (s *Store) RevokeKey(ctx context.Context, workspace, id, by string) (Key, error) {
-	return s.editKey(ctx, workspace, id, audit.KeyRevoked, by, func(_ *tx, k *Key) error {
-		if k.Revoked.IsZero() {
-			k.Revoked = time.Now().UTC().Truncate(time.Millisecond)
+	return s.editKey(ctx, workspace, id, audit.KeyRevoked, by, func(t *tx, k *Key) error {
+		if !k.Revoked.IsZero() {
+			return nil
 		}
-		return nil
+		k.Revoked = time.Now().UTC().Truncate(time.Millisecond)
+		return voidApprovalsBy(ctx, t, workspace, id, "an approver's key was revoked")
 	})
 }
 

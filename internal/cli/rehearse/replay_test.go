@@ -98,6 +98,8 @@ func TestReplayOfAnotherConfiguration(t *testing.T) {
 	}{
 		"windows slide on the rows' clock": {"rules: [limit: {calls: 2, every: 10s}]",
 			[]*calllog.Row{madeCall(0), madeCall(5), madeCall(9), madeCall(10), madeCall(14)}, "allowed allowed refused allowed refused"},
+		"the log keeps no roles, and a wrapper's caller has none": {"roles: {staff: {scopes: write}}\nrules: [{role: staff, deny: true}]",
+			[]*calllog.Row{madeCall(0), madeCall(1, func(r *calllog.Row) { r.KeyID = "ada" })}, "allowed undecided"},
 		"a call charged late leaves its window late": {"rules: [limit: {calls: 1, every: 10s}]",
 			[]*calllog.Row{madeCall(0, waited), madeCall(9), madeCall(12)}, "allowed refused undecided"},
 		"an undecided call casts doubt on one place under a limit": {"rules: [{when: args.to == 'x', deny: true}, limit: {calls: 2}]",

@@ -81,6 +81,8 @@ func (v *visit) barred(a approval.Approval) string {
 		return "This is your own call, so someone else has to approve it."
 	case errors.Is(err, approval.ErrRepeated):
 		return "You have approved it. The next approval has to be someone else's."
+	case errors.Is(err, approval.ErrNotApprover) && v.gate == nil:
+		return "It needs people who sign in as themselves, so here you can only deny it. On the command line, --override approves in their place."
 	case errors.Is(err, approval.ErrNotApprover):
 		return "You do not have the role that it needs, so you can only deny it."
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
@@ -43,6 +44,9 @@ func (v *visit) fate(a approval.Approval) (fate, error) {
 	case approval.Denied:
 		return fate{Tone: "bad", Text: "This call will not run."}, nil
 	case approval.Expired:
+		if why, voided := strings.CutPrefix(a.Reason, approval.Voided); voided {
+			return fate{Label: "voided", Tone: "warn", Text: "This call will not run, because " + why + ". The agent has to ask again."}, nil
+		}
 		return fate{Tone: "calm", Text: "It expired, and the call did not run. The agent has to ask again."}, nil
 	case approval.Spent:
 		return v.outcome(a)
@@ -82,6 +86,8 @@ func (v *visit) hindrance(a approval.Approval) (string, error) {
 	switch {
 	case paused && a.Effect.Changes():
 		return "Changes are paused, so it cannot run until they are resumed and the agent repeats it.", err
+	case a.Refused == call.ToolChanged && !a.Waiting:
+		return "The tool or its rule changed while the agent waited, so this approval no longer covers the call.", err
 	case a.Refused != "" && a.Refused != call.Cancelled && !a.Waiting:
 		return "The agent was refused with " + string(a.Refused) + ", and is no longer waiting. It can run only if the agent repeats it.", err
 	}

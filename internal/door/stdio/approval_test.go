@@ -24,9 +24,14 @@ func (w *wiring) pending(arguments string) string {
 }
 
 // held sends a call, and returns its approval's id while the call waits.
-func (w *wiring) held(id int) (approvalID string) {
+func (w *wiring) held(id int) string {
 	w.t.Helper()
 	w.client.send(toolCall(id, "delete", "{}"))
+	return w.awaited()
+}
+
+func (w *wiring) awaited() (approvalID string) {
+	w.t.Helper()
 	testenv.Eventually(w.t, "the call is held", func() bool {
 		open, err := w.engine.Guard.Approvals.List(w.t.Context(), approval.Filter{Workspace: "default"})
 		must(w.t, err)
@@ -126,6 +131,19 @@ func TestAHeldCall(t *testing.T) {
 		setPaused(t, w, false)
 		w.runs(2, "delete", "{}")
 	})
+	for before, after := range map[string]string{"true": "{count: 2}", "{ask: client}": "true"} {
+		t.Run("asks again once "+before+" has become "+after, func(t *testing.T) {
+			w := connect(t, setup{config: strings.Replace(longWait, "true", before, 1)})
+			lax := w.held(1)
+			w.configure(strings.Replace(longWait, "true", after, 1))
+			testenv.Eventually(t, "the file applies", func() bool { return strings.Contains(w.stderr.String(), "in force") })
+			w.decide(lax, true)
+			w.decide(w.awaited(), false)
+			w.client.expect("approval_denied")
+			w.refuses(2, "delete", "{}", "approval_denied")
+			w.quiet()
+		})
+	}
 	t.Run("does not run after a rule denies it", func(t *testing.T) {
 		w := connect(t, setup{config: longWait})
 		id := w.held(1)

@@ -40,6 +40,9 @@ const (
 	Expired  State = "expired"
 )
 
+// Voided begins the Reason of an approval that was ended before its time.
+const Voided = "voided: "
+
 // Open reports whether the call may yet run. Only then is its input kept.
 func (s State) Open() bool { return s == Pending || s == Approved }
 
@@ -65,6 +68,7 @@ type Approval struct {
 
 	Quorum policy.Quorum `json:"needs,omitempty"`
 	Votes  []Vote        `json:"decisions,omitempty"` // oldest first
+	Asker  Vote          `json:"-"`                   // the caller under its present name; only with a quorum, and not in a list
 
 	WaitsUntil time.Time `json:"-"` // the end of the lease that a held call renews
 	Waiting    bool      `json:"agent_waits"`

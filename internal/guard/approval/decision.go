@@ -31,7 +31,8 @@ type Decision struct {
 	Approve  bool
 	By       string
 	Name     string   // of By's key, which the store reads afresh
-	ByKey    bool     // By is a key or an OAuth subject, and not the user of a terminal
+	Person   string   // or of the person, if By has signed on
+	ByKey    bool     // By is a key or an OAuth subject. The user of a terminal, who may hold one too, counts for no quorum
 	Roles    []string // that By has
 	Client   bool     // given in the agent's own window, which counts for no quorum
 	Override bool     // sets the quorum aside; only for someone at the store's terminal
@@ -58,6 +59,17 @@ type Vote struct {
 // Who names the decider.
 func (v Vote) Who() string { return cmp.Or(v.Name, v.Person, v.By) }
 
+// is reports whether two deciders are one person. Keys of one name are, since that
+// is how a key is rotated, and so is a key with the person whose name it has.
+func (v Vote) is(other Vote) bool {
+	namedFor := func(key, v Vote) bool {
+		return key.Name != "" && slices.Contains([]string{v.Name, v.Person, v.By}, key.Name)
+	}
+	return v.By == other.By || namedFor(v, other) || namedFor(other, v)
+}
+
+func (d Decision) decider() Vote { return Vote{By: d.By, Name: d.Name, Person: d.Person} }
+
 // Lacking returns the part of the quorum that the approvals so far do not meet.
 func (a Approval) Lacking() (lacking policy.Quorum) {
 	for _, need := range a.Quorum {
@@ -76,12 +88,9 @@ func (a Approval) Lacking() (lacking policy.Quorum) {
 	return lacking
 }
 
-// Voted reports whether d's decider has given this answer before. Keys of one
-// name are one person, since that is how a key is rotated.
+// Voted reports whether d's decider has given this answer before.
 func (a Approval) Voted(d Decision) bool {
-	return slices.ContainsFunc(a.Votes, func(v Vote) bool {
-		return v.Approve == d.Approve && (v.By == d.By || d.ByKey && d.Name != "" && v.Name == d.Name)
-	})
+	return slices.ContainsFunc(a.Votes, func(v Vote) bool { return v.Approve == d.Approve && v.is(d.decider()) })
 }
 
 // Check returns why d would be refused, or nil. It is the one home of the rule on
@@ -103,9 +112,13 @@ func (a Approval) Check(d Decision, now time.Time) error {
 		return ErrOwnCall
 	case len(a.Quorum) == 0, d.Override:
 		return nil
+	case !d.ByKey, d.Client:
+		return fmt.Errorf("%w: it needs %s", ErrNotApprover, a.Lacking())
+	case a.Asker.is(d.decider()):
+		return ErrOwnCall
 	case a.Voted(d):
 		return fmt.Errorf("%w, and it still needs %s", ErrRepeated, a.Lacking())
-	case d.Client, !slices.ContainsFunc(a.Lacking(), func(n policy.Need) bool { return n.Accepts(d.Roles) }):
+	case !slices.ContainsFunc(a.Lacking(), func(n policy.Need) bool { return n.Accepts(d.Roles) }):
 		return fmt.Errorf("%w: it needs %s", ErrNotApprover, a.Lacking())
 	}
 	return nil

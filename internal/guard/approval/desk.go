@@ -75,6 +75,7 @@ type Proposal struct {
 	Definition audit.Digest
 	Arguments  []byte // absent and null count as {}
 	Quorum     policy.Quorum
+	AskClient  bool
 
 	Call       string
 	Rule       string
@@ -121,6 +122,9 @@ func (d *Desk) digest(p Proposal, input audit.Digest) audit.Digest {
 	}
 	if len(p.Quorum) > 0 { // so that an approval under a laxer rule does not do
 		parts = append(parts, []byte(p.Quorum.String()))
+	}
+	if p.AskClient { // nor the caller's own consent, once the rule no longer asks for it
+		parts = append(parts, []byte("ask: client"))
 	}
 	return d.keys.Bytes("approval", parts...)
 }
