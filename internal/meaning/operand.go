@@ -106,6 +106,12 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 			r.use(wordOf(m[1]), dir, changes|guessed)
 		}
 	}
+	if words(" sed gsed ").has(program) {
+		scripts := append(line.values(" -e --expression "), line.operands[:len(line.operands)-len(list)]...)
+		for _, m := range sedOutput().FindAllStringSubmatch(strings.Join(texts(scripts), "\n"), maxItems) {
+			r.use(wordOf(m[1]), dir, changes|guessed)
+		}
+	}
 	if words(" python python3 node php perl ruby ").has(program) {
 		r.inlineCode(slices.Concat(line.values(" -c -e -p -r --eval --print "), input), dir)
 	}
@@ -196,6 +202,13 @@ var fileInCode = sync.OnceValue(func() *regexp.Regexp {
 
 var awkOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bprintf?\b[^;}]*>\s*"([^"]+)"`) })
 
+var sedOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;/0-9$]g?) ?w +([~./]\S+)$`) })
+
+// copyInCode matches the place that a one-liner copies or moves a file to.
+var copyInCode = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\b(?:shutil\.(?:copy|move)|os\.re(?:name|place)|copyFile|rename|cpSync)\w*\(['"]([^'"\n]+)['"], *['"]([^'"\n]+)['"]`)
+})
+
 // commandInCode matches a command that it spells out, as a string or as a list of words.
 var commandInCode = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(?:os\.system|execSync|subprocess\.\w+)\((?:\[(['"][^\]\n]*)\]|'([^'\n]*)'|"([^"\n]*)")[,)]`)
@@ -208,6 +221,10 @@ func (r *reader) inlineCode(code []Word, dir string) {
 			if _, whole := ParseShell(text); whole {
 				r.script(text, dir, maxNesting/2)
 			}
+		}
+		for _, m := range copyInCode().FindAllStringSubmatch(w.Text, maxItems) {
+			r.use(wordOf(m[1]), dir, reads|guessed)
+			r.use(wordOf(m[2]), dir, changes|guessed)
 		}
 		for _, m := range fileInCode().FindAllStringSubmatch(w.Text, maxItems) {
 			switch {

@@ -43,6 +43,7 @@ var usages = [...]usage{
 	{names: " sort ", operands: reads, outputs: " -o --output ", plain: " -k -t -S -T "},
 	{names: " rm rmdir unlink trash Remove-Item del ", operands: changes | itself},
 	{names: " touch mkdir mkfifo tee sponge truncate shred Set-Content Add-Content Out-File ", operands: changes, plain: " -m -s -d -t -r -n --mode --size --date "},
+	{names: " ed ex vi vim nvim nano ", operands: reads | changes, plain: " -c -u -S --cmd "},
 	{names: " chmod chown chgrp chattr setfacl rename ", operands: changes, first: " -x -w -r --reference "},
 	{names: " cp mv ln install ", operands: reads, folders: " -t --target-directory ", plain: " -m -o -g -S --mode --owner --group "},
 	{names: " rsync ", operands: reads, plain: " -e -f --rsh --exclude --include --filter --exclude-from "},
