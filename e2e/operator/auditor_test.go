@@ -132,6 +132,13 @@ rules:
 			t.Errorf("with the key: %s", said)
 		}
 
+		unpacked := t.TempDir()
+		ok(t, os.CopyFS(unpacked, accesstest.Must(zip.NewReader(bytes.NewReader(bundle), int64(len(bundle))))(t)))
+		said, passed = asAuditor(t, bundle, "--pubkey", filepath.Join(unpacked, "audit.pub"), "--checkpoint", filepath.Join(unpacked, "checkpoint.txt"))
+		if !passed || !strings.Contains(said, "unproved") || strings.Contains(said, "confirms") {
+			t.Errorf("the bundle vouched for itself: %s", said)
+		}
+
 		wantFailure := func(what string, bundle []byte) {
 			if said, passed := asAuditor(t, bundle); passed || strings.Contains(said, "OK") {
 				t.Errorf("%s passed: %s", what, said)

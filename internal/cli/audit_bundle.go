@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -95,19 +96,6 @@ func isBundle(name string) bool {
 }
 
 func (a *app) verifyBundle(ctx context.Context, req verifyRequest) (report verifyReport, err error) {
-	var trust bundle.Trust
-	if req.pubkey != "" {
-		key, err := readNamed(a, req.pubkey, audit.ReadPublicKey)
-		if err != nil {
-			return report, err
-		}
-		trust.Key = &key
-	}
-	if req.checkpoint != "" {
-		if trust.Checkpoint, err = readNamed(a, req.checkpoint, audit.ReadNote); err != nil {
-			return report, err
-		}
-	}
 	files := os.DirFS(req.export)
 	if info, err := os.Stat(req.export); err != nil || !info.IsDir() {
 		archive, err := zip.OpenReader(req.export)
@@ -116,6 +104,26 @@ func (a *app) verifyBundle(ctx context.Context, req verifyRequest) (report verif
 		}
 		defer archive.Close()
 		files = archive
+	}
+	brought := func(path string) bool {
+		if path != "" && bundle.UnpackedFrom(files, os.DirFS(filepath.Dir(path)), filepath.Base(path)) {
+			a.notef("%s is the bundle's own, so it proves nothing more. Use one that reached you by another route, and keep it in another folder.", path)
+			return false
+		}
+		return path != ""
+	}
+	var trust bundle.Trust
+	if brought(req.pubkey) {
+		key, err := readNamed(a, req.pubkey, audit.ReadPublicKey)
+		if err != nil {
+			return report, err
+		}
+		trust.Key = &key
+	}
+	if brought(req.checkpoint) {
+		if trust.Checkpoint, err = readNamed(a, req.checkpoint, audit.ReadNote); err != nil {
+			return report, err
+		}
 	}
 	report.Bundle = new(bundle.Contents)
 	report.Report, *report.Bundle, err = bundle.Verify(ctx, files, trust)

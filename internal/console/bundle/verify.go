@@ -58,6 +58,20 @@ func Verify(ctx context.Context, files fs.FS, trust Trust) (report audit.Report,
 	return report, c, err
 }
 
+// UnpackedFrom reports whether a file in dir came out of this very bundle, and so cannot vouch for it.
+func UnpackedFrom(files, dir fs.FS, name string) bool {
+	whole := func(r io.Reader) ([]byte, error) { return io.ReadAll(io.LimitReader(r, maxListed)) }
+	same := func(name string) bool {
+		inside, insideErr := read(files, name, whole)
+		if insideErr != nil {
+			return false
+		}
+		beside, err := read(dir, name, whole)
+		return err == nil && bytes.Equal(inside, beside)
+	}
+	return same(manifestFile) && same(name)
+}
+
 func (c *Contents) verify(ctx context.Context, files fs.FS, trust Trust) (report audit.Report, err error) {
 	public, err := read(files, keyFile, audit.ReadPublicKey)
 	if err != nil {
