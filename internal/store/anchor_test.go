@@ -106,6 +106,27 @@ func TestABreakHoldsOnEveryNodeUntilOneAcknowledgesIt(t *testing.T) {
 	a.wantBreak("entry 105 is missing")
 }
 
+func TestAcknowledgingGoesOnFromTheLastEntryThatIsThere(t *testing.T) {
+	n, _ := twoHomes(t, storetest.Postgres(t))
+	n.grow(9)
+	n.execAll(`DROP TRIGGER audit_entries_append_only ON audit_entries`)
+	for _, damage := range []string{
+		`DELETE FROM audit_entries WHERE idx > 5`,
+		`UPDATE audit_heads SET size = 2`,
+		`UPDATE audit_heads SET hash = substr(hash, 2)`,
+		`DELETE FROM audit_heads`,
+		`DELETE FROM audit_entries`,
+	} {
+		n.execAll(damage)
+		if report, err := n.VerifyChain(t.Context(), audit.Trail{Store: n, Workspace: "w"}, nil); err != nil || report.OK {
+			t.Fatalf("after %s: %+v, %v", damage, report, err)
+		}
+		n.acknowledge()
+		n.grow(1)
+		n.wantBreak("")
+	}
+}
+
 func TestARestoreRevivesNoDeniedApproval(t *testing.T) {
 	a, _ := twoHomes(t, storetest.Postgres(t))
 	for _, backup := range []string{"first_", "second_"} { // the second time, the first break still stands

@@ -88,7 +88,11 @@ func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.
 			return err
 		}
 	}
-	_, err = t.ExecContext(ctx, `INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
+	return writeHead(ctx, t, workspace, head)
+}
+
+func writeHead(ctx context.Context, t *tx, workspace string, head audit.Head) error {
+	_, err := t.ExecContext(ctx, `INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
 		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, workspace, head.Size, head.Hash[:])
 	return err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"math"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -123,6 +124,9 @@ func (s *Store) Acknowledge(ctx context.Context, t audit.Trail, by, reason strin
 	if problem, err = s.CheckChain(ctx, t.Workspace); problem == "" {
 		return "", false, err
 	}
+	if err := s.locked(ctx, t.Workspace, synced, func(tx *tx) error { return mendHead(ctx, tx, t.Workspace) }); err != nil {
+		return "", false, during("acknowledge the break", err)
+	}
 	anchor, err := t.Extend(ctx, audit.Anchor{}, s.key.Key, 0)
 	if _, damaged = errors.AsType[*audit.Fault](err); err != nil && !damaged {
 		return "", false, err
@@ -148,6 +152,23 @@ func (s *Store) Acknowledge(ctx context.Context, t audit.Trail, by, reason strin
 		err = s.Sign(ctx, t.Workspace)
 	}
 	return problem, damaged, during("acknowledge the break", err)
+}
+
+// mendHead has the next entry follow the last that is there. A head before that
+// would refuse every entry, and one past it would leave a gap for good.
+func mendHead(ctx context.Context, t *tx, workspace string) error {
+	head, headErr := readHead(ctx, t, workspace)
+	last, err := readEntries(ctx, t, workspace, entryPage{newestFirst: true, from: math.MaxInt64, size: 1})
+	if err := errors.Join(headErr, err); err != nil {
+		return err
+	}
+	if len(last) == 0 {
+		return writeHead(ctx, t, workspace, audit.Head{})
+	}
+	if e := last[0].Shown(); e.Index != head.Size || last[0].Has(e.Hash) {
+		head = audit.Head{Size: e.Index, Hash: e.Hash}
+	}
+	return writeHead(ctx, t, workspace, head)
 }
 
 // BrokenTrails implements alert.Store.
