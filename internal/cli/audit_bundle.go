@@ -80,6 +80,8 @@ func explainUnsigned(err error) error {
 	return err
 }
 
+const zipMagic = "PK"
+
 // isBundle reads nothing of a pipe, which can only hold an export.
 func isBundle(name string) bool {
 	info, err := os.Stat(name)
@@ -91,8 +93,8 @@ func isBundle(name string) bool {
 		return false
 	}
 	defer f.Close()
-	magic, _ := io.ReadAll(io.LimitReader(f, 2)) // the reading of it as an export reports the error
-	return string(magic) == "PK"
+	magic, _ := io.ReadAll(io.LimitReader(f, int64(len(zipMagic)))) // the reading of it as an export reports the error
+	return string(magic) == zipMagic
 }
 
 func (a *app) verifyBundle(ctx context.Context, req verifyRequest) (report verifyReport, err error) {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -101,7 +102,11 @@ func (a *app) verifyTrail(ctx context.Context, req verifyRequest) (report verify
 	defer p.clear()
 	if req.export != "" {
 		report.Report, err = readNamed(a, req.export, func(r io.Reader) (audit.Report, error) {
-			return audit.VerifyExport(ctx, trackedLines{r, p}, req.workspace, against)
+			lines := bufio.NewReader(r)
+			if start, _ := lines.Peek(len(zipMagic)); string(start) == zipMagic {
+				return audit.Report{}, usageErrorf("a bundle cannot be read from a pipe; give its file's name")
+			}
+			return audit.VerifyExport(ctx, trackedLines{lines, p}, req.workspace, against)
 		})
 		return report, err
 	}
