@@ -53,8 +53,8 @@ func (m message) encode(format config.AlertFormat, req *http.Request) ([]byte, e
 		return json.Marshal(teamsMessage{"message", m.cards()})
 	case config.FormatMattermost:
 		// It rewrites Slack's <…> even in code, and some of its apps look for mentions there.
-		m.text = strings.NewReplacer("<", "‹", ">", "›", "@", "@\u200b").Replace(m.text)
-		return json.Marshal(mattermostMessage{m.markdown()})
+		m.text = strings.NewReplacer("<", "‹", ">", "›").Replace(m.text)
+		return json.Marshal(mattermostMessage{mention.ReplaceAllString(m.markdown(), "$0\u200b")})
 	case config.FormatDiscord:
 		query := req.URL.Query()
 		query.Set("wait", "true") // or a message that is not saved gives no error
@@ -169,6 +169,9 @@ func (m message) cards() []attachment {
 	}
 	return []attachment{{"application/vnd.microsoft.card.adaptive", card}}
 }
+
+// mention is an @ that is not the middle of an email address.
+var mention = regexp.MustCompile(`(\B|_)@`)
 
 type mattermostMessage struct {
 	Text string `json:"text"`

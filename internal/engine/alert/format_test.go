@@ -89,6 +89,13 @@ func readCode(markdown string) (text, link string) {
 	return parts[1], parts[2]
 }
 
+func TestMattermostGetsAnAddressWholeAndNoMention(t *testing.T) {
+	body, err := sample("ada@example.com @all @@here _@channel", firing).encode(config.FormatMattermost, httptest.NewRequest(http.MethodPost, "/", nil))
+	if want := "ada@example.com @\u200ball @\u200b@\u200bhere _@\u200bchannel"; err != nil || !strings.Contains(textAt(body, "text"), want) {
+		t.Errorf("got %s, %v", body, err)
+	}
+}
+
 // Each mock holds a message to what its service documents, and returns what a reader would get.
 func TestEachServiceGetsItsFormatAndTextStaysText(t *testing.T) {
 	for format, read := range map[config.AlertFormat]func(*http.Request, []byte) (text, link string, ok bool){
