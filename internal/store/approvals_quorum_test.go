@@ -100,7 +100,8 @@ func TestShuttingOutAnApproverVoidsWhatHasNotRun(t *testing.T) {
 	eachNode(t, func(t *testing.T, n *node) {
 		ctx, key, untouched := t.Context(), n.keyNamed("cy"), n.approved(proposal(`1`))
 		for d, shutOut := range map[*approval.Decision]func() error{
-			&key: func() error { _, err := n.RevokeKey(ctx, "w", key.By, "operator"); return err },
+			&key:                  func() error { _, err := n.RevokeKey(ctx, "w", key.By, "operator"); return err },
+			new(approvalBy("di")): func() error { _, err := n.SetBlocked(ctx, "w", "di", true, "operator"); return err },
 		} {
 			whole, half := n.propose(proposal(`{}`)), n.propose(needing(policy.Need{Count: 2}))
 			for _, id := range []string{whole.ID, half.ID} {

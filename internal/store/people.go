@@ -111,7 +111,10 @@ func (s *Store) SetBlocked(ctx context.Context, workspace, subject string, block
 		if err != nil {
 			return err
 		}
-		return appendEvents(ctx, t, workspace, event)
+		if err := appendEvents(ctx, t, workspace, event); err != nil || !blocked {
+			return err
+		}
+		return voidApprovalsBy(ctx, t, workspace, subject, "an approver was blocked")
 	})
 	return p, during("block or unblock a subject", err)
 }
