@@ -61,7 +61,7 @@ func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all bool) 
 		}
 		for _, p := range page {
 			if !a.asJSON {
-				t.row(p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Caller, localTime(p.Created), localTime(p.Expires))
+				t.row(p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Asker.Who(), localTime(p.Created), localTime(p.Expires))
 			} else if err := printJSON(a.stdout, p); err != nil {
 				return err
 			}
@@ -146,6 +146,7 @@ func printApproval(w io.Writer, s approval.Shown) error {
 		{"tool", s.Tool},
 		{"effect", string(s.Effect)},
 		{"caller", s.Caller},
+		{"caller name", s.CallerName},
 		{"rule", s.Rule},
 		{"call", s.Call},
 		{"opened", localTime(s.Created)},

@@ -17,6 +17,7 @@ import (
 
 func init() {
 	scriptCommands["propose"] = proposeCall
+	scriptCommands["sign-on"] = signOn
 	scriptCommands["see-tool"] = seeTool
 }
 
@@ -46,6 +47,13 @@ func proposeCall(ts *testscript.TestScript, _ bool, args []string) {
 	})
 	ts.Check(err)
 	ts.Setenv(args[0], a.ID)
+}
+
+// signOn is "sign-on SUBJECT NAME".
+func signOn(ts *testscript.TestScript, _ bool, args []string) {
+	s, _ := openScriptHome(ts)
+	defer s.Close()
+	ts.Check(s.NoteUses(context.Background(), []store.Use{{Workspace: "default", ID: args[0], ByToken: true, Name: args[1]}}))
 }
 
 // seeTool is "see-tool SERVER TOOL HASH EFFECT".

@@ -28,7 +28,9 @@ const approvalColumns = `id, workspace, state, server, tool, effect, caller, cal
 const repeated = `CASE WHEN ` + isOpen + ` THEN (SELECT max(e.id) FROM approvals e WHERE e.state = 'spent' AND e.input_digest = approvals.input_digest
 	AND e.workspace || '' = approvals.workspace AND e.server = approvals.server AND e.tool = approvals.tool) END` // || '' keeps the planner to approvals_spent
 
-const selectApprovals = `SELECT ` + approvalColumns + `, coalesce(` + repeated + `, '') FROM approvals WHERE `
+const selectApprovals = `SELECT ` + approvalColumns + `, coalesce(` + repeated + `, ''),
+	coalesce((SELECT k.name FROM api_keys k WHERE k.workspace = approvals.workspace AND k.id = approvals.caller), ''),
+	coalesce((SELECT p.name FROM people p WHERE p.workspace = approvals.workspace AND p.subject = approvals.caller), '') FROM approvals WHERE `
 
 // OpenApproval implements approval.Store.
 func (s *Store) OpenApproval(ctx context.Context, a approval.Approval, input approval.Sealed) (approval.Approval, error) {
@@ -211,9 +213,6 @@ func findApproval(ctx context.Context, t *tx, workspace, id string) (approval.Ap
 			v.Person = known.Person
 		}
 	}
-	if len(a.Quorum) > 0 && err == nil {
-		a.Asker, _, err = findDecider(ctx, t, workspace, a.Caller)
-	}
 	return a, err
 }
 
@@ -230,7 +229,8 @@ func scanApproval(rows *sql.Rows) (a approval.Approval, err error) {
 	var quorum, votes []byte
 	err = rows.Scan(&a.ID, &a.Workspace, &a.State, &a.Server, &a.Tool, &a.Effect, &a.Caller, &a.Call, &a.Rule, &a.Digest,
 		&a.Definition, &a.Input, (*millis)(&a.Created), (*millis)(&a.Expires), (*millis)(&a.Decided), &a.DecidedBy, &a.Reason, &a.Holder,
-		&quorum, &votes, (*millis)(&a.WaitsUntil), &a.Refused, &a.UsedBy, &a.Repeats)
+		&quorum, &votes, (*millis)(&a.WaitsUntil), &a.Refused, &a.UsedBy, &a.Repeats, &a.Asker.Name, &a.Asker.Person)
+	a.Asker.By, a.CallerName = a.Caller, cmp.Or(a.Asker.Name, a.Asker.Person)
 	if err == nil {
 		err = errors.Join(json.Unmarshal(quorum, &a.Quorum), json.Unmarshal(votes, &a.Votes))
 	}

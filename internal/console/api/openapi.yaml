@@ -350,6 +350,7 @@ components:
         tool: {type: string}
         effect: {type: string}
         caller: {type: string}
+        caller_name: {type: string, description: The present name of that key or person.}
         call: {type: string, description: The id of the call that opened it.}
         rule: {type: string}
         digest: {type: string, description: Of everything that the approval is bound to.}

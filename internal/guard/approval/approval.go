@@ -55,7 +55,8 @@ type Approval struct {
 	Tool       string       `json:"tool"`
 	Effect     call.Effect  `json:"effect"`
 	Caller     string       `json:"caller"`
-	Call       string       `json:"call"` // the id of the call that opened it
+	CallerName string       `json:"caller_name,omitempty"` // its key's or person's present one
+	Call       string       `json:"call"`                  // the id of the call that opened it
 	Rule       string       `json:"rule"`
 	Digest     audit.Digest `json:"digest"` // of everything that it is bound to
 	Definition audit.Digest `json:"definition"`
@@ -68,7 +69,7 @@ type Approval struct {
 
 	Quorum policy.Quorum `json:"needs,omitempty"`
 	Votes  []Vote        `json:"decisions,omitempty"` // oldest first
-	Asker  Vote          `json:"-"`                   // the caller under its present name; only with a quorum, and not in a list
+	Asker  Vote          `json:"-"`                   // the caller under its present name, to compare with deciders
 
 	WaitsUntil time.Time `json:"-"` // the end of the lease that a held call renews
 	Waiting    bool      `json:"agent_waits"`
