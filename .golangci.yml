@@ -13,7 +13,7 @@ linters:
     - usestdlibvars
   settings:
     misspell:
-      ignore-rules: [cancelled]
+      ignore-rules: [cancelled, adres, mosquitto]
   exclusions:
     presets: [std-error-handling]
 formatters:

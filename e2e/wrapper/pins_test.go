@@ -70,8 +70,11 @@ func TestTheStoresPasswordReachesNoServer(t *testing.T) {
 	}
 	gateway, client := rig.Listen(t, h.Command("serve", "--listen", "127.0.0.1:0")).URL(), http.Client{Timeout: rig.Patience}
 	for server, own := range map[string]bool{"plain": false, "own": true} {
-		response := accesstest.Must(client.Post(gateway+"/mcp/"+server, "application/json",
-			strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"about"}}`)))(t)
+		response, err := client.Post(gateway+"/mcp/"+server, "application/json",
+			strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"about"}}`))
+		if err != nil {
+			t.Fatal(err)
+		}
 		about := string(accesstest.Must(io.ReadAll(response.Body))(t))
 		response.Body.Close()
 		if !strings.Contains(about, "DECKLOG_HOME=") || strings.Contains(about, password) || strings.Contains(about, "PGPASSWORD=its-own") != own {

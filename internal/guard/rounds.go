@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	maxRounds, fewRounds = 10_000, 16
-	roundLifetime        = time.Hour
+	maxRounds     = 10_000 * 4 / 3 // of which a lone caller may hold three quarters
+	fewRounds     = 16
+	roundLifetime = time.Hour
 )
 
 // rounds remembers the input_required results that we relayed. Only the repeat

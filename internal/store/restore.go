@@ -111,7 +111,7 @@ func loadTables(ctx context.Context, t *tx, b *Backup) (Contents, error) {
 	contents := Contents{}
 	for ctx.Err() == nil {
 		frame, err := b.nextFrame()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // only a bare EOF is the end
 			return contents, nil
 		} else if err != nil {
 			return nil, err

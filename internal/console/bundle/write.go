@@ -214,7 +214,8 @@ func (w *writer) notePerson(e *audit.Entry) error {
 		if err := errors.Join(presentErr, err); err != nil {
 			return err
 		}
-		names = append(former, store.FormerName{Name: present})
+		former = append(former, store.FormerName{Name: present})
+		names = former
 		w.names[e.Actor] = names
 	}
 	name := names[sort.Search(len(names)-1, func(i int) bool { return names[i].Until.After(e.Time) })].Name

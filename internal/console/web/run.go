@@ -48,11 +48,12 @@ func (v *visit) run(id string) (*calllog.RunSummary, error) {
 func showRun(v *visit) (err error) {
 	page := runPage{OnlyChanges: v.query("changes") != "", Cursor: v.query("cursor")}
 	page.RunSummary, err = v.findRun(v.query("id"))
-	if isAmbiguous(err) {
+	switch {
+	case isAmbiguous(err):
 		return v.redirect(link("/runs", "run", v.query("id")))
-	} else if errors.Is(err, store.ErrNotFound) {
+	case errors.Is(err, store.ErrNotFound):
 		return &problem{http.StatusNotFound, "There is no such run", "Its first call may still be running. It may also have been pruned, or belong to another workspace."}
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
 	// Not find, which may stop early: a story should not break off after a few lines.

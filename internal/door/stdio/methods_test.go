@@ -47,7 +47,7 @@ func TestOnlyListsAndTheLifecycleLeaveNoRow(t *testing.T) {
 		w.answers(i+1, method, `{"uri":"x:1"}`, `{}`)
 	}
 	rows := w.expectRows("resources/read ok", "resources/subscribe ok", "prompts/get ok", "completion/complete ok", "get ok")
-	if r := rows[4]; r.Method != "get" || r.Effect != call.Read || r.Server != "books" || string(r.Arguments.JSON()) != `{"uri":"x:1"}` {
+	if r := rows[4]; r.Method != r.Tool || r.Effect != call.Read || r.Server != "books" || string(r.Arguments.JSON()) != `{"uri":"x:1"}` {
 		t.Errorf("the row is %s", r.AppendJSON(nil, true))
 	}
 }
