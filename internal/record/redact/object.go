@@ -47,7 +47,7 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 	case o.parent == sensitive.Name && facts.namePart:
 		facts.class = sensitive.Personal
 	case facts.class == sensitive.Name && first == '"':
-		facts.class = r.classOfName(o)
+		facts.class = r.classOfName(o, facts.rank == rankName)
 	case facts.role == roleSearch && first == '"' && r.tool.read().about == people:
 		facts.class = sensitive.Name
 	case facts.role == roleFullName && first == '"':
@@ -102,8 +102,9 @@ func (r *reader) speaksOfLocks(o *object) bool {
 	return bytes.Contains(near, []byte(`"alarm_`)) || bytes.Contains(near, []byte(`"lock.`)) || bytes.Contains(near, []byte(`unlock"`))
 }
 
-// classOfName says whose name the string at the cursor is.
-func (r *reader) classOfName(o *object) sensitive.Class {
+// classOfName says whose name the string at the cursor is. bare is true under
+// "name", and false under a key such as "username", where a handle is expected.
+func (r *reader) classOfName(o *object, bare bool) sensitive.Class {
 	ahead := r.Cursor
 	name, _ := unescape(&r.arena, ahead.Str(), textMargin)
 	if sensitive.IsHandle(name) {
@@ -114,7 +115,7 @@ func (r *reader) classOfName(o *object) sensitive.Class {
 	if about == anything {
 		about = r.tool.read().about
 	}
-	if (about != things || sensitive.IsCaseless(name)) && r.finder.Judge(name, sensitive.Name) != sensitive.None || about == people && sensitive.EndsInName(name) {
+	if (about != things || sensitive.IsCaseless(name)) && r.finder.Judge(name, sensitive.Name) != sensitive.None || about == people && (sensitive.EndsInName(name) || bare && sensitive.IsRareWord(name)) {
 		return sensitive.Personal
 	}
 	return sensitive.Neutral

@@ -98,9 +98,9 @@ func (f *Finder) announced() {
 			f.add(from, i, Secret)
 		case is(field, 0, joiner): // a flag
 		case last == aPassword && string(previous) != "pass" && string(previous) != "pin" && (like >= possible && (linked || has&digit != 0 || all(field, lower|joiner)) ||
-			(linked || len(previous) > len("passe") && string(previous) != "community") && isRareWord(field)):
+			(linked || len(previous) > len("passe") && string(previous) != "community") && IsRareWord(field)):
 			f.add(from, to, Secret)
-		case spoken && linked && (digits && all(field, digit) && !isDay(field) || mayBePassword(field) || isRareWord(field) && len(field) > 12): // the PIN for the card is …
+		case spoken && linked && (digits && all(field, digit) && !isDay(field) || mayBePassword(field) || IsRareWord(field) && len(field) > 12): // the PIN for the card is …
 			f.add(from, to, Secret)
 		case last == aPassword && (digits || quoted && linked), digits && len(field) > 3 && (last == aCode || hasAt(text, to, " is your ")):
 			f.add(from, to, Secret)

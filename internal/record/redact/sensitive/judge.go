@@ -16,7 +16,7 @@ func (f *Finder) Judge(value []byte, class Class) Kind {
 		return None
 	case (class == Name || class == Party || class == Cell) && f.isPerson(value, class):
 		return Private
-	case class == Hinted && (mayBePassword(value) || LooksSecret(value) || isRareWord(value) || isPassphrase(value, ' ')):
+	case class == Hinted && (mayBePassword(value) || LooksSecret(value) || IsRareWord(value) || isPassphrase(value, ' ')):
 		return Secret
 	case class == Party && all(value, digit) && (len(value) == 11 || len(value) == 12): // unlike a time in seconds or milliseconds
 		return Phone

@@ -67,7 +67,8 @@ func phraseEnd(text []byte, i int) int {
 	return end
 }
 
-func isRareWord(word []byte) bool { return len(word) > 5 && all(word, letter) && traitsOf(word) == 0 }
+// IsRareWord is true of a longer word that no list knows.
+func IsRareWord(word []byte) bool { return len(word) > 5 && all(word, letter) && traitsOf(word) == 0 }
 
 // seedEnd does the same for a wallet's seed: twelve words or more, of three to eight letters.
 func seedEnd(text []byte, i int) (end int) {
