@@ -15,6 +15,7 @@ import (
 	"github.com/decklog/decklog"
 	"github.com/decklog/decklog/internal/door/inproc"
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -35,10 +36,30 @@ func Install(server *mcp.Server, g *decklog.Guard) {
 				door.ListChanged()
 			case wire.MethodElicit:
 				defer guard.NotesFrom(ctx).Clock().Pause()()
+			case wire.MethodProgress, wire.MethodLog, wire.MethodSample:
+				var err error
+				if req, err = maskAside(method, req, guard.NotesFrom(ctx).Mask()); err != nil {
+					return nil, err
+				}
 			}
 			return next(ctx, method, req)
 		}
 	})
+}
+
+// maskAside masks what a handler says beside its result, in a copy of its parameters.
+func maskAside(method string, req mcp.Request, level redact.Level) (mcp.Request, error) {
+	if level == redact.Nothing {
+		return req, nil
+	}
+	own, err := json.Marshal(req.GetParams())
+	if err != nil || !wire.IsObject(own) {
+		return req, err
+	}
+	params := reflect.New(reflect.TypeOf(req.GetParams()).Elem()).Interface().(mcp.Params)
+	err = json.Unmarshal(guard.MaskAside(wire.Notification(method, own), level).Params, params)
+	session, _ := req.GetSession().(*mcp.ServerSession)
+	return &mcp.ServerRequest[mcp.Params]{Session: session, Params: params}, err
 }
 
 // declaredName reads a private field, or returns "" if the SDK has moved it. There

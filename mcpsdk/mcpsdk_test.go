@@ -277,3 +277,20 @@ func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
 		t.Errorf("the call failed: %+v", result.Content[0])
 	}
 }
+
+func TestWhatAHandlerSaysBesideItsResultIsMaskedToo(t *testing.T) {
+	const said = "mail ada@example.org"
+	g, s := guardtest.Open(t, "rules: [{mask_result: all}]", decklog.Options{}), newServer(nil)
+	s.AddTool(&mcp.Tool{Name: "tell", InputSchema: json.RawMessage(`{"type":"object"}`)}, func(ctx context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return new(mcp.CallToolResult), r.Session.NotifyProgress(ctx, &mcp.ProgressNotificationParams{ProgressToken: "p", Message: said})
+	})
+	mcpsdk.Install(s, g.Guard)
+	heard := make(chan *mcp.ProgressNotificationParams, 1)
+	listens := &mcp.ClientOptions{ProgressNotificationHandler: func(_ context.Context, r *mcp.ProgressNotificationClientRequest) { heard <- r.Params }}
+	if result := call(t, connect(t, s, legacy, listens), "tell"); result.IsError {
+		t.Fatalf("the call failed: %+v", result.Content[0])
+	}
+	if got := <-heard; got.Message != "mail [email]" || got.ProgressToken != "p" {
+		t.Errorf("the client heard %+v", got)
+	}
+}

@@ -150,7 +150,7 @@ func (r *Runner) run(ctx context.Context, f *Flight, h Handler) Outcome {
 	if ctx.Err() != nil {
 		return f.outcome(f.Fail(context.Cause(ctx)))
 	}
-	notes := &Notes{id: f.row.ID, clock: &f.Clock}
+	notes := &Notes{id: f.row.ID, clock: &f.Clock, mask: f.Mask()}
 	ctx = context.WithValue(ctx, notesKey{}, notes)
 	if f.span != nil {
 		ctx = f.span.Context(ctx)

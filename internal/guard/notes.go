@@ -13,6 +13,7 @@ import (
 type Notes struct {
 	id    string
 	clock *Clock
+	mask  redact.Level
 
 	mu      sync.Mutex // guards the rest
 	records []string
@@ -35,6 +36,9 @@ func (n *Notes) ID() string { return n.id }
 
 // Clock is the call's.
 func (n *Notes) Clock() *Clock { return n.clock }
+
+// Mask is what the rules ask of the call.
+func (n *Notes) Mask() redact.Level { return n.mask }
 
 // AddRecord names a record, unless redaction would not keep it.
 func (n *Notes) AddRecord(kind, id string) {
