@@ -55,11 +55,11 @@ func Listen(a Address) (*Server, error) {
 	}
 	s := &Server{allowed: allowed, readWait: readWait}
 	if a.CertFile != "" {
-		cert, err := tls.LoadX509KeyPair(a.CertFile, a.KeyFile)
-		if err != nil {
+		cert := &certificate{certFile: a.CertFile, keyFile: a.KeyFile}
+		if err := cert.load(); err != nil {
 			return nil, fmt.Errorf("%w: load the TLS certificate: %w", ErrBadAddress, err)
 		}
-		s.tls, s.allowed.certificate = &tls.Config{Certificates: []tls.Certificate{cert}}, cert.Leaf
+		s.tls, s.allowed.certificate = &tls.Config{GetCertificate: cert.current}, cert.pair.Leaf
 	}
 	addr, err := net.ResolveTCPAddr("tcp", a.Listen)
 	if err != nil {
