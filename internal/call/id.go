@@ -2,6 +2,7 @@ package call
 
 import (
 	"crypto/rand"
+	"encoding/binary"
 	"slices"
 	"strings"
 	"sync"
@@ -11,17 +12,28 @@ import (
 	"github.com/oklog/ulid/v2"
 )
 
-var entropy = sync.OnceValue(func() *ulid.LockedMonotonicReader {
-	return &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}
-})
+// latest holds the last id of each recent millisecond. One counter would not do:
+// a call that arrived earlier may get its id between two of a later millisecond.
+var latest struct {
+	sync.Mutex
+	ids [1024]ulid.ULID
+}
 
 // NewID returns a ULID for the time t. Ids sort by time, and within one
 // millisecond of one process by the order in which they were made.
 func NewID(t time.Time) string {
-	id, err := ulid.New(ulid.Timestamp(t), entropy())
-	if err != nil { // this millisecond's counter overflowed
-		id = ulid.MustNew(ulid.Timestamp(t), rand.Reader)
+	ms := ulid.Timestamp(t)
+	id := ulid.MustNew(ms, rand.Reader)
+	id[8] &= 0x7f // room to count up
+	latest.Lock()
+	last := &latest.ids[ms%uint64(len(latest.ids))]
+	if last.Time() == ms {
+		step := 1 + uint64(binary.BigEndian.Uint32(id[12:]))
+		id = *last
+		binary.BigEndian.PutUint64(id[8:], binary.BigEndian.Uint64(id[8:])+step)
 	}
+	*last = id
+	latest.Unlock()
 	return id.String()
 }
 
