@@ -28,9 +28,16 @@ func TestTutorial(t *testing.T) {
 	bin := filepath.Dir(testenv.Build(t, "./cmd/decklog"))
 	testenv.Build(t, "./examples/shop") // into the same folder
 
+	// The hook's process for chores outlives the shell, which t.TempDir would take for a fault.
+	dir, err := os.MkdirTemp("", "tutorial")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer testenv.Eventually(t, "the folder is removed", func() bool { return os.RemoveAll(dir) == nil })
+
 	var stderr strings.Builder
 	shell := exec.CommandContext(t.Context(), testenv.Need(t, "sh"), "-ec", script.String())
-	shell.Dir, shell.Stderr = t.TempDir(), &stderr
+	shell.Dir, shell.Stderr = dir, &stderr
 	shell.Env = []string{"PATH=" + bin + string(os.PathListSeparator) + os.Getenv("PATH")}
 	out, err := shell.Output()
 	printed := strings.Split(string(out), separator)
