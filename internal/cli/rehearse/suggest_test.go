@@ -1,6 +1,7 @@
 package rehearse
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -114,6 +115,26 @@ func TestGuessEffect(t *testing.T) {
 	} {
 		if got, _ := guessEffect(toolName{"my-slack", name}); got != want {
 			t.Errorf("%s: got %q, want %q", name, got, want)
+		}
+	}
+}
+
+func TestBudgetRestsOnCallsThatRan(t *testing.T) {
+	const rule = "limit: {sum: args.amount, max: 400, every: 1d}  # one caller's busiest day came to 200.00"
+	for _, c := range []struct {
+		refused, amount int
+		margin          string
+	}{{1, 90_000, "\n    "}, {4, 50, "\n    "}, {30, 50, "\n  #   "}} {
+		var rows []*calllog.Row
+		for i := range c.refused {
+			rows = append(rows, madeCall(i, with(`{"amount":`+strconv.Itoa(c.amount)+`}`), stoppedBy(call.RateLimited)))
+		}
+		for i := range 20 {
+			rows = append(rows, madeCall(100+i, with(`{"amount":10}`)))
+		}
+		yaml := suggest(t, logOf(rows...))
+		if broken := replay(t, logOf(rows...), yaml, func(*calllog.Row, Finding) {}).Broken; broken > 0 || !strings.Contains(yaml, c.margin+rule) {
+			t.Errorf("%d refused calls of %d: %d broken, under\n%s", c.refused, c.amount, broken, yaml)
 		}
 	}
 }
