@@ -1,8 +1,10 @@
 package cli
 
 import (
+	"archive/zip"
 	"context"
 	"database/sql"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -19,6 +21,7 @@ func init() {
 	scriptCommands["audit-append"] = appendAuditEntry
 	scriptCommands["audit-tamper"] = tamperWithAuditTrail
 	scriptCommands["audit-replace"] = replaceInExport
+	scriptCommands["bundle-page"] = printBundlePage
 }
 
 // appendAuditEntry is "audit-append WORKSPACE KIND [CALL [ARGUMENTS]]".
@@ -57,4 +60,15 @@ func tamperWithAuditTrail(ts *testscript.TestScript, _ bool, args []string) {
 func replaceInExport(ts *testscript.TestScript, _ bool, args []string) {
 	text := strings.Replace(ts.ReadFile(args[0]), args[2], args[3], 1)
 	ts.Check(os.WriteFile(ts.MkAbs(args[1]), []byte(text), 0o600))
+}
+
+// printBundlePage is "bundle-page FILE".
+func printBundlePage(ts *testscript.TestScript, _ bool, args []string) {
+	archive, err := zip.OpenReader(ts.MkAbs(args[0]))
+	ts.Check(err)
+	defer archive.Close()
+	page, err := fs.ReadFile(archive, "README.html")
+	ts.Check(err)
+	_, err = ts.Stdout().Write(page)
+	ts.Check(err)
 }

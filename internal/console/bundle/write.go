@@ -56,7 +56,10 @@ func Prepare(ctx context.Context, r Request) (*Bundle, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Bundle{Manifest{Workspace: workspace, Period: r.Period, Made: time.Now().UTC(), Files: map[string]string{}}, public, r, audit.Span{}, actors{}, nil, nil}
+	b := &Bundle{
+		Manifest: Manifest{Workspace: workspace, Period: r.Period, Made: time.Now().UTC(), Files: map[string]string{}},
+		Public:   public, request: r, keys: actors{},
+	}
 	err = r.Store.Unbroken(ctx, workspace, func(newest *audit.Checkpoint) (err error) {
 		b.span, err = r.Trail.Span(ctx, r.Key, r.Since, r.Until, newest, b.note)
 		return err
@@ -84,14 +87,15 @@ func (b *Bundle) Entries() int64 { return b.span.End.Head.Size - b.Before.Head.S
 // page is what README.html shows. The writing of the other files fills it in.
 type page struct {
 	*Bundle
-	First, Last int64
-	Actors      actors
-	Policies    []policy
-	Breaks      []audit.Entry
-	Refusals    bool
-	Refused     int64
-	OldestRow   time.Time
-	Steps       func(yield func(Step) bool)
+	First, Last        int64
+	Actors             actors
+	Policies           []policy
+	Breaks             []audit.Entry
+	Restores, Erasures []Step // of the period
+	Refusals           bool
+	Refused            int64
+	OldestRow          time.Time
+	Steps              func(yield func(Step) bool)
 }
 
 type policy struct {
@@ -109,7 +113,7 @@ type writer struct {
 	names map[string][]store.FormerName // of each person, ending with the present one
 }
 
-// Write holds in memory the actors and the policies, but no entry or row.
+// Write holds in memory the actors, policies, restores and erasures, but no other entry and no row.
 func (b *Bundle) Write(ctx context.Context, to io.Writer) error {
 	w := &writer{ctx: ctx, zip: zip.NewWriter(to), names: map[string][]store.FormerName{}, page: page{
 		Bundle: b, First: b.Before.Head.Size + 1, Last: b.span.End.Head.Size, Actors: actors{}, Breaks: b.breaks, Refusals: b.request.Refusals,
@@ -197,6 +201,12 @@ func (w *writer) entries(out io.Writer) error {
 		} else if err := w.notePerson(e); err != nil {
 			return err
 		}
+		switch e.Kind {
+		case audit.Restored:
+			w.Restores = append(w.Restores, w.Actors.step(e))
+		case audit.Erased:
+			w.Erasures = append(w.Erasures, w.Actors.step(e))
+		}
 		_, err := out.Write(append(line, '\n'))
 		return err
 	})
@@ -214,8 +224,7 @@ func (w *writer) notePerson(e *audit.Entry) error {
 		if err := errors.Join(presentErr, err); err != nil {
 			return err
 		}
-		former = append(former, store.FormerName{Name: present})
-		names = former
+		names = slices.Concat(former, []store.FormerName{{Name: present}})
 		w.names[e.Actor] = names
 	}
 	name := names[sort.Search(len(names)-1, func(i int) bool { return names[i].Until.After(e.Time) })].Name
