@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -181,7 +180,7 @@ func (j *clientEdit) write(h home.Home, f *fileEdit) error {
 	}
 	note := "Made " + p.Path
 	if p.Absent {
-		err = os.MkdirAll(filepath.Dir(p.Path), 0o700)
+		err = p.MakeFolders(h)
 	} else {
 		var backup string
 		backup, err = p.Backup(h)
@@ -192,9 +191,7 @@ func (j *clientEdit) write(h home.Home, f *fileEdit) error {
 	}
 	if info, _ := os.Lstat(p.Path); p.Remove && info != nil && info.Mode().IsRegular() { // a link is the user's
 		note, err = "Removed "+p.Path+", which held only decklog's hooks", os.Remove(p.Path)
-		if dir := filepath.Dir(p.Path); filepath.Base(dir) == "hooks" {
-			_ = os.Remove(dir) // it stays if it holds other hooks
-		}
+		p.RemoveFolders(h)
 	} else {
 		err = replaceFile(p.Path, func(w io.Writer) error {
 			_, err := io.WriteString(w, p.New)

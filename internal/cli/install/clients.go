@@ -2,8 +2,8 @@
 // "decklog run", registers "decklog hook" with coding agents, and undoes both.
 //
 // It splices text and never writes a file out from its parsed form, so every
-// other byte stays. It keeps no state: an edited file holds all that is needed
-// to give back the original.
+// other byte stays. An edited file holds all that is needed to give back the
+// original.
 package install
 
 import (

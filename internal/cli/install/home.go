@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/home"
 )
 
@@ -87,4 +88,30 @@ func fill(f *os.File, text string) error {
 		os.Remove(f.Name())
 	}
 	return err
+}
+
+// MakeFolders makes the folders that a new file lacks. The home notes each, since
+// nothing else tells one from an empty folder of the user's own.
+func (p Plan) MakeFolders(h home.Home) error {
+	for dir := filepath.Dir(p.Path); dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err := home.Replace(folderNote(h, dir), []byte(dir+"\n")); err != nil {
+			return err
+		}
+	}
+	return os.MkdirAll(filepath.Dir(p.Path), 0o700)
+}
+
+// RemoveFolders undoes MakeFolders, as far as the folders are empty.
+func (p Plan) RemoveFolders(h home.Home) {
+	for dir := filepath.Dir(p.Path); os.Remove(folderNote(h, dir)) == nil; dir = filepath.Dir(dir) {
+		_ = os.Remove(dir) // one that is in use is the client's from now on
+	}
+}
+
+func folderNote(h home.Home, dir string) string {
+	dir, _ = filepath.Abs(dir) // without a working folder the note is only not found
+	return filepath.Join(h.Dir, "made-folders", handover.Digest(dir))
 }
