@@ -18,10 +18,12 @@ type contender struct {
 }
 
 type sample struct {
-	took      time.Duration // from the first call until the contender has exited
-	latencies []time.Duration
+	took      time.Duration   // from the first call until the contender has exited
+	latencies []time.Duration // one for each call
 	usage
 }
+
+func (s sample) rate() float64 { return float64(len(s.latencies)) / s.took.Seconds() }
 
 // usage is that of the contender alone. It is zero where there is no /proc.
 type usage struct {
@@ -57,13 +59,13 @@ func compare(title string, contenders ...contender) {
 	for i, c := range contenders {
 		var shares []float64
 		for round, s := range samples[i] {
-			shares = append(shares, float64(samples[0][round].took)/float64(s.took))
+			shares = append(shares, s.rate()/samples[0][round].rate())
 		}
-		s := slices.SortedFunc(slices.Values(samples[i]), func(a, b sample) int { return cmp.Compare(a.took, b.took) })[*rounds/2]
-		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.2f to %.2f\t%v\t%v\t%v\t%.0f MB\t%.0f MB\n", c.name, float64(*calls)/s.took.Seconds(),
+		s := slices.SortedFunc(slices.Values(samples[i]), func(a, b sample) int { return cmp.Compare(a.rate(), b.rate()) })[*rounds/2]
+		fmt.Fprintf(table, "%s\t%.0f\t%.2f\t%.2f to %.2f\t%v\t%v\t%v\t%.0f MB\t%.0f MB\n", c.name, s.rate(),
 			quantile(shares, 0.5), slices.Min(shares), slices.Max(shares),
 			quantile(s.latencies, 0.5).Round(time.Microsecond), quantile(s.latencies, 0.99).Round(time.Microsecond),
-			(s.cpu / time.Duration(*calls)).Round(100*time.Nanosecond), s.peakMB, s.privateMB)
+			(s.cpu / time.Duration(len(s.latencies))).Round(100*time.Nanosecond), s.peakMB, s.privateMB)
 	}
 }
 

@@ -11,16 +11,11 @@ import (
 	"syscall"
 )
 
-// relay copies bytes both ways, and looks at none of them.
-func relay(argv []string) { relayFrom(os.Stdin, argv) }
-
-// pollingRelay reads its stdin through Go's poller, as decklog does.
-func pollingRelay(argv []string) {
+// relay copies bytes both ways, and looks at none of them. It reads through Go's
+// poller, as decklog does, which is no slower than blocking and often faster.
+func relay(argv []string) {
 	check(syscall.SetNonblock(syscall.Stdin, true))
-	relayFrom(os.NewFile(uintptr(syscall.Stdin), "stdin"), argv)
-}
-
-func relayFrom(in io.Reader, argv []string) {
+	in := os.NewFile(uintptr(syscall.Stdin), "stdin")
 	server := exec.Command(argv[0], argv[1:]...)
 	// Hidden behind interfaces, the files are copied and not handed to the child.
 	server.Stdin, server.Stdout = struct{ io.Reader }{in}, struct{ io.Writer }{os.Stdout}

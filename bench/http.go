@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bytes"
+	"bufio"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -9,8 +9,8 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -48,51 +48,66 @@ func overBridge() []contender {
 
 func throughGateway(upstream, tool string) sample {
 	h, addr := newHome(upstream), freeAddress()
-	defer h.settle(tool, *calls)
 	var key struct{ Secret string }
 	create, serve := h.command("keys", "create", "bench", "--scope", "read,write", "--json"), h.command("serve", "--listen", addr)
 	create.Stderr, serve.Stderr = nil, nil
 	check(json.Unmarshal(must(create.Output()), &key))
-	return loadHTTP(serve, addr, key.Secret, tool)
+	s := loadHTTP(serve, addr, key.Secret, tool)
+	h.settle(tool, len(s.latencies))
+	return s
+}
+
+// caller is a client on one connection. net/http's own costs as much as the
+// floor does, and would hide the difference between the contenders.
+type caller struct {
+	net.Conn
+	responses *bufio.Reader
+	header    string
+}
+
+func dial(addr, header string) caller {
+	conn := must(net.Dial("tcp", addr))
+	return caller{conn, bufio.NewReader(conn), header}
+}
+
+func (c caller) post(body []byte) (answer []byte, session string) {
+	must(fmt.Fprintf(c, "POST /mcp/bench HTTP/1.1\r\n%sContent-Length: %d\r\n\r\n%s", c.header, len(body), body))
+	response, err := http.ReadResponse(c.responses, nil)
+	check(err)
+	defer response.Body.Close()
+	return must(io.ReadAll(response.Body)), response.Header.Get("Mcp-Session-Id")
 }
 
 func loadHTTP(front *exec.Cmd, addr, key, tool string) sample {
 	listening(front, addr)
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: *inFlight}}
-	header := http.Header{
-		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
-		"Authorization": {"Bearer " + key}, "Mcp-Protocol-Version": {"2025-11-25"},
+	first := dial(addr, "Host: "+addr+"\r\nAuthorization: Bearer "+key+"\r\nMcp-Protocol-Version: 2025-11-25\r\n"+
+		"Content-Type: application/json\r\nAccept: application/json, text/event-stream\r\n")
+	if _, session := first.post([]byte(initialize)); session != "" {
+		first.header += "Mcp-Session-Id: " + session + "\r\n"
 	}
-	post := func(body []byte) (answer []byte, session []string) {
-		request := must(http.NewRequest(http.MethodPost, "http://"+addr+"/mcp/bench", bytes.NewReader(body)))
-		request.Header = header
-		response, err := client.Do(request)
-		check(err)
-		defer response.Body.Close()
-		return must(io.ReadAll(response.Body)), response.Header["Mcp-Session-Id"]
-	}
-	_, header["Mcp-Session-Id"] = post([]byte(initialize))
-	post([]byte(initialized))
+	first.post([]byte(initialized))
+	first.Close()
 
-	s, start := sample{latencies: make([]time.Duration, *calls)}, time.Now()
-	var last atomic.Int64
+	latencies, start := make([][]time.Duration, inFlight), time.Now()
 	var callers sync.WaitGroup
-	for range *inFlight {
+	for i := range inFlight {
 		callers.Go(func() {
-			for id := int(last.Add(1)); id <= *calls; id = int(last.Add(1)) {
-				call, sent := appendCall(nil, tool, id), time.Now()
-				answer, _ := post(call)
-				s.latencies[id-1] = time.Since(sent)
+			c := dial(addr, first.header)
+			defer c.Close()
+			var call []byte
+			for id := i + 1; time.Since(start) < *span; id += inFlight {
+				call = appendCall(call[:0], tool, id)
+				sent := time.Now()
+				answer, _ := c.post(call)
+				latencies[i] = append(latencies[i], time.Since(sent))
 				answered(answer)
 			}
 		})
 	}
 	callers.Wait()
-	s.usage = usageOf(front.Process.Pid)
-	client.CloseIdleConnections()
+	used := usageOf(front.Process.Pid)
 	stop(front)
-	s.took = time.Since(start)
-	return s
+	return sample{time.Since(start), slices.Concat(latencies...), used}
 }
 
 func freeAddress() string {

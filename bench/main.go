@@ -12,16 +12,18 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 )
 
 var (
 	binary       = flag.String("decklog", "", "the decklog `BINARY` (default: built from this module)")
 	storeURL     = flag.String("store", "", "the `URL` of a scratch PostgreSQL database to record into (default: SQLite)")
 	supergateway = flag.String("supergateway", "", "the `PATH` of supergateway's program, for the bridge scenario")
-	calls        = flag.Int("calls", 100_000, "calls in each round")
+	span         = flag.Duration("round", 2*time.Second, "how long each round makes calls")
 	rounds       = flag.Int("rounds", 5, "rounds for each contender; the median one is shown")
-	inFlight     = flag.Int("in-flight", 32, "calls in flight")
 )
+
+const inFlight = 32
 
 var scenarios = map[string]func(){
 	"stdio":  func() { compare("stdio, read calls", overStdio(readTool)...) },
@@ -36,11 +38,10 @@ var scenarios = map[string]func(){
 
 // roles are the other processes of a run, which are this program too.
 var roles = map[string]func(args []string){
-	"as-server":        serveStdio,
-	"as-http-server":   serveHTTP,
-	"as-relay":         relay,
-	"as-polling-relay": pollingRelay,
-	"as-proxy":         reverseProxy,
+	"as-server":      serveStdio,
+	"as-http-server": serveHTTP,
+	"as-relay":       relay,
+	"as-proxy":       reverseProxy,
 }
 
 var self, scratch string
@@ -60,7 +61,7 @@ func main() {
 	if len(names) == 0 {
 		names = []string{"stdio", "audit", "http", "start", "large", "crowd"}
 	}
-	if slices.ContainsFunc(names, func(name string) bool { return scenarios[name] == nil }) || min(*calls, *rounds, *inFlight) < 1 {
+	if slices.ContainsFunc(names, func(name string) bool { return scenarios[name] == nil }) || *rounds < 1 || *span <= 0 {
 		flag.Usage()
 		os.Exit(2)
 	}

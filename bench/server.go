@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -14,6 +15,7 @@ import (
 const (
 	readTool, changeTool, largeTool = "find_orders", "update_order", "dump_orders"
 	largeResult                     = 20 << 20
+	pipeSize                        = 64 << 10
 )
 
 const inputSchema = `{"type":"object","required":["order_id","customer"],"additionalProperties":false,"properties":{` +
@@ -69,10 +71,17 @@ func respond(line []byte) []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":%s}`+"\n", r.ID, result)
 }
 
+// serveStdio answers the requests that arrived together with one write.
 func serveStdio([]string) {
-	for in := bufio.NewScanner(os.Stdin); in.Scan(); {
-		if response := respond(in.Bytes()); response != nil {
-			must(os.Stdout.Write(response))
+	in, out := bufio.NewReaderSize(os.Stdin, pipeSize), bufio.NewWriterSize(os.Stdout, pipeSize)
+	for {
+		request, err := in.ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
+			return
+		}
+		must(out.Write(respond(request)))
+		if in.Buffered() == 0 {
+			check(out.Flush())
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os/exec"
 	"strconv"
-	"sync/atomic"
 	"time"
 )
 
@@ -16,11 +15,11 @@ func relayed() *exec.Cmd { return exec.Command(self, "as-relay", self, "as-serve
 func overStdio(tool string) []contender {
 	return []contender{
 		{"byte-copy relay", func() sample { return connect(relayed()).load(tool) }},
-		{"the same, polling", func() sample { return connect(exec.Command(self, "as-polling-relay", self, "as-server")).load(tool) }},
 		{"decklog run", func() sample {
 			h := newHome("")
-			defer h.settle(tool, *calls)
-			return connect(h.wrapper()).load(tool)
+			s := connect(h.wrapper()).load(tool)
+			h.settle(tool, len(s.latencies))
+			return s
 		}},
 	}
 }
@@ -34,7 +33,7 @@ type pipe struct {
 
 func connect(cmd *exec.Cmd) *pipe {
 	p := &pipe{cmd: cmd, in: must(cmd.StdinPipe()), out: bufio.NewScanner(must(cmd.StdoutPipe()))}
-	p.out.Buffer(make([]byte, 64<<10), 2*largeResult)
+	p.out.Buffer(make([]byte, pipeSize), 2*largeResult)
 	check(cmd.Start())
 	must(io.WriteString(p.in, initialize))
 	p.next()
@@ -61,21 +60,23 @@ func (p *pipe) close() usage {
 	return used
 }
 
+// load replaces each answered call with a new one. It needs no second goroutine,
+// as the calls in flight fit in the pipe.
 func (p *pipe) load(tool string) (s sample) {
-	slots, sent, start := make(chan struct{}, *inFlight), make([]atomic.Int64, *calls+1), time.Now()
-	go func() { // it ends before the last answer comes
-		var line []byte
-		for id := 1; id <= *calls; id++ {
-			line = appendCall(line[:0], tool, id)
-			slots <- struct{}{}
-			sent[id].Store(int64(time.Since(start)))
+	var line []byte
+	var sent []time.Duration // by id, less one
+	start := time.Now()
+	for {
+		for len(sent)-len(s.latencies) < inFlight && time.Since(start) < *span {
+			sent = append(sent, time.Since(start))
+			line = appendCall(line[:0], tool, len(sent))
 			must(p.in.Write(line))
 		}
-	}()
-	for range *calls {
+		if len(sent) == len(s.latencies) {
+			break
+		}
 		id := answered(p.next())
-		s.latencies = append(s.latencies, time.Since(start)-time.Duration(sent[id].Load()))
-		<-slots
+		s.latencies = append(s.latencies, time.Since(start)-sent[id-1])
 	}
 	s.usage = p.close()
 	s.took = time.Since(start)
