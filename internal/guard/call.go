@@ -33,6 +33,9 @@ type Call struct {
 	// Header is the HTTP request's, if there is one. It may name a trace.
 	Header http.Header
 
+	// Flushes says that the door calls Recorder.Flush before any answer leaves.
+	Flushes bool
+
 	Window Window // nil if the client cannot be asked anything
 
 	Hook  *Hook          // nil unless the source is one

@@ -15,7 +15,7 @@ import (
 
 const maxCheckedResult = 4 << 20 // larger structured results skip the outputSchema
 
-// Answer is what the client is owed. The call's row is already safe.
+// Answer is what the client is owed. The call's row is already safe, unless its door Flushes.
 type Answer struct {
 	Notification []byte     // goes first, if there is one
 	Response     wire.Frame // Raw is nil for a cancelled call, which gets none
@@ -192,7 +192,11 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	if answer.Response.Raw != nil {
 		answer.Notification = f.notification()
 	}
-	f.guard.Recorder.Record(row)
+	if f.Flushes {
+		f.guard.Recorder.Stage(row)
+	} else {
+		f.guard.Recorder.Record(row)
+	}
 	if f.span != nil {
 		f.span.End(&f.Call, row)
 	}

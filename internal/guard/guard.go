@@ -25,11 +25,6 @@ import (
 	"github.com/decklog/decklog/internal/record/sealed"
 )
 
-// Recorder keeps rows. Record returns once the row would survive kill -9.
-type Recorder interface {
-	Record(row *calllog.Row)
-}
-
 // Store answers the questions that do not need a synced commit.
 type Store interface {
 	Paused(ctx context.Context, workspace, server string) (bool, error)
@@ -51,7 +46,7 @@ const storeWait = 5 * time.Second
 
 // Parts are what a Guard works with. All but the Dashboard and the Observer are required.
 type Parts struct {
-	Recorder  Recorder
+	Recorder  *calllog.Recorder
 	Store     Store
 	Committer *admission.Committer
 	Approvals *approval.Desk

@@ -59,6 +59,8 @@ type Options struct {
 	// Client is the one way back to a stdio client. Without it, what the server
 	// says outside a response goes to whichever response can take it.
 	Client Client
+	// Flushes says that Client calls Recorder.Flush before it writes.
+	Flushes bool
 }
 
 // Relay is one Conn, and the requests that are open on it.

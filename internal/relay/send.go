@@ -102,7 +102,7 @@ func (x *Exchange) runCall(m *message) {
 
 func (x *Exchange) describe(tool wire.ToolCall) guard.Call {
 	s := x.session
-	c := guard.Call{ToolCall: tool, Arrived: x.Arrived, Server: s.server, Session: s.counter, Caller: x.Caller, Profile: x.Profile, Header: x.Header}
+	c := guard.Call{ToolCall: tool, Arrived: x.Arrived, Server: s.server, Session: s.counter, Caller: x.Caller, Profile: x.Profile, Header: x.Header, Flushes: s.relay.Flushes}
 	s.relay.mu.Lock()
 	defer s.relay.mu.Unlock()
 	c.Caller.Client, c.Revision, c.LogLevel = s.client, s.revision, s.level

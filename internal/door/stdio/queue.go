@@ -3,6 +3,7 @@ package stdio
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +18,7 @@ const (
 	// orderWait is how long a message waits for a change ahead of it to be synced.
 	// Past that the store is in trouble, and reads go first.
 	orderWait = time.Second
+	maxIdle   = 64 // workers
 )
 
 // queue runs the client's messages one at a time, so they reach the server in the
@@ -27,6 +29,9 @@ type queue struct {
 	tasks   chan *task
 	bytes   *semaphore.Weighted
 	workers sync.WaitGroup
+	idle    atomic.Int32
+	turn    chan struct{} // wakes an idle worker, whose stack has already grown
+	closed  chan struct{}
 	// last is closed when the newest task that waits for a commit has been sent or
 	// refused. Only the current worker touches it.
 	last chan struct{}
@@ -42,7 +47,7 @@ type task struct {
 }
 
 func newQueue() *queue {
-	q := &queue{tasks: make(chan *task, relay.MaxOpen), bytes: semaphore.NewWeighted(maxQueuedBytes)}
+	q := &queue{tasks: make(chan *task, relay.MaxOpen), bytes: semaphore.NewWeighted(maxQueuedBytes), turn: make(chan struct{}), closed: make(chan struct{})}
 	q.workers.Go(q.work)
 	return q
 }
@@ -59,6 +64,7 @@ func (q *queue) add(t *task, f wire.Frame) {
 
 func (q *queue) close() {
 	close(q.tasks)
+	close(q.closed)
 	q.workers.Wait()
 }
 
@@ -72,9 +78,23 @@ func (q *queue) work() {
 		if t.done != nil {
 			close(t.done)
 		}
-		if t.handedOver {
+		if t.handedOver && !q.awaitTurn() {
 			return
 		}
+	}
+}
+
+// awaitTurn reports whether a worker that has handed the queue over has it again.
+func (q *queue) awaitTurn() bool {
+	defer q.idle.Add(-1)
+	if q.idle.Add(1) > maxIdle {
+		return false
+	}
+	select {
+	case <-q.turn:
+		return true
+	case <-q.closed:
+		return false
 	}
 }
 
@@ -88,7 +108,11 @@ func (t *task) handOver(reason guard.Wait) {
 		t.done = make(chan struct{})
 		t.queue.last = t.done
 	}
-	t.queue.workers.Go(t.queue.work)
+	select {
+	case t.queue.turn <- struct{}{}:
+	default:
+		t.queue.workers.Go(t.queue.work)
+	}
 }
 
 func (t *task) awaitThoseAhead() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/guard"
+	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/relay"
 	"github.com/decklog/decklog/internal/upstream"
 	"github.com/decklog/decklog/internal/wire"
@@ -52,8 +53,8 @@ type door struct {
 // server is gone and every call has its row.
 func (s Stdio) Run(ctx context.Context) {
 	s.Server.Wrapped = s.Caller.Run != nil
-	d := &door{Stdio: s, toClient: wire.NewOutlet(s.Out), inputDone: make(chan struct{}), queue: newQueue()}
-	d.relay = relay.New(relay.Options{Guard: s.Guard, Log: s.Log, Dial: s.Dial, Client: d})
+	d := &door{Stdio: s, toClient: wire.NewOutlet(afterRows{s.Guard.Recorder, s.Out}), inputDone: make(chan struct{}), queue: newQueue()}
+	d.relay = relay.New(relay.Options{Guard: s.Guard, Log: s.Log, Dial: s.Dial, Client: d, Flushes: true})
 	d.session = d.relay.NewSession(relay.SessionOptions{Server: s.Server})
 	defer context.AfterFunc(ctx, d.toClient.StopBlocking)()
 	go d.read() // a read of stdin cannot always be interrupted, so nobody waits for this one
@@ -70,6 +71,18 @@ func (s Stdio) Run(ctx context.Context) {
 	case <-ctx.Done():
 	}
 	d.shutDown(ctx)
+}
+
+// afterRows writes nothing to the client before the rows that have been staged.
+// The answers that share a write so share one to the journal too.
+type afterRows struct {
+	recorder *calllog.Recorder
+	client   io.Writer
+}
+
+func (w afterRows) Write(answers []byte) (int, error) {
+	w.recorder.Flush()
+	return w.client.Write(answers)
 }
 
 func (d *door) read() {
@@ -135,6 +148,7 @@ func (d *door) shutDown(ctx context.Context) {
 	d.intake.Unlock()
 	d.queue.close()
 	d.relay.Close(ctx)
+	d.Guard.Recorder.Flush()
 
 	d.toClient.Close()
 	select {

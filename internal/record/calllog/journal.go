@@ -144,13 +144,13 @@ type segment struct {
 	rows  []*Row // a copy of the file, unless the store has been down
 }
 
-// append writes one line. If only a part fits, the next line replaces it.
-func (s *segment) append(line []byte) error {
-	if _, err := s.file.WriteAt(line, s.size); err != nil {
-		return err
+// append writes the lines of some rows, or none of them.
+func (s *segment) append(lines []byte, rows int) error {
+	if _, err := s.file.WriteAt(lines, s.size); err != nil {
+		return errors.Join(err, s.file.Truncate(s.size))
 	}
-	s.size += int64(len(line))
-	s.count++
+	s.size += int64(len(lines))
+	s.count += rows
 	return nil
 }
 

@@ -39,15 +39,15 @@ func (j *jsonlFile) open() error {
 	return nil
 }
 
-// append adds a line with one write, so that no other process's can split it.
-func (j *jsonlFile) append(line []byte) {
+// append adds rows' lines with one write, so that no other process's can split them.
+func (j *jsonlFile) append(lines []byte, rows int) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	err := j.write(line)
+	err := j.write(lines)
 	j.failing = err != nil
 	if j.failing {
 		j.err = err
-		j.missed.Add(1)
+		j.missed.Add(int64(rows))
 	}
 }
 

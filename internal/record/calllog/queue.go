@@ -36,29 +36,29 @@ type queue struct {
 	journalErr error // why the latest loose or lost row is not in the journal
 }
 
-// push journals a row, and returns how many are in memory now.
-func (q *queue) push(row *Row, line []byte) (held int) {
-	withSealed := row.withSealed(line)
+// push journals rows, and returns how many are in memory now.
+func (q *queue) push(rows []*Row, lines []byte) (held int) {
+	withSealed := rows[0].withSealed(lines)
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for q.held >= q.limits.waiting && !q.down && !q.closed {
 		q.notFull.Wait()
 	}
-	switch err := q.appendRow(row, line, withSealed); {
+	switch err := q.appendRows(rows, lines, withSealed); {
 	case err == nil:
-		if !q.down && len(q.open.rows) == q.open.count-1 {
-			q.open.rows = append(q.open.rows, row)
-			q.held += weigh(row)
+		if !q.down && len(q.open.rows) == q.open.count-len(rows) {
+			q.open.rows = append(q.open.rows, rows...)
+			q.held += weigh(rows...)
 		}
-		q.stats.Queued++
+		q.stats.Queued += len(rows)
 	case q.held < q.limits.waiting && !q.closed:
 		q.journalErr = err
-		q.loose = append(q.loose, row)
-		q.held++
-		q.stats.Queued++
+		q.loose = append(q.loose, rows...)
+		q.held += len(rows)
+		q.stats.Queued += len(rows)
 	default:
 		q.journalErr = err
-		q.stats.Lost++
+		q.stats.Lost += int64(len(rows))
 	}
 	if q.closed { // a straggler, for the next process to take in
 		q.seal()
@@ -76,20 +76,20 @@ func weigh(rows ...*Row) (weight int) {
 	return weight
 }
 
-// appendRow gives up a row's sealed bodies once the journal is half full, so that they cost no row its place.
-func (q *queue) appendRow(row *Row, line, withSealed []byte) error {
+// appendRows gives up a row's sealed bodies once the journal is half full, so that they cost no row its place.
+func (q *queue) appendRows(rows []*Row, lines, withSealed []byte) error {
 	if withSealed != nil {
-		if q.stats.JournalBytes < q.limits.journal/2 && q.append(withSealed) == nil {
+		if q.stats.JournalBytes < q.limits.journal/2 && q.append(withSealed, 1) == nil {
 			return nil
 		}
-		row.Sealed = nil
+		rows[0].Sealed = nil
 		q.stats.SealedLost++
 	}
-	return q.append(line)
+	return q.append(lines, len(rows))
 }
 
-func (q *queue) append(line []byte) (err error) {
-	if q.stats.JournalBytes+int64(len(line)) > q.limits.journal {
+func (q *queue) append(lines []byte, rows int) (err error) {
+	if q.stats.JournalBytes+int64(len(lines)) > q.limits.journal {
 		return fmt.Errorf("the journal has reached its limit of %d MiB", q.limits.journal>>20)
 	}
 	if q.open != nil && q.open.size >= q.limits.segment {
@@ -100,10 +100,10 @@ func (q *queue) append(line []byte) (err error) {
 			return err
 		}
 	}
-	if err := q.open.append(line); err != nil {
+	if err := q.open.append(lines, rows); err != nil {
 		return err
 	}
-	q.stats.JournalBytes += int64(len(line))
+	q.stats.JournalBytes += int64(len(lines))
 	return nil
 }
 
@@ -211,7 +211,7 @@ func (q *queue) close() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, row := range q.loose {
-		if err := q.append(row.appendLine(nil)); err != nil {
+		if err := q.append(row.appendLine(nil), 1); err != nil {
 			q.journalErr = err
 			q.stats.Queued--
 			q.stats.Lost++

@@ -13,6 +13,8 @@ import (
 const (
 	closeTimeout     = 5 * time.Second
 	closeTimeoutDown = time.Second // when the store was already down
+	maxStaged        = 64          // rows
+	stagedWait       = 10 * time.Millisecond
 )
 
 // Options says where a Recorder writes.
@@ -43,6 +45,12 @@ type Recorder struct {
 	jsonl   *jsonlFile // nil without one
 	trouble trouble
 
+	staging  sync.Mutex // guards staged
+	staged   []*Row
+	flushing sync.Mutex // held until flushed is written
+	flushed  []*Row
+	overdue  *time.Timer
+
 	arrived chan struct{} // there is a row
 	filled  chan struct{} // there is a whole batch
 	closing context.Context
@@ -64,6 +72,7 @@ func open(o Options, l limits) (*Recorder, error) {
 		filled:  make(chan struct{}, 1),
 	}
 	r.queue.notFull.L = &r.queue.mu
+	r.overdue = time.AfterFunc(stagedWait, r.Flush)
 	if o.JSONL != "" {
 		r.jsonl = &jsonlFile{path: o.JSONL}
 		if err := r.jsonl.open(); err != nil {
@@ -80,7 +89,9 @@ func open(o Options, l limits) (*Recorder, error) {
 	r.close = sync.OnceValue(func() error {
 		defer abort()
 		defer time.AfterFunc(r.patience(), abort).Stop()
+		r.Flush()
 		beginClose()
+		r.overdue.Stop()
 		wg.Wait()
 		return r.finish()
 	})
@@ -93,14 +104,52 @@ var lines = sync.Pool{New: func() any { return new([]byte) }}
 // death of this process cannot take it. It waits only while a working store is
 // 5,000 rows behind. It never fails: a row that nothing can hold is counted
 // and logged. The caller must not change the row afterwards.
-func (r *Recorder) Record(row *Row) {
-	line := lines.Get().(*[]byte)
-	defer lines.Put(line)
-	*line = row.appendLine((*line)[:0])
+func (r *Recorder) Record(row *Row) { r.write(row) }
 
-	held := r.queue.push(row, *line)
+// Stage is Record for a caller that calls Flush before the row's answer leaves,
+// so that answers which leave together share one write. A row whose answer
+// cannot leave is written after stagedWait.
+func (r *Recorder) Stage(row *Row) {
+	if row.Sealed != nil { // too large to gain by it
+		r.Flush()
+		r.write(row)
+		return
+	}
+	r.staging.Lock()
+	r.staged = append(r.staged, row)
+	staged := len(r.staged)
+	r.staging.Unlock()
+	if staged >= maxStaged {
+		r.Flush()
+	} else if staged == 1 {
+		r.overdue.Reset(stagedWait)
+	}
+}
+
+// Flush returns once every row that was staged before it is recorded.
+func (r *Recorder) Flush() {
+	r.flushing.Lock()
+	defer r.flushing.Unlock()
+	r.staging.Lock()
+	r.staged, r.flushed = r.flushed[:0], r.staged
+	r.staging.Unlock()
+	if len(r.flushed) > 0 {
+		r.write(r.flushed...)
+		clear(r.flushed)
+	}
+}
+
+// write takes a row with sealed bodies only by itself.
+func (r *Recorder) write(rows ...*Row) {
+	text := lines.Get().(*[]byte)
+	defer lines.Put(text)
+	*text = (*text)[:0]
+	for _, row := range rows {
+		*text = row.appendLine(*text)
+	}
+	held := r.queue.push(rows, *text)
 	if r.jsonl != nil {
-		r.jsonl.append(*line)
+		r.jsonl.append(*text, len(rows))
 	}
 	signal(r.arrived)
 	if held >= batchRows {

@@ -149,6 +149,34 @@ func TestRowIsJournaledAtOnceAndStoredWithin100ms(t *testing.T) {
 	})
 }
 
+func TestStagedRowsAreJournaledByFlushOrSoonWithoutOne(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, defaultLimits)
+		wantLines := func(want int) {
+			t.Helper()
+			if got := strings.Count(journalText(t, r.dir), "\n"); got != want {
+				t.Errorf("the journal has %d rows, want %d", got, want)
+			}
+		}
+		r.Stage(newRow())
+		r.Stage(newRow())
+		r.Flush()
+		wantLines(2)
+		r.Stage(newRow())
+		after(stagedWait)
+		wantLines(3)
+		for range maxStaged {
+			r.Stage(newRow())
+		}
+		wantLines(3 + maxStaged)
+		r.Stage(newRow())
+		if err := r.Close(); err != nil {
+			t.Error(err)
+		}
+		r.store.want(t, 4+maxStaged)
+	})
+}
+
 func TestCallsWaitOnlyForAWorkingStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, start := newRig(t, defaultLimits), time.Now()
