@@ -6,7 +6,11 @@
 // long prose (BenchmarkAgainstLibrary).
 package jsonscan
 
-import "bytes"
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+)
 
 // Cursor checks the grammar of what it is asked to read, but in what it skips
 // only that strings and brackets close. After a fault it stands at the end, so
@@ -81,10 +85,7 @@ func (c *Cursor) Key() []byte {
 // Str reads the string at the cursor and returns its inside, still escaped.
 func (c *Cursor) Str() []byte {
 	start := c.Pos + 1
-	c.Pos = start + bytes.IndexByte(c.Src[start:], '"')
-	if c.Pos < start || c.Src[c.Pos-1] == '\\' {
-		c.Pos = closingQuote(c.Src, start)
-	}
+	c.Pos = closingQuote(c.Src, start)
 	if c.Pos == len(c.Src) {
 		c.fail()
 		return nil
@@ -100,33 +101,54 @@ func (c *Cursor) Quoted(inside []byte) []byte {
 }
 
 // closingQuote returns where the string whose inside starts at i ends, or len(b).
+// It reads eight bytes at a time, since JSON inside a string is dense with escapes.
 func closingQuote(b []byte, i int) int {
-	// Short strings and those dense with escapes are quickest a byte at a time.
-	const stretch = 24
-	for i < len(b) {
-		for stop := min(i+stretch, len(b)); i < stop; i++ {
-			switch b[i] {
-			case '"':
-				return i
-			case '\\':
-				i++
-				stop = min(i+stretch, len(b))
+	const stretch = 32
+	for plain := 0; i+8 <= len(b); {
+		word := binary.LittleEndian.Uint64(b[i:])
+		quotes, backslashes := equalBytes(word, '"'), equalBytes(word, '\\')
+		if doubled := backslashes & (backslashes << 8); doubled != 0 { // stop after the first pair
+			quotes &= doubled - 1
+			if quotes&^(backslashes<<8) == 0 {
+				i += bits.TrailingZeros64(doubled)/8 + 1
+				continue
 			}
 		}
-		if i >= len(b) {
-			break
+		if bare := quotes &^ (backslashes << 8); bare != 0 {
+			return i + bits.TrailingZeros64(bare)/8
 		}
-		n := bytes.IndexByte(b[i:], '"')
-		if n < 0 {
-			break
+		i += 8 + int(backslashes>>63)
+		if plain += 8; quotes != 0 {
+			plain = 0
+		} else if plain >= stretch && i < len(b) { // long prose
+			i, plain = i+beforeQuote(b[i:]), 0
 		}
-		// Resume at the run of backslashes that may escape this quote.
-		for n > 0 && b[i+n-1] == '\\' {
-			n--
-		}
-		i += n
 	}
-	return len(b)
+	for ; i < len(b) && b[i] != '"'; i++ {
+		if b[i] == '\\' {
+			i++
+		}
+	}
+	return min(i, len(b))
+}
+
+// equalBytes sets the top bit of each byte of word that is c.
+func equalBytes(word uint64, c byte) uint64 {
+	const ones, low = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	word ^= ones * uint64(c)
+	return ^((word&low + low) | word | low)
+}
+
+// beforeQuote finds the run of backslashes that may escape the next quote.
+func beforeQuote(b []byte) int {
+	n := bytes.IndexByte(b, '"')
+	if n < 0 {
+		return len(b)
+	}
+	for n > 0 && b[n-1] == '\\' {
+		n--
+	}
+	return n
 }
 
 // Literal reads a number, true, false or null.

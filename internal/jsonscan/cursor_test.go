@@ -2,6 +2,7 @@ package jsonscan
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -129,4 +130,24 @@ func compare(b *testing.B, name string, ours, theirs func() int) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(library/cursor, "times")
 	})
+}
+
+func TestEveryRunOfEscapesEndsWhereAByteAtATimeWould(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200_000 {
+		text := bytes.Repeat([]byte("a"), random.IntN(90))
+		for range min(len(text), random.IntN(12)) {
+			at := random.IntN(len(text))
+			copy(text[at:], []string{`\`, `\\`, `\"`, `\\\"`, `"`}[random.IntN(5)])
+		}
+		want := 0
+		for ; want < len(text) && text[want] != '"'; want++ {
+			if text[want] == '\\' {
+				want++
+			}
+		}
+		if got := closingQuote(text, 0); got != min(want, len(text)) {
+			t.Fatalf("%s ends at %d, not %d", text, want, got)
+		}
+	}
 }

@@ -2,18 +2,17 @@ package jsonscan
 
 import (
 	"strconv"
-	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
 
+var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'n': '\n', 'r': '\r', 't': '\t', 'b': '\b', 'f': '\f'}
+
 // Escape reads the escape that raw starts with, or both of a surrogate pair. A lone
 // surrogate stands for itself, and a faulty escape for its own backslash.
 func Escape(raw []byte) (r rune, size int) {
-	if len(raw) >= 2 {
-		if i := strings.IndexByte(`"\/nrtbf`, raw[1]); i >= 0 {
-			return rune("\"\\/\n\r\t\b\f"[i]), 2
-		}
+	if len(raw) >= 2 && shortEscapes[raw[1]] != 0 {
+		return rune(shortEscapes[raw[1]]), 2
 	}
 	r, ok := codeUnit(raw)
 	if !ok {

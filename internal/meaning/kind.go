@@ -106,7 +106,7 @@ func (k Kind) Of(text []byte) Kind {
 		return k
 	case k == method && words(" GET POST PUT PATCH DELETE ").has(strings.ToUpper(string(text[:min(len(text), 8)]))):
 		return Remote
-	case bytes.HasPrefix(bytes.TrimLeft(text, ` \nr`), []byte("*** Begin Patch")):
+	case isPatch(text):
 		return Patch
 	case isURL(text):
 		return URL
@@ -138,6 +138,13 @@ func (k Kind) mayHold(text []byte) bool {
 		return len(text) <= maxPath && bytes.IndexAny(text, "/.~") == 0 && !bytes.Contains(text, []byte(`\n`))
 	}
 	return false
+}
+
+func isPatch(text []byte) bool {
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\\' || text[0] == 'n' || text[0] == 'r') { // line ends are still escaped
+		text = text[1:]
+	}
+	return bytes.HasPrefix(text, []byte("*** Begin Patch"))
 }
 
 func isURL(text []byte) bool {

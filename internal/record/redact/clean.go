@@ -50,7 +50,10 @@ func Clean(c Call, r Rules) Cleaned {
 	w := walkers.Get().(*walker)
 	defer w.release()
 	w.call, w.rules, w.collect = c, r, len(result) > 0
-	w.tool = toolFacts{name: c.Tool}
+	w.ofSecrets = false
+	if w.tool.name != c.Tool {
+		w.tool = toolFacts{name: c.Tool}
+	}
 
 	var cleaned Cleaned
 	cleaned.Arguments = w.body(c.Arguments, zonePayload)

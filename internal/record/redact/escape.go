@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -15,17 +16,23 @@ func unescape(buf *[]byte, raw []byte, limit int) (text []byte, whole bool) {
 	if head := raw[:min(len(raw), limit)]; bytes.IndexByte(head, '\\') < 0 {
 		return head, len(head) == len(raw)
 	}
-	out, start := *buf, len(*buf)
-	for len(raw) > 0 && len(out)-start < limit {
-		if raw[0] != '\\' {
-			out, raw = append(out, raw[0]), raw[1:]
+	// Only a character that straddles the limit can pass it, and no escape is shorter than its text.
+	start := len(*buf)
+	limit = min(limit, len(raw))
+	out := slices.Grow(*buf, limit+utf8.UTFMax)
+	text = out[start : start+limit+utf8.UTFMax]
+	i, n := 0, 0
+	for i < len(raw) && n < limit {
+		if c := raw[i]; c != '\\' {
+			text[n] = c
+			i, n = i+1, n+1
 			continue
 		}
-		r, size := jsonscan.Escape(raw)
-		out, raw = utf8.AppendRune(out, r), raw[size:]
+		r, size := jsonscan.Escape(raw[i:])
+		i, n = i+size, n+utf8.EncodeRune(text[n:], r)
 	}
-	*buf = out
-	return out[start:len(out):len(out)], len(raw) == 0
+	*buf = out[:start+n]
+	return text[:n:n], i == len(raw)
 }
 
 // unescapedSize is the length of the text that raw spells.

@@ -176,7 +176,7 @@ func (r *reader) announcesSecret() bool {
 
 // opensInnerList reports whether JSON ends in the bracket of a list inside a list.
 func opensInnerList(json []byte) bool {
-	json, opens := bytes.CutSuffix(bytes.TrimRight(json, " \t\r\n"), []byte("["))
-	json = bytes.TrimRight(json, " \t\r\n")
+	json, opens := bytes.CutSuffix(bytes.TrimSpace(json), []byte("["))
+	json = bytes.TrimSpace(json)
 	return opens && (bytes.HasSuffix(json, []byte("[")) || bytes.HasSuffix(json, []byte(",")))
 }

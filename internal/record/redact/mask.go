@@ -63,7 +63,7 @@ var maskers = sync.Pool{New: func() any { return new(masker) }}
 
 func newMasker(level Level, exact bool) *masker {
 	m := maskers.Get().(*masker)
-	m.level, m.exact, m.tool = level, exact, toolFacts{}
+	m.level, m.exact, m.tool, m.ofSecrets = level, exact, toolFacts{}, false
 	return m
 }
 

@@ -12,11 +12,12 @@ import (
 // reader is a cursor that knows what keys mean, alone and beside each other.
 type reader struct {
 	jsonscan.Cursor
-	finder  sensitive.Finder
-	keys    keyCache
-	arena   []byte // decoded text that must last until the call is done
-	tool    toolFacts
-	columns []sensitive.Class // for the list that is about to be read
+	finder    sensitive.Finder
+	keys      keyCache
+	arena     []byte            // decoded text that must last until the call is done
+	tool      toolFacts         // kept from call to call, while the tool is the same
+	ofSecrets bool              // the arguments say that the resource is a secret
+	columns   []sensitive.Class // for the list that is about to be read
 }
 
 // object is what is known of the object being read.
@@ -54,7 +55,7 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 		if ahead := r.Cursor; sensitive.IsPath(ahead.Str()) {
 			facts.class = sensitive.Neutral
 		}
-	case facts.role == roleMail && r.firstObject().Peek() == '{':
+	case facts.role == roleMail && r.atObjects():
 		facts.class = sensitive.Neutral
 	case facts.role == roleDossier && first == '{', facts.insured && r.tool.read().health:
 		facts.class = sensitive.Personal
@@ -63,7 +64,7 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 			facts.class = sensitive.Neutral
 		}
 	case facts.role == roleSecret && first == '"':
-		if ahead := r.Cursor; r.tool.read().secrets && sensitive.IsSecretName(ahead.Str()) {
+		if ahead := r.Cursor; r.holdsSecrets() && sensitive.IsSecretName(ahead.Str()) {
 			facts.class = sensitive.Neutral
 		}
 	case first == '[' && facts.role.mayHoldRows():
@@ -74,7 +75,7 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 		fallthrough
 	case facts.role == roleValue:
 		r.examine(o)
-		if r.tool.read(); r.tool.secrets {
+		if r.holdsSecrets() {
 			o.label = sensitive.Credential
 		}
 		if o.label != sensitive.Neutral && facts.class.Kind() == sensitive.None {
@@ -82,10 +83,9 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 		}
 	case facts.role == roleData:
 		r.examine(o)
-		r.tool.read()
 		if o.isSecret {
 			facts.class, facts.veil = sensitive.Credential, veilValues
-		} else if r.tool.secrets {
+		} else if r.holdsSecrets() {
 			facts.class, facts.veil = sensitive.Credential, veilMost
 		}
 	case facts.role == roleCode && facts.class == sensitive.Typed:
@@ -95,6 +95,8 @@ func (r *reader) explain(o *object, key []byte) keyFacts {
 	}
 	return facts
 }
+
+func (r *reader) holdsSecrets() bool { return r.ofSecrets || r.tool.read().secrets }
 
 // speaksOfLocks is true of a general tool's call to lock.back_door or to an alarm.
 func (r *reader) speaksOfLocks(o *object) bool {
@@ -158,7 +160,7 @@ func (r *reader) examine(o *object) {
 			}
 			if facts.rank == rankKind || string(key) == "type" {
 				o.isSecret = o.isSecret || bytes.EqualFold(singular(text), []byte("secret"))
-				r.tool.secrets = r.tool.secrets || o.isSecret && string(key) != "kind" && string(key) != "type"
+				r.ofSecrets = r.ofSecrets || o.isSecret && string(key) != "kind" && string(key) != "type"
 				if class == sensitive.Party {
 					o.about = people
 				}
@@ -168,12 +170,17 @@ func (r *reader) examine(o *object) {
 }
 
 // firstObject returns a cursor at the value, or at the first item if it is a list.
-func (r *reader) firstObject() *jsonscan.Cursor {
+func (r *reader) firstObject() jsonscan.Cursor {
 	c := r.Cursor
 	if c.Peek() == '[' {
 		c.More(0, ']')
 	}
-	return &c
+	return c
+}
+
+func (r *reader) atObjects() bool {
+	c := r.firstObject()
+	return c.Peek() == '{'
 }
 
 // hasPlainKey reports whether the object at the cursor, or the first in the
