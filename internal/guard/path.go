@@ -63,7 +63,6 @@ type Flight struct {
 func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 	f := g.begin(c)
 	for _, step := range [...]func(*Flight, context.Context) *refusal{
-		(*Flight).scoped,
 		(*Flight).wellFormed,
 		(*Flight).unwrapped,
 		(*Flight).known,

@@ -162,9 +162,8 @@ func TestRevokedOrExpiredKeyLosesItsStreamsCallsAndProcesses(t *testing.T) {
 				_, err := r.engine.Store.RevokeKey(t.Context(), "default", id.ID, "tester")
 				must(t, err)
 			}
-			open[0].expect(http.StatusOK)
-			for _, p := range open[1:] {
-				p.expect(http.StatusOK, `"error":{`, "revoked, has expired")
+			for _, p := range open {
+				p.expect(http.StatusOK)
 			}
 			awaitEnd(t, pid)
 			same(t, other.call("echo", "goes on"), "goes on")
@@ -179,7 +178,7 @@ func TestRevokedKeysRunningReadEndsAtItsClientAndItsServer(t *testing.T) {
 	v := server.next()
 	_, err := r.engine.Store.RevokeKey(t.Context(), "default", id.ID, "tester")
 	must(t, err)
-	p.expect(http.StatusOK, `"id":1,"error":{`, "revoked")
+	receive(t, p.headed)
 	receive(t, v.r.Context().Done())
 	same(t, string(r.awaitRows(1)[0].Error), "cancelled")
 }

@@ -11,7 +11,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -68,7 +67,8 @@ func newCollector(s signal, log *slog.Logger) (*collector, error) {
 		return nil, err
 	}
 	c := dial(endpoint, header, tlsConfig)
-	c.timeout, c.signal, c.log = defaultExportTimeout, s, log
+	_, timeout := s.setting("TIMEOUT")
+	c.timeout, c.signal, c.log = milliseconds(timeout, defaultExportTimeout), s, log
 	if _, protocol := s.protocol(); protocol == httpJSON {
 		c.json = true
 		header.Set("Content-Type", "application/json")
@@ -76,10 +76,6 @@ func newCollector(s signal, log *slog.Logger) (*collector, error) {
 	if _, compression := s.setting("COMPRESSION"); strings.EqualFold(compression, "gzip") {
 		c.gzip = true
 		header.Set("Content-Encoding", "gzip")
-	}
-	_, timeout := s.setting("TIMEOUT")
-	if ms, err := strconv.ParseInt(timeout, 10, 32); err == nil && ms > 0 {
-		c.timeout = time.Duration(ms) * time.Millisecond
 	}
 	c.aborted, c.abort = context.WithCancel(context.Background())
 	return c, nil

@@ -9,7 +9,9 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 )
 
 // signal is a kind of telemetry, as its URL's path spells it.
@@ -27,6 +29,14 @@ const (
 )
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
+
+// milliseconds reads a variable's duration. As the standard asks, a bad one counts as unset.
+func milliseconds(value string, unset time.Duration) time.Duration {
+	if ms, err := strconv.ParseInt(value, 10, 32); err == nil && ms > 0 {
+		return time.Duration(ms) * time.Millisecond
+	}
+	return unset
+}
 
 // setting returns the signal's own variable if that is set, or else the shared one.
 func (s signal) setting(suffix string) (name, value string) {

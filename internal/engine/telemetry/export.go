@@ -8,11 +8,10 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	"go.opentelemetry.io/otel/metric"
-	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
+	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 )
 
 func (o *Observer) startExporters(log *slog.Logger) {
@@ -35,7 +34,7 @@ func (o *Observer) startExporters(log *slog.Logger) {
 }
 
 // newResource tells processes apart, or their cumulative metrics would collide.
-// The providers lay OTEL_RESOURCE_ATTRIBUTES under it, so it is read again on top.
+// The tracer's provider lays OTEL_RESOURCE_ATTRIBUTES under it, so it is read again on top.
 func newResource() *resource.Resource {
 	res, _ := resource.New(context.Background(), // on an error it has all that could be read
 		resource.WithAttributes(attribute.String("service.name", "decklog"), attribute.String("service.instance.id", rand.Text())),
@@ -64,11 +63,9 @@ func (o *Observer) flushAtClose(shutdown func(context.Context) error, to *collec
 	})
 }
 
-func (o *Observer) startMetrics(res *resource.Resource, to *collector) (err error) {
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithResource(res), sdkmetric.WithReader(sdkmetric.NewPeriodicReader(metricExporter{to})))
-	o.flushAtClose(provider.Shutdown, to)
-	o.duration, err = provider.Meter(scopeName, metric.WithSchemaURL(schemaURL)).Float64Histogram(durationMetric,
-		metric.WithUnit("s"), metric.WithDescription("Time from a tool call's arrival to its answer."),
-		metric.WithExplicitBucketBoundaries(durationBounds[:]...))
-	return err
+func (o *Observer) startMetrics(res *resource.Resource, to *collector) error {
+	duration, shutdown := startHistogram(&resourcepb.Resource{Attributes: keyValues(res.Attributes())}, to)
+	o.duration = duration
+	o.flushAtClose(shutdown, to)
+	return nil
 }

@@ -2,70 +2,118 @@ package telemetry
 
 import (
 	"context"
+	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
-	"go.opentelemetry.io/otel/sdk/metric/metricdata"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	metricspb "go.opentelemetry.io/proto/otlp/metrics/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/wait"
 )
 
-// metricExporter sends histograms, the only metrics that we have, as spans are
-// sent. otlpmetrichttp has no JSON, and would link a second copy of OTLP's messages.
-type metricExporter struct{ *collector }
+// The standard's defaults.
+const (
+	defaultMetricInterval = time.Minute
+	maxPoints             = 2000 // the last takes all further calls
+)
 
-func (metricExporter) Temporality(sdkmetric.InstrumentKind) metricdata.Temporality {
+// histogram is the one metric that we export. The metrics SDK would add 1.2 MB
+// to a program for it.
+type histogram struct {
+	to          *collector
+	resource    *resourcepb.Resource
+	temporality metricspb.AggregationTemporality
+
+	mu     sync.Mutex // guards the rest
+	since  time.Time
+	points map[attribute.Distinct]*metricspb.HistogramDataPoint
+}
+
+// startHistogram exports at each interval, and a last time at shutdown.
+func startHistogram(res *resourcepb.Resource, to *collector) (h *histogram, shutdown func(context.Context) error) {
+	h = &histogram{
+		to: to, resource: res, temporality: metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_CUMULATIVE,
+		since: time.Now(), points: map[attribute.Distinct]*metricspb.HistogramDataPoint{},
+	}
 	switch strings.ToLower(getenv(envPrefix + "METRICS_TEMPORALITY_PREFERENCE")) {
 	case "delta", "lowmemory": // which differ only for other instruments
-		return metricdata.DeltaTemporality
+		h.temporality = metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_DELTA
 	}
-	return metricdata.CumulativeTemporality
-}
-
-func (metricExporter) Aggregation(kind sdkmetric.InstrumentKind) sdkmetric.Aggregation {
-	return sdkmetric.DefaultAggregationSelector(kind)
-}
-
-func (metricExporter) ForceFlush(context.Context) error { return nil }
-
-func (metricExporter) Shutdown(context.Context) error { return nil }
-
-func (e metricExporter) Export(ctx context.Context, data *metricdata.ResourceMetrics) error {
-	batch := &metricspb.ResourceMetrics{Resource: &resourcepb.Resource{Attributes: keyValues(data.Resource.Attributes())}}
-	for _, scope := range data.ScopeMetrics {
-		out := &metricspb.ScopeMetrics{Scope: &commonpb.InstrumentationScope{Name: scope.Scope.Name}, SchemaUrl: scope.Scope.SchemaURL}
-		for _, m := range scope.Metrics {
-			if h, ok := m.Data.(metricdata.Histogram[float64]); ok {
-				out.Metrics = append(out.Metrics, &metricspb.Metric{Name: m.Name, Description: m.Description, Unit: m.Unit, Data: histogramOf(h)})
-			}
+	interval := milliseconds(getenv("OTEL_METRIC_EXPORT_INTERVAL"), defaultMetricInterval)
+	running, stop := context.WithCancel(context.Background())
+	var exporting sync.WaitGroup
+	exporting.Go(func() {
+		for wait.For(running, interval) {
+			h.export(context.Background()) // stop must not lose a delta that is on its way
 		}
-		batch.ScopeMetrics = append(batch.ScopeMetrics, out)
+	})
+	return h, func(ctx context.Context) error {
+		stop()
+		exporting.Wait()
+		h.export(ctx)
+		return nil
 	}
-	if len(batch.ScopeMetrics) > 0 {
-		e.send(ctx, &metricspb.MetricsData{ResourceMetrics: []*metricspb.ResourceMetrics{batch}}) // on the wire, the export request
-	}
-	return nil
 }
 
-func histogramOf(h metricdata.Histogram[float64]) *metricspb.Metric_Histogram {
-	out := &metricspb.Histogram{AggregationTemporality: metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_CUMULATIVE}
-	if h.Temporality == metricdata.DeltaTemporality {
-		out.AggregationTemporality = metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_DELTA
+func (h *histogram) record(row *calllog.Row) {
+	seconds, set := row.Duration.Seconds(), attribute.NewSet(metricAttributes(row)...)
+	bucket, _ := slices.BinarySearch(durationBounds[:], seconds)
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if len(h.points) >= maxPoints-1 && h.points[set.Equivalent()] == nil {
+		set = attribute.NewSet(attribute.Bool("otel.metric.overflow", true))
 	}
-	for _, p := range h.DataPoints {
-		least, _ := p.Min.Value() // a point has at least one call
-		most, _ := p.Max.Value()
-		out.DataPoints = append(out.DataPoints, &metricspb.HistogramDataPoint{
-			Attributes: keyValues(p.Attributes.ToSlice()), StartTimeUnixNano: uint64(p.StartTime.UnixNano()), TimeUnixNano: uint64(p.Time.UnixNano()),
-			Count: p.Count, Sum: &p.Sum, Min: &least, Max: &most, BucketCounts: p.BucketCounts, ExplicitBounds: p.Bounds,
-		})
+	p := h.points[set.Equivalent()]
+	if p == nil {
+		p = &metricspb.HistogramDataPoint{
+			Attributes: keyValues(set.ToSlice()), StartTimeUnixNano: uint64(h.since.UnixNano()),
+			Sum: new(0.0), Min: new(seconds), Max: new(seconds),
+			ExplicitBounds: durationBounds[:], BucketCounts: make([]uint64, len(durationBounds)+1),
+		}
+		h.points[set.Equivalent()] = p
 	}
-	return &metricspb.Metric_Histogram{Histogram: out}
+	p.Count++
+	p.BucketCounts[bucket]++
+	*p.Sum, *p.Min, *p.Max = *p.Sum+seconds, min(*p.Min, seconds), max(*p.Max, seconds)
 }
 
-// keyValues writes text, or the one flag by which the SDK marks its overflow series.
+// collect copies the points, so that a slow collector holds up no call.
+func (h *histogram) collect() (points []*metricspb.HistogramDataPoint) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	now := time.Now()
+	for _, p := range h.points {
+		p.TimeUnixNano = uint64(now.UnixNano())
+		points = append(points, proto.CloneOf(p))
+	}
+	if h.temporality == metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_DELTA {
+		clear(h.points)
+		h.since = now
+	}
+	return points
+}
+
+func (h *histogram) export(ctx context.Context) {
+	points := h.collect()
+	if points == nil {
+		return
+	}
+	scope := &metricspb.ScopeMetrics{Scope: &commonpb.InstrumentationScope{Name: scopeName}, SchemaUrl: schemaURL, Metrics: []*metricspb.Metric{{
+		Name: durationMetric, Unit: "s", Description: "Time from a tool call's arrival to its answer.",
+		Data: &metricspb.Metric_Histogram{Histogram: &metricspb.Histogram{AggregationTemporality: h.temporality, DataPoints: points}},
+	}}}
+	// On the wire, MetricsData is the export request.
+	h.to.send(ctx, &metricspb.MetricsData{ResourceMetrics: []*metricspb.ResourceMetrics{{Resource: h.resource, ScopeMetrics: []*metricspb.ScopeMetrics{scope}}}})
+}
+
+// keyValues writes text, or the one flag that marks the overflow point.
 func keyValues(attributes []attribute.KeyValue) (list []*commonpb.KeyValue) {
 	for _, a := range attributes {
 		value := textValue(a.Value.AsString())

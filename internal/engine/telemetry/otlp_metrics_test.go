@@ -5,7 +5,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -49,5 +51,69 @@ func TestHistogramArrivesWhole(t *testing.T) {
 			!slices.Equal(p.ExplicitBounds, durationBounds[:]) || !slices.Equal(p.BucketCounts, []uint64{5: 1, 6: 1, 14: 1}) || !strings.Contains(p.String(), "refund") {
 			t.Errorf("got %v", p)
 		}
+	}
+}
+
+func TestOnlyDeltasStartAgainAtEachExport(t *testing.T) {
+	for preference, delta := range map[string]bool{"cumulative": false, "delta": true} {
+		o, _ := open(t, "EXPORTER_OTLP_METRICS_ENDPOINT="+sinkhole(t), "EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE="+preference)
+		observe(o)
+		first := o.duration.collect()[0]
+		observe(o)
+		second := o.duration.collect()[0]
+		idle := o.duration.collect()
+		o.Close()
+		count, start := uint64(2), first.StartTimeUnixNano
+		if delta {
+			count, start = 1, first.TimeUnixNano
+		}
+		if first.Count != 1 || second.Count != count || second.StartTimeUnixNano != start || (idle == nil) != delta {
+			t.Errorf("%s: got %v, then %v, then %v", preference, first, second, idle)
+		}
+	}
+}
+
+func TestCallsPastTheLastPointAreStillCounted(t *testing.T) {
+	o, _ := open(t, "EXPORTER_OTLP_METRICS_ENDPOINT="+sinkhole(t))
+	defer o.Close()
+	const tools = maxPoints + 9
+	for i := range 2 * tools {
+		o.duration.record(&calllog.Row{Tool: strconv.Itoa(i % tools)})
+	}
+	points := o.duration.collect()
+	for _, p := range points {
+		want := uint64(2)
+		if a := p.Attributes[0]; a.Key == "otel.metric.overflow" && a.Value.GetBoolValue() {
+			want = 20
+		}
+		if p.Count != want || len(points) != maxPoints {
+			t.Fatalf("among %d points is %v", len(points), p)
+		}
+	}
+}
+
+// sinkhole returns the URL of a collector that takes everything.
+func sinkhole(t *testing.T) string {
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	t.Cleanup(collector.Close)
+	return collector.URL
+}
+
+func TestMetricsLeaveAtEachInterval(t *testing.T) {
+	var exports atomic.Int32
+	twice := make(chan struct{})
+	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		if exports.Add(1) == 2 {
+			close(twice)
+		}
+	}))
+	defer collector.Close()
+	o, _ := open(t, "EXPORTER_OTLP_METRICS_ENDPOINT="+collector.URL, "METRIC_EXPORT_INTERVAL=10")
+	defer o.Close()
+	observe(o)
+	select {
+	case <-twice:
+	case <-time.After(defaultMetricInterval / 2):
+		t.Errorf("%d exports arrived", exports.Load())
 	}
 }

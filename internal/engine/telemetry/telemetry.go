@@ -11,9 +11,7 @@ import (
 	"time"
 
 	"github.com/oklog/ulid/v2"
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/trace"
 
@@ -28,7 +26,7 @@ const flushTimeout = 2 * time.Second
 type Observer struct {
 	counts   *Counts // each of these three is nil when it is off
 	tracer   trace.Tracer
-	duration metric.Float64Histogram
+	duration *histogram
 
 	shutdowns []func(context.Context) error
 }
@@ -103,7 +101,7 @@ func (u untraced) End(_ *guard.Call, row *calllog.Row) {
 		u.o.counts.add(row)
 	}
 	if u.o.duration != nil {
-		u.o.duration.Record(context.Background(), row.Duration.Seconds(), metric.WithAttributeSet(attribute.NewSet(metricAttributes(row)...)))
+		u.o.duration.record(row)
 	}
 }
 
