@@ -27,8 +27,7 @@ archives:
     files:
       - README*
       - LICENSE*
-      - CHANGELOG.md
-      - docs/**/*
+      - docs/*
       - deploy/*
       - completions/*decklog*
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +47,13 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 	if err != nil || string(out) != "goroutines: 1, flags: 0\n" {
 		t.Errorf("the imports alone gave %q, %v", out, err)
 	}
+	// Once a program may look any method up by name, as a template does, the linker keeps them all.
+	for path, needed := range map[string]bool{testenv.Build(t, "./cmd/decklog"): true, filepath.Join(bin, "sdk"): false} {
+		program, err := os.ReadFile(path)
+		if has := bytes.Contains(program, []byte("store.(*Store).BackUp")); err != nil || has != needed {
+			t.Errorf("%s holds the code for backups: %v, %v", path, has, err)
+		}
+	}
 	for _, example := range []string{"sdk", "mcpgo"} {
 		transport, _ := behaviourDoor{argv: []string{filepath.Join(bin, example)}}.open(t, home)
 		session, err := mcp.NewClient(&mcp.Implementation{Name: "tester"}, nil).Connect(t.Context(), transport, nil)
@@ -74,16 +82,55 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 	}
 }
 
+// libraryModules are all that the library may link, by what needs them. Every
+// user pays for one more, so docs/library.md accounts for each group.
+var libraryModules = map[string]string{
+	"conditions": `cel.dev/cel-go cel.dev/expr github.com/antlr4-go/antlr/v4 go.yaml.in/yaml/v3 golang.org/x/exp
+		google.golang.org/genproto/googleapis/api google.golang.org/genproto/googleapis/rpc google.golang.org/protobuf`,
+	"SQLite": `modernc.org/sqlite modernc.org/libc modernc.org/mathutil modernc.org/memory github.com/remyoudompheng/bigfft
+		github.com/google/uuid github.com/dustin/go-humanize github.com/mattn/go-isatty github.com/ncruces/go-strftime`,
+	"PostgreSQL": `github.com/jackc/pgx/v5 github.com/jackc/pgpassfile github.com/jackc/pgservicefile github.com/jackc/puddle/v2`,
+	"OpenTelemetry": `go.opentelemetry.io/otel go.opentelemetry.io/otel/trace go.opentelemetry.io/otel/sdk go.opentelemetry.io/proto/otlp
+		go.opentelemetry.io/otel/exporters/otlp/otlptrace go.opentelemetry.io/otel/metric go.opentelemetry.io/otel/log
+		go.opentelemetry.io/auto/sdk github.com/go-logr/logr github.com/go-logr/stdr github.com/cespare/xxhash/v2`,
+	"schemas":       `github.com/santhosh-tekuri/jsonschema/v6 github.com/dlclark/regexp2/v2`,
+	"shell and SQL": `mvdan.cc/sh/v3 github.com/DataDog/go-sqllexer`,
+	"configuration": `go.yaml.in/yaml/v4 github.com/agnivade/levenshtein`,
+	"the rest": `github.com/go-json-experiment/json github.com/gofrs/flock github.com/oklog/ulid/v2
+		golang.org/x/mod golang.org/x/sync golang.org/x/sys golang.org/x/text`,
+}
+
+func TestLibraryLinksOnlyTheModulesOnRecord(t *testing.T) {
+	allowed := strings.Fields(modulePath + " " + strings.Join(slices.Collect(maps.Values(libraryModules)), " "))
+	linked := strings.Fields(string(moduleGo(t, testenv.Root(), "list", "-deps", "-f={{with .Module}}{{.Path}}{{end}}", ".")))
+	if !slices.Contains(linked, "modernc.org/sqlite") {
+		t.Fatalf("go list gave %q", linked)
+	}
+	for _, module := range slices.Compact(slices.Sorted(slices.Values(linked))) {
+		if !slices.Contains(allowed, module) {
+			t.Errorf("the library links %s", module)
+		}
+	}
+}
+
 func TestModuleImportsOnlyWhatIsAskedFor(t *testing.T) {
-	const official, other = "github.com/modelcontextprotocol/go-sdk", "github.com/mark3labs/mcp-go"
-	never := []string{modulePath + "/internal/console/web", modulePath + "/internal/cli", modulePath + "/internal/door/gateway", modulePath + "/internal/relay", modulePath + "/internal/upstream", "github.com/spf13/cobra", "net/http/pprof"}
-	for pkg, unwanted := range map[string][]string{".": {official, other}, "./mcpsdk": {other}, "./mcpgo": {official}} {
+	const official, other, internal = "github.com/modelcontextprotocol/go-sdk", "github.com/mark3labs/mcp-go", modulePath + "/internal/"
+	// These cost every wrapper memory, or give the importer's default mux debug pages.
+	heavy := []string{"expvar", "net/http/pprof", "golang.org/x/net/trace", "google.golang.org/grpc", "github.com/prometheus/", "go.opentelemetry.io/otel/sdk/metric"}
+	commands := []string{
+		internal + "access", internal + "cli", internal + "console", internal + "relay", internal + "upstream",
+		internal + "door/gateway", internal + "door/hook", internal + "door/stdio", "github.com/spf13/cobra",
+	}
+	for pkg, unwanted := range map[string][]string{
+		".": append([]string{official, other}, commands...), "./mcpsdk": append([]string{other}, commands...),
+		"./mcpgo": append([]string{official}, commands...), "./cmd/decklog": nil,
+	} {
 		var listed struct{ Deps []string }
-		if err := json.Unmarshal(moduleGo(t, testenv.Root(), "list", "-json=Deps", pkg), &listed); err != nil || !slices.Contains(listed.Deps, modulePath+"/internal/guard") {
+		if err := json.Unmarshal(moduleGo(t, testenv.Root(), "list", "-json=Deps", pkg), &listed); err != nil || !slices.Contains(listed.Deps, internal+"guard") {
 			t.Fatalf("go list %s: %v, %v", pkg, listed.Deps, err)
 		}
 		for _, dep := range listed.Deps {
-			if slices.ContainsFunc(slices.Concat(never, unwanted), func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
+			if slices.ContainsFunc(slices.Concat(heavy, unwanted), func(prefix string) bool { return strings.HasPrefix(dep, prefix) }) {
 				t.Errorf("%s pulls in %s", pkg, dep)
 			}
 		}

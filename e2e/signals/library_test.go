@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 
@@ -12,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/decklog/decklog"
-	"github.com/decklog/decklog/internal/testenv"
 )
 
 func TestLibraryTracesItsCallsAndSetsNoGlobal(t *testing.T) {
@@ -38,20 +36,5 @@ func TestLibraryTracesItsCallsAndSetsNoGlobal(t *testing.T) {
 	}
 	if otel.GetTracerProvider() != tracers || otel.GetMeterProvider() != meters {
 		t.Error("a global provider was set")
-	}
-}
-
-// These cost every wrapper memory, and give the importer's default mux debug pages.
-func TestHeavyPackagesStayOut(t *testing.T) {
-	cmd := exec.Command("go", "list", "-deps", ".", "./cmd/decklog")
-	cmd.Dir = testenv.Root()
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range []string{"expvar", "golang.org/x/net/trace", "google.golang.org/grpc", "github.com/prometheus/client_golang/prometheus"} {
-		if strings.Contains(string(out), "\n"+name+"\n") {
-			t.Errorf("%s is linked", name)
-		}
 	}
 }
