@@ -6,6 +6,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"hash"
+	"sync"
 
 	"github.com/decklog/decklog/internal/home"
 )
@@ -15,10 +17,13 @@ import (
 type Digest string
 
 // Keys makes digests. It is safe for concurrent use.
-type Keys struct{ secret []byte }
+type Keys struct{ macs sync.Pool } // keying one costs more than a digest
 
 // NewKeys derives the digest key from k.
-func NewKeys(k home.Key) *Keys { return &Keys{secret: k.Derive("audit digest")} }
+func NewKeys(k home.Key) *Keys {
+	secret := k.Derive("audit digest")
+	return &Keys{macs: sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
+}
 
 // Input digests a call's arguments in canonical form. Absent and null
 // arguments count as {}. What has no canonical form is digested as it stands.
@@ -37,7 +42,9 @@ func (k *Keys) Input(arguments []byte) Digest {
 // Bytes digests a list of parts. Each is preceded by its length, so neither
 // another purpose nor another split of the same bytes gives the same digest.
 func (k *Keys) Bytes(purpose string, parts ...[]byte) Digest {
-	mac := hmac.New(sha256.New, k.secret)
+	mac := k.macs.Get().(hash.Hash)
+	defer k.macs.Put(mac)
+	mac.Reset()
 	scratch := make([]byte, 0, sha256.Size)
 	write := func(part []byte) {
 		mac.Write(binary.BigEndian.AppendUint64(scratch, uint64(len(part))))

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -18,7 +17,13 @@ const (
 // keepSigning checks the trails at the start, and signs what this process adds to them.
 func (e *Engine) keepSigning(ctx context.Context) {
 	e.checkTrails(ctx)
-	for wait.For(ctx, signEvery-rand.N(signEvery/2)) {
+	for {
+		select {
+		case <-time.After(signEvery - rand.N(signEvery/2)):
+		case <-e.Store.SigningDue():
+		case <-ctx.Done():
+			return
+		}
 		e.sign(ctx)
 	}
 }

@@ -29,7 +29,7 @@ func (s *Store) locked(ctx context.Context, workspace string, d durability, do f
 		if err := lockChain(ctx, t, workspace); err != nil {
 			return err
 		}
-		if err := s.key.claim(ctx, t); err != nil {
+		if err := s.key.claim(ctx, t, t.chain.fingerprint); err != nil {
 			return err
 		}
 		return do(t)
@@ -60,6 +60,7 @@ func (s *Store) Admit(ctx context.Context, b admission.Batch) (verdicts []admiss
 	})
 	switch {
 	case err == nil:
+		s.anchors.countUnsigned(len(b.Notes) + len(b.Requests))
 		return verdicts, nil
 	case committing:
 		return nil, fmt.Errorf("commit to the audit trail: %w", err)
@@ -96,7 +97,7 @@ func (s *Store) admit(ctx context.Context, t *tx, b admission.Batch) ([]admissio
 		}
 	}
 	a := decision{tx: t, workspace: b.Workspace, counters: s.newCounters(t, b.Workspace, now)}
-	if slices.ContainsFunc(b.Requests, func(r admission.Request) bool { return r.Change }) {
+	if t.chain.hadPauses {
 		if a.pauses, err = pausesOf(ctx, t, b.Workspace); err != nil {
 			return nil, err
 		}

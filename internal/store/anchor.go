@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -24,11 +25,16 @@ import (
 // noteWait bounds the noting of a head.
 const noteWait = time.Second
 
+// signAfter is about how many entries a busy process leaves unsigned, since it must read them all before it exits.
+const signAfter = 8192
+
 // anchors is what this process knows of them.
 type anchors struct {
 	home   home.Home // the zero value keeps none
 	keys   *audit.Keys
 	broken func(workspace, problem string)
+	due    chan struct{}
+	added  atomic.Int64 // entries since TakeUnsigned
 
 	mu       sync.Mutex // guards the maps
 	unsigned map[string]bool
@@ -40,6 +46,7 @@ type anchors struct {
 func (s *Store) KeepCheckpointsIn(h home.Home, broken func(workspace, problem string)) {
 	a := &s.anchors
 	a.home, a.broken, a.unsigned, a.breaks = h, broken, map[string]bool{}, map[string]bool{}
+	a.due = make(chan struct{})
 }
 
 // TrustKey lets a store with no RequireKey rely on the anchors that other nodes stored.
@@ -56,12 +63,25 @@ func (s *Store) SignLater(workspace string) {
 	}
 }
 
+// SigningDue receives while this process has added many entries that are unsigned.
+func (s *Store) SigningDue() <-chan struct{} { return s.anchors.due }
+
+func (a *anchors) countUnsigned(entries int) {
+	if a.added.Add(int64(entries)) >= signAfter {
+		select {
+		case a.due <- struct{}{}:
+		default:
+		}
+	}
+}
+
 // TakeUnsigned returns the workspaces that this process has written to since it was last called.
 func (s *Store) TakeUnsigned() []string {
 	a := &s.anchors
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	defer clear(a.unsigned)
+	a.added.Store(0)
 	return slices.Collect(maps.Keys(a.unsigned))
 }
 

@@ -7,17 +7,14 @@ import (
 	"fmt"
 	"iter"
 	"math"
-	"slices"
-	"strings"
-	"sync"
 
 	"github.com/decklog/decklog/internal/audit"
 )
 
-const (
-	entriesPerInsert = 8    // few, since each count is a statement that stays prepared
-	entriesPerRead   = 1000 // bounds a reader's memory and how long it holds a snapshot
-)
+// entriesPerRead bounds a reader's memory and how long it holds a snapshot.
+const entriesPerRead = 1000
+
+var entriesTable = bulkTable{target: "audit_entries (workspace, idx, topic, entry)", types: []string{"text", "bigint", "text", "text"}}
 
 // NotePolicy appends e as a change of policy, unless the last one for its
 // Subject has the same Policy and text. Of processes that note it together, one appends.
@@ -57,14 +54,34 @@ func (s *Store) PolicyText(ctx context.Context, hash string) (string, error) {
 	return text, err
 }
 
-// lockChain makes other writers to the workspace's chain wait until t ends.
-// Call it before reading or locking anything that decides what to append.
+// chain is what nearly every holder of a chain's lock needs to know, read in one statement.
+type chain struct {
+	workspace   string
+	head        audit.Head
+	fingerprint string // of the store's key file, or empty
+	hadPauses   bool   // when it was locked
+}
+
+// lockChain makes other writers to the workspace's chain wait until t ends, and sets
+// t.chain. Call it before reading or locking anything that decides what to append.
 func lockChain(ctx context.Context, t *tx, workspace string) error {
-	return t.lock(ctx, "audit "+workspace)
+	if t.chain != nil && t.chain.workspace == workspace {
+		return nil
+	}
+	if err := t.lock(ctx, "audit "+workspace); err != nil {
+		return err
+	}
+	var hash []byte
+	t.chain = &chain{workspace: workspace}
+	err := t.QueryRowContext(ctx, `
+		SELECT coalesce(size, 0), hash, coalesce((SELECT fingerprint FROM key_file), ''), EXISTS (SELECT 1 FROM pauses WHERE workspace = $1)
+		FROM (SELECT 1) one LEFT JOIN audit_heads ON workspace = $1`, workspace).Scan(&t.chain.head.Size, &hash, &t.chain.fingerprint, &t.chain.hadPauses)
+	copy(t.chain.head.Hash[:], hash)
+	return err
 }
 
 // appendEvents locks the chain and adds the events. Pass a whole batch at
-// once: each call also reads and writes the head.
+// once: each call also writes the head.
 func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.Event) (err error) {
 	if len(events) == 0 {
 		return nil
@@ -73,39 +90,24 @@ func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.
 	if err := lockChain(ctx, t, workspace); err != nil {
 		return err
 	}
-	head, err := readHead(ctx, t, workspace)
-	if err != nil {
+	head, values, boxedWorkspace := t.chain.head, make([]any, 0, 4*len(events)), any(workspace)
+	for _, e := range events {
+		r := head.Append(workspace, e)
+		values = append(values, boxedWorkspace, r.Index, r.Topic, string(r.Line))
+	}
+	if _, err := entriesTable.insert(ctx, t, values); err != nil {
 		return err
 	}
-	args := append(make([]any, 0, 1+3*entriesPerInsert), workspace)
-	for batch := range slices.Chunk(events, entriesPerInsert) {
-		args = args[:1]
-		for _, e := range batch {
-			r := head.Append(workspace, e)
-			args = append(args, r.Index, r.Topic, string(r.Line))
-		}
-		if _, err := t.ExecContext(ctx, entryInserts()[len(batch)-1], args...); err != nil {
-			return err
-		}
-	}
-	return writeHead(ctx, t, workspace, head)
+	return writeHead(ctx, t, head)
 }
 
-func writeHead(ctx context.Context, t *tx, workspace string, head audit.Head) error {
+// writeHead moves the head of the chain that t has locked.
+func writeHead(ctx context.Context, t *tx, head audit.Head) error {
+	t.chain.head = head
 	_, err := t.ExecContext(ctx, `INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
-		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, workspace, head.Size, head.Hash[:])
+		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, t.chain.workspace, head.Size, head.Hash[:])
 	return err
 }
-
-// entryInserts holds the statements that insert one entry, two, and so on.
-var entryInserts = sync.OnceValue(func() (statements []string) {
-	var rows []string
-	for i := range entriesPerInsert {
-		rows = append(rows, fmt.Sprintf("($1, $%d, $%d, $%d)", 3*i+2, 3*i+3, 3*i+4))
-		statements = append(statements, `INSERT INTO audit_entries (workspace, idx, topic, entry) VALUES `+strings.Join(rows, ", "))
-	}
-	return statements
-})
 
 // ChainHead returns where the last append left a workspace's chain.
 func (s *Store) ChainHead(ctx context.Context, workspace string) (audit.Head, error) {

@@ -74,7 +74,7 @@ func (s *Store) snapshot(ctx context.Context, do func(*tx) error) error {
 			if _, err := q.ExecContext(ctx, `SET LOCAL idle_in_transaction_session_timeout = 0`); err != nil {
 				return err
 			}
-			return do(&tx{q, s.dialect})
+			return do(&tx{querier: q, dialect: s.dialect})
 		})
 	})
 }

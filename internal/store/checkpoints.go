@@ -140,10 +140,7 @@ func (s *Store) Acknowledge(ctx context.Context, t audit.Trail, by, reason strin
 			return err
 		}
 		if damaged {
-			anchor = audit.Anchor{Damaged: true}
-			if anchor.Head, err = readHead(ctx, tx, t.Workspace); err != nil {
-				return err
-			}
+			anchor = audit.Anchor{Damaged: true, Head: tx.chain.head}
 		}
 		anchor.Epoch = max(time.Now().UnixMicro(), st.newest.Epoch+1)
 		return s.storeAnchor(ctx, tx, t.Workspace, anchor)
@@ -157,18 +154,18 @@ func (s *Store) Acknowledge(ctx context.Context, t audit.Trail, by, reason strin
 // mendHead has the next entry follow the last that is there. A head before that
 // would refuse every entry, and one past it would leave a gap for good.
 func mendHead(ctx context.Context, t *tx, workspace string) error {
-	head, headErr := readHead(ctx, t, workspace)
 	last, err := readEntries(ctx, t, workspace, entryPage{newestFirst: true, from: math.MaxInt64, size: 1})
-	if err := errors.Join(headErr, err); err != nil {
+	if err != nil {
 		return err
 	}
 	if len(last) == 0 {
-		return writeHead(ctx, t, workspace, audit.Head{})
+		return writeHead(ctx, t, audit.Head{})
 	}
+	head := t.chain.head
 	if e := last[0].Shown(); e.Index != head.Size || last[0].Has(e.Hash) {
 		head = audit.Head{Size: e.Index, Hash: e.Hash}
 	}
-	return writeHead(ctx, t, workspace, head)
+	return writeHead(ctx, t, head)
 }
 
 // BrokenTrails implements alert.Store.

@@ -93,16 +93,18 @@ func eraseRows(ctx context.Context, t *tx, e calllog.Erasure, rows []*calllog.Ro
 	return nil
 }
 
-// unindexPruned remakes the blocks that pruning left because they also hold a younger call.
+// unindexPruned clears what pruning left in the parts and blocks that also hold a younger call.
 func unindexPruned(ctx context.Context, t *tx) error {
 	if err := t.lock(ctx, callsLock); err != nil {
 		return err
 	}
-	var oldest string
-	if err := t.QueryRowContext(ctx, `SELECT coalesce(min(id), '') FROM calls`).Scan(&oldest); err != nil || oldest == "" {
+	ms, err := oldestTime(ctx, t)
+	if err == nil {
+		_, err = t.ExecContext(ctx, `DELETE FROM call_terms WHERE ms < $1 AND part IN (SELECT part FROM call_parts WHERE first_ms < $1)`, ms)
+	}
+	if err != nil {
 		return err
 	}
-	ms, _ := idTime(oldest) // a stored id has been checked
 	marks, err := queryAll(ctx, t, scanOne[int64], `SELECT DISTINCT seq FROM call_grams WHERE first_ms < $1`, ms)
 	for i := 0; i < len(marks) && err == nil; i++ {
 		err = reindexText(ctx, t, marks[i])

@@ -29,6 +29,8 @@ const (
 	catchUpTime = 10 * time.Second
 )
 
+var gramsTable = bulkTable{target: "call_grams (seq, first_ms, last_ms, bitmap)", types: []string{"bigint", "bigint", "bigint", "bytea"}}
+
 // gramBits returns the three bits of one word that stand for the gram at the start of
 // text. Each block has its own seed, or a word that collided with a common one would do so everywhere.
 func gramBits(text []byte, seed uint64) (word, mask uint64) {
@@ -153,7 +155,7 @@ func insertBlocks(ctx context.Context, tx *tx, blocks []block, end int64) error 
 	for _, b := range blocks {
 		values = append(values, end, b.first, b.last, b.bitmap)
 	}
-	_, err := gramsTable.insertNew(ctx, tx, values)
+	_, err := gramsTable.insert(ctx, tx, values)
 	return err
 }
 

@@ -12,11 +12,13 @@ import (
 // The index is cut into parts, and only the newest is written. Record ids
 // arrive in no order, so in one tree each would dirty a page of its own; a
 // part is a few dozen pages however large the log. A search for a rare term
-// probes every part.
+// probes every part, so older ones are merged.
 const (
 	partEntries = 16 << 10
 	partSpan    = int64(24 * time.Hour / time.Millisecond) // so that retention can drop a quiet log's parts
 )
+
+var termsTable = bulkTable{target: "call_terms (part, term, ms)", types: []string{"bigint", "bigint", "bigint"}, onConflict: skipTaken}
 
 // entry says that a term occurs in a millisecond.
 type entry struct {
@@ -78,49 +80,8 @@ func (e *entries) insert(ctx context.Context, tx *tx) error {
 	for _, entry := range e.list {
 		values = append(values, boxedPart, int64(entry.term), entry.ms)
 	}
-	_, err = termsTable.insertNew(ctx, tx, values)
-	return err
-}
-
-// trimIndex drops the entries that are older than every call from one part of
-// the index, and the part too if that empties it. It reports whether there was
-// such a part; whoever deletes calls repeats it until there is none, and that
-// last time drops the blocks of text and the runs that are older than every call.
-func trimIndex(ctx context.Context, tx *tx) (trimmed bool, err error) {
-	if err := tx.lock(ctx, callsLock); err != nil {
-		return false, err
+	if _, err = termsTable.insert(ctx, tx, values); err != nil || part < mergedParts {
+		return err
 	}
-	var oldestID sql.NullString
-	if err := tx.QueryRowContext(ctx, `SELECT min(id) FROM calls`).Scan(&oldestID); err != nil {
-		return false, err
-	}
-	oldest := int64(endOfTime)
-	if oldestID.Valid {
-		if oldest, err = idTime(oldestID.String); err != nil {
-			return false, err
-		}
-	}
-	var part sql.NullInt64
-	err = tx.QueryRowContext(ctx, `SELECT min(part) FROM call_parts WHERE first_ms < $1`, oldest).Scan(&part)
-	if err != nil {
-		return false, err
-	}
-	if !part.Valid {
-		for _, statement := range []string{`DELETE FROM call_grams WHERE last_ms < $1`, `DELETE FROM call_runs WHERE ended_ms < $1`} {
-			if _, err := tx.ExecContext(ctx, statement, oldest); err != nil {
-				return false, err
-			}
-		}
-		return false, nil
-	}
-	for _, statement := range []string{
-		`DELETE FROM call_terms WHERE part = $1 AND ms < $2`,
-		`DELETE FROM call_parts WHERE part = $1 AND last_ms < $2`,
-		`UPDATE call_parts SET first_ms = $2 WHERE part = $1`,
-	} {
-		if _, err := tx.ExecContext(ctx, statement, part.Int64, oldest); err != nil {
-			return false, err
-		}
-	}
-	return true, nil
+	return mergeParts(ctx, tx, part, max(minMergeStep, 2*len(e.list))) // so that it gains on a backlog
 }

@@ -3,10 +3,8 @@ package store
 import (
 	"context"
 	"fmt"
-	"math/bits"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -14,6 +12,8 @@ import (
 
 // callsLock keeps the index's parts and the roll-ups in step, and makes seq the order of commits.
 const callsLock = "calls"
+
+var callsTable = bulkTable{target: "calls (id, fields, arguments, result)", types: []string{"text", "bytea", "bytea", "bytea"}, onConflict: skipTaken}
 
 // InsertCalls stores rows of one workspace, all or none. A row whose id is
 // already stored is left as it was, so a repeat is harmless. When the fault is
@@ -36,7 +36,7 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			if err != nil {
 				return err
 			}
-			inserted, err := callsTable.insertNew(ctx, tx, values)
+			inserted, err := callsTable.insert(ctx, tx, values)
 			if err != nil {
 				return err
 			}
@@ -69,7 +69,7 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 func prepareCalls(workspace string, rows []*calllog.Row) (values []any, index entries, err error) {
 	rows = slices.Clone(rows)
 	slices.SortStableFunc(rows, func(a, b *calllog.Row) int { return strings.Compare(a.ID, b.ID) })
-	values = make([]any, 0, callsTable.width*len(rows))
+	values = make([]any, 0, len(callsTable.types)*len(rows))
 	packed := make([]byte, 0, 192*len(rows))
 	var terms, termsBefore []term
 	for _, r := range rows {
@@ -92,61 +92,4 @@ func bodyValue(b redact.Body) any {
 		return json
 	}
 	return nil
-}
-
-// bulkTable inserts many rows with each statement. Their number is a power of
-// two, so that a few prepared statements serve every batch.
-type bulkTable struct {
-	target     string
-	width      int
-	merge      string   // the ON CONFLICT clause, if a row whose key is taken is not to be skipped
-	statements sync.Map // bulkShape to its SQL
-}
-
-type bulkShape struct {
-	dialect dialect
-	rows    int
-}
-
-const maxBulkRows = 128
-
-var (
-	callsTable = bulkTable{target: "calls (id, fields, arguments, result)", width: 4}
-	termsTable = bulkTable{target: "call_terms (part, term, ms)", width: 3}
-	gramsTable = bulkTable{target: "call_grams (seq, first_ms, last_ms, bitmap)", width: 4}
-)
-
-// insertNew skips or merges the rows whose key is taken.
-func (b *bulkTable) insertNew(ctx context.Context, tx *tx, values []any) (inserted int64, err error) {
-	for len(values) > 0 {
-		rows := min(maxBulkRows, 1<<(bits.Len(uint(len(values)/b.width))-1))
-		n, err := tx.affected(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*b.width]...)
-		if err != nil {
-			return 0, err
-		}
-		inserted, values = inserted+n, values[rows*b.width:]
-	}
-	return inserted, nil
-}
-
-// statement spells it SQLite's own way there: numbered arguments are looked up
-// one by one, and ON CONFLICT makes it keep a journal for the statement.
-func (b *bulkTable) statement(shape bulkShape) string {
-	if query, ok := b.statements.Load(shape); ok {
-		return query.(string)
-	}
-	rows, marks := make([]string, shape.rows), make([]string, b.width)
-	for i := range rows {
-		for j := range marks {
-			marks[j] = shape.dialect.pick("?", fmt.Sprint("$", i*b.width+j+1))
-		}
-		rows[i] = "(" + strings.Join(marks, ",") + ")"
-	}
-	into := "INTO " + b.target + " VALUES " + strings.Join(rows, ",")
-	query := shape.dialect.pick("INSERT OR IGNORE "+into, "INSERT "+into+" ON CONFLICT DO NOTHING")
-	if b.merge != "" {
-		query = "INSERT " + into + " " + b.merge
-	}
-	b.statements.Store(shape, query)
-	return query
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -59,10 +60,11 @@ func (s *Store) hadKey(ctx context.Context) (had bool) {
 // requiredKey is the key that this process works with.
 type requiredKey struct {
 	home.Key
-	rekey    string // the command
-	refused  func(error)
-	told     sync.Once
-	accepted atomic.Bool // the store has been seen to have no other
+	fingerprint string
+	rekey       string // the command
+	refused     func(error)
+	told        sync.Once
+	accepted    atomic.Bool // the store has been seen to have no other
 }
 
 // RequireKey makes the store fail with an admission.Halt while it belongs to
@@ -71,7 +73,7 @@ type requiredKey struct {
 // The first refusal also goes to refused, since those who retry report an
 // outage only once. Call it before the store is shared.
 func (s *Store) RequireKey(key home.Key, hints home.Hints, refused func(error)) {
-	s.key = &requiredKey{Key: key, rekey: hints.Command("", "rekey"), refused: refused}
+	s.key = &requiredKey{Key: key, fingerprint: key.Fingerprint(), rekey: hints.Command("", "rekey"), refused: refused}
 	s.TrustKey(key)
 }
 
@@ -80,15 +82,15 @@ func (s *Store) Usable(ctx context.Context) error {
 	if err := s.Ready(ctx); err != nil || s.key == nil || s.key.accepted.Load() {
 		return err
 	}
-	var noted bool
+	var stored string
 	err := s.db.read(ctx, func(q querier) (err error) {
-		noted, err = s.key.compare(ctx, q)
-		return err
+		stored, err = storedFingerprint(ctx, q)
+		return cmp.Or(s.key.compare(stored), err)
 	})
-	if err == nil && !noted {
+	if err == nil && stored == "" {
 		ctx, cancel := context.WithTimeout(ctx, claimWait)
 		defer cancel()
-		if claimErr := s.db.write(ctx, synced, func(q querier) error { return s.key.claim(ctx, q) }); admission.IsHalt(claimErr) {
+		if claimErr := s.db.write(ctx, synced, func(q querier) error { return s.key.claim(ctx, q, "") }); admission.IsHalt(claimErr) {
 			err = claimErr
 		}
 	}
@@ -102,31 +104,29 @@ func (s *Store) Usable(ctx context.Context) error {
 }
 
 // claim is compare in a write, where a store with no key takes this one. A nil k claims nothing.
-func (k *requiredKey) claim(ctx context.Context, q querier) error {
+func (k *requiredKey) claim(ctx context.Context, q querier, stored string) error {
 	if k == nil {
 		return nil
 	}
-	if noted, err := k.compare(ctx, q); err != nil || noted {
+	if err := k.compare(stored); err != nil || stored != "" {
 		return err
 	}
-	if _, err := q.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT DO NOTHING`, k.Fingerprint()); err != nil {
+	if _, err := q.ExecContext(ctx, `INSERT INTO key_file (fingerprint) VALUES ($1) ON CONFLICT DO NOTHING`, k.fingerprint); err != nil {
 		return err
 	}
-	_, err := k.compare(ctx, q) // another node may have been first
-	return err
+	stored, err := storedFingerprint(ctx, q) // another node may have been first
+	return cmp.Or(err, k.compare(stored))
 }
 
-// compare checks the key against its file and the store, and reports whether the store has noted one.
-func (k *requiredKey) compare(ctx context.Context, q querier) (noted bool, err error) {
+// compare checks the key against its file, and against the store's fingerprint if it has one.
+func (k *requiredKey) compare(stored string) error {
 	if err := k.Check(); err != nil {
-		return false, k.halt(err)
+		return k.halt(err)
 	}
-	stored, err := storedFingerprint(ctx, q)
-	if err != nil || stored == "" || stored == k.Fingerprint() {
-		return stored != "", err
+	if stored == "" || stored == k.fingerprint {
+		return nil
 	}
-	cause := fmt.Errorf("%w: the fingerprint of %s is %s, and the store's is %s", ErrOtherKeyFile, k.Path(), k.Fingerprint(), stored)
-	return true, k.halt(cause)
+	return k.halt(fmt.Errorf("%w: the fingerprint of %s is %s, and the store's is %s", ErrOtherKeyFile, k.Path(), k.fingerprint, stored))
 }
 
 func (k *requiredKey) halt(cause error) error {
@@ -148,5 +148,5 @@ func (s *Store) writeKeyless(ctx context.Context, d durability, do func(*tx) err
 	if err := s.Ready(ctx); err != nil {
 		return err
 	}
-	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
+	return s.db.write(ctx, d, func(q querier) error { return do(&tx{querier: q, dialect: s.dialect}) })
 }

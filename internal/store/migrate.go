@@ -32,14 +32,16 @@ type migration struct {
 func (s *Store) migrate(ctx context.Context) error {
 	var due []migration
 	err := s.db.read(ctx, func(q querier) (err error) {
-		due, err = dueMigrations(ctx, &tx{q, s.dialect}) // a new database gives an error
+		due, err = dueMigrations(ctx, &tx{querier: q, dialect: s.dialect}) // a new database gives an error
 		return err
 	})
 	if err == nil && len(due) == 0 || isDamage(err) {
 		return err
 	}
 	return s.db.alone(ctx, func(db *sql.DB) error {
-		return transact(ctx, db.BeginTx, nil, func(q querier) error { return during("migrate", applyMigrations(ctx, &tx{q, s.dialect})) })
+		return transact(ctx, db.BeginTx, nil, func(q querier) error {
+			return during("migrate", applyMigrations(ctx, &tx{querier: q, dialect: s.dialect}))
+		})
 	})
 }
 

@@ -58,11 +58,7 @@ func handOver(ctx context.Context, t *tx, workspace string, e *audit.Event, old,
 	if err := lockChain(ctx, t, workspace); err != nil {
 		return err
 	}
-	head, err := readHead(ctx, t, workspace)
-	if err != nil {
-		return err
-	}
-	return e.HandOver(old, key, workspace, head.Hash)
+	return e.HandOver(old, key, workspace, t.chain.head.Hash)
 }
 
 // keepFormerKeys seals old, and the keys before it, under the new key.

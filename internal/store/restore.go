@@ -154,8 +154,8 @@ func loadRows(ctx context.Context, t *tx, table string, columns []string, u *unp
 			return 0, err
 		}
 	}
-	bulk := bulkTable{target: table + " (" + quotedColumns(columns) + ")" + t.pick("", " OVERRIDING SYSTEM VALUE"), width: len(columns)}
-	inserted, err := bulk.insertNew(ctx, t, values)
+	bulk := bulkTable{target: table + " (" + quotedColumns(columns) + ")" + t.pick("", " OVERRIDING SYSTEM VALUE"), types: make([]string, len(columns)), onConflict: skipTaken}
+	inserted, err := bulk.insert(ctx, t, values)
 	if err == nil && inserted != int64(rows) {
 		err = fmt.Errorf("the store took only %d of %d rows", inserted, rows)
 	}

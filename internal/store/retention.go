@@ -85,15 +85,15 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 	}))
 }
 
-// TidyCalls frees a little of what deleted rows left behind, in one short
-// transaction, and reports whether it found anything to do.
+// TidyCalls frees a little of what deleted rows left behind, in short
+// transactions, and reports whether it found anything to do.
 func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
-	err = s.write(ctx, unsynced, func(t *tx) (err error) {
-		if more, err = trimIndex(ctx, t); !more && err == nil {
+	if more, err = s.trimIndex(ctx); !more && err == nil {
+		err = s.write(ctx, unsynced, func(t *tx) (err error) {
 			more, err = shrinkFile(ctx, t)
-		}
-		return err
-	})
+			return err
+		})
+	}
 	return more, during("tidy up after pruning", err)
 }
 

@@ -14,7 +14,7 @@ import (
 // counts the few after it. A repeated row gets no place in that order and a late
 // one gets a new place, so each is counted once. All writes need callsLock.
 const (
-	rollUpAfter = 500  // rows past the mark; a busy recorder's batches are larger, so it reads none back
+	rollUpAfter = 256  // rows past the mark; a busy recorder's batches are larger, so it reads none back
 	rollUpChunk = 4000 // the most that one transaction reads back
 )
 

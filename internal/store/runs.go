@@ -17,8 +17,8 @@ import (
 // runsTable adds a batch's totals to those that it has. Pruning takes none
 // away: a run goes whole, with its last call.
 var runsTable = bulkTable{
-	target: "call_runs AS r (workspace, id, client, project, first_call, ended_ms, calls, changes, failed)", width: 9,
-	merge: `ON CONFLICT (workspace, id) DO UPDATE SET
+	target: "call_runs AS r (workspace, id, client, project, first_call, ended_ms, calls, changes, failed)", types: make([]string, 9),
+	onConflict: `ON CONFLICT (workspace, id) DO UPDATE SET
 		client = coalesce(r.client, excluded.client), project = coalesce(excluded.project, r.project),
 		first_call = CASE WHEN excluded.first_call < r.first_call THEN excluded.first_call ELSE r.first_call END,
 		ended_ms = CASE WHEN excluded.ended_ms > r.ended_ms THEN excluded.ended_ms ELSE r.ended_ms END,
@@ -55,7 +55,7 @@ func countRuns(ctx context.Context, tx *tx, workspace string, rows []*calllog.Ro
 		values = append(values, workspace, []byte(id), bytesOrNull(r.Client), bytesOrNull(r.Project),
 			r.FirstCall, r.Ended.UnixMilli(), r.Calls, r.Changes, r.Failed)
 	}
-	_, err := runsTable.insertNew(ctx, tx, values)
+	_, err := runsTable.insert(ctx, tx, values)
 	return err
 }
 

@@ -24,7 +24,7 @@ const (
 type scan struct {
 	filter  selection
 	bodies  bool
-	seekers []*seeker
+	seekers []seeker
 	text    *textSeeker // or nil
 
 	span   span

@@ -17,7 +17,7 @@ import (
 // sealedBatch bounds a transaction that deletes, since each box is overwritten.
 const sealedBatch = 32
 
-var sealedTable = bulkTable{target: "sealed_bodies (id, box)", width: 2}
+var sealedTable = bulkTable{target: "sealed_bodies (id, box)", types: []string{"text", "bytea"}, onConflict: skipTaken}
 
 // ErrNotSealed means that a call has no sealed bodies, or no longer.
 var ErrNotSealed = errors.New("it has no sealed bodies")
@@ -33,7 +33,7 @@ func insertSealed(ctx context.Context, t *tx, rows []*calllog.Row) error {
 		return nil
 	}
 	return t.wiping(ctx, func() error {
-		_, err := sealedTable.insertNew(ctx, t, values)
+		_, err := sealedTable.insert(ctx, t, values)
 		return err
 	})
 }

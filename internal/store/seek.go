@@ -3,8 +3,7 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"slices"
+	"fmt"
 )
 
 // span is the milliseconds that a scan has yet to cover, ends included.
@@ -40,108 +39,116 @@ func (s *span) skipTo(ms int64) {
 	}
 }
 
+const (
+	// seekBatch is how many of a term's milliseconds one statement reads.
+	seekBatch = 64
+	// maxRest bounds how many seeks in a row a common term sits out.
+	maxRest = 15
+)
+
 // seeker finds the milliseconds in which any of its terms occurs.
-type seeker struct {
-	terms    []term
-	heads    []head // one for each term in each probed part that still has it
-	unprobed frontier
+type seeker []*postings
+
+// postings reads ahead of a scan where one term occurs. It holds nothing
+// about parts, so those may be merged meanwhile.
+type postings struct {
+	term  term
+	ahead []int64 // in the scan's order; all that there are, up to unread
+	// unread is the span that has yet to be read. It is nil before the first read.
+	unread *span
+	window int64 // how many milliseconds the next read covers, which keeps it to the nearby parts
+
+	// A batch that the scan outruns was not worth a statement, so the next is put off.
+	seeks, rest, resting int
 }
 
-// head is the term's next occurrence in one part, unless the scan has passed it.
-type head struct{ part, ms int64 }
-
-// noPart marks an occurrence that is known without the index.
-const noPart = -1
-
-// seekAll moves the span to the next millisecond that has every seeker's term.
-// It gives up early, at no loss but of speed, where the terms keep missing each
-// other: reading rows is then the quicker way on.
-func seekAll(ctx context.Context, tx *tx, seekers []*seeker, s *span) (found bool, err error) {
-	const rounds = 4
-	for range rounds {
-		start := s.next()
-		for _, k := range seekers {
-			if found, err := k.seek(ctx, tx, s); !found || err != nil {
+// seekAll moves the span to the next millisecond that may have every seeker's term.
+// It gives up early, at no loss but of speed, where the terms keep missing each other.
+func seekAll(ctx context.Context, tx *tx, seekers []seeker, s *span) (found bool, err error) {
+	for round, agreed := 0, 0; round < 4*seekBatch && agreed < len(seekers); round++ {
+		from := s.next()
+		nearest := s.pastEnd()
+		for _, p := range seekers[round%len(seekers)] {
+			ms, err := p.seek(ctx, tx, *s)
+			if err != nil {
 				return false, err
 			}
+			if s.order(ms, nearest) < 0 {
+				nearest = ms
+			}
 		}
-		if s.next() == start {
-			break
+		if s.skipTo(nearest); s.empty() {
+			return false, nil
+		}
+		if agreed++; nearest != from {
+			agreed = 1
 		}
 	}
 	return true, nil
 }
 
-func (k *seeker) seek(ctx context.Context, tx *tx, s *span) (found bool, err error) {
-	if err = k.renew(ctx, tx, *s); err == nil && k.unprobed.stride == 0 {
-		err = k.unprobed.survey(ctx, tx, *s)
+// seek returns a millisecond before which the span does not have the term.
+func (p *postings) seek(ctx context.Context, tx *tx, s span) (ms int64, err error) {
+	if p.unread == nil {
+		p.unread, p.window, p.seeks = new(s), endOfTime, seekBatch
 	}
-	for err == nil && !k.unprobed.empty() && (len(k.heads) == 0 || s.order(k.unprobed.soonest, k.nearest(*s)) < 0) {
-		firstPart, lastPart := k.unprobed.take(*s)
-		if err = k.probe(ctx, tx, *s, firstPart, lastPart); err == nil {
-			err = k.unprobed.survey(ctx, tx, *s)
+	p.unread.skipTo(s.next())
+	for {
+		for len(p.ahead) > 0 && s.order(p.ahead[0], s.next()) < 0 {
+			p.ahead = p.ahead[1:]
+		}
+		switch {
+		case len(p.ahead) > 0:
+			p.seeks++
+			return p.ahead[0], nil
+		case p.unread.empty():
+			return s.pastEnd(), nil
+		case p.seeks < seekBatch/8 && p.resting < p.rest:
+			p.resting++
+			return s.next(), nil
+		}
+		if p.rest = min(2*p.rest+1, maxRest); p.seeks >= seekBatch/8 {
+			p.rest = 0
+		}
+		p.seeks, p.resting = 0, 0
+		for len(p.ahead) == 0 && !p.unread.empty() {
+			if err := p.read(ctx, tx); err != nil {
+				return 0, err
+			}
 		}
 	}
-	if err != nil || len(k.heads) == 0 {
-		return false, err
-	}
-	s.skipTo(k.nearest(*s))
-	return !s.empty(), nil
 }
 
-func (k *seeker) nearest(s span) int64 {
-	return slices.MinFunc(k.heads, func(a, b head) int { return s.order(a.ms, b.ms) }).ms
+func (p *postings) read(ctx context.Context, tx *tx) (err error) {
+	s := *p.unread
+	if s.forward {
+		s.last = min(s.last, s.first+p.window)
+	} else {
+		s.first = max(s.first, s.last-p.window)
+	}
+	const parts = `SELECT part FROM call_parts WHERE last_ms >= $2 AND first_ms <= $3`
+	nearest := fmt.Sprintf(` ORDER BY ms %s LIMIT %d`, s.direction(), seekBatch)
+	wanted := ` AND term = $1 AND ms BETWEEN $2 AND $3` + nearest
+	p.ahead, err = queryAll(ctx, tx, scanOne[int64], tx.pick( // either leaves each part after a batch at most
+		`SELECT ms FROM call_terms WHERE part IN (`+parts+`)`+wanted,
+		`SELECT ms FROM (`+parts+`) p, LATERAL (SELECT ms FROM call_terms WHERE part = p.part`+wanted+`) t`+nearest,
+	), int64(p.term), s.first, s.last)
+	if len(p.ahead) == seekBatch {
+		end := p.ahead[seekBatch-1]
+		s.first, s.last, p.window = end, end, 4*distance(p.ahead[0], end)+seekBatch
+	} else {
+		p.window = min(16*p.window, endOfTime)
+	}
+	p.unread.skipTo(s.pastEnd())
+	return err
 }
 
-func (s span) passed(h head) bool { return s.order(h.ms, s.next()) < 0 }
-
-// renew replaces the heads that the scan has passed.
-func (k *seeker) renew(ctx context.Context, tx *tx, s span) error {
-	firstPart, lastPart := int64(endOfTime), int64(noPart)
-	for _, h := range k.heads {
-		if h.part != noPart && s.passed(h) {
-			firstPart, lastPart = min(firstPart, h.part), max(lastPart, h.part)
-		}
+// pastEnd is the millisecond after the last that the scan reaches.
+func (s span) pastEnd() int64 {
+	if s.forward {
+		return s.last + 1
 	}
-	k.heads = slices.DeleteFunc(k.heads, func(h head) bool { return s.passed(h) || firstPart <= h.part && h.part <= lastPart })
-	if firstPart > lastPart {
-		return nil
-	}
-	return k.probe(ctx, tx, s, firstPart, lastPart)
-}
-
-// probe adds the heads of a range of parts.
-func (k *seeker) probe(ctx context.Context, tx *tx, s span, firstPart, lastPart int64) error {
-	for _, t := range k.terms {
-		if err := k.probeTerm(ctx, tx, s, t, firstPart, lastPart); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (k *seeker) probeTerm(ctx context.Context, tx *tx, s span, t term, firstPart, lastPart int64) error {
-	rows, err := tx.QueryContext(ctx, `
-		SELECT part, (
-			SELECT ms FROM call_terms t WHERE t.part = p.part AND term = $1 AND ms BETWEEN $2 AND $3
-			ORDER BY ms `+s.direction()+` LIMIT 1
-		) FROM call_parts p WHERE last_ms >= $2 AND first_ms <= $3 AND part BETWEEN $4 AND $5`,
-		int64(t), s.first, s.last, firstPart, lastPart)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		var part int64
-		var ms sql.NullInt64
-		if err := rows.Scan(&part, &ms); err != nil {
-			return err
-		}
-		if ms.Valid {
-			k.heads = append(k.heads, head{part, ms.Int64})
-		}
-	}
-	return rows.Err()
+	return s.first - 1
 }
 
 func (s span) direction() string {

@@ -44,6 +44,7 @@ func openSQLite(location string) (database, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
+	_, _ = driver.Fdatasync(true) // as SQLite's usual builds do; some systems have none
 	s := &sqliteDB{path: path, lockWait: maxLockWait}
 	readers, err := s.open("mode=rw")
 	if err != nil {

@@ -128,7 +128,7 @@ func rowTerms(r *calllog.Row, ms int64, buffer []term) []term {
 }
 
 // filterSeekers returns one seeker for each term that a matching row must have.
-func filterSeekers(f selection) []*seeker {
+func filterSeekers(f selection) []seeker {
 	l := newTermList(f.Workspace, nil)
 	l.addName(toolField, f.Tool)
 	l.addName(serverField, f.Server)
@@ -143,29 +143,29 @@ func filterSeekers(f selection) []*seeker {
 	l.add(projectField, f.Project)
 	l.addFlag(tooManyField, f.TooManyRecords)
 
-	var seekers []*seeker
+	var seekers []seeker
 	if table, ok := strings.CutPrefix(f.Record, "table:"); ok && table != strings.ToLower(table) && !strings.Contains(table, ":") {
-		seekers = append(seekers, &seeker{terms: []term{l.term(recordField, table), l.term(recordField, strings.ToLower(table))}})
+		seekers = append(seekers, seeker{{term: l.term(recordField, table)}, {term: l.term(recordField, strings.ToLower(table))}})
 	} else {
 		l.addRecord(f.Record)
 	}
 	if f.Trace != "" {
-		s := &seeker{terms: []term{l.term(traceField, strings.ToLower(f.Trace))}}
+		s := seeker{{term: l.term(traceField, strings.ToLower(f.Trace))}}
 		if at, ok := traceTime(f.Trace); ok {
-			s.heads = []head{{part: noPart, ms: at}}
+			s = append(s, &postings{ahead: []int64{at}, unread: &span{first: 1}}) // known without the index
 		}
 		seekers = append(seekers, s)
 	}
 	if f.Key != "" && f.Key != calllog.None {
-		s := &seeker{terms: []term{l.term(keyField, f.Key)}}
+		s := seeker{{term: l.term(keyField, f.Key)}}
 		for _, id := range f.namedKeys {
-			s.terms = append(s.terms, l.term(keyField, id))
+			s = append(s, &postings{term: l.term(keyField, id)})
 		}
 		seekers = append(seekers, s)
 	}
 	l.addFlag(anyField, len(l.terms)+len(seekers) == 0)
 	for _, t := range l.terms {
-		seekers = append(seekers, &seeker{terms: []term{t}})
+		seekers = append(seekers, seeker{{term: t}})
 	}
 	return seekers
 }

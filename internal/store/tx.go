@@ -44,6 +44,7 @@ type querier interface {
 type tx struct {
 	querier
 	dialect
+	chain *chain // the last that it locked
 }
 
 // write runs do in one transaction, and commits it if do returns nil. Waiting
@@ -54,7 +55,7 @@ func (s *Store) write(ctx context.Context, d durability, do func(*tx) error) err
 	if err := s.Usable(ctx); err != nil {
 		return err
 	}
-	return s.db.write(ctx, d, func(q querier) error { return do(&tx{q, s.dialect}) })
+	return s.db.write(ctx, d, func(q querier) error { return do(&tx{querier: q, dialect: s.dialect}) })
 }
 
 // read runs do, which waits for no writer. Each statement sees at least what
@@ -66,7 +67,7 @@ func (s *Store) read(ctx context.Context, do func(*tx) error) error {
 			return err
 		}
 	}
-	return s.db.read(ctx, func(q querier) error { return do(&tx{q, s.dialect}) })
+	return s.db.read(ctx, func(q querier) error { return do(&tx{querier: q, dialect: s.dialect}) })
 }
 
 // transact runs do in a transaction of database/sql, and commits it if do returns nil.
@@ -116,6 +117,16 @@ func (t *tx) affected(ctx context.Context, statement string, args ...any) (int64
 		return 0, err
 	}
 	return result.RowsAffected()
+}
+
+// execEach runs statements that take the same arguments.
+func (t *tx) execEach(ctx context.Context, statements []string, args ...any) error {
+	for _, statement := range statements {
+		if _, err := t.ExecContext(ctx, statement, args...); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // lock makes every other write that locks the same name wait for this one's end.
