@@ -27,7 +27,8 @@ archives:
     files:
       - README*
       - LICENSE*
-      - docs/*
+      - CHANGELOG.md
+      - docs/**/*
       - deploy/*
       - completions/*decklog*
 

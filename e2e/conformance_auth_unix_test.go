@@ -18,7 +18,7 @@ import (
 	"github.com/decklog/decklog/internal/home"
 )
 
-// authInapplicable cannot apply to decklog; docs/remote.md says why.
+// authInapplicable cannot apply to decklog; docs/reference/remote.md says why.
 const authInapplicable = "auth/enterprise-managed-authorization"
 
 // authRefused are the scenarios that must end with no call, and what the person is then told.

@@ -2,6 +2,7 @@ package mcpgo_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http/httptest"
@@ -54,6 +55,45 @@ func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
 				t.Fatal(err)
 			}
 			g.Expect("ask")
+		})
+	}
+}
+
+func TestWhatAHandlerSaysBesideItsResultIsMaskedToo(t *testing.T) {
+	const said = "mail ada@example.org"
+	for name, serve := range map[string]func(*testing.T, *server.MCPServer) sdk.Transport{"stdio": overStdio, "http": overHTTP} {
+		t.Run(name, func(t *testing.T) {
+			g, s := guardtest.Open(t, "rules: [{mask_result: all}]", decklog.Options{}), newServer()
+			s.EnableSampling()
+			mcpgo.Install(s, g.Guard)
+			s.AddTool(tool("tell"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+				var request mcp.CreateMessageRequest
+				request.Messages = []mcp.SamplingMessage{{Role: mcp.RoleUser, Content: mcp.NewTextContent(said)}}
+				_, err := s.RequestSampling(ctx, request)
+				return mcp.NewToolResultText("told"), errors.Join(err,
+					s.SendNotificationToClient(ctx, "notifications/progress", map[string]any{"progressToken": "p", "progress": 1, "message": said}))
+			})
+			heard := make(chan string, 2)
+			client := sdk.NewClient(&sdk.Implementation{Name: "agent"}, &sdk.ClientOptions{
+				ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) { heard <- r.Params.Message },
+				CreateMessageHandler: func(_ context.Context, r *sdk.CreateMessageRequest) (*sdk.CreateMessageResult, error) { //nolint:staticcheck // servers still ask
+					heard <- r.Params.Messages[0].Content.(*sdk.TextContent).Text
+					return &sdk.CreateMessageResult{Role: "assistant", Model: "m", Content: &sdk.TextContent{Text: "yes"}}, nil //nolint:staticcheck // as above
+				},
+			})
+			session, err := client.Connect(t.Context(), serve(t, s), &sdk.ClientSessionOptions{ProtocolVersion: "2025-11-25"})
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer session.Close()
+			if _, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "tell"}); err != nil {
+				t.Fatal(err)
+			}
+			for range 2 {
+				if got := <-heard; got != "mail [email]" {
+					t.Errorf("the client heard %q", got)
+				}
+			}
 		})
 	}
 }

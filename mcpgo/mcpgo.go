@@ -65,7 +65,9 @@ func (m middleware) call(ctx context.Context, req mcp.CallToolRequest, next serv
 		if guard.IsOwnState(req.Params.RequestState) { // for the handler this is the first round
 			req.Params.RequestState, req.Params.InputResponses = "", nil
 		}
-		own, cause = next(m.timed(ctx), req)
+		ctx, done := m.guardSession(ctx)
+		defer done()
+		own, cause = next(ctx, req)
 		return encode(own, cause)
 	})
 	m.notify(ctx, o.Notification)

@@ -85,7 +85,9 @@ func around[R any](ctx context.Context, m middleware, message any, parse func(*j
 	var own *R
 	var cause error
 	o := m.door.Do(ctx, m.peer(ctx, r.header), r.params, func(ctx context.Context) wire.Frame {
-		own, cause = next(m.timed(ctx))
+		ctx, done := m.guardSession(ctx)
+		defer done()
+		own, cause = next(ctx)
 		return encode(own, cause)
 	})
 	m.notify(ctx, o.Notification)

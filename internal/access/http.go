@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 
@@ -17,19 +18,23 @@ import (
 const metadataPath = "/.well-known/oauth-protected-resource"
 
 // Require passes on the requests of callers who have signed in, with the
-// Principal in the context. Others get 401, or 503 if nobody can tell. Revoking
-// a key ends that context, as does a Configure that shuts the caller out, so
-// that an open stream does not outlive its credential.
+// Principal in the context. Others get 401, or 503 if nobody can tell. A key's
+// revocation or expiry ends that context with ErrShutOut, as does a Configure that
+// shuts the caller out.
 func (g *Gate) Require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p, err := g.check(r.Context(), bearer(r), r.URL.Path)
 		switch {
 		case err == nil:
-			ctx, hangUp := context.WithCancel(With(r.Context(), p))
-			defer hangUp()
+			ctx, end := context.WithCancelCause(With(r.Context(), p))
+			defer end(nil)
+			hangUp := func() { end(ErrShutOut) }
 			defer g.track(&request{p, r.URL.Path, hangUp})()
 			if p.life != nil {
 				defer context.AfterFunc(p.life, hangUp)()
+			}
+			if p.key != nil && !p.key.Expires.IsZero() {
+				defer time.AfterFunc(time.Until(p.key.Expires), hangUp).Stop()
 			}
 			next.ServeHTTP(w, r.WithContext(ctx))
 		case errors.Is(err, ErrUnavailable):
@@ -47,9 +52,10 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 	})
 }
 
+// bearer also reads the scheme DPoP, so that such a client is told why its token is refused.
 func bearer(r *http.Request) string {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	if !strings.EqualFold(scheme, "Bearer") && !strings.EqualFold(scheme, "DPoP") {
 		return ""
 	}
 	return secret

@@ -34,6 +34,7 @@ var (
 	errEarly     = errors.New("the token is not valid yet")
 	errSubject   = errors.New("the token has no usable subject")
 	errWorkspace = errors.New("the token names no workspace, or several")
+	errBound     = errors.New("the token is bound to a key (DPoP or mutual TLS), which decklog cannot check; ask the issuer for a bearer token")
 )
 
 // person is what the issuer says of a subject.
@@ -159,6 +160,8 @@ func (i *issuer) read(signed *signedJWT) (*token, error) {
 	switch {
 	case standard.Issuer != i.url:
 		return nil, errIssuer
+	case c["cnf"] != nil: // as a bearer token it would serve whoever stole it
+		return nil, errBound
 	case !storable(t.ID) || !storable(t.Sub):
 		return nil, errSubject
 	case !storable(t.Workspace):

@@ -56,6 +56,8 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 		"no expiry":                {with("exp", nil), "expired"},
 		"not yet":                  {with("nbf", time.Now().Add(time.Hour).Unix()), "not valid yet"},
 		"wrong issuer":             {with("iss", stranger.URL), "another issuer"},
+		"bound by DPoP":            {with("cnf", claims{"jkt": "thumbprint"}), "bound to a key"},
+		"bound to a certificate":   {with("cnf", claims{"x5t#S256": "thumbprint"}), "bound to a key"},
 		"no subject":               {with("sub", nil), "subject"},
 		"unprintable subject":      {with("sub", "a\x00b"), "subject"},
 		"another's signature":      {stranger.Token(t, claims{"iss": issuer.URL}), "not signed"},
@@ -72,6 +74,9 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 				t.Errorf("%s: got %d, %s", name, w.Code, challenge)
 			}
 		}
+	}
+	if w := ask(g, "/mcp/shop", "DPoP "+with("cnf", claims{"jkt": "thumbprint"})); !strings.Contains(w.Body.String(), "bound to a key") {
+		t.Errorf("a DPoP client got %d, %s", w.Code, w.Body)
 	}
 	if n := stranger.Fetches.Load(); n != 0 {
 		t.Errorf("an issuer that only a token named was asked %d times", n)

@@ -53,7 +53,7 @@ func TestEveryFieldOfAnEventIsWritten(t *testing.T) {
 
 // The entries of the manual's example are the format that auditors rely on.
 func TestDocumentedExampleVerifies(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/audit.md")))
+	manual := string(must(os.ReadFile("../../docs/reference/audit.md")))
 	manual = strings.ReplaceAll(manual, "\r\n", "\n")
 	key := testKey(t, "k")
 	digests := NewKeys(key)
@@ -67,7 +67,7 @@ func TestDocumentedExampleVerifies(t *testing.T) {
 	public := must(PublicKeyOf(key, "default"))
 	for _, text := range []string{store.export(t), string(checkpoint), public.String()} {
 		if !strings.Contains(manual, text) {
-			t.Errorf("docs/audit.md lacks:\n%s", text)
+			t.Errorf("docs/reference/audit.md lacks:\n%s", text)
 		}
 	}
 }

@@ -1,5 +1,5 @@
 // Package audit defines the audit trail: its entries, the hash chain that
-// links them, signed checkpoints, and the verifier. docs/audit.md gives the
+// links them, signed checkpoints, and the verifier. docs/reference/audit.md gives the
 // formats.
 package audit
 

@@ -195,13 +195,13 @@ func TestAFailedReplacementLeavesTheOldFile(t *testing.T) {
 }
 
 func TestEveryErrorCodeIsExplained(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/log.md")
+	manual, err := os.ReadFile("../../docs/reference/log.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, code := range call.Errors() {
 		if code.Meaning() == "" || !strings.Contains(string(manual), "| `"+string(code)+"` |") {
-			t.Errorf("show or docs/log.md does not explain %s", code)
+			t.Errorf("show or docs/reference/log.md does not explain %s", code)
 		}
 	}
 }

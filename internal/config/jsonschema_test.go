@@ -173,8 +173,9 @@ func schemaFault(t *testing.T, schema *jsonschema.Schema, text string) error {
 func TestSchemaAcceptsTheExamples(t *testing.T) {
 	schema, examples := compiledSchema(t), map[string]string{}
 	pages, _ := filepath.Glob("../../docs/*.md")
+	reference, _ := filepath.Glob("../../docs/reference/*.md")
 	block := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```")
-	for _, path := range append(pages, "testdata/decklog.yaml", "../../examples/shop/decklog.yaml") {
+	for _, path := range slices.Concat(pages, reference, []string{"testdata/decklog.yaml", "../../examples/shop/decklog.yaml"}) {
 		data, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
@@ -183,10 +184,7 @@ func TestSchemaAcceptsTheExamples(t *testing.T) {
 			examples[path] = string(data)
 		}
 		for i, match := range block.FindAllSubmatch(data, -1) {
-			// A page may also show another program's YAML.
-			if _, err := Parse(path, match[1]); err == nil || strings.Contains(err.Error(), "is not set") {
-				examples[fmt.Sprint(path, ", example ", i+1)] = string(match[1])
-			}
+			examples[fmt.Sprint(path, ", example ", i+1)] = string(match[1])
 		}
 	}
 	if len(examples) < 5 {

@@ -63,6 +63,7 @@ type Flight struct {
 func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 	f := g.begin(c)
 	for _, step := range [...]func(*Flight, context.Context) *refusal{
+		(*Flight).scoped,
 		(*Flight).wellFormed,
 		(*Flight).unwrapped,
 		(*Flight).known,

@@ -1,10 +1,12 @@
 package guard
 
 import (
+	"context"
 	"slices"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // roleScopes is what the caller's roles grant for a tool, or else a method, of the
@@ -38,4 +40,21 @@ func (f *Flight) WithinRoles() bool {
 
 func outsideRoles() *refusal {
 	return refusef(call.Forbidden, "None of your roles allows this call, so it did not run. A retry will not help; ask the operator for a role that does.")
+}
+
+// scoped refuses a caller who may call nothing before the server is asked for its tools,
+// which could start it, and in words that do not tell which tools it has.
+func (f *Flight) scoped(context.Context) *refusal {
+	if f.Caller.Scopes&call.AnyEffect.Scopes() != 0 || f.Server.Own || f.Caller.Unidentified {
+		return nil
+	}
+	f.identify(nil)
+	f.effects = call.Read.Set() // the scope that an OAuth client is told to ask for
+	if p, _ := f.Server.cachedPin(redact.Label(f.Name)); p.exists() && f.Method == "" {
+		f.row.Tool, f.row.Effect = redact.Label(f.Name), p.Effects.Heaviest()
+	}
+	if f.Fault != nil {
+		return malformed(f.Fault)
+	}
+	return refusef(call.Forbidden, "You have no scope for this server, so the tool did not run. A retry will not help; ask the operator for read, write, send or destructive.")
 }

@@ -29,6 +29,9 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 	switch {
 	case err != nil && f.effect().Changes():
 		return f.unavailable(ctx, err)
+	case err != nil && f.needsStore(pin) && ctx.Err() == nil:
+		return refusef(call.AuditUnavailable, "The store cannot be read, and without it nothing here shows that this tool only reads, so it did not run. "+
+			"Retry later, or ask the operator to give its effect under tools: in the configuration.")
 	case pin.fits(f.tool):
 		f.pinnedAs = pin.Hash
 		return nil
@@ -65,13 +68,13 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (pin, error) {
 	switch {
 	case cached.stored && cached.fits(t), resting && serves(cached):
 		return cached, nil
-	case resting && !change:
+	case resting && !change && !f.needsStore(cached):
 		return cached, errPinsUnknown
 	case resting:
 		f.waiting(ForLong)
 	}
 	wait := readPinWait
-	if change || !cached.exists() && f.effectMatters() {
+	if change || f.needsStore(cached) || !cached.exists() && f.effectMatters() {
 		wait = storeWait
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
@@ -91,6 +94,12 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (pin, error) {
 		return cached, nil
 	}
 	return cached, cmp.Or(err, errPinsUnknown)
+}
+
+// needsStore reports whether only its server says that a tool reads, while another home may have
+// pinned it as a change. A store in the home has no pin that the home has not copied.
+func (f *Flight) needsStore(cached pin) bool {
+	return !cached.exists() && f.facts.Effect == "" && f.settings.Config.Store != "" && !f.Server.Local
 }
 
 // effectMatters reports whether a read could be refused for want of its pin,

@@ -41,7 +41,7 @@ func (c *Command) Session(to Receiver, throttle Throttle) Conn {
 // Shared returns a Conn for all callers of one era who have no session. Its
 // process is started again if it ends. awaited tells who is waiting for its answers.
 func (c *Command) Shared(to Receiver, modern bool, awaited func() []fair.Caller) Conn {
-	conn := &commandConn{command: c, to: to, backoff: new(backoff), probe: &noHandshake, awaited: awaited}
+	conn := &commandConn{command: c, to: to, throttle: c.Throttle, backoff: new(backoff), probe: &noHandshake, awaited: awaited}
 	if modern {
 		conn.probe = &modernEra
 	}

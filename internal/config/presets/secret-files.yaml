@@ -3,7 +3,7 @@ rules:
   - name: secret-files
     when: >-
       paths.exists(p, p.read && p.names.exists(n,
-        n.matches(r"(?i)(^|/)[.]env([-_.*~][^/]*)?$|[.]env$|(^|/)[.]dev[.]vars$") &&
+        n.matches(r"(?i)(^|/)[.]env(rc)?([-_.*~][^/]*)?$|[.]env$|(^|/)[.]dev[.]vars$") &&
           !n.matches(r"(?i)(example|sample|template|defaults|schema)[^/]*$|[.](dist|tpl|tmpl|[cm]?[jt]s|md)$")))
     deny: Do not read files of secret variables. Read .env.example for their names, or ask the user.
   - name: secret-files/keys

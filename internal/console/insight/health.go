@@ -13,7 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/record/tally"
 )
 
-// The formula, which docs/health.md explains. A weight is the points lost if
+// The formula of docs/reference/log.md#health. A weight is the points lost if
 // every call that went to the server ended that way.
 const (
 	minCalls = 10

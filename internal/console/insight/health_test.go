@@ -10,7 +10,6 @@ import (
 	"github.com/decklog/decklog/internal/record/tally"
 )
 
-// The first cases are the examples in docs/health.md.
 func TestHealth(t *testing.T) {
 	type calls map[call.Code]int
 	const fast, slow, hung = call.Code(""), call.Code("slow"), call.Code("hung")

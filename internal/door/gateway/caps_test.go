@@ -90,3 +90,20 @@ func TestCallerWhoReadsLateLosesNoAnswerAndHoldsUpNobodyAtASharedProcess(t *test
 		t.Error("the answer differs as an event")
 	}
 }
+
+func TestLargeResultsOfAllServersShareOneLimit(t *testing.T) {
+	r, server := scripted(t, setup{auth: "keys"})
+	full, id := r.newCaller(r.client("/mcp/shop"), "default", 0)
+	other, _ := r.newCaller(full, "default", 0)
+	release, large := r.gateway.FillReading(id.ID), result(1, strings.Repeat("x", 1<<20))
+	waiting := full.post(modernCall(1, "get", "{}"))
+	go server.next().reply(http.StatusOK, large)
+	served := other.post(modernCall(1, "get", "{}"))
+	go server.next().reply(http.StatusOK, large)
+	same(t, served.expect(http.StatusOK), large)
+	if rows := r.awaitRows(1); rows[0].KeyID == id.ID {
+		t.Fatal("a large result was read past the limit")
+	}
+	release()
+	same(t, waiting.expect(http.StatusOK), large)
+}

@@ -25,3 +25,9 @@ func (g *Gateway) FillUnread(key string) (release func()) {
 	release, _ = g.unread.TryAcquire(fair.Caller{Workspace: "default", ID: key}, maxUnreadPerCaller)
 	return release
 }
+
+// FillReading stands in for large messages that a key of the default workspace is getting from other servers.
+func (g *Gateway) FillReading(key string) (release func()) {
+	release, _ = g.reading.TryAcquire(fair.Caller{Workspace: "default", ID: key}, maxAllReadingPerCaller)
+	return release
+}

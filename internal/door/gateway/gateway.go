@@ -51,6 +51,7 @@ type Gateway struct {
 	sessions *sessions
 	requests *fair.Pool
 	bodies   *fair.Pool      // bytes of large ones
+	reading  *fair.Semaphore // large messages of servers
 	unread   *fair.Semaphore // bytes of replies that wait for their clients
 	spooled  *fair.Semaphore // and of those that wait on disk
 
@@ -72,6 +73,7 @@ func New(o Options) *Gateway {
 	o.MaxChildren = cmp.Or(o.MaxChildren, DefaultMaxChildren)
 	g := &Gateway{
 		Options: o, requests: fair.NewPool(maxRequests, fewRequests), bodies: fair.NewPool(largeBodies, maxBody),
+		reading:     fair.NewSemaphore(maxAllReading, maxAllReadingPerCaller),
 		unread:      fair.NewSemaphore(maxUnread, maxUnreadPerCaller),
 		spooled:     fair.NewSemaphore(maxSpooled, maxSpooledPerCaller),
 		allSessions: newSessionLimit(o.MaxSessions, sessionLimit{refusal: "too many MCP sessions are open"}),

@@ -15,7 +15,7 @@ const (
 	// that has been idle for this long gives way to a new one.
 	evictAfter = time.Minute
 
-	descriptorsOfProcess = 3 // two pipes and a handle
+	descriptorsOfProcess = 4 // three pipes and a handle
 )
 
 var errKeyHasTooMany = errors.New("this key has too many MCP sessions open; end some with DELETE")

@@ -67,11 +67,23 @@ func TestCallerWithNoScopeForAServerOpensNothing(t *testing.T) {
 	}
 	c.do(http.MethodGet, "").expect(http.StatusForbidden)
 	visitor{client: c}.ask(wire.MethodRead, readOne).expect(http.StatusOK, `"error":"forbidden"`)
+	for _, body := range []string{legacyCall(1, "delete", "{}"), modernCall(1, "get", "{}"), modernCall(1, "absent", "{}")} {
+		c.post(body).expect(http.StatusOK, `"error":"forbidden"`, "no scope for this server")
+	}
+	c.post(legacyCall(1, "get", `{},"name":"get"`)).expect(http.StatusBadRequest)
 	server.expectNothing()
 	if server.sessions.Load()+server.listings.Load() != 0 {
 		t.Error("the server was reached")
 	}
-	r.expectRows("resources/read forbidden 200")
+	const unknown = "(unknown) forbidden 200"
+	r.expectRows("resources/read forbidden 200", unknown, unknown, unknown, "(unknown) invalid_request 400")
+}
+
+func TestRowNamesThePinnedToolOfACallerWithNoScope(t *testing.T) {
+	r, server := scripted(t, setup{auth: "keys"})
+	server.answerCall(r.client("/mcp/shop").as(r.key("default", call.ScopeRead)), modernCall(1, "get", "{}"))
+	r.client("/mcp/shop").as(r.key("default", call.ScopeLogs)).post(modernCall(1, "get", "{}")).expect(http.StatusOK, "no scope")
+	r.expectRows("get ok 200", "get forbidden 200")
 }
 
 func TestEachCallInABatchIsGuarded(t *testing.T) {

@@ -1,38 +1,60 @@
 package gateway_test
 
 import (
-	"crypto/ed25519"
-	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"testing"
 	"time"
 
-	"github.com/go-jose/go-jose/v4"
-	"github.com/go-jose/go-jose/v4/jwt"
+	"github.com/decklog/decklog/internal/access/accesstest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
-func TestCallBeyondATokensScopesIs403WithARow(t *testing.T) {
-	public, private, err := ed25519.GenerateKey(nil)
-	must(t, err)
-	// One document serves as the issuer's metadata and as its keys.
-	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		self := "http://" + r.Host
-		_ = json.NewEncoder(w).Encode(map[string]any{"issuer": self, "jwks_uri": self + "/keys", "keys": []jose.JSONWebKey{{Key: public, KeyID: "k"}}})
-	}))
-	t.Cleanup(issuer.Close)
-	signer, err := jose.NewSigner(jose.SigningKey{Algorithm: jose.EdDSA, Key: jose.JSONWebKey{Key: private, KeyID: "k"}}, nil)
-	must(t, err)
-	token, err := jwt.Signed(signer).Claims(map[string]any{
-		"iss": issuer.URL, "aud": "decklog", "sub": "agent-1", "scope": "read", "exp": time.Now().Add(time.Hour).Unix(),
-	}).Serialize()
-	must(t, err)
+// withIssuer returns a gateway that takes tokens, and a function that gives one with these claims.
+func withIssuer(t *testing.T) (*rig, *script, func(map[string]any) string) {
+	issuer := accesstest.NewIssuer(t)
+	r, server := scripted(t, setup{auth: fmt.Sprintf("{oidc: {issuer: %q, audience: %q}}", issuer.URL, accesstest.Audience)})
+	return r, server, func(claims map[string]any) string { return issuer.Token(t, claims) }
+}
 
-	r, server := scripted(t, setup{auth: fmt.Sprintf("{oidc: {issuer: %q, audience: decklog}}", issuer.URL)})
-	p := r.client("/mcp/shop").as(token).post(modernCall(1, "delete", "{}"))
+func TestCallBeyondATokensScopesIs403WithARow(t *testing.T) {
+	r, server, token := withIssuer(t)
+	p := r.client("/mcp/shop").as(token(map[string]any{"scope": "read"})).post(modernCall(1, "delete", "{}"))
 	p.expect(http.StatusForbidden, "decklog call id")
 	holds(t, p.resp.Header.Get("WWW-Authenticate"), `error="insufficient_scope", scope="read destructive"`, true)
 	server.expectNothing()
-	same(t, r.expectRows("delete forbidden 403")[0].KeyID, "agent-1")
+	same(t, r.expectRows("delete forbidden 403")[0].KeyID, "ada")
+}
+
+func TestStreamsAndSessionsEndWithTheirTokenAndARunningCallFinishes(t *testing.T) {
+	r, server, token := withIssuer(t)
+	lasting := token(nil)
+	renewed, abandoned := r.client("/mcp/shop").as(lasting).session(), r.client("/mcp/shop").as(lasting).session()
+	brief := token(map[string]any{"exp": time.Now().Add(4 * time.Second).Unix()})
+	running := renewed.as(brief).post(legacyCall(1, "get", "{}"))
+	call := server.next()
+	var streams []*response
+	for _, open := range []func() *response{
+		func() *response { return abandoned.as(brief).do(http.MethodGet, "") },
+		func() *response {
+			return r.client("/mcp/shop").as(brief).post(`{"jsonrpc":"2.0","id":2,"method":"subscriptions/listen","params":{"notifications":{},` + modernMeta + `}}`)
+		},
+	} {
+		streams = append(streams, open())
+		server.next().stream(":\n\n")
+	}
+	for _, p := range streams {
+		p.expect(http.StatusOK)
+	}
+	call.reply(http.StatusOK, result(1, "finished"))
+	running.expect(http.StatusOK, "finished")
+	renewed.post(listTools).expect(http.StatusOK)
+
+	testenv.Eventually(t, "the end of a session at its server", func() bool {
+		r.gateway.Age(10 * time.Minute)
+		return len(server.visits) > 0
+	})
+	same(t, server.next().r.Method, http.MethodDelete)
+	abandoned.post(listTools).expect(http.StatusNotFound)
+	renewed.post(listTools).expect(http.StatusOK)
 }

@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"io"
 	"net/http"
 	"strconv"
@@ -9,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -31,6 +34,7 @@ type reply struct {
 	w         http.ResponseWriter
 	r         *http.Request
 	batch     bool // the request is one
+	requestID wire.ID
 	sessionID string
 	open      func() (sessionID string) // set for an initialize, and called if that succeeds
 	budget    *budget
@@ -75,6 +79,7 @@ func (r *reply) send() {
 			case <-r.r.Context().Done():
 			}
 			if r.r.Context().Err() != nil {
+				r.tellShutOut(begun)
 				return
 			}
 			queue, streaming, closed := r.take()
@@ -89,6 +94,20 @@ func (r *reply) send() {
 			r.keepAlive.Reset(keepAliveEvery)
 		}
 	})
+}
+
+// tellShutOut answers a request that ended with its caller's credential. The status
+// is not 401, on which a client would sign in and repeat the call.
+func (r *reply) tellShutOut(begun bool) {
+	if !errors.Is(context.Cause(r.r.Context()), access.ErrShutOut) || !r.requestID.Valid() && !r.batch {
+		return
+	}
+	reason := access.ErrShutOut.Error() + ", so the request was cancelled. It may still have taken effect."
+	if begun {
+		r.write(wire.AppendEvent(nil, wire.Error(r.requestID, wire.CodeInvalidRequest, "decklog: "+reason).Raw))
+	} else {
+		r.refuse(http.StatusOK, r.requestID, reason)
+	}
 }
 
 // writeWhole writes a reply that is answers alone, or nothing.

@@ -49,10 +49,15 @@ func (q *request) aim(s *server) bool {
 	return q.caller.Sees(c.Workspace) && q.exchange.Profile.Name == q.profile
 }
 
+// unscoped reports whether the caller may have nothing of its server, not even a word of which tools it has.
+func (q *request) unscoped() bool {
+	return q.server.name != "" && q.caller.Scopes&call.AnyEffect.Scopes() == 0
+}
+
 // enter finds the request's session, or answers it. f is its message, if it has one.
 func (q *request) enter(f wire.Frame) bool {
 	// A call is the guard's to refuse, which leaves a row.
-	if q.server.name != "" && q.caller.Scopes&call.AnyEffect.Scopes() == 0 && !f.IsCall() && q.r.Method != http.MethodDelete {
+	if q.unscoped() && !f.IsCall() && q.r.Method != http.MethodDelete {
 		if q.caller.OAuth {
 			q.gateway.Gate.InsufficientScope(q.w, q.r, call.ScopeRead)
 		}
@@ -109,11 +114,14 @@ func (q *request) post() {
 		return
 	}
 	defer g.sessions.leave(q.session)
-	q.batch, x.Waiting = f.IsBatch(), q.waiting
-	if f.IsCall() {
+	q.batch, q.requestID, x.Waiting = f.IsBatch(), f.ID, q.waiting
+	if f.IsCall() && !q.unscoped() {
 		x.Check = q.checkMirror
-	} else if fault == nil {
+	} else if !f.IsCall() && fault == nil {
 		fault = q.checkMirror(f, nil)
+	}
+	if slices.ContainsFunc(f.Messages(), func(m wire.Frame) bool { return m.Method == wire.MethodListen }) {
+		defer q.endWithToken()()
 	}
 	q.begin()
 	if q.session.Open(x, f, fault) {
@@ -177,6 +185,7 @@ func (q *request) Status(f *guard.Flight, proposed int) int {
 func (q *request) get() {
 	if q.enter(wire.Frame{}) {
 		defer q.gateway.sessions.leave(q.session)
+		defer q.endWithToken()()
 		q.begin()
 		q.session.Listen(&q.exchange)
 		q.send()

@@ -19,9 +19,12 @@ import (
 	"github.com/decklog/decklog/internal/upstream"
 )
 
-// How many large messages are read from one server at once. Each server has its own
-// count, so that one which stalls in the middle of a message holds up no other.
-const maxReading, maxReadingPerCaller = 6, 2
+// How many large messages are read at once: from one server, and from all. A server
+// or a caller has only a part of all, so that one which stalls holds up no other.
+const (
+	maxReading, maxReadingPerCaller       = 6, 2
+	maxAllReading, maxAllReadingPerCaller = 24, 6
+)
 
 // server is one that the gateway serves: a URL, a command, or the log tools.
 type server struct {
@@ -59,6 +62,7 @@ func (g *Gateway) newServer(c config.Server) *server {
 		dir, _ := os.Getwd() // without one, relative paths give no record
 		s.folder = agent.ServerFolder(c.Command, dir)
 		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
+		s.command.Throttle = g.throttle(s, fair.Caller{Workspace: c.Workspace, ID: "shared processes of " + c.Name})
 		s.command.Environ = func() []string {
 			return append(slices.DeleteFunc(g.Guard.Settings().Config.ServerEnviron(), signsInToCollector), c.Env...)
 		}
@@ -111,6 +115,22 @@ func (s *server) newRelay(sharing relay.Sharing, dial upstream.Dial) *relay.Rela
 	return relay.New(o)
 }
 
+// throttle counts a caller's large messages from a server, against that server's limit and the gateway's.
+func (g *Gateway) throttle(s *server, caller fair.Caller) upstream.Throttle {
+	return func(ctx context.Context) (func(), error) {
+		ofServer, err := s.reading.Acquire(ctx, fair.Caller{ID: caller.ID}, 1)
+		if err != nil {
+			return nil, err
+		}
+		ofAll, err := g.reading.Acquire(ctx, caller, 1)
+		if err != nil {
+			ofServer()
+			return nil, err
+		}
+		return func() { ofAll(); ofServer() }, nil
+	}
+}
+
 // connect returns the relay for a new session, and describes the server to the
 // guard. Nothing is started or contacted yet.
 func (g *Gateway) connect(a address, caller access.Principal, private bool) (*relay.Relay, guard.Upstream) {
@@ -126,9 +146,7 @@ func (g *Gateway) connect(a address, caller access.Principal, private bool) (*re
 	default:
 		described.Shared = "legacy"
 	}
-	throttle := func(ctx context.Context) (func(), error) {
-		return s.reading.Acquire(ctx, fair.Caller{ID: a.owner.ID}, 1)
-	}
+	throttle := g.throttle(s, a.owner.Caller)
 	var dial upstream.Dial
 	switch {
 	case s.remote != nil:

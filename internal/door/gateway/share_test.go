@@ -162,8 +162,9 @@ func TestRevokedOrExpiredKeyLosesItsStreamsCallsAndProcesses(t *testing.T) {
 				_, err := r.engine.Store.RevokeKey(t.Context(), "default", id.ID, "tester")
 				must(t, err)
 			}
-			for _, p := range open {
-				p.expect(http.StatusOK)
+			open[0].expect(http.StatusOK)
+			for _, p := range open[1:] {
+				p.expect(http.StatusOK, `"error":{`, "revoked, has expired")
 			}
 			awaitEnd(t, pid)
 			same(t, other.call("echo", "goes on"), "goes on")
@@ -178,7 +179,7 @@ func TestRevokedKeysRunningReadEndsAtItsClientAndItsServer(t *testing.T) {
 	v := server.next()
 	_, err := r.engine.Store.RevokeKey(t.Context(), "default", id.ID, "tester")
 	must(t, err)
-	receive(t, p.headed)
+	p.expect(http.StatusOK, `"id":1,"error":{`, "revoked")
 	receive(t, v.r.Context().Done())
 	same(t, string(r.awaitRows(1)[0].Error), "cancelled")
 }

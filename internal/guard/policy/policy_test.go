@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -196,21 +195,6 @@ func TestRulesInWords(t *testing.T) {
 	same(t, p.Rules("s", "get", call.Read), []Description{{"decklog.yaml:3", "effect read", "time out after 1m30s", false, ""}})
 	same(t, p.Rules("s", "purge", call.Destructive), []Description{{"decklog.yaml:4", "tool purge", "allow 2 calls per workspace every 1d", true, ""}})
 	same(t, p.Rules("s", "drop", call.Destructive)[0].Rule, BuiltIn)
-}
-
-func TestManualExamplesCompile(t *testing.T) {
-	page, err := os.ReadFile("../../../docs/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	blocks := strings.Split(string(page), "```yaml")[1:]
-	if len(blocks) == 0 {
-		t.Fatal("the page has no example")
-	}
-	for _, block := range blocks {
-		example, _, _ := strings.Cut(block, "```")
-		compiled(t, example)
-	}
 }
 
 const everydayRules = `

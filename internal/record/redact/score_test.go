@@ -50,7 +50,7 @@ func (c labelledCall) isPersonal(value string) bool {
 }
 
 // TestScore prints the three rates on the JSON Lines file that DECKLOG_SCORE
-// names, and each miss. It fails below the goals in docs/redaction.md.
+// names, and each miss. It fails if a rate is below its goal.
 func TestScore(t *testing.T) {
 	path := os.Getenv("DECKLOG_SCORE")
 	if path == "" {

@@ -2,6 +2,7 @@
 package process
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,21 +32,24 @@ type Process struct {
 	group  group
 	stdin  *os.File
 	stdout *os.File
+	stderr *os.File
 	exited chan struct{}
+	silent chan struct{} // closed once its stderr has ended, and been passed on
 }
 
 // Start runs a command in a process group of its own. Like Node, which most
 // clients use, it looks in the PATH of env, and gives a script with no "#!" to sh.
+// Its stderr is passed on, masked.
 func Start(argv, env []string, stderr io.Writer) (p *Process, err error) {
 	if env == nil {
 		env = os.Environ()
 	}
 	path, err := lookPath(argv[0], env)
 	if err == nil {
-		p, err = start(&exec.Cmd{Path: path, Args: argv, Env: env, Stderr: stderr})
+		p, err = start(&exec.Cmd{Path: path, Args: argv, Env: env}, stderr)
 	}
 	if errors.Is(err, syscall.ENOEXEC) {
-		p, err = start(&exec.Cmd{Path: "/bin/sh", Args: append([]string{"sh", path}, argv[1:]...), Env: env, Stderr: stderr})
+		p, err = start(&exec.Cmd{Path: "/bin/sh", Args: append([]string{"sh", path}, argv[1:]...), Env: env}, stderr)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("start the server: %w", err)
@@ -53,22 +57,19 @@ func Start(argv, env []string, stderr io.Writer) (p *Process, err error) {
 	return p, nil
 }
 
-func start(cmd *exec.Cmd) (*Process, error) {
-	stdinRead, stdin, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
+func start(cmd *exec.Cmd, show io.Writer) (*Process, error) {
+	stdinRead, stdin, inErr := os.Pipe()
 	defer stdinRead.Close()
-	stdout, stdoutWrite, err := os.Pipe()
-	if err != nil {
-		stdin.Close()
-		return nil, err
-	}
+	stdout, stdoutWrite, outErr := os.Pipe()
 	defer stdoutWrite.Close()
+	stderr, stderrWrite, err := os.Pipe()
+	defer stderrWrite.Close()
 
-	cmd.Stdin, cmd.Stdout, cmd.WaitDelay = stdinRead, stdoutWrite, lastOutput
-	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, exited: make(chan struct{})}
-	err = descriptors.CheckOpen(stdoutWrite)
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdinRead, stdoutWrite, stderrWrite
+	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{}), silent: make(chan struct{})}
+	if err = cmp.Or(inErr, outErr, err); err == nil {
+		err = descriptors.CheckOpen(stderrWrite)
+	}
 	if err == nil {
 		started := make(chan error)
 		go p.supervise(started)
@@ -77,8 +78,15 @@ func start(cmd *exec.Cmd) (*Process, error) {
 	if err != nil {
 		stdin.Close()
 		stdout.Close()
+		stderr.Close()
 		return nil, err
 	}
+	go func() {
+		defer close(p.silent)
+		masked := &maskedLines{out: show}
+		_, _ = io.Copy(masked, stderr) // it ends with the pipe
+		masked.flush()
+	}()
 	return p, nil
 }
 
@@ -127,9 +135,14 @@ func (p *Process) Stop(ctx context.Context) int {
 	return exitStatus(p.cmd.ProcessState)
 }
 
-// Close releases the server's stdout. Call it after Stop, once reading is done.
+// Close releases the server's output. Call it after Stop, once reading is done.
 func (p *Process) Close() error {
+	select {
+	case <-p.silent:
+	case <-time.After(lastOutput):
+	}
 	p.group.release()
+	go p.stderr.Close() // on Windows that waits for the read
 	return p.stdout.Close()
 }
 

@@ -11,7 +11,7 @@ import (
 	"github.com/decklog/decklog/internal/testenv"
 )
 
-// TestPublicDataScore gives the scores in docs/redaction.md. A value counts as
+// TestPublicDataScore gives the scores in docs/reference/redaction.md. A value counts as
 // found only if one span covers all of it.
 func TestPublicDataScore(t *testing.T) {
 	data, err := os.ReadFile(testenv.Shared(t, "data/personal-data.jsonl"))

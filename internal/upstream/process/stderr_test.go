@@ -1,0 +1,53 @@
+package process
+
+import (
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/decklog/decklog/internal/testenv"
+)
+
+func TestStderrLosesItsSecretsAndNothingElse(t *testing.T) {
+	const (
+		pause  = "\x00" // the server says nothing for a while
+		signIn = "Visit https://login.example.org/authorize?response_type=code&client_id=9f2c41d07be35a68&state=Xk3vQ9pLm2Zr8TbW4nYc" +
+			"&code_challenge=E9Melhoa2OwvFrEMTJguCHaoeK1t8URWbuGJSstw-cM&code_challenge_method=S256 and enter the code WDJB-MJHT\n"
+		trace = "\x1b[31mError\x1b[0m: no token for ada@example.org\r\n    at Lexer.next (/srv/app/lexer.js:12:7) \xff\n"
+	)
+	token, body := "gh"+"p_"+strings.Repeat("aB3dE6gH9", 4), strings.Repeat("MIIEvQIBADANBgkq", 4)
+	begin, end := "-----BEGIN PRIVATE"+" KEY-----\n", "-----END PRIVATE"+" KEY-----\n"
+	long := strings.Repeat("word ", (maxLine-10)/5)
+	for name, c := range map[string]struct {
+		writes []string
+		want   string
+	}{
+		"lines":           {[]string{"using " + token + "\nDB_PASSWORD=plum-4471\n"}, "using [secret]\nDB_PASSWORD=[secret]\n"},
+		"headers":         {[]string{"> Authorization: Bearer " + body[:30] + "\n"}, "> Authorization: Bearer [secret]\n"},
+		"an address":      {[]string{"\x1b[1mpostgres://app:plum-4471@db/shop\n"}, "\x1b[1mpostgres://app:[secret]@db/shop\n"},
+		"JSON":            {[]string{`{"level":30,"apiKey":"plum-4471"}` + "\n"}, `{"level":30,"apiKey":"[secret]"}` + "\n"},
+		"in two writes":   {[]string{"using " + token[:9], token[9:] + "\n"}, "using [secret]\n"},
+		"after a pause":   {[]string{"password=", pause, "plum-4471\n"}, "password=[secret]\n"},
+		"a prompt":        {[]string{"Continue? ", pause, "[y/N] ", pause}, "Continue? [y/N] "},
+		"a private key":   {[]string{begin, body + "\n", "Qk4=\n", end, body + "\n"}, begin + "[secret]\n[secret]\n" + end + body + "\n"},
+		"for a person":    {[]string{signIn, trace}, signIn + trace},
+		"an endless line": {[]string{long, token[:20], token[20:] + " ", long, long, pause}, long + "[secret] " + long + long},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			var out testenv.Buffer
+			m := &maskedLines{out: &out}
+			for _, text := range c.writes {
+				if text == pause {
+					time.Sleep(2 * promptWait)
+				} else {
+					_, _ = io.WriteString(m, text)
+				}
+			}
+			if got := out.String(); got != c.want || len(m.line) > maxLine {
+				t.Errorf("%s: got %.400q, and %d bytes are held", name, got, len(m.line))
+			}
+		})
+	}
+}
