@@ -17,6 +17,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 )
 
@@ -40,7 +41,7 @@ type issuer struct {
 type source struct{ url, workspace, workspaceClaim, subjectClaim, groupsClaim, scopePrefix string }
 
 func sourceOf(c config.OIDC) source {
-	return source{c.Issuer, cmp.Or(c.Workspace, "default"), c.WorkspaceClaim, c.SubjectClaim, c.GroupsClaim, c.ScopePrefix}
+	return source{c.Issuer, cmp.Or(c.Workspace, call.DefaultWorkspace), c.WorkspaceClaim, c.SubjectClaim, c.GroupsClaim, c.ScopePrefix}
 }
 
 // metadata is what the issuer publishes of itself.

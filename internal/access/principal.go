@@ -34,7 +34,7 @@ type Principal struct {
 
 // Anyone is every caller under "auth: none".
 func Anyone() Principal {
-	return Principal{Workspace: "default", Scopes: call.AllScopes, everywhere: true}
+	return Principal{Workspace: call.DefaultWorkspace, Scopes: call.AllScopes, everywhere: true}
 }
 
 // Anonymous reports whether the principal is Anyone.

@@ -62,7 +62,7 @@ func (p Principal) keeps(earlier Principal) bool {
 	}
 	return !p.byRoles || !slices.ContainsFunc(before, func(old config.Role) bool {
 		wider := p.Roles.Where(func(r config.Role) bool { return hasToolsOf(r, old) })
-		return !wider.Scopes().Has(old.Scopes & earlier.Scopes & call.AnyEffect.Scopes())
+		return !wider.Scopes().Has(old.Scopes & earlier.Scopes & call.ToolScopes)
 	})
 }
 

@@ -35,6 +35,13 @@ func RealPath(path string) string {
 	return path
 }
 
+// SameFile reports whether two paths lead to one file.
+func SameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
 // WorkTree returns the git work tree that holds dir, or else dir. A repository
 // of the whole home does not count.
 func WorkTree(dir string) string {

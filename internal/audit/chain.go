@@ -3,7 +3,6 @@ package audit
 import (
 	"encoding/hex"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -62,7 +61,7 @@ func (h *Head) Append(workspace string, e Event) Record {
 	line = append(hex.AppendEncode(append(line, `,"prev":"`...), h.Hash[:]), '"')
 
 	h.Hash = leafHash(line)
-	return Record{Index: h.Size, Topic: e.topic(), Line: appendSeal(line, h.Hash)}
+	return Record{Index: h.Size, Topic: e.topic(), Line: appendHash(line, h.Hash)}
 }
 
 func appendField[T ~string](line []byte, name string, value T) []byte {
@@ -87,11 +86,4 @@ func (e *Event) clean() {
 
 // bound returns text that reads back the same from JSON and from any database,
 // and is safe on a terminal: an export cannot be escaped later, being hashed.
-func bound(s string) string {
-	s = human.Printable(s)
-	if len(s) <= maxField {
-		return s
-	}
-	const cut = "…"
-	return strings.ToValidUTF8(s[:maxField-len(cut)], "") + cut
-}
+func bound(s string) string { return human.Cut(human.Printable(s), maxField) }

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/human"
 )
 
 // maxNote bounds a checkpoint or key file; ours are about 250 bytes.
@@ -129,7 +130,7 @@ var errNotCheckpoint = errors.New("not a checkpoint: expected an origin, a size,
 func (p PublicKey) ReadCheckpoint(r io.Reader) (*Checkpoint, error) { return ReadCheckpoint(r, p) }
 
 // ReadNote reads the file of a checkpoint whose key is not known yet.
-func ReadNote(r io.Reader) ([]byte, error) { return readText(r, maxNote) }
+func ReadNote(r io.Reader) ([]byte, error) { return human.ReadText(r, maxNote) }
 
 // ReadCheckpoint reads a checkpoint, and returns it only if one of the keys signed it. There must be one.
 func ReadCheckpoint(r io.Reader, keys ...PublicKey) (*Checkpoint, error) {

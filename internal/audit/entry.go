@@ -47,7 +47,7 @@ func (r Record) Shown() Entry {
 
 // Has reports whether the record is whole, and has this hash.
 func (r Record) Has(h Hash) bool {
-	return sealed(r.Line) && bytes.HasSuffix(r.Line, appendSeal(nil, h))
+	return endsInOwnHash(r.Line) && bytes.HasSuffix(r.Line, appendHash(nil, h))
 }
 
 // topic is the key under which an entry is found again: its call, or for a
@@ -80,32 +80,32 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	return err
 }
 
-// An entry's line ends in a seal: its own hash, and the closing brace.
+// An entry's line ends in a trailer: its own hash, and the closing brace.
 const (
-	sealStart = `,"hash":"`
-	sealEnd   = `"}`
-	sealSize  = len(sealStart) + 2*sha256.Size + len(sealEnd)
+	trailerStart = `,"hash":"`
+	trailerEnd   = `"}`
+	trailerSize  = len(trailerStart) + 2*sha256.Size + len(trailerEnd)
 )
 
-// leafHash hashes an entry without its hash member, given all that precedes the seal.
-func leafHash(unsealed []byte) (sum Hash) {
+// leafHash hashes an entry without its hash member, given all that precedes the trailer.
+func leafHash(body []byte) (sum Hash) {
 	h := sha256.New()
 	h.Write([]byte{0})
-	h.Write(unsealed)
+	h.Write(body)
 	h.Write([]byte{'}'})
 	h.Sum(sum[:0])
 	return sum
 }
 
-func appendSeal(dst []byte, h Hash) []byte {
-	return append(hex.AppendEncode(append(dst, sealStart...), h[:]), sealEnd...)
+func appendHash(dst []byte, h Hash) []byte {
+	return append(hex.AppendEncode(append(dst, trailerStart...), h[:]), trailerEnd...)
 }
 
-// sealed reports whether a line ends in the hash of its own bytes.
-func sealed(line []byte) bool {
-	end := len(line) - sealSize
+// endsInOwnHash reports whether a line ends in the hash of its own bytes.
+func endsInOwnHash(line []byte) bool {
+	end := len(line) - trailerSize
 	if end < 0 {
 		return false
 	}
-	return bytes.Equal(line[end:], appendSeal(make([]byte, 0, sealSize), leafHash(line[:end])))
+	return bytes.Equal(line[end:], appendHash(make([]byte, 0, trailerSize), leafHash(line[:end])))
 }

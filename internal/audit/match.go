@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"slices"
+
+	"github.com/decklog/decklog/internal/human"
 )
 
 // maxInput is the largest frame that the proxy relays.
@@ -12,7 +14,7 @@ const maxInput = 64 << 20
 
 // ReadInput reads a call's arguments from a file, for Match.
 func ReadInput(r io.Reader) ([]byte, error) {
-	text, err := readText(r, maxInput)
+	text, err := human.ReadText(r, maxInput)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +67,7 @@ func (t Trail) inputOfCall(ctx context.Context, id string) (Digest, error) {
 // whole is Entry, for a record that agrees with its own hash and columns.
 func (r Record) whole() (Entry, error) {
 	e, err := r.Entry()
-	if err == nil && (!sealed(r.Line) || e.Index != r.Index || e.topic() != r.Topic) {
+	if err == nil && (!endsInOwnHash(r.Line) || e.Index != r.Index || e.topic() != r.Topic) {
 		return Entry{}, entryFault(r.Index, "was changed; verify the trail")
 	}
 	return e, err

@@ -83,7 +83,7 @@ func (v *verifier) check(line []byte) (*Entry, error) {
 	if json.Unmarshal(line, e) != nil || e.Hash == (Hash{}) {
 		return nil, entryFault(next, "cannot be read: it is damaged, or is not an audit entry")
 	}
-	if !sealed(line) {
+	if !endsInOwnHash(line) {
 		return nil, entryFault(next, "was changed: its bytes do not give its hash")
 	}
 	if next == 1 && v.workspace == "" {

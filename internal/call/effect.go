@@ -39,7 +39,7 @@ func (e Effect) Changes() bool { return e != Read }
 type EffectSet uint8
 
 // AnyEffect is the set of a tool about which nothing is known.
-const AnyEffect = EffectSet(ScopeRead | ScopeWrite | ScopeSend | ScopeDestructive)
+const AnyEffect = EffectSet(ToolScopes)
 
 // Set returns the set that holds only e.
 func (e Effect) Set() EffectSet {

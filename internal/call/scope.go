@@ -20,7 +20,8 @@ const (
 	ScopeApprove
 	ScopeAdmin
 
-	AllScopes = ScopeAdmin<<1 - 1
+	ToolScopes = ScopeRead | ScopeWrite | ScopeSend | ScopeDestructive
+	AllScopes  = ScopeAdmin<<1 - 1
 )
 
 var scopeNames = []string{string(Read), string(Write), string(Send), string(Destructive), "logs", "approve", "admin"}
@@ -32,14 +33,6 @@ func ParseScope(name string) (Scopes, error) {
 		return 0, errors.New("a scope is one of " + strings.Join(scopeNames, ", "))
 	}
 	return 1 << i, nil
-}
-
-// Scope is the scope that a call with this effect needs.
-func (e Effect) Scope() Scopes {
-	if s, err := ParseScope(string(e)); err == nil {
-		return s
-	}
-	return ScopeDestructive
 }
 
 // Has reports whether s holds all of the wanted scopes.

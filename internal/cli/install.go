@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/cli/install"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
@@ -90,10 +91,10 @@ func (a *app) wrapper() (w install.Wrapper, err error) {
 	w.Home, w.UsualHome = h.Dir, cmp.Or(a.homeDir, os.Getenv("DECKLOG_HOME"), os.Getenv("XDG_STATE_HOME")) == ""
 	w.Hints = a.hints()
 	w.Network, w.SpecialNetwork = install.Network()
-	if a.workspace != "default" {
+	if a.workspace != call.DefaultWorkspace {
 		w.Workspace = a.workspace
 	}
-	if named := cmp.Or(a.configFile, os.Getenv("DECKLOG_CONFIG")); named != "" {
+	if named := config.Named(a.configFile); named != "" {
 		w.Config, err = filepath.Abs(named)
 	}
 	return w, err

@@ -72,7 +72,7 @@ func (j *clientEdit) try(ctx context.Context, plans []fileEdit) (map[string]inst
 
 // offerSignIn only reports a failure, since the entry is then left alone like any other that does not work.
 func (j *clientEdit) offerSignIn(ctx context.Context, grants *oauth.Grants, r install.Remote) {
-	address, err := upstream.ParseURL(r.URL)
+	address, err := human.ParseURL(r.URL)
 	if err == nil && j.saysYes(ctx, human.Printable(fmt.Sprintf("%s, at %s, wants a sign-in. Sign in now?", r.Name, address.Host))) {
 		account := oauth.Account{Server: oauth.Server{URL: address, Header: r.Header}, Workspace: j.workspace}
 		aside := *j.app // stdout is the plan's, and may be JSON
@@ -86,7 +86,7 @@ func (j *clientEdit) offerSignIn(ctx context.Context, grants *oauth.Grants, r in
 }
 
 func (j *clientEdit) tryOne(ctx context.Context, grants *oauth.Grants, r install.Remote) install.Trial {
-	address, err := upstream.ParseURL(r.URL)
+	address, err := human.ParseURL(r.URL)
 	if err != nil {
 		return install.Trial{Failure: "its URL is not an HTTP one"}
 	}

@@ -9,8 +9,6 @@ import (
 	"github.com/decklog/decklog/internal/store"
 )
 
-const toolScopes = call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
-
 // keyBinding checks --only against the workspace's servers. Where one has profiles,
 // a key for tools must give it, or its holder could leave a profile by changing the URL.
 func (a *app) keyBinding(cfg *config.Config, scopes call.Scopes, typed []string, given bool) ([]string, error) {
@@ -26,7 +24,7 @@ func (a *app) keyBinding(cfg *config.Config, scopes call.Scopes, typed []string,
 		}
 	}
 	choices := strings.Join(append(slices.Clip(targets), "'*' for everything"), ", ")
-	if len(typed) == 0 && (given || profiles && scopes&toolScopes != 0) {
+	if len(typed) == 0 && (given || profiles && scopes&call.ToolScopes != 0) {
 		return nil, usageErrorf("say which servers or profiles the key may use, with --only: %s", choices)
 	}
 	var only []string

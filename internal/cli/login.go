@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/upstream"
@@ -141,7 +142,7 @@ func (a *app) account(server string) (account oauth.Account, err error) {
 			break
 		}
 	}
-	if account.URL, err = upstream.ParseURL(text); err != nil {
+	if account.URL, err = human.ParseURL(text); err != nil {
 		return account, usageErrorf("%w, or the name of a server in the configuration that has one", err)
 	}
 	return account, nil

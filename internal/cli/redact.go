@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -60,7 +58,13 @@ func (a *app) showRedacted(file string, job redactJob) error {
 	if err != nil {
 		return err
 	}
-	value, err := a.readValueToRedact(file)
+	value, err := readNamed(a, file, func(r io.Reader) ([]byte, error) {
+		value, err := human.ReadText(r, wire.MaxFrame)
+		if err != nil {
+			return nil, err
+		}
+		return value, redact.Check(value)
+	})
 	if err != nil {
 		return err
 	}
@@ -95,29 +99,6 @@ func (a *app) showRedacted(file string, job redactJob) error {
 		a.notef("truncated: true")
 	}
 	return nil
-}
-
-func (a *app) readValueToRedact(file string) ([]byte, error) {
-	name, source := "standard input", a.stdin
-	if file != "-" {
-		f, err := os.Open(file)
-		if err != nil {
-			return nil, err
-		}
-		defer f.Close()
-		name, source = file, f
-	}
-	value, err := io.ReadAll(io.LimitReader(human.NewTextReader(source), wire.MaxFrame+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(value) > wire.MaxFrame {
-		return nil, fmt.Errorf("%s: larger than %s, which no call can be", name, human.Bytes(wire.MaxFrame))
-	}
-	if err := redact.Check(value); err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	return value, nil
 }
 
 // asResult takes a value as a whole result or error if it has their members,

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
 )
@@ -65,7 +66,7 @@ tool call may run, and records what happened.`,
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.homeDir, "home", "", "the `DIR` of the database, journals and key (default $DECKLOG_HOME, or decklog in your state directory)")
 	flags.StringVar(&a.configFile, "config", "", "the configuration `FILE` (default $DECKLOG_CONFIG, or decklog.yaml in the home)")
-	flags.StringVar(&a.workspace, "workspace", "default", "the workspace's `NAME`")
+	flags.StringVar(&a.workspace, "workspace", call.DefaultWorkspace, "the workspace's `NAME`")
 
 	addGroup(root, "Guard calls", a.runCommand(), a.hookCommand(), a.serveCommand(), a.demoCommand())
 	addGroup(root, "Read the log",

@@ -8,7 +8,7 @@ import (
 	"unicode"
 
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -32,7 +32,7 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 	if err != nil {
 		return nil, nil, usageErrorf("--url: %w", err)
 	}
-	address, err := upstream.ParseURL(strings.TrimSpace(text))
+	address, err := human.ParseURL(strings.TrimSpace(text))
 	if err != nil {
 		return nil, nil, usageErrorf("--url: %w", err)
 	}

@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"sync"
 	"time"
 
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -133,7 +133,7 @@ func (a *app) hints() home.Hints {
 	if err != nil {
 		return home.Hints{}
 	}
-	return h.Hints(cmp.Or(a.configFile, os.Getenv("DECKLOG_CONFIG")))
+	return h.Hints(config.Named(a.configFile))
 }
 
 // hint is a command for this one's store and workspace, set off for a sentence.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -109,7 +110,7 @@ func (j summaryJob) fromFiles(ctx context.Context, files []string, f calllog.Fil
 		switch {
 		case file == "-":
 			err = r.Read(ctx, "stdin", j.stdin)
-		case sameFile(file, j.outFile):
+		case agent.SameFile(file, j.outFile):
 			err = usageErrorf("--out: the summary would replace the log that it reads")
 		default:
 			err = r.ReadPath(ctx, file)
@@ -195,10 +196,4 @@ func latency(m *insight.Millis) string {
 		return ""
 	}
 	return human.Duration(time.Duration(*m))
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -47,7 +47,7 @@ func TestEveryKey(t *testing.T) {
 	home, dir := t.TempDir(), must(filepath.Abs("testdata"))
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
-	tool := func(s string) ToolGlob { return must(ParseToolGlob(s)) }
+	tool := func(s string) ToolGlob { return must(parseToolGlob(s)) }
 	when := `args.amount > 500 && user != "zoë"`
 	same(t, must(Load(sample)), &Config{
 		Path: sample, Source: must(os.ReadFile(sample)), listsRules: true,
@@ -69,8 +69,8 @@ func TestEveryKey(t *testing.T) {
 		Rules: []Rule{
 			{Line: 24, Timeout: 2 * time.Second},
 			{
-				Line: 25, Servers: []Glob{must(ParseGlob("shop"))}, Tools: []ToolGlob{tool("cancel_*"), tool("refund")},
-				Effects: []call.Effect{call.Write, call.Destructive}, Keys: []Glob{must(ParseGlob("ana"))},
+				Line: 25, Servers: []Glob{must(parseGlob("shop"))}, Tools: []ToolGlob{tool("cancel_*"), tool("refund")},
+				Effects: []call.Effect{call.Write, call.Destructive}, Keys: []Glob{must(parseGlob("ana"))},
 				Limit: &Limit{Calls: 3, Per: PerKey, Every: 90 * time.Minute},
 			},
 			{Line: 30, Tools: []ToolGlob{tool("refund")}, When: &Condition{31, when, when}, Deny: "Too much for an agent.", Enforce: new(false)},
@@ -274,7 +274,7 @@ func TestToolGlob(t *testing.T) {
 		{"shop/*", "shop", "get", true}, {"shop/*", "mail", "get", false}, {"shop/*", "mail", "shop/get", false},
 		{"acme/shop/get", "acme/shop", "get", true}, {"*/get", "acme/shop", "get", true}, {"git/push", "s", "git/push", true},
 	} {
-		if got := must(ParseToolGlob(c.pattern)).Match(c.server, c.tool); got != c.want {
+		if got := must(parseToolGlob(c.pattern)).Match(c.server, c.tool); got != c.want {
 			t.Errorf("%q on %q of %q: got %v", c.pattern, c.tool, c.server, got)
 		}
 	}

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+
+	"go.yaml.in/yaml/v4"
 )
 
 // While the YAML is parsed, two Unicode noncharacters stand in for the braces
@@ -59,4 +62,24 @@ func Expand(s string) (string, error) {
 		out.WriteString(text)
 		s = s[len(match[0]):]
 	}
+}
+
+// RequiredVariables names the variables that the file reads with no default.
+func (c *Config) RequiredVariables() []string {
+	var names []string
+	var visit func(*yaml.Node)
+	visit = func(n *yaml.Node) {
+		for _, match := range variable().FindAllStringSubmatch(strings.ReplaceAll(unshield(n.Value), "$${", ""), -1) {
+			if name, fallback := match[2], match[3]; fallback == "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		for _, child := range n.Content {
+			visit(child)
+		}
+	}
+	if root := new(file).parse(c.Source); root != nil {
+		visit(root)
+	}
+	return names
 }

@@ -7,10 +7,13 @@ import (
 	"os"
 )
 
-// Find reads the named file, else the one in DECKLOG_CONFIG, else the home's
+// Named returns the path that was given, else the one in DECKLOG_CONFIG, else "".
+func Named(given string) string { return cmp.Or(given, os.Getenv("DECKLOG_CONFIG")) }
+
+// Find reads the Named file, else the home's
 // own, which alone need not exist. It creates nothing.
 func Find(named, inHome string) (*Config, error) {
-	if path := cmp.Or(named, os.Getenv("DECKLOG_CONFIG")); path != "" {
+	if path := Named(named); path != "" {
 		return Load(path)
 	}
 	if _, err := os.Stat(inHome); errors.Is(err, fs.ErrNotExist) {

@@ -11,10 +11,10 @@ func FuzzGlob(f *testing.F) {
 	f.Add("shop/delete_*", "shop/delete_a/b")
 	f.Add(`[!a-c]?\`, `d.\`)
 	f.Fuzz(func(t *testing.T, pattern, name string) {
-		if g, err := ParseToolGlob(pattern); err == nil && !g.Match("", pattern) {
+		if g, err := parseToolGlob(pattern); err == nil && !g.Match("", pattern) {
 			t.Fatal("it does not cover a tool of its own text")
 		}
-		g, err := ParseGlob(pattern)
+		g, err := parseGlob(pattern)
 		got := err == nil && g.Match(name)
 		// Package path lets a star end inside a rune, where a "?" then takes the rest.
 		if text := pattern + name; err != nil || strings.ContainsAny(pattern, "[]") || strings.Contains(text, slash) || utf8.RuneCountInString(text) != len(text) {

@@ -18,8 +18,8 @@ type Glob struct {
 // path.Match stops * at a slash, so slashes are swapped for this on both sides.
 const slash = "\x00"
 
-// ParseGlob checks a pattern. Its errors do not quote it.
-func ParseGlob(s string) (Glob, error) {
+// parseGlob checks a pattern. Its errors do not quote it.
+func parseGlob(s string) (Glob, error) {
 	g := Glob{source: s, written: s}
 	switch {
 	case s == "":
@@ -66,15 +66,15 @@ type ToolGlob struct {
 	whole, server, tool Glob
 }
 
-// ParseToolGlob checks a pattern. Its errors do not quote it.
-func ParseToolGlob(s string) (ToolGlob, error) {
+// parseToolGlob checks a pattern. Its errors do not quote it.
+func parseToolGlob(s string) (ToolGlob, error) {
 	g := ToolGlob{whole: Glob{source: s, written: s}}
 	var serverErr, toolErr error
 	if i := strings.LastIndexByte(s, '/'); i >= 0 {
-		g.server, serverErr = ParseGlob(s[:i])
+		g.server, serverErr = parseGlob(s[:i])
 		s = s[i+1:]
 	}
-	g.tool, toolErr = ParseGlob(s)
+	g.tool, toolErr = parseGlob(s)
 	switch {
 	case serverErr != nil:
 		return g, serverErr
@@ -122,7 +122,7 @@ func (g ToolGlob) Source() string { return g.whole.source }
 func (g ToolGlob) String() string { return g.whole.written }
 
 func (v value) glob() Glob {
-	g, err := ParseGlob(v.text())
+	g, err := parseGlob(v.text())
 	if err != nil {
 		v.invalid(err.Error())
 	}
@@ -131,7 +131,7 @@ func (v value) glob() Glob {
 }
 
 func (v value) toolGlob() ToolGlob {
-	g, err := ParseToolGlob(v.text())
+	g, err := parseToolGlob(v.text())
 	if err != nil {
 		v.invalid(err.Error())
 	}

@@ -14,8 +14,8 @@ import (
 // a copy of the last version that passed check. While the file is faulty,
 // emptied or half saved, that comes back with the fault, or else nil does.
 func FindOrLastGood(named, inHome string, check func(*Config) error) (_ *Config, fault error) {
-	dir, path := filepath.Dir(inHome), cmp.Or(named, os.Getenv("DECKLOG_CONFIG"), inHome)
-	copyPath := (&Config{Path: path}).mark(dir) + ".yaml"
+	dir, path := filepath.Dir(inHome), cmp.Or(Named(named), inHome)
+	copyPath := (&Config{Path: path}).note(dir) + ".yaml"
 	good, _ := readFile(copyPath) // there may be none
 
 	cfg, fault := Find(named, inHome)
@@ -25,7 +25,7 @@ func FindOrLastGood(named, inHome string, check func(*Config) error) (_ *Config,
 	if fault == nil && !bytes.Equal(cfg.Source, good) {
 		if fault = cmp.Or(cfg.checkWhole(good), check(cfg)); fault == nil {
 			// If the home cannot be written, changes are refused anyway.
-			_, _ = cfg.MarkInForce(dir)
+			_, _ = cfg.NoteInForce(dir)
 			_ = home.Replace(copyPath, cfg.Source)
 		}
 	}

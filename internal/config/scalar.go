@@ -1,7 +1,6 @@
 package config
 
 import (
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -120,8 +119,8 @@ func (v value) path() string {
 
 func (v value) httpURL() string {
 	s := v.text()
-	if u, err := url.Parse(s); err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		v.failf("%s: expected an http:// or https:// URL", v.name)
+	if _, err := human.ParseURL(s); err != nil {
+		v.failf("%s: %v", v.name, err)
 	}
 	return s
 }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/decklog/decklog/internal/call"
 )
 
 // Server is an upstream that the gateway serves. It has a Command or a URL.
@@ -55,7 +57,7 @@ func madeOf(s, marks string) bool {
 func readServers(v value) []Server {
 	var servers []Server
 	for _, e := range v.entries() {
-		s := Server{Name: e.key, Workspace: "default"}
+		s := Server{Name: e.key, Workspace: call.DefaultWorkspace}
 		e.value.fields(fields{
 			"command":            func(v value) { s.Command = readCommand(v) },
 			"env":                func(v value) { s.Env = readEnv(v) },

@@ -22,7 +22,7 @@ type Tool struct {
 func readTools(v value) []Tool {
 	var tools []Tool
 	for _, e := range v.entries() {
-		pattern, err := ParseToolGlob(e.key)
+		pattern, err := parseToolGlob(e.key)
 		if err != nil {
 			v.file.failf(e.line, "tool%s: %v", quoted(e.key), err)
 		}

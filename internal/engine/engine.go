@@ -116,7 +116,7 @@ func Open(o Options) (*Engine, error) {
 	if o.Brief {
 		return e, nil
 	}
-	e.markInForce(o.Config)
+	e.noteInForce(o.Config)
 	e.NotePolicy(o.Workspaces...)
 	e.Guard.KeepEndingAbandoned()
 	e.Sinks.Configure(o.Config.Sinks)

@@ -35,7 +35,7 @@ func (e *Engine) followConfig(ctx context.Context) {
 		}
 		alerts.Configure(cfg)
 		e.Sinks.Configure(cfg.Sinks)
-		e.markInForce(cfg)
+		e.noteInForce(cfg)
 		log.Info("the changed configuration is in force", "file", cfg.Path)
 		if err := retention.Remember(ctx, e.Store, cfg.Retention); err != nil {
 			log.Warn("the changed retention could not be stored, so the old one holds", "error", err)
@@ -45,9 +45,9 @@ func (e *Engine) followConfig(ctx context.Context) {
 	}, func(err error) { log.Warn(err.Error()) })
 }
 
-// markInForce lets the next start know whether the file had rules.
-func (e *Engine) markInForce(cfg *config.Config) {
-	dropped, err := cfg.MarkInForce(e.options.Home.Dir)
+// noteInForce lets the next start know whether the file had rules.
+func (e *Engine) noteInForce(cfg *config.Config) {
+	dropped, err := cfg.NoteInForce(e.options.Home.Dir)
 	if dropped {
 		e.options.Log.Warn("the configuration had rules, and now has none", "file", cfg.Path)
 	}

@@ -152,7 +152,7 @@ func (w *world) drawCalls() (calls []guard.Call) {
 		case 1:
 			c.Profile = config.Profile{Name: "view", ReadOnly: true}
 		default:
-			c.Caller.Scopes &^= call.Effects()[w.IntN(4)].Scope()
+			c.Caller.Scopes &^= call.Effects()[w.IntN(4)].Set().Scopes()
 		}
 		calls = append(calls, c)
 	}

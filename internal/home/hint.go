@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+
+	"github.com/decklog/decklog/internal/call"
 )
 
 // Hints words the commands that decklog tells a person to run, so that in any
@@ -28,7 +30,7 @@ func (h Hints) NamesPaths() bool { return h.flags != "" }
 // Command is "decklog" with args, which must be quoted already. A command that
 // concerns the whole store has no workspace.
 func (h Hints) Command(workspace, args string) string {
-	if workspace != "" && workspace != "default" {
+	if workspace != "" && workspace != call.DefaultWorkspace {
 		args += " --workspace " + Quote(workspace)
 	}
 	return "decklog " + args + h.flags

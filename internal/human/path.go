@@ -1,7 +1,9 @@
 package human
 
 import (
+	"errors"
 	"fmt"
+	"net/url"
 	"regexp"
 	"strings"
 	"sync"
@@ -18,4 +20,13 @@ func CheckPath(path string) error {
 	}
 	scheme, _, _ := strings.Cut(path, ":")
 	return fmt.Errorf("expected a local path, not a URL (%s:); to use remote storage, mount it and give the path", scheme)
+}
+
+// ParseURL reads an HTTP address.
+func ParseURL(text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("expected an http:// or https:// URL")
+	}
+	return u, nil
 }

@@ -3,6 +3,8 @@ package human
 import (
 	"bufio"
 	"bytes"
+	"errors"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -17,6 +19,20 @@ import (
 // Text that has none passes unchanged.
 func NewTextReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, textunicode.BOMOverride(transform.Nop))
+}
+
+// ReadText reads the whole of a file that a person saved.
+func ReadText(r io.Reader, limit int64) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(NewTextReader(r), limit+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case int64(len(text)) > limit:
+		return nil, fmt.Errorf("the file is larger than %s", Bytes(limit))
+	case len(bytes.TrimSpace(text)) == 0:
+		return nil, errors.New("the file is empty")
+	}
+	return text, nil
 }
 
 // NewLineScanner reads the lines of a text file, each of at most limit bytes.
@@ -64,4 +80,12 @@ func hidden(r rune) bool {
 	const blankBraille = 0x2800
 	return !unicode.IsPrint(r) || r == blankBraille ||
 		unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector)
+}
+
+// Cut ends text with an ellipsis if it is longer than most bytes, so that it then fits.
+func Cut(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most-len("…")], "") + "…"
 }

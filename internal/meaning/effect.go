@@ -32,7 +32,7 @@ func ShellEffects(line string) call.EffectSet { return scriptEffects(line, 0) }
 
 // Effects is ShellEffects for one command, without its redirections.
 func (c Command) Effects() call.EffectSet {
-	return programEffects(ArgvCommand(append([]string{c.Program}, c.Args...)).Words, 0)
+	return programEffects(argvCommand(append([]string{c.Program}, c.Args...)).Words, 0)
 }
 
 func scriptEffects(line string, nesting int) (set call.EffectSet) {

@@ -5,7 +5,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/decklog/decklog/internal/call"
 )
@@ -64,32 +63,19 @@ func (e *examination) isNew(key seenKey) bool {
 // says reports whether the tool's name has one of some words.
 func (e *examination) says(list words) bool {
 	if e.toolWords == nil {
-		e.toolWords = nameWords(e.Tool)
+		e.toolWords = NameWords(e.Tool)
 	}
 	return slices.ContainsFunc(e.toolWords, list.has)
 }
 
 // asks reports whether the tool's own name starts with a verb that only asks, as get_symbols and git_log do.
 func (e *examination) asks() bool {
-	name := append(nameWords(e.Tool[strings.LastIndex(e.Tool, "__")+1:]), "", "")
+	name := append(NameWords(e.Tool[strings.LastIndex(e.Tool, "__")+1:]), "", "")
 	return words(" get find show describe analyze inspect count ").has(name[0]) || name[0] == "git" && words(" status log diff show blame ").has(name[1])
 }
 
-// nameWords splits read_file, readFile and read-file alike.
-func nameWords(name string) []string {
-	var spaced []rune
-	before := ' '
-	for _, c := range name {
-		if unicode.IsUpper(c) && unicode.IsLower(before) {
-			spaced = append(spaced, ' ')
-		}
-		spaced, before = append(spaced, unicode.ToLower(c)), c
-	}
-	return strings.FieldsFunc(string(spaced), func(c rune) bool { return !unicode.IsLetter(c) })
-}
-
 func (v value) keySays(list words) bool {
-	return slices.ContainsFunc(nameWords(string(v.key)), list.has)
+	return slices.ContainsFunc(NameWords(string(v.key)), list.has)
 }
 
 // kindOf corrects, by the tool's name, what a value was taken for by its key and its start.

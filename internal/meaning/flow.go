@@ -73,8 +73,8 @@ func Flows(t Tool, arguments []byte, r *Reading) (sure, maybe call.Flow) {
 }
 
 func toolFlows(t Tool, arguments []byte, r *Reading) call.Flow {
-	name := nameSays(nameWords(t.Name))
-	about := append(name, nameWords(t.Server)...) //nolint:gocritic // name keeps its length
+	name := nameSays(NameWords(t.Name))
+	about := append(name, NameWords(t.Server)...) //nolint:gocritic // name keeps its length
 	outside, remote := slices.ContainsFunc(r.Hosts, isOutside), mentions(arguments, `"repo"`, `"repository"`, `"bucket"`)
 	switch verb := slices.IndexFunc(name, func(w string) bool { return readVerbs.has(w) || sendVerbs.has(w) }); {
 	case about.any(browserWords) && name.any(" type fill upload evaluate code "):
@@ -172,7 +172,7 @@ func fileFlows(r *Reading) (f call.Flow) {
 // holdsSecrets tells by its name the file that is private even inside a project.
 func holdsSecrets(file string) bool {
 	name := strings.ToLower(path.Base(file))
-	says, kind := nameSays(nameWords(name)), path.Ext(name)
+	says, kind := nameSays(NameWords(name)), path.Ext(name)
 	data := kind == "" || kind == name || words(" .json .yaml .yml .toml .ini .txt .conf .sql ").has(kind)
 	return !says.any(" example sample template ") && (strings.HasPrefix(name, ".env") || strings.HasPrefix(name, "id_") && kind == "" ||
 		words(" .env .pem .key .p12 .pfx .tfvars .tfstate .netrc .npmrc .pgpass .csv .xlsx .db .sqlite .sqlite3 .mbox .eml ").has(kind) ||

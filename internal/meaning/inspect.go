@@ -55,7 +55,7 @@ func onlyReads(program string, args []string) bool {
 		return !slices.ContainsFunc(args, words(" -delete -ok -okdir -fls -fprint -fprint0 -fprintf ").has)
 	case "xargs":
 		const valued words = " -d -I -L -n -P "
-		line := (&usage{ordered: 1, plain: valued}).parse(ArgvCommand(args).Words)
+		line := (&usage{ordered: 1, plain: valued}).parse(argvCommand(args).Words)
 		return startsWith(texts(line.operands), plainReaders) &&
 			!slices.ContainsFunc(line.names(), func(flag string) bool { return !(valued + "-0 -r --null --no-run-if-empty ").has(flag) })
 	case "sed":

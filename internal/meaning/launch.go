@@ -139,7 +139,7 @@ func (r *reader) find(args []Word, dir string, nesting int) {
 	for i := 0; i < len(args); i++ {
 		switch flag := args[i].Text; {
 		case flag == "-delete" && r.examination != nil:
-			r.useAll(ArgvCommand(found(args[:i])).Words, dir, changes|itself)
+			r.useAll(argvCommand(found(args[:i])).Words, dir, changes|itself)
 		case words(" -fprint -fprint0 -fprintf -fls ").has(flag):
 			r.useAll(args[i+1:min(i+2, len(args))], dir, changes)
 		case words(" -exec -execdir -ok -okdir ").has(flag):

@@ -171,12 +171,6 @@ func (r *reader) copy(program string, line commandLine, to []Word, dir string) {
 	}
 }
 
-// isRemote is true of host:path.
-func isRemote(text string) bool {
-	host, _, ok := strings.Cut(text, ":")
-	return ok && !IsAbs(text) && !strings.Contains(host, "/")
-}
-
 func (r *reader) tar(u *usage, line commandLine, dir, workDir string) {
 	if list := line.operands; len(list) > 0 && !line.has(" -c -x -t -r -u --create --extract --list ") { // tar xzf a.tgz
 		old := u.parse(append([]Word{{Text: "-" + list[0].Text}}, list[1:]...))
@@ -194,75 +188,9 @@ func (r *reader) tar(u *usage, line commandLine, dir, workDir string) {
 	}
 }
 
-// fileInCode matches the plainest ways in which a one-liner names a file.
-var fileInCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)\b(open|path|read\w*|file_get_contents|dotenv_values|(write|append|file_put_|rm|mkdir|makedirs|unlink|remove)\w*)` +
-		`\((?:[\w.]*expanduser\()?['"]([^'"\n]+)['"]\)?(, *['"][wax]|\.(?:write|unlink))?`)
-})
-
 var awkOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bprintf?\b[^;}]*>\s*"([^"]+)"`) })
 
 var sedOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;/0-9$]g?) ?w +([~./]\S+)$`) })
-
-// copyInCode matches the place that a one-liner copies or moves a file to.
-var copyInCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(?:shutil\.(?:copy|move)|os\.re(?:name|place)|copyFile|rename|cpSync)\w*\(['"]([^'"\n]+)['"], *['"]([^'"\n]+)['"]`)
-})
-
-// commandInCode matches a command that it spells out, as a string or as a list of words.
-var commandInCode = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\b(?:os\.system|execSync|subprocess\.\w+)\((?:\[(['"][^\]\n]*)\]|'([^'\n]*)'|"([^"\n]*)")[,)]`)
-})
-
-func (r *reader) inlineCode(code []Word, dir string) {
-	for _, w := range code {
-		for _, m := range commandInCode().FindAllStringSubmatch(w.Text, maxItems) {
-			text := strings.ReplaceAll(m[1], ",", " ") + m[2] + m[3]
-			if _, whole := ParseShell(text); whole {
-				r.script(text, dir, maxNesting/2)
-			}
-		}
-		for _, m := range copyInCode().FindAllStringSubmatch(w.Text, maxItems) {
-			r.use(wordOf(m[1]), dir, reads|guessed)
-			r.use(wordOf(m[2]), dir, changes|guessed)
-		}
-		for _, m := range fileInCode().FindAllStringSubmatch(w.Text, maxItems) {
-			switch {
-			case strings.EqualFold(m[1], "write"): // its argument is the content
-			case m[2] != "" || m[4] != "":
-				r.use(wordOf(m[3]), dir, changes|guessed)
-			default:
-				r.use(wordOf(m[3]), dir, reads|guessed)
-			}
-		}
-	}
-}
-
-// hosts finds the machines that a program is told to reach.
-func (r *reader) hosts(program string, args []Word, line commandLine) {
-	for i, w := range args {
-		_, value, _ := strings.Cut(w.Text, "=")
-		switch {
-		case isURL([]byte(w.Text)):
-			r.address(w.Text)
-		case isURL([]byte(value)):
-			r.address(value)
-		case i > 0 && (args[i-1].Text == "--host" || args[i-1].Text == "-h" && (sqlClients.has(program) || program == "redis-cli")):
-			r.address(w.Text)
-		}
-	}
-	for i, w := range line.operands {
-		host, _ := SplitURL(w.Text)
-		switch {
-		case isURL([]byte(w.Text)), w.Dynamic && r.examination == nil:
-		case program == "ssh" && i == 0,
-			words(" scp rsync sftp git ").has(program) && isRemote(w.Text) && (program != "git" || strings.Contains(w.Text, "@") && !strings.Contains(w.Text, " ")),
-			words(" curl wget ping nc telnet dig ").has(program) && (strings.Contains(host, ".") || host == "localhost" || isUnknown(host)) &&
-				!strings.ContainsAny(host, ` ={"`) && w.Text[0] != '.':
-			r.address(w.Text)
-		}
-	}
-}
 
 func (r *reader) useAll(files []Word, dir string, how use) {
 	for _, w := range files {

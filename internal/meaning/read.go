@@ -290,7 +290,7 @@ func (r *reader) commandValue(v value, dir string) {
 		r.script(strings.Join(slices.Concat(git, []string{v.text}, r.args), " "), dir, 0)
 		return
 	}
-	s := ArgvCommand(slices.Concat(git, argv, r.args))
+	s := argvCommand(slices.Concat(git, argv, r.args))
 	r.eachPass(0, func() { r.command(s, new(dir), 0) })
 }
 
@@ -324,43 +324,6 @@ func (r *reader) addTable(name string) {
 	}
 }
 
-// addressesIn finds the URLs in a sentence, which is how Gemini CLI is told what to fetch.
-func (r *reader) addressesIn(text string) {
-	for word := range strings.FieldsSeq(text) {
-		if i := strings.Index(strings.ToLower(word), "http"); i >= 0 && isURL([]byte(word[i:])) {
-			r.address(strings.TrimRight(word[i:], `)]>"'`))
-		}
-	}
-}
-
-// address takes a URL, git's user@host:path, or a host.
-func (r *reader) address(text string) {
-	if path, ok := fileOfURL(text); ok {
-		r.use(Word{Text: path}, "", reads)
-	} else if host, _ := SplitURL(text); host != "" && !slices.Contains(r.Hosts, host) {
-		r.Hosts = bounded(r, r.Hosts, host)
-	}
-}
-
-// SplitURL returns the host and the path of a URL, whose scheme may be missing.
-// It takes what net/url refuses, since servers do.
-func SplitURL(text string) (host, path string) {
-	text = strings.TrimSpace(text)
-	if scheme, rest, ok := strings.Cut(text, "://"); ok && !strings.ContainsAny(scheme, "/?#") {
-		text = rest
-	}
-	text = text[:indexOrEnd(text, "?# \n")]
-	end := indexOrEnd(text, `/\`)
-	host, path = text[:end], text[end:]
-	host = host[strings.LastIndexByte(host, '@')+1:]
-	if ipv6, ok := strings.CutPrefix(host, "["); ok {
-		host = ipv6[:indexOrEnd(ipv6, "]")]
-	} else {
-		host = host[:indexOrEnd(host, ":;,")]
-	}
-	return strings.TrimSuffix(strings.ToLower(host), "."), path
-}
-
 func indexOrEnd(text, chars string) int {
 	return cmp.Or(strings.IndexAny(text, chars)+1, len(text)+1) - 1
 }
@@ -371,24 +334,4 @@ func bounded[T any](r *reader, list []T, item T) []T {
 		return list
 	}
 	return append(list, item)
-}
-
-// words is a short list of words, with a space before and after each. Unlike a
-// map it costs nothing at start.
-type words string
-
-func (w words) has(word string) bool {
-	if word == "" || len(word) > 32 || strings.ContainsAny(word, " \n\t") {
-		return false
-	}
-	for rest := string(w); ; {
-		i := strings.Index(rest, word)
-		if i < 0 {
-			return false
-		}
-		if i > 0 && rest[i-1] <= ' ' && rest[i+len(word)] <= ' ' {
-			return true
-		}
-		rest = rest[i+len(word):]
-	}
 }

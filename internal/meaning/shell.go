@@ -37,8 +37,8 @@ type Simple struct {
 	loop *syntax.WordIter // if it is no command, but the head of a for
 }
 
-// ArgvCommand makes a command of a list of words.
-func ArgvCommand(argv []string) Simple {
+// argvCommand makes a command of a list of words.
+func argvCommand(argv []string) Simple {
 	s := Simple{Words: make([]Word, len(argv))}
 	for i, text := range argv {
 		s.Words[i] = Word{Text: text, Start: i}

@@ -47,15 +47,6 @@ type Remote struct {
 	deletes   *semaphore.Weighted // thousands of sessions may end together
 }
 
-// ParseURL reads a server's address. Its error does not quote it.
-func ParseURL(text string) (*url.URL, error) {
-	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return nil, errors.New("expected an http:// or https:// URL")
-	}
-	return u, nil
-}
-
 // NewRemote contacts nothing until a message is sent.
 func NewRemote(address *url.URL, header http.Header, log *slog.Logger) *Remote {
 	dialer := &net.Dialer{Timeout: connectWait, Control: func(_, _ string, c syscall.RawConn) error { return descriptors.Check(c) }}

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"testing"
 )
 
@@ -14,7 +15,7 @@ func TestServerThatOffersHTTP2IsSpokenToInHTTP1(t *testing.T) {
 	server.EnableHTTP2, server.TLS = true, &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	server.StartTLS()
 	defer server.Close()
-	address, _ := ParseURL(server.URL)
+	address, _ := url.Parse(server.URL)
 	r := NewRemote(address, nil, slog.New(slog.DiscardHandler))
 	defer r.Close()
 	r.transport.TLSClientConfig = &tls.Config{RootCAs: server.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs}

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/door/hook"
 )
 
@@ -140,11 +141,5 @@ func existing(places []place) []File {
 }
 
 func (f File) index(files []File) int {
-	return slices.IndexFunc(files, func(other File) bool { return f.Path == other.Path || sameFile(f.Path, other.Path) })
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+	return slices.IndexFunc(files, func(other File) bool { return f.Path == other.Path || agent.SameFile(f.Path, other.Path) })
 }

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/meaning"
 )
 
 // Wrapper is the "decklog run" that entries are to start. Its paths are absolute.
@@ -136,9 +138,7 @@ func isCommandLine(command string) bool {
 }
 
 // program is the name of a command, on any system.
-func program(command string) string {
-	return strings.TrimSuffix(strings.ToLower(command[strings.LastIndexAny(command, `/\`)+1:]), ".exe")
-}
+func program(command string) string { return meaning.Program(strings.ToLower(command)) }
 
 // starts reports whether a command line is a subcommand of this binary, or of a decklog in another place.
 func (w Wrapper) starts(argv []string, subcommand string) bool {
@@ -165,7 +165,7 @@ func (e entry) target() int {
 
 // replaces reports whether this binary is to take another's place. A bare name or a placeholder is the user's own choice.
 func (w Wrapper) replaces(binary string) bool {
-	return filepath.IsAbs(binary) && binary != w.Binary && !sameFile(binary, w.Binary)
+	return filepath.IsAbs(binary) && binary != w.Binary && !agent.SameFile(binary, w.Binary)
 }
 
 func namesFlag(word, flag string) bool { return strings.HasPrefix(word+"=", flag+"=") }

@@ -3,9 +3,9 @@ package rehearse
 import (
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/meaning"
 )
 
 // verbs are heaviest first. Those that overwrite, or that can do anything, are
@@ -26,7 +26,7 @@ var verbs = []struct {
 // that word. A name that suggests none, or that joins an unknown act to a known
 // one, gives "".
 func guessEffect(name toolName) (effect call.Effect, word string) {
-	words := wordsOf(name.tool)
+	words := meaning.NameWords(name.tool)
 	effect, word = heaviest(words)
 	if effect == call.Destructive {
 		return effect, word
@@ -43,7 +43,7 @@ func guessEffect(name toolName) (effect call.Effect, word string) {
 	// A read must lead, or follow the server's name as in slack_list_channels:
 	// in mark_as_read and empty_list the word is no verb.
 	if effect == call.Read {
-		server := wordsOf(name.server)
+		server := meaning.NameWords(name.server)
 		if slices.ContainsFunc(words[:slices.Index(words, word)], func(w string) bool { return !slices.Contains(server, w) }) {
 			return "", ""
 		}
@@ -60,18 +60,4 @@ func heaviest(words []string) (call.Effect, string) {
 		}
 	}
 	return "", ""
-}
-
-// wordsOf splits a name in snake, kebab, dotted or camel case.
-func wordsOf(name string) []string {
-	var spaced strings.Builder
-	previous := ' '
-	for _, r := range name {
-		if unicode.IsUpper(r) && unicode.IsLower(previous) {
-			spaced.WriteByte(' ')
-		}
-		spaced.WriteRune(unicode.ToLower(r))
-		previous = r
-	}
-	return strings.FieldsFunc(spaced.String(), func(r rune) bool { return !unicode.IsLetter(r) })
 }

@@ -130,8 +130,10 @@ func fromAnotherSite(r *http.Request) bool {
 // serve answers a request, and has its row in the journal before the answer ends.
 func (a *api) serve(rt route, w http.ResponseWriter, r *http.Request) {
 	arrived, p := time.Now(), access.From(r.Context())
-	q := &request{Request: r.WithContext(fair.With(r.Context(), p.Share())), Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace, Caller: p.KeyID, Owner: p.OnlyRowsOf()}, principal: p,
-		arguments: map[string]string{}, out: &response{ResponseWriter: w}}
+	q := &request{
+		Request: r, principal: p, arguments: map[string]string{}, out: &response{ResponseWriter: w},
+		Log: logtools.Log{Engine: a.engine, Workspace: p.Workspace, Caller: p.KeyID, Owner: p.OnlyRowsOf()},
+	}
 	var body []byte
 	err := a.take(q)
 	if err == nil {

@@ -35,7 +35,7 @@ var ErrNoCall = errors.New("no call has this call id or trace id; it may still b
 type Log struct {
 	Engine    *engine.Engine
 	Workspace string
-	Caller    string // whose share of the store applies
+	Caller    string // whose share of the engine's Scans applies
 	Owner     string // if set, only this caller's rows are there
 }
 

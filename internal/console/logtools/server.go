@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"github.com/decklog/decklog/internal/engine"
-	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/upstream"
@@ -76,7 +75,7 @@ func (l Log) call(ctx context.Context, c wire.ToolCall) (result []byte) {
 	if i < 0 {
 		return wire.ToolError(c.ID, "", "there is no such tool").Result
 	}
-	answer, err := all[i].run(fair.With(ctx, l.Share()), l, asQuery(c.Arguments))
+	answer, err := all[i].run(ctx, l, asQuery(c.Arguments))
 	if err == nil {
 		return wire.StructuredResult("", string(answer), answer)
 	}

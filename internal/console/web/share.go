@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/console/httpserver"
-	"github.com/decklog/decklog/internal/fair"
 )
 
 const (
@@ -24,7 +23,6 @@ func (v *visit) withinShare(serve func(*visit) error) error {
 		return nil
 	}
 	defer v.open.Give(caller, 1)
-	v.ctx = fair.With(v.ctx, caller)
 	return serve(v)
 }
 

@@ -128,7 +128,7 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 			return fault
 		}
 		chores = func() {}
-		if cfg, err = config.Parse(cmp.Or(h.Config, os.Getenv("DECKLOG_CONFIG"), dir.Config()), []byte(withoutRules)); err != nil {
+		if cfg, err = config.Parse(cmp.Or(config.Named(h.Config), dir.Config()), []byte(withoutRules)); err != nil {
 			return err
 		}
 	}

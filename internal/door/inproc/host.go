@@ -87,7 +87,7 @@ func Open(o Options) (*Host, error) {
 	if o.Log != nil {
 		log = slog.New(masking{o.Log.Handler()})
 	}
-	o.Workspace = cmp.Or(o.Workspace, "default")
+	o.Workspace = cmp.Or(o.Workspace, call.DefaultWorkspace)
 	e, err := engine.Open(engine.Options{Home: dir, Config: cfg, Workspaces: []string{o.Workspace}, Log: log})
 	if err != nil {
 		return nil, err

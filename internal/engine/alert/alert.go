@@ -22,7 +22,7 @@ import (
 
 // Store is what alerts read, in every workspace, and where they keep their state.
 type Store interface {
-	book
+	incidentStore
 	ID() string
 	TakeLease(ctx context.Context, name, holder string, term time.Duration) (bool, error)
 	ReleaseLease(ctx context.Context, name, holder string) error

@@ -9,15 +9,16 @@ import (
 	"strings"
 	"time"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/fair"
+	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
 const (
 	defaultDashboard = "http://127.0.0.1:7411"
-	defaultWorkspace = "default"
 	maxNamedTools    = 5
 )
 
@@ -58,10 +59,7 @@ func (w *watcher) changedTools(ctx context.Context) (found []Finding, err error)
 		} else if len(all) > maxNamedTools {
 			list += fmt.Sprintf(" and %d more", len(all)-maxNamedTools)
 		}
-		summary := fmt.Sprintf("the definition of %s changed on %s%s. Review it, then run: decklog tools pin", list, c.Server, inWorkspace(c.Workspace))
-		if c.Workspace != defaultWorkspace {
-			summary += " --workspace " + c.Workspace
-		}
+		summary := fmt.Sprintf("the definition of %s changed on %s%s. Review it, then run: %s", list, c.Server, inWorkspace(c.Workspace), home.Hints{}.Command(c.Workspace, "tools pin"))
 		found = append(found, Finding{fmt.Sprintf("%q %q %d", c.Workspace, c.Server, c.At.UnixMilli()), w.details(p, summary, "/calls", query)})
 	}
 	return found, err
@@ -127,7 +125,7 @@ func (w *watcher) details(p place, summary, path string, query url.Values) Detai
 
 // inWorkspace spares those who use no workspaces the word.
 func inWorkspace(name string) string {
-	if name == defaultWorkspace {
+	if name == call.DefaultWorkspace {
 		return ""
 	}
 	return " in workspace " + name

@@ -69,14 +69,7 @@ func (m message) encode(format config.AlertFormat, req *http.Request) ([]byte, e
 }
 
 // line is the message as one line of plain text, of at most so many bytes.
-func (m message) line(most int) string { return cut(human.Printable(m.text), most) }
-
-func cut(s string, most int) string {
-	if len(s) <= most {
-		return s
-	}
-	return strings.ToValidUTF8(s[:most-len("…")], "") + "…"
-}
+func (m message) line(most int) string { return human.Cut(human.Printable(m.text), most) }
 
 // event is a Standard Webhooks event, whose text is in Slack's markup.
 type event struct {
@@ -129,7 +122,7 @@ type slackText struct {
 
 func (m message) slack() slackMessage {
 	const maxText = 3000
-	blocks := []slackBlock{{"section", slackText{"plain_text", cut(slackEscape(m.line(maxText)), maxText), new(false)}}}
+	blocks := []slackBlock{{"section", slackText{"plain_text", human.Cut(slackEscape(m.line(maxText)), maxText), new(false)}}}
 	if m.Link != "" {
 		blocks = append(blocks, slackBlock{"section", slackText{Type: "mrkdwn", Text: m.slackLink()}})
 	}
@@ -200,7 +193,7 @@ func (m message) markdown() string {
 // ntfy posts to a topic, which takes plain text. Past 4,096 bytes that would become a file.
 func (m message) ntfy(h http.Header) []byte {
 	h.Set("Content-Type", "text/plain; charset=utf-8")
-	h.Set("X-Title", mime.BEncoding.Encode("utf-8", cut("decklog: "+human.Printable(m.Alert), 200)))
+	h.Set("X-Title", mime.BEncoding.Encode("utf-8", human.Cut("decklog: "+human.Printable(m.Alert), 200)))
 	h.Set("X-Sequence-Id", m.Incident) // so that a resolution replaces its firing on the phone
 	if m.Link != "" {
 		h.Set("X-Click", m.Link)

@@ -49,8 +49,8 @@ func (i Incident) firing() bool { return i.Resolved.IsZero() }
 // due reports whether the webhook is owed a message.
 func (i Incident) due() bool { return !i.Announced || !i.firing() }
 
-// book keeps incidents across processes.
-type book interface {
+// incidentStore keeps incidents across processes.
+type incidentStore interface {
 	// Incidents returns an alert's, oldest first.
 	Incidents(ctx context.Context, alertID string) ([]Incident, error)
 	SaveIncident(ctx context.Context, alertID string, i Incident) error
@@ -59,7 +59,7 @@ type book interface {
 
 // reconcile opens an incident for each new finding, resolves those that have
 // not been found for calm, and reports whether a message is due.
-func (w *watcher) reconcile(ctx context.Context, b book, found []Finding, now time.Time, calm time.Duration) (due bool, err error) {
+func (w *watcher) reconcile(ctx context.Context, b incidentStore, found []Finding, now time.Time, calm time.Duration) (due bool, err error) {
 	incidents, err := b.Incidents(ctx, w.id)
 	if err != nil {
 		return false, err
@@ -99,7 +99,7 @@ func (w *watcher) reconcile(ctx context.Context, b book, found []Finding, now ti
 
 // deliverNext sends the oldest message that is due, and reports whether it is
 // done with. A crash between sending and saving repeats it, under the same id.
-func (w *watcher) deliverNext(ctx context.Context, b book, now time.Time) (done bool, err error) {
+func (w *watcher) deliverNext(ctx context.Context, b incidentStore, now time.Time) (done bool, err error) {
 	if now.Before(w.retry.notBefore) {
 		return false, nil
 	}
@@ -131,7 +131,7 @@ func (w *watcher) deliverNext(ctx context.Context, b book, now time.Time) (done 
 
 // endIncidents forgets every incident, and resolves those that were announced.
 // Each gets one try, for the webhook is no longer configured.
-func (w *watcher) endIncidents(ctx context.Context, b book) error {
+func (w *watcher) endIncidents(ctx context.Context, b incidentStore) error {
 	incidents, err := b.Incidents(ctx, w.id)
 	for _, i := range incidents {
 		if i.firing() {

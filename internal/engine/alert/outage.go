@@ -23,7 +23,7 @@ const outageCalm = 3 * checkEvery
 // cannot use the store, so the processes of one home share a file lock
 // and keep their incidents in a file, which each one in trouble keeps touching.
 type outage struct {
-	file      fileBook
+	file      incidentFile
 	downSince time.Time
 	lost      int64     // as of the last check
 	troubled  time.Time // when this process last was
@@ -98,15 +98,15 @@ func (w *watcher) storeWorks(ctx context.Context) bool {
 	return err == nil
 }
 
-// fileBook keeps one alert's incidents in a file, or in memory while the disk
+// incidentFile keeps one alert's incidents in a file, or in memory while the disk
 // will not take them. Its user holds the lock.
-type fileBook struct {
+type incidentFile struct {
 	path      string
 	incidents []Incident
 	unsaved   bool
 }
 
-func (b *fileBook) load() {
+func (b *incidentFile) load() {
 	if b.unsaved {
 		return
 	}
@@ -116,7 +116,7 @@ func (b *fileBook) load() {
 	}
 }
 
-func (b *fileBook) save() {
+func (b *incidentFile) save() {
 	data, err := json.Marshal(b.incidents)
 	if len(b.incidents) == 0 {
 		err = os.Remove(b.path)
@@ -126,11 +126,11 @@ func (b *fileBook) save() {
 	b.unsaved = err != nil || os.WriteFile(b.path, data, 0o600) != nil
 }
 
-func (b *fileBook) Incidents(context.Context, string) ([]Incident, error) {
+func (b *incidentFile) Incidents(context.Context, string) ([]Incident, error) {
 	return slices.Clone(b.incidents), nil
 }
 
-func (b *fileBook) SaveIncident(_ context.Context, _ string, i Incident) error {
+func (b *incidentFile) SaveIncident(_ context.Context, _ string, i Incident) error {
 	if at := slices.IndexFunc(b.incidents, func(old Incident) bool { return old.ID == i.ID }); at >= 0 {
 		b.incidents[at] = i
 	} else {
@@ -140,7 +140,7 @@ func (b *fileBook) SaveIncident(_ context.Context, _ string, i Incident) error {
 	return nil
 }
 
-func (b *fileBook) DeleteIncident(_ context.Context, id string) error {
+func (b *incidentFile) DeleteIncident(_ context.Context, id string) error {
 	b.incidents = slices.DeleteFunc(b.incidents, func(i Incident) bool { return i.ID == id })
 	b.save()
 	return nil

@@ -181,8 +181,7 @@ func (d *Decision) deny(r *rule, why Denial) {
 func (d *Decision) requireApproval(asked Approval) {
 	a := d.Approval
 	if a == nil {
-		d.Approval = new(Approval)
-		*d.Approval = asked
+		d.Approval = new(asked)
 		return
 	}
 	if !asked.Auto {

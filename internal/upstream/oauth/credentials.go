@@ -12,7 +12,6 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
 	"os"
@@ -167,7 +166,7 @@ func readFile(path string) ([]byte, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(human.NewTextReader(file), maxDocument))
+	return human.ReadText(file, maxDocument)
 }
 
 func readSigningKey(path string) (jose.SigningKey, error) {
