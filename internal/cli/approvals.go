@@ -59,24 +59,22 @@ func (a *app) listApprovals(ctx context.Context, desk *approval.Desk, all bool) 
 		if len(page) == 0 {
 			break
 		}
-		for _, p := range page {
-			if !a.asJSON {
-				t.row(p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Asker.Who(), localTime(p.Created), localTime(p.Expires))
-			} else if err := printJSON(a.stdout, p); err != nil {
-				return err
-			}
+		err = printList(a, t, page, func(p approval.Approval) []string {
+			return []string{p.ID, string(p.State), p.Server, p.Tool, string(p.Effect), p.Asker.Who(), localTime(p.Created), localTime(p.Expires)}
+		})
+		if err != nil {
+			return err
 		}
 		filter.Before = page[len(page)-1].ID
 	}
-	if a.asJSON {
-		return nil
-	}
-	if t.rows == 0 && all {
+	switch {
+	case a.asJSON || t.rows > 0:
+	case all:
 		a.notef("There are no approvals.")
-	} else if t.rows == 0 {
+	default:
 		a.notef("No approvals are pending.")
 	}
-	return t.flush()
+	return nil
 }
 
 func (a *app) approvalsShowCommand() *cobra.Command {

@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/approval"
@@ -122,9 +119,4 @@ func (a *app) askToApprove(ctx context.Context, shown approval.Shown) error {
 		return nil
 	}
 	return fmt.Errorf("not approved; %s is still pending", shown.ID)
-}
-
-func isTerminal(r io.Reader) bool {
-	f, ok := r.(*os.File)
-	return ok && term.IsTerminal(int(f.Fd()))
 }

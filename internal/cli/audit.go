@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
-	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -37,20 +34,3 @@ func (a *app) withTrail(ctx context.Context, work func(audit.Trail) error) error
 }
 
 func (a *app) trail(s *store.Store) audit.Trail { return audit.Trail{Store: s, Workspace: a.workspace} }
-
-// readNamed returns what read makes of a file, or of standard input for "-".
-func readNamed[T any](a *app, name string, read func(io.Reader) (T, error)) (value T, err error) {
-	in, label := a.stdin, "standard input"
-	if name != "-" {
-		f, err := os.Open(name)
-		if err != nil {
-			return value, err
-		}
-		defer f.Close()
-		in, label = f, name
-	}
-	if value, err = read(in); err != nil {
-		err = fmt.Errorf("%s: %w", label, err)
-	}
-	return value, err
-}

@@ -87,7 +87,7 @@ func (a *app) backupKey(ctx context.Context, s *store.Store, withKey bool) (_ *h
 // saveBackup replaces only another backup, so that a slip cannot cost the store or the key file.
 func (a *app) saveBackup(path string, write func(io.Writer) error) error {
 	if path == "-" {
-		if onTerminal(a.stdout) {
+		if isTerminal(a.stdout) {
 			return errors.New("standard output is a terminal")
 		}
 		return write(a.stdout)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard/policy"
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/store"
 )
@@ -100,11 +99,7 @@ func (a *app) checkConfig() (*configAccount, error) {
 	if cfg.OnPostgreSQL() {
 		c.Store = "PostgreSQL"
 	} else if c.Store == "" {
-		h, err := home.Find(a.homeDir)
-		if err != nil {
-			return nil, err
-		}
-		c.Store = h.Database()
+		c.Store = a.home.Database()
 	}
 	if cfg.ForwardUnknownTools {
 		c.UnknownTools = "forward"

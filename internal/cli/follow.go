@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 	"github.com/decklog/decklog/internal/wait"
@@ -16,11 +15,7 @@ const followEvery = 200 * time.Millisecond
 // followCalls prints the newest limit rows, or all if that is 0, and then each
 // row as it is stored. It goes by the order of storing: by id it would miss a
 // slow call, and the rows of a journal that is taken in later.
-func (a *app) followCalls(ctx context.Context, s *store.Store, f calllog.Filter, limit int, out callWriter) error {
-	h, err := home.Find(a.homeDir)
-	if err != nil {
-		return err
-	}
+func (a *app) followCalls(ctx context.Context, s *store.Store, f calllog.Filter, limit int, out callWriter) (err error) {
 	var at int64
 	shown := map[string]bool{} // the first rows may include some stored after at
 	if limit > 0 {
@@ -55,7 +50,7 @@ func (a *app) followCalls(ctx context.Context, s *store.Store, f calllog.Filter,
 			return ctx.Err()
 		}
 		// A wrapper may have been killed with its last rows only in its journal.
-		if _, err := calllog.Recover(ctx, h.Journals(), s.ID(), s); err != nil && ctx.Err() == nil && !complained {
+		if _, err := calllog.Recover(ctx, a.home.Journals(), s.ID(), s); err != nil && ctx.Err() == nil && !complained {
 			a.notef("decklog: some calls may be missing: %v", err)
 			complained = true
 		}

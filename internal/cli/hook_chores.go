@@ -33,6 +33,10 @@ func (a *app) choresStamp(cfg *config.Config) string {
 	return filepath.Join(a.home.Hooks(), "chores-"+handover.Digest(cfg.Path+"\x00"+a.workspace))
 }
 
+func choresLock(stamp string) *flock.Flock {
+	return flock.New(stamp+".lock", flock.SetPermissions(0o600))
+}
+
 func modified(path string) time.Time {
 	if info, err := os.Stat(path); err == nil {
 		return info.ModTime()
@@ -52,7 +56,7 @@ func (a *app) startChores(cfg *config.Config) {
 	if err != nil || os.MkdirAll(a.home.Hooks(), 0o700) != nil || os.WriteFile(stamp, []byte("\n"), 0o600) != nil {
 		return
 	}
-	lock := flock.New(stamp+".lock", flock.SetPermissions(0o600))
+	lock := choresLock(stamp)
 	free, _ := lock.TryLock()
 	lock.Close()
 	if !free {
@@ -72,7 +76,7 @@ func (a *app) doChores(ctx context.Context) error {
 	}
 	stamp := a.choresStamp(cfg)
 	for ctx.Err() == nil {
-		lock := flock.New(stamp+".lock", flock.SetPermissions(0o600))
+		lock := choresLock(stamp)
 		if held, err := lock.TryLock(); !held {
 			return err
 		}
@@ -122,11 +126,7 @@ func (a *app) endAbandoned(s *store.Store) {
 	if len(handover.In(a.home, s.ID()).Abandoned(0)) == 0 {
 		return
 	}
-	cfg, err := a.loadConfig()
-	var e *engine.Engine
-	if err == nil {
-		e, err = a.startEngine(engine.Options{Config: cfg, Brief: true})
-	}
+	e, err := a.startEngine(engine.Options{Config: a.config, Brief: true})
 	if err == nil {
 		e.Guard.EndAbandoned(0)
 		err = e.Close()

@@ -49,7 +49,7 @@ that you give. Run it again after you move the binary or add a server.`,
 			}
 			job.wrapper = wrapper
 			if wrapper.Config == "" {
-				job.prepare = func(h home.Home) error { return a.furnish(h, cfg) }
+				job.prepare = func(h home.Home) error { return a.writeStarterFiles(h, cfg) }
 			}
 			return job.run(cmd.Context())
 		},
@@ -124,8 +124,8 @@ func (a *app) configForClients() (*config.Config, error) {
 	return cfg, nil
 }
 
-// furnish gives the home the schema, and a starter if it has no configuration.
-func (a *app) furnish(h home.Home, cfg *config.Config) error {
+// writeStarterFiles gives the home the schema, and a starter if it has no configuration.
+func (a *app) writeStarterFiles(h home.Home, cfg *config.Config) error {
 	if err := install.WriteSchema(h); err != nil || cfg.Source != nil {
 		return err
 	}

@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -70,7 +69,7 @@ func (j *clientEdit) run(ctx context.Context) error {
 	}
 	var faults []error
 	if slices.ContainsFunc(files, fileEdit.changes) {
-		faults = append(faults, j.carryOut(ctx, files))
+		faults = append(faults, j.apply(ctx, files))
 	} else if !slices.ContainsFunc(files, func(f fileEdit) bool { return f.fault != nil }) {
 		j.notef("Nothing to change.")
 	}
@@ -133,8 +132,8 @@ func (j *clientEdit) files() (files, shared []install.File, err error) {
 	return own, shared, nil
 }
 
-// carryOut contacts no server until the person has agreed.
-func (j *clientEdit) carryOut(ctx context.Context, files []fileEdit) error {
+// apply contacts no server until the person has agreed.
+func (j *clientEdit) apply(ctx context.Context, files []fileEdit) error {
 	switch {
 	case j.dryRun:
 		j.notef("Nothing was changed, and no server was contacted: this is a dry run.")
@@ -203,15 +202,4 @@ func (j *clientEdit) write(h home.Home, f *fileEdit) error {
 		j.notef("%s.", note)
 	}
 	return err
-}
-
-// saysYes asks a question on the terminal. An interrupt is a no.
-func (a *app) saysYes(ctx context.Context, question string) bool {
-	fmt.Fprint(a.stderr, question, " [y/N] ")
-	line, err := a.readLine(ctx)
-	if err != nil {
-		fmt.Fprintln(a.stderr)
-	}
-	answer := strings.ToLower(strings.TrimSpace(line))
-	return answer == "y" || answer == "yes"
 }

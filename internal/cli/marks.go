@@ -82,12 +82,7 @@ func typedHolder(args []string) policy.Holder {
 
 func (a *app) printMarks(marks []policy.Mark) error {
 	t := newTable(a.stdout, "HOLDER", "MARK", "SET", "BY CALL", "SERVER", "TOOL", "SUCCEEDED", "EXPIRES")
-	for _, m := range marks {
-		if !a.asJSON {
-			t.row(string(m.Holder), m.Name, localTime(m.Set), m.Call, m.Server, m.Tool, strconv.FormatBool(m.Succeeded), localTime(m.Expires))
-		} else if err := printJSON(a.stdout, m); err != nil {
-			return err
-		}
-	}
-	return t.flush()
+	return printList(a, t, marks, func(m policy.Mark) []string {
+		return []string{string(m.Holder), m.Name, localTime(m.Set), m.Call, m.Server, m.Tool, strconv.FormatBool(m.Succeeded), localTime(m.Expires)}
+	})
 }

@@ -2,9 +2,6 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -41,7 +38,7 @@ func (a *app) serveLogTools(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // the rows still need storing when the client has gone
+	surviveBrokenPipe()
 	door := stdio.Stdio{Guard: e.Guard, In: a.stdin, Out: a.stdout, Log: e.Guard.Log, Caller: guard.Caller{User: call.User(), Run: run, Scopes: call.ScopeLogs}}
 	door.Server, door.Dial = logtools.For(e)(a.workspace, "", "")
 	door.Run(ctx)

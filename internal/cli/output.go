@@ -91,6 +91,18 @@ func (t *table) print() {
 	t.pending = t.pending[:0]
 }
 
+// printList prints JSON Lines under --json, and otherwise each item's cells in t.
+func printList[T any](a *app, t *table, items []T, cells func(T) []string) error {
+	for _, item := range items {
+		if !a.asJSON {
+			t.row(cells(item)...)
+		} else if err := printJSON(a.stdout, item); err != nil {
+			return err
+		}
+	}
+	return t.flush()
+}
+
 // field is one named value of a thing that is shown in full.
 type field struct{ name, value string }
 

@@ -109,12 +109,7 @@ func (a *app) findPerson(ctx context.Context, s *store.Store, who string) (p sto
 
 func (a *app) printPeople(people ...store.Person) error {
 	t := newTable(a.stdout, "SUBJECT", "NAME", "LAST USED", "BLOCKED")
-	for _, p := range people {
-		if !a.asJSON {
-			t.row(p.Subject, p.Name, localTime(p.LastUsed), localTime(p.Blocked))
-		} else if err := printJSON(a.stdout, p); err != nil {
-			return err
-		}
-	}
-	return t.flush()
+	return printList(a, t, people, func(p store.Person) []string {
+		return []string{p.Subject, p.Name, localTime(p.LastUsed), localTime(p.Blocked)}
+	})
 }

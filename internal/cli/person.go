@@ -1,45 +1,14 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"runtime"
-	"sync"
 
 	"github.com/decklog/decklog/internal/human"
 )
-
-// typed brings the lines of stdin. A read of a terminal cannot be interrupted, so one
-// reader lasts as long as the process, and what it gets goes to whoever asks next.
-var (
-	typed       = make(chan string)
-	startTyping sync.Once
-)
-
-// readLine waits for a line of stdin.
-func (a *app) readLine(ctx context.Context) (string, error) {
-	startTyping.Do(func() {
-		go func() {
-			defer close(typed)
-			for lines := bufio.NewScanner(a.stdin); lines.Scan(); {
-				typed <- lines.Text()
-			}
-		}()
-	})
-	select {
-	case line, ok := <-typed:
-		if !ok {
-			return "", io.EOF
-		}
-		return line, nil
-	case <-ctx.Done():
-		return "", ctx.Err()
-	}
-}
 
 // person is the oauth.Person at this terminal.
 type person struct {

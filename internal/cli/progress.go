@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"os"
 	"strings"
 	"time"
 )
@@ -26,7 +25,7 @@ type progress struct {
 // newProgress returns nil unless stderr is a terminal. format has a %d for the
 // count. Call clear before printing anything else.
 func (a *app) newProgress(format string) *progress {
-	if !onTerminal(a.stderr) {
+	if !isTerminal(a.stderr) {
 		return nil
 	}
 	return &progress{out: a.stderr, format: format, due: time.Now().Add(progressDelay)}
@@ -35,15 +34,10 @@ func (a *app) newProgress(format string) *progress {
 // newStreamProgress is for work that prints as it goes, which on a terminal is
 // progress enough.
 func (a *app) newStreamProgress(format string) *progress {
-	if onTerminal(a.stdout) {
+	if isTerminal(a.stdout) {
 		return nil
 	}
 	return a.newProgress(format)
-}
-
-func onTerminal(w io.Writer) bool {
-	f, ok := w.(*os.File)
-	return ok && isTerminal(f)
 }
 
 // step counts one more thing done.

@@ -50,6 +50,10 @@ func Main() int {
 	return a.execute(ctx, os.Args[1:])
 }
 
+// surviveBrokenPipe keeps a write to a reader that has gone from ending the process,
+// which would leave a server behind and rows unstored.
+func surviveBrokenPipe() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+
 func (a *app) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "decklog",

@@ -2,24 +2,20 @@ package cli
 
 import (
 	"context"
-	"os"
-	"os/signal"
 	"path/filepath"
-	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/door/stdio"
+	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/policy"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/upstream"
-	"github.com/decklog/decklog/internal/upstream/oauth"
 	"github.com/decklog/decklog/internal/upstream/process"
 )
 
@@ -88,8 +84,7 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		}
 	}()
 
-	// Go would die of a write to a client that is gone, and leave the server behind.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveBrokenPipe()
 	in, restore := polled(a.stdin)
 	defer restore()
 	door := stdio.Stdio{
@@ -98,31 +93,19 @@ func (a *app) run(ctx context.Context, flags runFlags, argv []string) error {
 		Server: guard.Upstream{Workspace: a.workspace, Name: redact.Label(flags.name)},
 	}
 	if address != nil {
-		remote := upstream.NewRemote(address, header, e.Guard.Log)
-		defer remote.Close()
-		door.Server.Fallback, door.Server.Origin = redact.Label(address.Hostname()), address.String()
-		grants := oauth.NewGrants(e.Store, e.Key, e.Guard.Log)
-		defer grants.Close()
-		options := upstream.RemoteOptions{Tokens: a.tokens(grants, address)}
-		if flags.helperVariable != "" {
-			helper := &headersHelper{command: os.Getenv(flags.helperVariable), remote: remote, fixed: header, env: append(
-				e.Guard.Settings().Config.ServerEnviron(), "CLAUDE_CODE_MCP_SERVER_NAME="+flags.name, "CLAUDE_CODE_MCP_SERVER_URL="+address.String())}
-			if err := helper.run(ctx); err != nil {
-				return err
-			}
-			options.Tokens = helper
-		}
-		door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, options) }
-		door.Run(ctx)
-		return nil
+		return a.runRemote(ctx, e, &door, flags, address, header)
 	}
+	return a.runProcess(ctx, e, &door, argv)
+}
+
+func (a *app) runProcess(ctx context.Context, e *engine.Engine, door *stdio.Stdio, argv []string) error {
 	dir := originDir(argv) // before the server can make a file
 	server, err := process.Start(argv, e.Guard.Settings().Config.ServerEnviron(), a.stderr)
 	if err != nil {
 		return err
 	}
 	var pipe *upstream.Pipe
-	door.Server.Folder = agent.ServerFolder(argv, run.Dir)
+	door.Server.Folder = agent.ServerFolder(argv, door.Caller.Run.Dir)
 	door.Server.Fallback, door.Server.Origin = redact.Label(filepath.Base(argv[0])), origin(argv)
 	door.Server.Dir = dir
 	door.Dial = func(to upstream.Receiver) upstream.Conn {
@@ -157,6 +140,3 @@ func (f runFlags) overrides() (o policy.Overrides, err error) {
 	}
 	return o, nil
 }
-
-// origin tells one server from another of the same name.
-func origin(argv []string) string { return strings.Join(argv, "\x00") }

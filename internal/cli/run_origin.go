@@ -21,3 +21,6 @@ func originDir(argv []string) string {
 	dir, _ := os.Getwd()
 	return dir
 }
+
+// origin tells one server from another of the same name.
+func origin(argv []string) string { return strings.Join(argv, "\x00") }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"os"
@@ -8,7 +9,12 @@ import (
 	"unicode"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/door/stdio"
+	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/record/redact"
+	"github.com/decklog/decklog/internal/upstream"
+	"github.com/decklog/decklog/internal/upstream/oauth"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -62,4 +68,24 @@ func (f runFlags) remote(argv []string) (*url.URL, http.Header, error) {
 		header.Add(name, value)
 	}
 	return address, header, nil
+}
+
+func (a *app) runRemote(ctx context.Context, e *engine.Engine, door *stdio.Stdio, flags runFlags, address *url.URL, header http.Header) error {
+	remote := upstream.NewRemote(address, header, e.Guard.Log)
+	defer remote.Close()
+	door.Server.Fallback, door.Server.Origin = redact.Label(address.Hostname()), address.String()
+	grants := oauth.NewGrants(e.Store, e.Key, e.Guard.Log)
+	defer grants.Close()
+	options := upstream.RemoteOptions{Tokens: a.tokens(grants, address)}
+	if flags.helperVariable != "" {
+		helper := &headersHelper{command: os.Getenv(flags.helperVariable), remote: remote, fixed: header, env: append(
+			e.Guard.Settings().Config.ServerEnviron(), "CLAUDE_CODE_MCP_SERVER_NAME="+flags.name, "CLAUDE_CODE_MCP_SERVER_URL="+address.String())}
+		if err := helper.run(ctx); err != nil {
+			return err
+		}
+		options.Tokens = helper
+	}
+	door.Dial = func(to upstream.Receiver) upstream.Conn { return remote.Dial(to, options) }
+	door.Run(ctx)
+	return nil
 }

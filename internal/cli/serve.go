@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"os/signal"
 	"slices"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -134,8 +131,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) (err error) {
 	})
 	defer e.OnReload(nil)
 
-	// Go would die of a write to a log reader that is gone, with calls in flight.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	surviveBrokenPipe()
 	fmt.Fprintln(a.stdout, "listening on", server.URL())
 	return server.Serve(ctx, httpserver.Service{Mux: mux, Drain: g.Close, Log: e.Guard.Log, Ready: e.Readiness()})
 }

@@ -35,15 +35,6 @@ func (f File) Synced() bool { return strings.HasPrefix(f.Client, "VS Code") }
 // place is where a client may keep a file.
 type place struct{ client, dir, pattern string }
 
-// agents are the clients that have hooks.
-var agents = []struct{ client, hook, program, inside string }{
-	{"Claude Code", "claude-code", "claude", ""},
-	{"Cursor", "cursor", "cursor-agent", ""},
-	{"Gemini CLI", "gemini", "gemini", ""},
-	{"Codex CLI", "codex", "codex", ""},
-	{"Copilot CLI", "copilot", "copilot", "decklog.json"},
-}
-
 // UserFiles returns the files of the user's own that exist. With hooks it adds
 // those for the hooks of each coding agent that is here, which need not exist.
 func UserFiles(hooks bool) ([]File, error) {
@@ -56,9 +47,9 @@ func UserFiles(hooks bool) ([]File, error) {
 		return nil, err
 	}
 	xdg := cmp.Or(os.Getenv("XDG_CONFIG_HOME"), filepath.Join(home, ".config")) // on every system
-	hookFile, folder := map[string]string{}, map[string]string{}
+	folder := map[string]string{}
 	for _, c := range hook.Clients() {
-		hookFile[c.Name], folder[c.Name] = c.UserFile(), filepath.Dir(c.UserFile())
+		folder[c.Name] = filepath.Dir(c.UserFile())
 	}
 	files := existing([]place{
 		{"Claude Desktop", settings, "Claude/claude_desktop_config.json"},
@@ -81,10 +72,10 @@ func UserFiles(hooks bool) ([]File, error) {
 	if !hooks {
 		return files, nil
 	}
-	for _, agent := range agents {
-		f := File{Client: agent.client, Path: filepath.Join(hookFile[agent.hook], agent.inside), Hook: agent.hook, HooksOnly: true}
-		_, noFolder := os.Stat(folder[agent.hook])
-		_, noProgram := exec.LookPath(agent.program)
+	for _, c := range hook.Clients() {
+		f := File{Client: c.Title, Path: filepath.Join(c.UserFile(), hookFormOf(c.Name).file), Hook: c.Name, HooksOnly: true}
+		_, noFolder := os.Stat(folder[c.Name])
+		_, noProgram := exec.LookPath(c.Program)
 		if i := f.index(files); i >= 0 {
 			files[i].Hook = f.Hook
 		} else if noFolder == nil || noProgram == nil || slices.ContainsFunc(files, func(other File) bool { return other.Client == f.Client }) {

@@ -3,7 +3,6 @@ package install
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -17,6 +16,7 @@ type hookForm struct {
 	typed            bool   // a handler says "type": "command"
 	grouped          bool   // an event lists groups of handlers
 	versioned        bool   // the file says "version": 1
+	file             string // of our own, where the client reads a folder of them
 }
 
 func hookFormOf(client string) hookForm {
@@ -24,6 +24,7 @@ func hookFormOf(client string) hookForm {
 	switch client {
 	case "copilot":
 		form.command, form.timeout, form.grouped, form.versioned = "bash", "timeoutSec", false, true
+		form.file = "decklog.json"
 		if onWindows {
 			form.command = "powershell"
 		}
@@ -95,8 +96,7 @@ func (w Wrapper) register(p *Plan, root *node) step {
 	}
 	before := w.registered(root)
 	command := w.retarget(cmp.Or(before, hookCommand(w.Binary, p.Hook)))
-	clients := hook.Clients()
-	client := clients[slices.IndexFunc(clients, func(c hook.Client) bool { return c.Name == p.Hook })]
+	client, _ := hook.Named(p.Hook) // UserFiles has it from there
 	var edits []edit
 	var events []string // that the file lacks
 	for _, event := range client.Events {

@@ -117,10 +117,3 @@ func (r *respelling) envToHeaders() (urlKey string, headers []*node) {
 	}
 	return urlKey, headers
 }
-
-// restore adds a key that was parked, if it has since been deleted as unused.
-func (r *respelling) restore(key, literal string) {
-	if r.get(parkedPrefix+key) == nil {
-		r.add(r.addKey(r.command, key, literal))
-	}
-}

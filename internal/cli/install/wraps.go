@@ -1,20 +1,18 @@
 package install
 
-import "github.com/decklog/decklog/internal/guard/handover"
+import (
+	"github.com/decklog/decklog/internal/door/hook"
+	"github.com/decklog/decklog/internal/guard/handover"
+)
 
 // Wraps reports whether a coding agent's settings start a server through
 // "decklog run". With no name it reports that they start none in another way.
 func (w Wrapper) Wraps(agent, project, server string) bool {
-	var client string
-	for _, a := range agents {
-		if a.hook == agent {
-			client = a.client
-		}
-	}
+	client, _ := hook.Named(agent)
 	own, _ := UserFiles(false) // a user with no folder has none
 	found := server == ""
 	for _, f := range append(own, ProjectFiles(project, own)...) {
-		if f.Client != client {
+		if f.Client != client.Title {
 			continue
 		}
 		text, unread := read(f.Path)

@@ -46,11 +46,10 @@ func (r *replayer) inherit(row *calllog.Row) {
 	if row.Source != calllog.Hook {
 		return
 	}
-	if r.runs == nil {
-		r.runs = map[string]policy.Holder{}
-	}
-	earlier, holder := r.runs[row.Session], policy.HolderOf(row)
-	if r.runs[row.Session] = holder; earlier == "" || earlier == holder {
+	earlier, _ := r.runs.Find(row.Session)
+	holder := policy.HolderOf(row)
+	r.runs.Put(row.Session, holder)
+	if earlier == "" || earlier == holder {
 		return
 	}
 	for key, from := range r.marks {

@@ -12,7 +12,7 @@ import (
 
 // presetTrial takes a log's calls through every preset.
 type presetTrial struct {
-	replayer
+	*replayer
 	counts map[string]*presetCount
 }
 
@@ -23,7 +23,7 @@ type presetCount struct {
 }
 
 func newPresetTrial(log Log) (*presetTrial, error) {
-	t := &presetTrial{replayer: replayer{tools: log.catalogue(), log: log, marks: marks{}}, counts: map[string]*presetCount{}}
+	t := &presetTrial{counts: map[string]*presetCount{}}
 	var names []string
 	for _, p := range config.Presets() {
 		names, t.counts[p.Name] = append(names, p.Name), new(presetCount)
@@ -32,8 +32,12 @@ func newPresetTrial(log Log) (*presetTrial, error) {
 	if err != nil {
 		return nil, err
 	}
-	t.rules, err = policy.New(cfg, policy.Overrides{})
-	return t, err
+	rules, err := policy.New(cfg, policy.Overrides{})
+	if err != nil {
+		return nil, err
+	}
+	t.replayer = newReplayer(log, cfg, rules)
+	return t, nil
 }
 
 func (t *presetTrial) add(row *calllog.Row) {

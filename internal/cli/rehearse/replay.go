@@ -10,6 +10,7 @@ import (
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/door/hook"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/recent"
 	"github.com/decklog/decklog/internal/record/calllog"
 )
 
@@ -40,13 +41,13 @@ const (
 	earlierRound   = "earlier round"
 )
 
-// maxRounds bounds the stopped calls whose next round is awaited.
-const maxRounds = 10_000
+// maxRemembered bounds each of the things that a replay remembers by name.
+const maxRemembered = 10_000
 
 // Replay takes each call through a configuration, and tells each of it.
 // rules must have been compiled from cfg.
 func Replay(log Log, cfg *config.Config, rules *policy.Policy, each func(*calllog.Row, Finding) error) (*Report, error) {
-	r := replayer{cfg: cfg, rules: rules, tools: log.catalogue(), log: log, marks: marks{}, stopped: map[string]bool{}, unused: newUnused(rules)}
+	r := newReplayer(log, cfg, rules)
 	report := &Report{groups: map[Finding]*Group{}}
 	for row, err := range readAhead(log.Rows) {
 		if err != nil {
@@ -73,27 +74,28 @@ type replayer struct {
 	log     Log
 	counts  counts
 	marks   marks
-	runs    map[string]policy.Holder // the latest of each conversation
+	runs    recent.Map[string, policy.Holder] // the latest of each conversation
 	unused  *unused
-	stopped map[string]bool // the ids of calls that asked for input, and now would not have
+	stopped recent.Map[string, bool] // the ids of calls that asked for input, and now would not have
+}
+
+func newReplayer(log Log, cfg *config.Config, rules *policy.Policy) *replayer {
+	r := &replayer{cfg: cfg, rules: rules, tools: log.catalogue(), log: log, marks: marks{}, unused: newUnused(rules)}
+	r.runs.Limit, r.stopped.Limit = maxRemembered, maxRemembered
+	return r
 }
 
 // round judges a call, unless it follows one that would have got no answer.
 func (r *replayer) round(row *calllog.Row) Finding {
 	f, past := Finding{Verdict: Skipped, Rule: earlierRound}, r.past(row)
 	r.unused.see(&past.Call)
-	if r.stopped[row.Continues] {
-		delete(r.stopped, row.Continues)
-	} else {
+	if stopped, _ := r.stopped.Find(row.Continues); !stopped {
 		t := trial{Row: row}
 		f = r.judge(&t, past)
 		r.marks.set(r.rules, row, f.Verdict, t.lenient.Marks, t.strict.Marks)
 	}
 	if row.ResultType != "" && (f.Verdict == Refused || f.Verdict == TimedOut || f.Verdict == Skipped) {
-		if len(r.stopped) == maxRounds {
-			clear(r.stopped) // these were never continued
-		}
-		r.stopped[row.ID] = true
+		r.stopped.Put(row.ID, true)
 	}
 	return f
 }

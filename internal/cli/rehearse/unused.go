@@ -5,6 +5,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/policy"
+	"github.com/decklog/decklog/internal/recent"
 )
 
 // unused finds the rules whose server, tool and effect fit no call. One with a
@@ -12,11 +13,8 @@ import (
 type unused struct {
 	policy *policy.Policy
 	rules  []string
-	seen   map[callKind]bool
+	seen   recent.Map[callKind, bool]
 }
-
-// maxKinds bounds the kinds of call that are remembered as seen.
-const maxKinds = 10_000
 
 type callKind struct {
 	toolName
@@ -24,7 +22,7 @@ type callKind struct {
 }
 
 func newUnused(p *policy.Policy) *unused {
-	u := &unused{policy: p, seen: map[callKind]bool{}}
+	u := &unused{policy: p, seen: recent.Map[callKind, bool]{Limit: maxRemembered}}
 	for _, d := range p.AllRules() {
 		if d.Rule != policy.BuiltIn && d.Preset == "" {
 			u.rules = append(u.rules, d.Rule)
@@ -35,13 +33,10 @@ func newUnused(p *policy.Policy) *unused {
 
 func (u *unused) see(c *policy.Call) {
 	kind := callKind{toolName{c.Server, c.Tool}, c.Effect}
-	if len(u.rules) == 0 || u.seen[kind] {
+	if seen, _ := u.seen.Find(kind); seen || len(u.rules) == 0 {
 		return
 	}
-	if len(u.seen) == maxKinds {
-		clear(u.seen)
-	}
-	u.seen[kind] = true
+	u.seen.Put(kind, true)
 	for _, d := range u.policy.Rules(c.Server, c.Tool, c.Effect) {
 		u.strike(d.Rule)
 	}

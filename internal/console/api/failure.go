@@ -68,5 +68,5 @@ func (q *request) explain(err error) *failure {
 		return refuse(statusClientGone, "the request was cancelled")
 	}
 	q.out.Header().Set("Retry-After", "1")
-	return refuse(http.StatusServiceUnavailable, q.Excuse(q.Context(), err))
+	return refuse(http.StatusServiceUnavailable, q.PublicError(q.Context(), err))
 }

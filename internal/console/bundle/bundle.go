@@ -3,13 +3,13 @@
 package bundle
 
 import (
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
+	"context"
+	_ "embed"
 	"time"
 
 	"github.com/decklog/decklog/internal/audit"
+	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/store"
 )
 
 const (
@@ -57,48 +57,58 @@ func (m Manifest) Covers() string {
 
 func moment(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 UTC") }
 
-// actor says who an id stood for, from an entry on.
-type actor struct {
-	ID   string `json:"actor"`
-	From int64  `json:"from_entry,omitzero"`
-	Name string `json:"name,omitempty"`
-	Is   string `json:"is"`
+// Request says what to bundle.
+type Request struct {
+	Store *store.Store
+	Trail audit.Trail
+	Key   home.Key
+	Period
+	Refusals bool // whoever asks may read the call log
 }
 
-// keyActor reads what an entry about an API key says of it.
-func keyActor(e *audit.Entry) actor {
-	a := actor{ID: e.Subject, From: e.Index, Is: "an API key " + e.Reason}
-	if e.Kind == audit.KeyRevoked {
-		a.Is += ", revoked"
+// Bundle is one whose trail has been verified, and that has yet to be written.
+type Bundle struct {
+	Manifest
+	Public audit.PublicKey
+
+	request  Request
+	span     audit.Span
+	keys     actors // from every entry about an API key
+	policies []audit.Entry
+	breaks   []audit.Entry
+}
+
+// Prepare verifies the whole trail. If that is broken, the error is an *audit.Fault.
+func Prepare(ctx context.Context, r Request) (*Bundle, error) {
+	workspace := r.Trail.Workspace
+	public, err := audit.PublicKeyOf(r.Key, workspace)
+	if err != nil {
+		return nil, err
 	}
-	quoted, _ := strconv.QuotedPrefix(strings.TrimPrefix(e.Reason, "named ")) // without a name the id will do
-	a.Name, _ = strconv.Unquote(quoted)
-	return a
-}
-
-// actors holds what each id stood for, oldest first.
-type actors map[string][]actor
-
-// at names the actor of an entry as they were then.
-func (all actors) at(e *audit.Entry) string {
-	for _, a := range slices.Backward(all[e.Actor]) {
-		if a.From <= e.Index && a.Name != "" {
-			return fmt.Sprintf("%s (%s)", a.Name, a.ID)
-		}
+	b := &Bundle{
+		Manifest: Manifest{Workspace: workspace, Period: r.Period, Made: time.Now().UTC(), Files: map[string]string{}},
+		Public:   public, request: r, keys: actors{},
 	}
-	return e.Actor
+	err = r.Store.Unbroken(ctx, workspace, func(newest *audit.Checkpoint) (err error) {
+		b.span, err = r.Trail.Span(ctx, r.Key, r.Since, r.Until, newest, b.note)
+		return err
+	})
+	b.Before, b.ChainSize = b.span.Before, b.span.Size
+	return b, err
 }
 
-// Step is one in the life of an approval.
-type Step struct {
-	audit.Entry
-	By string `json:"by"` // the actor, with their name at the time
-}
-
-func (all actors) step(e *audit.Entry) Step {
-	s := Step{*e, all.at(e)}
-	if s.By == "" && e.Kind == audit.Approved {
-		s.By = "the rule itself"
+func (b *Bundle) note(e *audit.Entry) {
+	switch e.Kind {
+	case audit.KeyCreated, audit.KeyRenamed, audit.KeyRevoked:
+		b.keys[e.Subject] = append(b.keys[e.Subject], keyActor(e))
+	case audit.PolicyChanged:
+		b.policies = append(b.policies, *e)
+	case audit.Rekeyed:
+		b.KeyChanges = append(b.KeyChanges, *e)
+	case audit.Acknowledged:
+		b.breaks = append(b.breaks, *e)
 	}
-	return s
 }
+
+// Entries counts those of the period.
+func (b *Bundle) Entries() int64 { return b.span.End.Head.Size - b.Before.Head.Size }

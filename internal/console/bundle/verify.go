@@ -14,7 +14,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/human"
@@ -212,17 +211,4 @@ func readCheckpoints(files fs.FS, m Manifest, public audit.PublicKey) (all []*au
 		all = append(all, c)
 	}
 	return all, nil
-}
-
-func readActors(r io.Reader) (actors, error) {
-	all, lines := actors{}, jsontext.NewDecoder(io.LimitReader(r, maxListed))
-	for {
-		var a actor
-		if err := json.UnmarshalDecode(lines, &a); errors.Is(err, io.EOF) {
-			return all, nil
-		} else if err != nil {
-			return nil, err
-		}
-		all[a.ID] = append(all[a.ID], a)
-	}
 }

@@ -5,13 +5,10 @@ import (
 	"context"
 	"crypto/sha256"
 	_ "embed"
-	"errors"
 	"fmt"
 	"html/template"
 	"io"
-	"maps"
 	"slices"
-	"sort"
 	"strings"
 	"time"
 
@@ -20,69 +17,12 @@ import (
 
 	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
 )
 
 //go:embed page.html
 var pageText string
-
-// Request says what to bundle.
-type Request struct {
-	Store *store.Store
-	Trail audit.Trail
-	Key   home.Key
-	Period
-	Refusals bool // whoever asks may read the call log
-}
-
-// Bundle is one whose trail has been verified, and that has yet to be written.
-type Bundle struct {
-	Manifest
-	Public audit.PublicKey
-
-	request  Request
-	span     audit.Span
-	keys     actors // from every entry about an API key
-	policies []audit.Entry
-	breaks   []audit.Entry
-}
-
-// Prepare verifies the whole trail. If that is broken, the error is an *audit.Fault.
-func Prepare(ctx context.Context, r Request) (*Bundle, error) {
-	workspace := r.Trail.Workspace
-	public, err := audit.PublicKeyOf(r.Key, workspace)
-	if err != nil {
-		return nil, err
-	}
-	b := &Bundle{
-		Manifest: Manifest{Workspace: workspace, Period: r.Period, Made: time.Now().UTC(), Files: map[string]string{}},
-		Public:   public, request: r, keys: actors{},
-	}
-	err = r.Store.Unbroken(ctx, workspace, func(newest *audit.Checkpoint) (err error) {
-		b.span, err = r.Trail.Span(ctx, r.Key, r.Since, r.Until, newest, b.note)
-		return err
-	})
-	b.Before, b.ChainSize = b.span.Before, b.span.Size
-	return b, err
-}
-
-func (b *Bundle) note(e *audit.Entry) {
-	switch e.Kind {
-	case audit.KeyCreated, audit.KeyRenamed, audit.KeyRevoked:
-		b.keys[e.Subject] = append(b.keys[e.Subject], keyActor(e))
-	case audit.PolicyChanged:
-		b.policies = append(b.policies, *e)
-	case audit.Rekeyed:
-		b.KeyChanges = append(b.KeyChanges, *e)
-	case audit.Acknowledged:
-		b.breaks = append(b.breaks, *e)
-	}
-}
-
-// Entries counts those of the period.
-func (b *Bundle) Entries() int64 { return b.span.End.Head.Size - b.Before.Head.Size }
 
 // page is what README.html shows. The writing of the other files fills it in.
 type page struct {
@@ -210,44 +150,6 @@ func (w *writer) entries(out io.Writer) error {
 		_, err := out.Write(append(line, '\n'))
 		return err
 	})
-}
-
-// notePerson adds an entry's actor under the name that they had then, unless that is how they were last listed.
-func (w *writer) notePerson(e *audit.Entry) error {
-	if e.Actor == "" {
-		return nil
-	}
-	names, known := w.names[e.Actor]
-	if !known {
-		present, presentErr := w.request.Store.DisplayName(w.ctx, w.Workspace, e.Actor)
-		former, err := w.request.Store.FormerNames(w.ctx, w.Workspace, e.Actor)
-		if err := errors.Join(presentErr, err); err != nil {
-			return err
-		}
-		names = slices.Concat(former, []store.FormerName{{Name: present}})
-		w.names[e.Actor] = names
-	}
-	name := names[sort.Search(len(names)-1, func(i int) bool { return names[i].Until.After(e.Time) })].Name
-	if listed := w.Actors[e.Actor]; len(listed) == 0 || listed[len(listed)-1].Name != name {
-		a := actor{ID: e.Actor, From: e.Index, Name: name, Is: "a user of the machine, or a subject of the identity provider"}
-		if name != "" {
-			a.Is = "known by this name at the time"
-		}
-		w.Actors[e.Actor] = append(listed, a)
-	}
-	return nil
-}
-
-func (w *writer) actors(out io.Writer) error {
-	lines := jsontext.NewEncoder(out, jsontext.AllowInvalidUTF8(true))
-	for _, id := range slices.Sorted(maps.Keys(w.Actors)) {
-		for _, a := range w.Actors[id] {
-			if err := json.MarshalEncode(lines, a); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 // policyTexts takes those noted in the period, and the last before it for each configuration file.

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"maps"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/fair"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -31,7 +31,7 @@ const (
 var ErrNoCall = errors.New("no call has this call id or trace id; it may still be running, or have been pruned")
 
 // Log is one workspace's call log. What is wrong with a query is told by a
-// *calllog.ParamError; for the store's errors there is Excuse.
+// *calllog.ParamError; for the store's errors there is PublicError.
 type Log struct {
 	Engine    *engine.Engine
 	Workspace string
@@ -42,47 +42,9 @@ type Log struct {
 // Share is the caller as the limits that callers share know it.
 func (l Log) Share() fair.Caller { return fair.Caller{Workspace: l.Workspace, ID: l.Caller} }
 
-// Page is part of a list. Next is nil on the last.
-type Page[T any] struct {
-	Items []T     `json:"items"`
-	Next  *string `json:"next_cursor"`
-	// Incomplete says why a record's calls may not all be listed.
-	Incomplete string `json:"incomplete,omitzero"`
-}
-
-// NewPage makes a page from up to limit+1 items, of which the extra one only
-// shows that there is a next page.
-func NewPage[T any](items []T, limit int, cursor func(i int) string) Page[T] {
-	if len(items) <= limit {
-		return Page[T]{Items: items}
-	}
-	return Page[T]{Items: items[:limit], Next: new(cursor(limit - 1))}
-}
-
-// Limit reads a query's page size. Who asks for more than a page holds gets a full one.
-func Limit(q url.Values) (int, error) {
-	if q.Get("limit") == "" {
-		return defaultLimit, nil
-	}
-	n, err := strconv.Atoi(q.Get("limit"))
-	if err != nil && !errors.Is(err, strconv.ErrRange) || n < 1 {
-		return 0, &calllog.ParamError{Name: "limit", Cause: errors.New("it is a whole number above 0")}
-	}
-	return min(n, maxLimit), nil
-}
-
-// BadCursor is the error for a cursor that no page gave.
-func BadCursor() error {
-	return &calllog.ParamError{Name: "cursor", Cause: errors.New("it must be the next_cursor of the page before")}
-}
-
 // List returns rows without their bodies, newest first. q holds filters, limit and cursor.
 func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
-	f, err := l.filter(ctx, q, "limit", "cursor")
-	if err != nil {
-		return page, err
-	}
-	limit, err := Limit(q)
+	f, limit, err := l.listQuery(ctx, q)
 	if err != nil {
 		return page, err
 	}
@@ -116,11 +78,7 @@ func (l Log) List(ctx context.Context, q url.Values) (page Page[jsontext.Value],
 
 // Runs returns the runs that have a matching call, the last to start first. q holds filters, limit and cursor.
 func (l Log) Runs(ctx context.Context, q url.Values) (page Page[jsontext.Value], err error) {
-	f, err := l.filter(ctx, q, "limit", "cursor")
-	if err != nil {
-		return page, err
-	}
-	limit, err := Limit(q)
+	f, limit, err := l.listQuery(ctx, q)
 	if err != nil {
 		return page, err
 	}
@@ -180,13 +138,20 @@ func (l Log) Summary(ctx context.Context, q url.Values) (*insight.Summary, error
 	return s, s.AddAll(l.Engine.Store.EachCall(ctx, f, store.Page{OldestFirst: true}))
 }
 
-// Excuse returns what a caller is told of a store's error. The cause may name the
+// PublicError returns what a caller is told of a store's error. The cause may name the
 // database, so it goes to the operator, unless they know of an outage already.
-func (l Log) Excuse(ctx context.Context, cause error) string {
+func (l Log) PublicError(ctx context.Context, cause error) string {
 	if ctx.Err() == nil && !l.Engine.Recorder.Stats().StoreDown {
 		l.Engine.Guard.Log.Warn("a caller's query failed", "error", cause)
 	}
 	return "the store cannot answer this at the moment; decklog's stderr has the cause"
+}
+
+func (l Log) listQuery(ctx context.Context, q url.Values) (f calllog.Filter, limit int, err error) {
+	if f, err = l.filter(ctx, q, "limit", "cursor"); err == nil {
+		limit, err = Limit(q)
+	}
+	return f, limit, err
 }
 
 func (l Log) filter(ctx context.Context, q url.Values, except ...string) (calllog.Filter, error) {
@@ -210,9 +175,7 @@ func (l Log) catchUp(ctx context.Context) {
 	defer cancel()
 	s := l.Engine.Recorder.Stats()
 	for due := s.Stored + s.Lost + int64(s.Queued); s.Stored+s.Lost < due && !s.StoreDown; s = l.Engine.Recorder.Stats() {
-		select {
-		case <-time.After(5 * time.Millisecond):
-		case <-ctx.Done():
+		if !wait.For(ctx, 5*time.Millisecond) {
 			return
 		}
 	}

@@ -22,7 +22,7 @@ import (
 func For(e *engine.Engine) func(workspace, caller, owner string) (guard.Upstream, upstream.Dial) {
 	return func(workspace, caller, owner string) (guard.Upstream, upstream.Dial) {
 		l := Log{Engine: e, Workspace: workspace, Caller: caller, Owner: owner}
-		return guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: Aliases},
+		return guard.Upstream{Workspace: workspace, Name: Name, Own: true, Aliases: aliases},
 			func(upstream.Receiver) upstream.Conn { return upstream.Local(l.answer) }
 	}
 }
@@ -71,7 +71,7 @@ func serverInfo() []byte {
 
 func (l Log) call(ctx context.Context, c wire.ToolCall) (result []byte) {
 	all := tools()
-	i := slices.IndexFunc(all, func(t tool) bool { return t.name == cmp.Or(Aliases[c.Name], c.Name) })
+	i := slices.IndexFunc(all, func(t tool) bool { return t.name == cmp.Or(aliases[c.Name], c.Name) })
 	if i < 0 {
 		return wire.ToolError(c.ID, "", "there is no such tool").Result
 	}
@@ -81,7 +81,7 @@ func (l Log) call(ctx context.Context, c wire.ToolCall) (result []byte) {
 	}
 	text := err.Error()
 	if _, ours := errors.AsType[*calllog.ParamError](err); !ours && !errors.Is(err, ErrNoCall) {
-		text = l.Excuse(ctx, err)
+		text = l.PublicError(ctx, err)
 	}
 	return wire.ToolError(c.ID, "", text).Result
 }

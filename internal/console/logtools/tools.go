@@ -6,10 +6,8 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/decklog/decklog/internal/console/insight"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -17,9 +15,9 @@ import (
 // Name is the server's name, in its handshake and on its rows.
 const Name = "decklog"
 
-// Aliases are the other spellings that the tools answer to. They are not listed,
+// aliases are the other spellings that the tools answer to. They are not listed,
 // since some model APIs allow no dot in a tool's name.
-var Aliases = map[string]string{"logs.list": "logs_list", "logs.get": "logs_get"}
+var aliases = map[string]string{"logs.list": "logs_list", "logs.get": "logs_get"}
 
 type tool struct {
 	name, description string
@@ -44,10 +42,6 @@ type property struct {
 }
 
 func tools() []tool {
-	var groupings []string
-	for _, by := range insight.Groupings() {
-		groupings = append(groupings, string(by))
-	}
 	return []tool{{
 		name:        "logs_list",
 		description: "List recorded tool calls, newest first, without their arguments and results. A call must match every filter given. Times are in UTC.",
@@ -64,7 +58,7 @@ func tools() []tool {
 		name:        "logs_summary",
 		description: "Count recorded calls and their failures by code, with median, 95th percentile and slowest duration, for each group. Times are in UTC.",
 		input: withFilters(map[string]property{
-			"by": {Type: "string", Description: "what to group by; tool by default", Enum: groupings},
+			"by": {Type: "string", Description: "what to group by; tool by default", Enum: human.Words(insight.Groupings())},
 		}),
 		run: func(ctx context.Context, l Log, q url.Values) ([]byte, error) { return Encode(l.Summary(ctx, q)) },
 	}, {
@@ -104,13 +98,4 @@ func (t tool) definition() []byte {
 	input, _ := Encode(t.input, nil) // only strings and numbers
 	return fmt.Appendf(nil, `{"name":%q,"description":%s,"inputSchema":%s,"annotations":{"readOnlyHint":true,"openWorldHint":false}}`,
 		t.name, wire.Quote(t.description), input)
-}
-
-// Encode returns a query's answer as JSON, with what was stored left as it is.
-func Encode[T any](answer T, err error) ([]byte, error) {
-	if err != nil {
-		return nil, err
-	}
-	return json.Marshal(answer, json.Deterministic(true),
-		jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true), jsontext.PreserveRawStrings(true))
 }

@@ -65,10 +65,16 @@ func (v *visit) renderApproval(page approvalPage) (err error) {
 
 func (v *visit) decision(approve bool, reason string, shown audit.Digest) approval.Decision {
 	d := v.Who.Decision(approve, reason, shown)
-	if v.gate == nil {
-		d.By = call.User() // as on the terminal that printed the link
-	}
+	d.By = v.actor()
 	return d
+}
+
+// actor is whom the audit trail names. With the link, that is the user of the terminal that printed it.
+func (v *visit) actor() string {
+	if v.gate == nil {
+		return call.User()
+	}
+	return v.Who.KeyID
 }
 
 func (v *visit) mayApprove(a approval.Approval) error {

@@ -58,7 +58,7 @@ func (v *visit) filters(common ...string) (form filterForm, err error) {
 	}
 	if form.filter, err = calllog.ParseFilter(query, v.Now); err == nil {
 		form.filter = v.visible(form.filter)
-		form.filter.Run, err = v.engine.Store.ResolveRun(v.ctx, v.visible(form.filter))
+		form.filter.Run, err = v.engine.Store.ResolveRun(v.ctx, form.filter)
 	}
 	if mistake, ok := errors.AsType[*calllog.ParamError](err); ok {
 		v.status, form.Mistake, err = http.StatusBadRequest, mistake.Error(), nil

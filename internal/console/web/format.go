@@ -14,6 +14,7 @@ import (
 
 	"github.com/decklog/decklog/internal/console/insight"
 	"github.com/decklog/decklog/internal/human"
+	"github.com/decklog/decklog/internal/wire"
 )
 
 // formats return plain strings, never markup, so the templates escape them all.
@@ -86,7 +87,7 @@ const (
 func tokens(body []byte) []token {
 	body = human.AppendVisibleJSON(nil, body)
 	text := jsontext.Value(body).Clone()
-	if deeperThan(maxIndented, body) || text.Indent(jsontext.WithIndent("  ")) != nil {
+	if wire.Depth(body) > maxIndented || text.Indent(jsontext.WithIndent("  ")) != nil {
 		text = jsontext.Value(human.Printable(string(body)))
 	}
 	whole := string(text)
@@ -109,14 +110,4 @@ func tokens(body []byte) []token {
 		}
 		all, done = append(all, token{Text: whole[done : end-len(piece)]}, token{class, piece}), end
 	}
-}
-
-func deeperThan(depth int, body []byte) bool {
-	d := jsontext.NewDecoder(strings.NewReader(string(body)), jsontext.AllowDuplicateNames(true))
-	for d.StackDepth() <= depth {
-		if _, err := d.ReadToken(); err != nil {
-			return false
-		}
-	}
-	return true
 }

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/policy"
 )
 
@@ -45,17 +44,14 @@ func clearMark(v *visit) error {
 	if err := v.sameSignIn(); err != nil {
 		return err
 	}
-	holder, by := policy.Holder(v.r.PostFormValue("holder")), v.Who.KeyID
+	holder := policy.Holder(v.r.PostFormValue("holder"))
 	if v.holds(holder) {
 		return &problem{http.StatusForbidden, "A key cannot clear its own marks", "Someone else has to do that."}
-	}
-	if v.gate == nil {
-		by = call.User() // as on the terminal that printed the link
 	}
 	if holder == "" || strings.ContainsRune(string(holder), 0) || !utf8.ValidString(string(holder)) {
 		return &problem{http.StatusBadRequest, "The form is incomplete", "Nothing was cleared. Open the approval or the run, and clear the mark there."}
 	}
-	if _, err := v.engine.Store.ClearMarks(v.ctx, v.Who.Workspace, holder, []string{v.r.PostFormValue("name")}, by); err != nil {
+	if _, err := v.engine.Store.ClearMarks(v.ctx, v.Who.Workspace, holder, []string{v.r.PostFormValue("name")}, v.actor()); err != nil {
 		return err
 	}
 	if id := v.r.PostFormValue("approval"); id != "" {

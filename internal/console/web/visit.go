@@ -13,6 +13,7 @@ import (
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/guard/approval"
+	"github.com/decklog/decklog/internal/home"
 )
 
 var templates = sync.OnceValue(func() *template.Template {
@@ -92,4 +93,14 @@ func (v *visit) Caller(id string) string {
 		v.names[id] = cmp.Or(name, id)
 	}
 	return v.names[id]
+}
+
+// Command is one for the page to suggest. Only someone who signed in by the
+// link that this process printed is shown its paths.
+func (v *visit) Command(args string) string {
+	var hints home.Hints
+	if v.gate == nil {
+		hints = v.engine.Guard.Hints
+	}
+	return hints.Command(v.Who.Workspace, args)
 }

@@ -8,13 +8,15 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// Timeout is what a client is told to allow a hook. A client runs the tool when
+// timeout is what a client is told to allow a hook. A client runs the tool when
 // that has passed, so a hook answers earlier.
-const Timeout = 10 * time.Minute
+const timeout = 10 * time.Minute
 
 // Client is a coding agent that has hooks.
 type Client struct {
 	Name        string // as in "decklog hook NAME", and a row's server
+	Title       string
+	Program     string // its command
 	Events      []Event
 	TimeoutUnit time.Duration // in its settings
 
@@ -51,7 +53,7 @@ const (
 // events takes a name for each phase in order, or "".
 func events(names ...string) (list []Event) {
 	for i, name := range names {
-		e := Event{name, Timeout, phase(i + 1)}
+		e := Event{name, timeout, phase(i + 1)}
 		if e.phase == sessionEnd {
 			e.Timeout = 3 * time.Second // a client that is quitting waits no longer
 		}
@@ -68,7 +70,7 @@ const claudeDeny = `{"hookSpecificOutput":{"hookEventName":"PreToolUse","permiss
 // starts a subagent whose own calls pass the hook, counts as a read.
 func Clients() []Client {
 	return []Client{{
-		Name:      "claude-code",
+		Name: "claude-code", Title: "Claude Code", Program: "claude",
 		Events:    events("PreToolUse", "PostToolUse", "PostToolUseFailure", "Stop", "SessionEnd"),
 		hookFiles: []string{"~/.claude/settings.json", "$CLAUDE_CONFIG_DIR/settings.json", ".claude/settings.json", ".claude/settings.local.json"},
 
@@ -80,7 +82,7 @@ func Clients() []Client {
 		shells:       "Bash PowerShell Monitor",
 		shellOutcome: func(string) (string, bool) { return "0", true }, // a failure is another event
 	}, {
-		Name:      "codex",
+		Name: "codex", Title: "Codex CLI", Program: "codex",
 		Events:    events("PreToolUse", "PostToolUse", "", "Stop", "SessionEnd"),
 		hookFiles: []string{"~/.codex/hooks.json", "$CODEX_HOME/hooks.json", ".codex/hooks.json"},
 		settings:  []string{".codex/config.toml"},
@@ -92,7 +94,7 @@ func Clients() []Client {
 		shells:       "Bash",
 		shellOutcome: func(string) (string, bool) { return "", false },
 	}, {
-		Name:      "gemini",
+		Name: "gemini", Title: "Gemini CLI", Program: "gemini",
 		Events:    events("BeforeTool", "AfterTool", "", "AfterAgent", "SessionEnd"),
 		hookFiles: []string{"~/.gemini/settings.json", "$GEMINI_CLI_HOME/.gemini/settings.json", ".gemini/settings.json"},
 
@@ -105,7 +107,7 @@ func Clients() []Client {
 		shells:       "run_shell_command",
 		shellOutcome: geminiExit,
 	}, {
-		Name:      "copilot",
+		Name: "copilot", Title: "Copilot CLI", Program: "copilot",
 		Events:    events("preToolUse", "postToolUse", "postToolUseFailure", "agentStop", "sessionEnd"),
 		hookFiles: []string{"~/.copilot/hooks", "$COPILOT_HOME/hooks", ".github/hooks"},
 		settings:  []string{".copilot/config.json", ".copilot/settings.json"},
@@ -118,7 +120,7 @@ func Clients() []Client {
 		shells:       "bash powershell",
 		shellOutcome: copilotExit,
 	}, {
-		Name:      "cursor",
+		Name: "cursor", Title: "Cursor", Program: "cursor-agent",
 		Events:    events("preToolUse", "postToolUse", "postToolUseFailure", "stop", "sessionEnd"),
 		hookFiles: []string{"~/.cursor/hooks.json", ".cursor/hooks.json"},
 

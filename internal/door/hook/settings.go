@@ -43,7 +43,7 @@ func (c Client) UserFile() (path string) {
 func inProject(name string) bool { return strings.HasPrefix(name, ".") }
 
 // patience is how long the client waits for a before hook. Its settings say, since
-// a hook that was registered by hand may have far less than Timeout.
+// a hook that was registered by hand may have far less than install gives one.
 func (c Client) patience(project string) time.Duration {
 	found := c.registrations(project, before)
 	if found == nil {

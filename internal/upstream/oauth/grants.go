@@ -29,11 +29,10 @@ const (
 	closeWait = 10 * time.Second
 )
 
-// Account is whose sign-in to which server a grant is.
+// Account names a sign-in, which all of a workspace's callers share.
 type Account struct {
 	Server
 	Workspace string
-	Caller    string // empty for the sign-in that all of the workspace's callers share
 }
 
 // grant is what is stored of a sign-in. One that is held in memory is never changed.
@@ -92,7 +91,7 @@ func (g *Grants) work(do func() error) error {
 }
 
 func (g *Grants) digest(a Account) audit.Digest {
-	return g.keys.Bytes("grant", []byte(a.Workspace), []byte(a.resource()), []byte(a.Caller))
+	return g.keys.Bytes("grant", []byte(a.Workspace), []byte(a.resource()), nil) // stored digests have the empty part
 }
 
 // load returns nil if there is no grant, or none that this key has sealed for this account.
