@@ -88,7 +88,7 @@ func TestFollowMissesAndRepeatsNothing(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		shown, ended := make(toolNames, 100), make(chan error, 1)
 		go func() {
-			ended <- (&app{homeDir: h.Dir, stderr: t.Output()}).followCalls(ctx, s, calllog.Filter{Workspace: "default"}, 2, shown)
+			ended <- (&app{home: h, stderr: t.Output()}).followCalls(ctx, s, calllog.Filter{Workspace: "default"}, 2, shown)
 		}()
 		expect := func(want string) {
 			t.Helper()

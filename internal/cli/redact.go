@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -60,7 +61,7 @@ func (a *app) showRedacted(file string, job redactJob) error {
 	}
 	value, err := readNamed(a, file, func(r io.Reader) ([]byte, error) {
 		value, err := human.ReadText(r, wire.MaxFrame)
-		if err != nil {
+		if err != nil && !errors.Is(err, human.ErrEmpty) { // Check words that for JSON
 			return nil, err
 		}
 		return value, redact.Check(value)

@@ -21,6 +21,9 @@ func NewTextReader(r io.Reader) io.Reader {
 	return transform.NewReader(r, textunicode.BOMOverride(transform.Nop))
 }
 
+// ErrEmpty is ReadText's error for a file with nothing but spaces in it.
+var ErrEmpty = errors.New("the file is empty")
+
 // ReadText reads the whole of a file that a person saved.
 func ReadText(r io.Reader, limit int64) ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(NewTextReader(r), limit+1))
@@ -30,7 +33,7 @@ func ReadText(r io.Reader, limit int64) ([]byte, error) {
 	case int64(len(text)) > limit:
 		return nil, fmt.Errorf("the file is larger than %s", Bytes(limit))
 	case len(bytes.TrimSpace(text)) == 0:
-		return nil, errors.New("the file is empty")
+		return nil, ErrEmpty
 	}
 	return text, nil
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/decklog/decklog/internal/wait"
 )
 
 // tools holds the handlers. The SDK infers each schema from a handler's types,
@@ -102,9 +104,7 @@ func (t tools) slowReport(ctx context.Context, _ *mcp.CallToolRequest, in report
 	if in.Seconds < 0 || in.Seconds > maxReportSeconds {
 		return nil, out, fmt.Errorf("seconds must be from 0 to %d", maxReportSeconds)
 	}
-	select {
-	case <-time.After(time.Duration(in.Seconds) * time.Second):
-	case <-ctx.Done():
+	if !wait.For(ctx, time.Duration(in.Seconds)*time.Second) {
 		return nil, out, ctx.Err()
 	}
 	err := t.db.QueryRowContext(ctx, `SELECT count(*), coalesce(sum(total_cents), 0) FROM orders`).Scan(&out.Orders, &out.TotalCents)
