@@ -19,8 +19,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
@@ -41,31 +39,13 @@ type desk struct {
 
 func newDesk(t *testing.T, yaml string) *desk {
 	t.Parallel()
-	// A process for chores can outlive a hook, which t.TempDir would take for a fault.
-	top, err := os.MkdirTemp("", "decklog-agents")
-	if err != nil {
-		t.Fatal(err)
-	}
-	top, _ = filepath.EvalSymlinks(top)
+	top, _ := filepath.EvalSymlinks(t.TempDir())
 	d := &desk{t: t, user: filepath.Join(top, "user"), project: filepath.Join(top, "project")}
 	d.write(filepath.Join(top, "state", "note"), "")
 	d.write(filepath.Join(d.project, ".git", "note"), "")
 	d.Home = rig.NewHomeIn(t, filepath.Join(top, "state"), yaml)
 	// No variable may lead install to the settings of whoever runs the tests.
 	d.Env = []string{"DECKLOG_HOME=" + d.Dir, "HOME=" + d.user, "USERPROFILE=" + d.user, "PATH=" + os.Getenv("PATH")}
-	t.Cleanup(func() {
-		locks, _ := filepath.Glob(d.Path("hooks/chores-*.lock"))
-		stamps, _ := filepath.Glob(d.Path("hooks/chores-????????????????"))
-		for _, stamp := range stamps {
-			os.Remove(stamp) // which ends the wait for alerts
-		}
-		for _, path := range locks {
-			lock := flock.New(path)
-			_ = lock.Lock()
-			defer lock.Close()
-		}
-		os.RemoveAll(top)
-	})
 	return d
 }
 

@@ -239,11 +239,6 @@ func TestAHomeWithOnlyHooksShips(t *testing.T) {
 		}
 		r.wantAll(h, "default", i+1)
 	}
-	locks, _ := filepath.Glob(h.Path("hooks/chores-*.lock"))
-	lock, err := os.Open(locks[0])
-	ok(t, err)
-	defer lock.Close()
-	ok(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX)) // the chores end before their home is removed
 }
 
 func TestASinksLagIsAMetricAndAnAlert(t *testing.T) {

@@ -35,6 +35,7 @@ func NewHome(t testing.TB, config string) *Home {
 func NewHomeIn(t testing.TB, dir, config string) *Home {
 	t.Helper()
 	h := &Home{Dir: dir, t: t}
+	t.Cleanup(h.endChores)
 	h.Env = append(slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		return strings.HasPrefix(pair, "DECKLOG_") || strings.HasPrefix(pair, "MCP_") || strings.HasPrefix(pair, "OTEL_")
 	}), "DECKLOG_HOME="+h.Dir)
