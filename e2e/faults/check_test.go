@@ -16,12 +16,12 @@ import (
 )
 
 // check holds the records against what clients and servers saw. Every door
-// must have ended, and the store must work again.
+// and agent must have ended, and the store must work again.
 func (r *run) check() {
 	r.t.Helper()
 	r.checkProcesses()
-	r.checkRows()
-	r.checkTrail()
+	defer r.HoldChores()()
+	r.checkHooked(r.checkRows(), r.checkTrail())
 	if r.t.Failed() {
 		r.t.Fatalf("with -seed %d, after %v", *seed, r.counts)
 	}
@@ -32,7 +32,7 @@ func (r *run) checkProcesses() {
 	testenv.Eventually(r.t, "no server is left", func() bool { return len(r.servers()) == 0 })
 }
 
-func (r *run) checkRows() {
+func (r *run) checkRows() []rig.Row {
 	r.t.Helper()
 	var stderr bytes.Buffer
 	export := r.Command("export")
@@ -44,7 +44,8 @@ func (r *run) checkRows() {
 	r.countLost(stderr.String())
 
 	rows, twice, untrue, missing := map[string]bool{}, 0, 0, 0
-	for _, row := range rig.Lines[rig.Row](r.t, out) {
+	all := rig.Lines[rig.Row](r.t, out)
+	for _, row := range all {
 		if rows[row.TraceID] {
 			twice++
 		}
@@ -65,6 +66,7 @@ func (r *run) checkRows() {
 	if left, _ := filepath.Glob(r.Path("journals/*")); len(left) > 0 {
 		r.t.Errorf("journals are left: %v", left)
 	}
+	return all
 }
 
 // countLost takes a process's last word on the rows that it lost.
@@ -77,7 +79,7 @@ func (r *run) countLost(stderr string) {
 
 // checkTrail goes by the digest of each change's input, since a call that was
 // cut off has an intent but no row.
-func (r *run) checkTrail() {
+func (r *run) checkTrail() (intended func(input string) (call string)) {
 	r.t.Helper()
 	trail := r.Trail() // which verifies the chain
 	notRun := map[string]bool{}
@@ -87,10 +89,10 @@ func (r *run) checkTrail() {
 	key, err := home.Home{Dir: r.Dir}.Key("")
 	ok(r.t, err)
 	keys := audit.NewKeys(key)
-	digest := func(mark string) string { return string(keys.Input([]byte(arguments(mark)))) }
+	digest := func(input string) string { return string(keys.Input([]byte(input))) }
 
 	faults, intents, unspent := map[string]int{}, map[string]int{}, map[string]bool{}
-	gatedInput := digest(string(gated))
+	gatedInput, calls := digest(arguments(string(gated))), map[string]string{}
 	for _, e := range trail {
 		switch e.Kind {
 		case "approved":
@@ -102,11 +104,12 @@ func (r *run) checkTrail() {
 			delete(unspent, e.Approval)
 			if !notRun[e.Call] {
 				intents[e.Input]++
+				calls[e.Input] = e.Call
 			}
 		}
 	}
 	for _, mark := range r.noted("changes") {
-		input := digest(mark)
+		input := digest(arguments(mark))
 		if intents[input]--; intents[input] < 0 {
 			faults["changes ran without an intent of their own"]++
 		}
@@ -114,13 +117,15 @@ func (r *run) checkTrail() {
 	for fault, n := range faults {
 		r.t.Errorf("%d %s", n, fault)
 	}
+	return func(input string) string { return calls[digest(input)] }
 }
 
 // totals is what one or more checks have covered.
-type totals struct{ answered, changes, approved, lost int }
+type totals struct{ answered, changes, approved, lost, hooked, hookKills int }
 
 func (s *totals) add(r *run) *totals {
 	s.answered, s.lost = s.answered+len(r.answered), s.lost+r.lost
+	s.hooked, s.hookKills = s.hooked+len(r.hooked), s.hookKills+r.hookKills
 	for _, mark := range r.noted("changes") {
 		if s.changes++; mark == string(gated) {
 			s.approved++
@@ -130,5 +135,6 @@ func (s *totals) add(r *run) *totals {
 }
 
 func (s *totals) String() string {
-	return fmt.Sprintf("%d answered calls, %d executed changes, %d of them approved, %d rows lost", s.answered, s.changes, s.approved, s.lost)
+	return fmt.Sprintf("%d answered calls, %d executed changes, %d of them approved, %d calls through hooks, %d hooks killed, %d rows lost",
+		s.answered, s.changes, s.approved, s.hooked, s.hookKills, s.lost)
 }

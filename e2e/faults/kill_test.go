@@ -26,14 +26,19 @@ func TestAnsweredCallSurvivesKillOfUpstream(t *testing.T) {
 }
 
 // killRepeatedly leaves some journals to the next process, and some to the check.
+// All the while a coding agent's hooks write to the same home, and are killed too.
 func killRepeatedly(t *testing.T, s setup, open opener, kill func(*run, opener, *rand.Rand)) {
 	random, sum := random(t), new(totals)
 	for left := *kills; left > 0; left -= killsPerHome {
 		r := newRun(t, s)
+		a := &agent{r, rand.New(rand.NewPCG(random.Uint64(), 0)), map[string]time.Duration{}}
+		stopAgent := a.work()
 		for range min(left, killsPerHome) {
 			kill(r, open, random)
-			if r.checkProcesses(); random.IntN(5) == 0 {
+			if r.checkProcesses(); random.IntN(10) == 0 {
+				stopAgent()
 				r.check()
+				stopAgent = a.work()
 			}
 		}
 		d := r.enter(open)
@@ -41,6 +46,7 @@ func killRepeatedly(t *testing.T, s setup, open opener, kill func(*run, opener, 
 		r.awaitHealth()
 		stop()
 		d.kill()
+		stopAgent()
 		r.check()
 		sum.add(r)
 	}

@@ -64,6 +64,9 @@ type run struct {
 
 	stopRemote func()
 
+	hooked    map[string]*hooked // by mark; the agent's own while it works
+	hookKills int
+
 	mu       sync.Mutex        // guards the rest
 	answered map[string]string // a call's trace id to its error code
 	counts   map[outcome]int
@@ -85,7 +88,7 @@ func newRun(t *testing.T, s setup) *run {
 	if s.dir == "" {
 		s.dir = t.TempDir()
 	}
-	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}}
+	r := &run{Home: rig.NewHomeIn(t, s.dir, ""), t: t, side: t.TempDir(), answered: map[string]string{}, counts: map[outcome]int{}, hooked: map[string]*hooked{}}
 	r.Env = append(r.Env, s.env...)
 	r.server = append([]string{"env", "-u", "GODEBUG"},
 		r.Puppet("-changes="+r.side+"/changes", "-pids="+r.side+"/pids", "-pages="+r.side+"/pages", "-hung="+r.side+"/hung", fmt.Sprint("-stubborn=", s.stubborn))...)

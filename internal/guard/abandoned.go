@@ -17,18 +17,17 @@ func (g *Guard) EndTurn(s *Session, last bool) {
 	for _, e := range g.Handover.List() {
 		if e.State == handover.Open && e.Session == s.shared {
 			if c := g.Handover.Read(e); c != nil && (last || !c.Subagent) {
-				g.abandon(e, c)
+				g.abandon(e)
 			}
 		}
 	}
 }
 
-// EndAbandoned ends the open calls, at least grace old, of agents that are gone.
+// EndAbandoned ends the open calls, at least grace old, of agents that are gone,
+// and the calls whose takers died.
 func (g *Guard) EndAbandoned(grace time.Duration) {
 	for _, e := range g.Handover.Abandoned(grace) {
-		if c := g.Handover.Read(e); c != nil {
-			g.abandon(e, c)
-		}
+		g.abandon(e)
 	}
 	g.Handover.Tidy()
 }
@@ -43,10 +42,16 @@ func (g *Guard) KeepEndingAbandoned() {
 }
 
 // abandon records the row that the hook prepared. The tool may have run.
-func (g *Guard) abandon(e handover.Entry, c *handover.Call) {
-	if !g.Handover.Move(e, handover.Taken) {
+func (g *Guard) abandon(e handover.Entry) {
+	state := e.State
+	if state == handover.Open {
+		state = handover.Taken
+	}
+	c, _ := g.Handover.Take(e, state)
+	if c == nil {
 		return
 	}
+	defer c.Release()
 	row := c.Row
 	row.Error, row.Warnings = call.Cancelled, append(row.Warnings, call.OutcomeUnconfirmed)
 	row.Duration, row.Run = max(c.Admitted.Sub(row.Time), 0)+time.Microsecond, time.Microsecond

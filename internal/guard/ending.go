@@ -192,9 +192,12 @@ func (f *Flight) end(response wire.Frame, ours *refusal) Answer {
 	if answer.Response.Raw != nil {
 		answer.Notification = f.notification()
 	}
-	if f.Flushes {
+	switch {
+	case f.prior != nil:
+		f.recordTaken()
+	case f.Flushes:
 		f.guard.Recorder.Stage(row)
-	} else {
+	default:
 		f.guard.Recorder.Record(row)
 	}
 	if f.span != nil {

@@ -118,11 +118,13 @@ func (g *Guard) After(ctx context.Context, c Call, o HookOutcome) {
 		defer g.Handover.Lock(ctx, key)()
 	}
 	found := matching(g.Handover.List(), key)
-	i := slices.IndexFunc(found, func(e handover.Entry) bool {
-		c.prior = g.Handover.Read(e)
-		return e.Waiting() && g.Handover.Move(e, handover.Done)
+	i := slices.IndexFunc(found, func(e handover.Entry) (taken bool) {
+		if e.Waiting() {
+			c.prior, taken = g.Handover.Take(e, handover.Done)
+		}
+		return taken || e.Waiting() && e.State != handover.Open // or its taker is still at work
 	})
-	if len(found) > 0 && (i < 0 || found[i].State == handover.Taken) {
+	if len(found) > 0 && (i < 0 || found[i].State == handover.Taken && c.prior == nil) {
 		return
 	}
 
@@ -132,7 +134,7 @@ func (g *Guard) After(ctx context.Context, c Call, o HookOutcome) {
 	f.allowed(ctx) // too late to refuse, but an ending goes by the decision too
 	now := time.Now()
 	f.forwarded, f.row.ToolCode = now, o.Code
-	if len(found) > 0 && found[i].State == handover.Relayed {
+	if len(found) > 0 && found[i].State == handover.Relayed && c.prior == nil {
 		f.markAgain(!o.Unconfirmed && !o.Declined && !o.Interrupted && string(wire.Get(o.Result, "isError")) != "true")
 		return
 	}

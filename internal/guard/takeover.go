@@ -68,7 +68,10 @@ func (g *Guard) claim(c *Call) *handover.Call {
 			ours, state = same && e.Call == id && slices.ContainsFunc(names, func(n policy.Name) bool { return id != "" || n.Server == c.Server.Name() }), handover.Relayed
 		}
 		// An intent needs its outcome in the same trail.
-		if !ours || prior.Intended && prior.Row.Workspace != c.Server.Workspace || !g.Handover.Move(e, state) {
+		if !ours || prior.Intended && prior.Row.Workspace != c.Server.Workspace {
+			continue
+		}
+		if prior, _ = g.Handover.Take(e, state); prior == nil {
 			continue
 		}
 		if len(names) > 0 && names[0].Server != "" && !prior.Known {
@@ -101,6 +104,16 @@ func (f *Flight) takeUp() {
 			f.addRecord(record)
 		}
 	}
+}
+
+// recordTaken writes the row of a call that a hook handed over. If we die before
+// its release, another process writes the hook's row, which must not make two.
+func (f *Flight) recordTaken() {
+	if f.row.ID != f.prior.Row.ID {
+		f.prior.Release()
+	}
+	f.guard.Recorder.Record(f.row)
+	f.prior.Release()
 }
 
 // approvedAtHook reports whether the approval that the call needs has been given and spent.

@@ -1,7 +1,8 @@
 // Package handover keeps a call between the hook that admits it and whoever ends
 // it: the next hook, a wrapper, or a sweep. Each call is a file in the home, so
 // that a read needs no store. Its name has all that a search compares, and
-// whoever renames it first owes the call its row.
+// whoever renames it first owes the call its row. The file is emptied only once
+// that is written, so that a sweep can stand in for a taker that has died.
 package handover
 
 import (
@@ -38,7 +39,7 @@ type State string
 // The states of a call that was let through.
 const (
 	Open    State = "open"    // nobody has written its row
-	Taken   State = "taken"   // a wrapper or a sweep has, and the after event may yet come
+	Taken   State = "taken"   // a wrapper or a sweep has taken it, and the after event may yet come
 	Relayed State = "relayed" // the same of a gateway, whose marks are not the run's
 	Done    State = "done"
 )
@@ -85,6 +86,9 @@ type Call struct {
 	Approved string             // the rule under which a person approved it
 	Charged  []string           // the IDs of limits
 	Charges  []admission.Charge // to give back if it does not run
+
+	path  string       // of its file, once taken
+	taker *flock.Flock // shows that whoever took it still lives
 }
 
 type file struct {
@@ -145,7 +149,7 @@ func write(path string, data []byte) error {
 	return err
 }
 
-// Read returns an open entry's call, or nil if it is gone or not whole.
+// Read returns an entry's call, or nil if it has its row or is not whole.
 func (f *Folder) Read(e Entry) *Call {
 	var content file
 	data, err := os.ReadFile(f.path(e))
@@ -159,16 +163,37 @@ func (f *Folder) Read(e Entry) *Call {
 	return content.Call
 }
 
-// Move gives an entry another state and forgets its call. It reports whether
-// this process was the one to do so.
-func (f *Folder) Move(e Entry, to State) bool {
+// Take gives an entry another state, unless a live process has it or was first.
+// If it returns a call, this process owes that its row, and must then call Release.
+func (f *Folder) Take(e Entry, to State) (_ *Call, taken bool) {
+	lock := flock.New(filepath.Join(f.dir, e.ID+".lock"), flock.SetPermissions(0o600))
+	if held, _ := lock.TryLock(); !held {
+		return nil, false
+	}
 	from := f.path(e)
 	e.State = to
-	if os.Rename(from, f.path(e)) != nil {
-		return false
+	if taken = os.Rename(from, f.path(e)) == nil; taken {
+		if c := f.Read(e); c != nil {
+			c.path, c.taker = f.path(e), lock
+			return c, true
+		}
 	}
-	_ = os.Truncate(f.path(e), 0) // or else it goes with the file
-	return true
+	discard(lock)
+	return nil, taken
+}
+
+// Release forgets a call that was taken, so that nobody else writes its row.
+func (c *Call) Release() {
+	if c.taker != nil {
+		_ = os.Truncate(c.path, 0) // or else it goes with the file
+		discard(c.taker)
+		c.taker = nil
+	}
+}
+
+func discard(lock *flock.Flock) {
+	os.Remove(lock.Path())
+	lock.Close()
 }
 
 // Lock makes hooks that are handed the same event take turns. If it cannot, they do not.
@@ -176,21 +201,18 @@ func (f *Folder) Lock(ctx context.Context, k Key) (unlock func()) {
 	_ = os.MkdirAll(f.dir, 0o700)
 	lock := flock.New(filepath.Join(f.dir, k.Session+k.Call+".lock"), flock.SetPermissions(0o600))
 	_, _ = lock.TryLockContext(ctx, 5*time.Millisecond)
-	return func() {
-		os.Remove(lock.Path())
-		lock.Close()
-	}
+	return func() { discard(lock) }
 }
 
 // Abandoned returns the open entries, admitted at least grace ago, whose after
-// event is not going to come.
+// event is not going to come, and those whose taker has not written their row.
 func (f *Folder) Abandoned(grace time.Duration) []Entry {
 	return slices.DeleteFunc(f.List(), func(e Entry) bool {
-		if e.State != Open {
-			return true
-		}
 		c := f.Read(e)
-		return c == nil || grace > 0 && time.Since(c.Admitted) < grace || time.Since(c.Admitted) < maxAge && !c.Agent.Ended()
+		if c == nil || e.State != Open {
+			return c == nil
+		}
+		return grace > 0 && time.Since(c.Admitted) < grace || time.Since(c.Admitted) < maxAge && !c.Agent.Ended()
 	})
 }
 
@@ -198,12 +220,15 @@ func (f *Folder) Abandoned(grace time.Duration) []Entry {
 func (f *Folder) Tidy() {
 	files, _ := os.ReadDir(f.dir) // the next sweep tries again
 	for _, file := range files {
-		keep := doneAge
-		switch strings.TrimPrefix(filepath.Ext(file.Name()), ".") {
-		case string(Open), string(Taken), string(Relayed), "lock": // an open one that a sweep has left this long is damaged
-			keep = 2 * maxAge
+		info, err := file.Info()
+		if err != nil {
+			continue
 		}
-		if info, err := file.Info(); err == nil && time.Since(info.ModTime()) > keep {
+		keep, state := doneAge, State(strings.TrimPrefix(filepath.Ext(file.Name()), "."))
+		if (Entry{State: state}).Waiting() || state == "lock" || info.Size() > 0 {
+			keep = 2 * maxAge // a call that a sweep has left this long is damaged
+		}
+		if time.Since(info.ModTime()) > keep {
 			os.Remove(filepath.Join(f.dir, file.Name()))
 		}
 	}
