@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/decklog/decklog/e2e/rig"
 )
 
 // rowsInMemory is how many rows a process holds when nothing else can.
@@ -77,7 +79,7 @@ func limitedFiles(t *testing.T) disk {
 
 var refused = outcome{change, "audit_unavailable"}
 
-func TestFullDiskRefusesChangesAndCountsLostRows(t *testing.T) {
+func TestFullDiskRefusesChangesAndThenReads(t *testing.T) {
 	t.Parallel()
 	eachDisk(t, func(t *testing.T, disk disk, open opener) {
 		r := newRun(t, setup{dir: disk.dir})
@@ -88,7 +90,8 @@ func TestFullDiskRefusesChangesAndCountsLostRows(t *testing.T) {
 		free := disk.fill(d.pid())
 		r.await(10, refused)
 		stopReads := r.load(d, reads, 0)
-		r.await(rowsInMemory+1000, outcome{kind: read})
+		r.await(rowsInMemory/10, outcome{kind: read})
+		r.await(100, outcome{read, "audit_unavailable"})
 		stopReads()
 		free()
 
@@ -96,8 +99,13 @@ func TestFullDiskRefusesChangesAndCountsLostRows(t *testing.T) {
 		stop()
 		r.countLost(d.stop())
 		r.check()
-		if r.lost == 0 {
-			t.Error("no row was lost, so the disk was not full")
+		for _, row := range rig.Lines[rig.Row](t, r.Run("export")) {
+			delete(r.answered, row.TraceID)
+		}
+		for id, code := range r.answered {
+			if code == "" {
+				t.Fatalf("the call %s ran, and has no row", id)
+			}
 		}
 		t.Log(new(totals).add(r))
 	})

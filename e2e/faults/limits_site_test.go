@@ -74,7 +74,7 @@ var siteLimits = []limit[*gateway]{
 		sized: func(n int) setup { return manyTools(0, ifLong(19_000, n)) }, try: overview(false),
 	},
 	{
-		name: "rows in the journal", below: 120_000, above: 200_000, want: [2]string{"all stored", "the rest counted as lost"},
+		name: "rows in the journal", below: 120_000, above: 200_000, want: [2]string{"all stored", "the rest refused"},
 		setup: setup{remote: true}, try: backlog,
 		notInCI: "the limit is a fixed 1 GiB, which takes 100 s of processor time to fill twice; calllog's own tests pass a smaller one",
 	},
@@ -248,14 +248,14 @@ func backlog(r *run, g *gateway, n int) string {
 		time.Sleep(100 * time.Millisecond)
 		return r.metric(g, "decklog_queued_rows") == 0
 	})
-	var summary struct{ Echo struct{ Calls int } }
+	var summary struct{ Echo struct{ Calls, Failed int } }
 	ok(r.t, json.Unmarshal(r.Run("summary", "--json"), &summary))
 	stored, lost := summary.Echo.Calls, r.metric(g, "decklog_rows_lost_total")
 	switch {
 	case stored+lost != n:
 		return fmt.Sprint(stored, " stored, ", lost, " lost")
-	case lost > 0:
-		return "the rest counted as lost"
+	case summary.Echo.Failed > 0:
+		return "the rest refused"
 	}
 	return "all stored"
 }

@@ -13,6 +13,14 @@ import (
 	"github.com/decklog/decklog/internal/record/redact"
 )
 
+// recordable refuses even a read that would leave no row.
+func (f *Flight) recordable(context.Context) *refusal {
+	if !f.guard.Recorder.Full() {
+		return nil
+	}
+	return refusef(call.AuditUnavailable, "No call can be recorded, since the store is down and the journal is full or cannot be written, so the tool did not run. Retry later, or tell the operator.")
+}
+
 // committed charges the limits and, for a change or an approved call, syncs the
 // intent. A crash after this step leaves an intent with no outcome.
 func (f *Flight) committed(ctx context.Context) *refusal {

@@ -71,6 +71,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 		(*Flight).valid,
 		(*Flight).withinLimits,
 		(*Flight).approved,
+		(*Flight).recordable,
 		(*Flight).committed,
 	} {
 		if f.refusal = f.withRuleName(f.try(ctx, step)); f.refusal != nil {

@@ -6,6 +6,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // limits bound a recorder's memory and disk.
@@ -21,6 +22,7 @@ var defaultLimits = limits{waiting: 5000, segment: 4 << 20, journal: 1 << 30}
 type queue struct {
 	limits  limits
 	journal journal
+	full    atomic.Bool // see noteFull
 
 	mu      sync.Mutex // guards the rest
 	notFull sync.Cond  // signalled when held falls or the store goes down
@@ -51,7 +53,7 @@ func (q *queue) push(rows []*Row, lines []byte) (held int) {
 			q.held += weigh(rows...)
 		}
 		q.stats.Queued += len(rows)
-	case q.held < q.limits.waiting && !q.closed:
+	case q.mayHold(rows):
 		q.journalErr = err
 		q.loose = append(q.loose, rows...)
 		q.held += len(rows)
@@ -60,11 +62,25 @@ func (q *queue) push(rows []*Row, lines []byte) (held int) {
 		q.journalErr = err
 		q.stats.Lost += int64(len(rows))
 	}
+	if q.down {
+		q.noteFull()
+	}
 	if q.closed { // a straggler, for the next process to take in
 		q.seal()
 		q.journal.release()
 	}
 	return q.held
+}
+
+// noteFull stops calls while there is still room for the rows of those in flight.
+func (q *queue) noteFull() {
+	q.full.Store(q.down && (len(q.loose) >= q.limits.waiting || q.stats.JournalBytes >= q.limits.journal/32*31))
+}
+
+// mayHold keeps memory past the limit for calls that have run, of which no more are let through.
+func (q *queue) mayHold(rows []*Row) bool {
+	ran := slices.ContainsFunc(rows, func(r *Row) bool { return r.Run > 0 })
+	return !q.closed && (q.held < q.limits.waiting || ran && q.held < 8*q.limits.waiting)
 }
 
 // weigh counts rows, and sealed bodies as the rows that would fit in their memory.
@@ -152,6 +168,9 @@ func (q *queue) next() []work {
 	q.cut()
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.down {
+		q.spill()
+	}
 	var all []work
 	// A batch at a time, so that a failure does not count stored rows as lost.
 	for rows := range slices.Chunk(slices.Clone(q.loose), batchRows) {
@@ -166,6 +185,15 @@ func (q *queue) next() []work {
 		all = append(all, work{segment: q.sealed[i]})
 	}
 	return all
+}
+
+// spill moves loose rows to a journal that has room again.
+func (q *queue) spill() {
+	for len(q.loose) > 0 && q.append(q.loose[0].appendLine(nil), 1) == nil {
+		q.loose = q.loose[1:]
+		q.held--
+	}
+	q.noteFull()
 }
 
 // done drops work that is committed, but for any rows that never could be.
@@ -189,6 +217,7 @@ func (q *queue) done(w work, stored int) {
 	q.stats.Stored += int64(stored)
 	q.stats.Lost += int64(count - stored)
 	q.down = false
+	q.noteFull()
 	q.notFull.Broadcast()
 }
 
@@ -203,6 +232,7 @@ func (q *queue) storeDown() {
 		q.open.rows = nil
 	}
 	q.down, q.held = true, len(q.loose)
+	q.noteFull()
 	q.notFull.Broadcast()
 }
 

@@ -166,6 +166,9 @@ func signal(c chan struct{}) {
 	}
 }
 
+// Full reports that the store is down and no more rows can be kept, so no call may start.
+func (r *Recorder) Full() bool { return r.queue.full.Load() }
+
 // Stats returns the present counts.
 func (r *Recorder) Stats() Stats {
 	stats := r.queue.snapshot()

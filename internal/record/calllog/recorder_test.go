@@ -304,6 +304,45 @@ func TestRowsPastEveryLimitAreCounted(t *testing.T) {
 	})
 }
 
+func TestRecorderIsFullBeforeItLosesTheRowOfACallThatRan(t *testing.T) {
+	for name, journalWorks := range map[string]bool{"at its limit": true, "unwritable": false} {
+		synctest.Test(t, func(t *testing.T) {
+			r, ran := newRig(t, limits{waiting: 5, segment: 1 << 20, journal: 100 << 10}), 0
+			run := func() {
+				row := newRow()
+				row.Run, ran = time.Millisecond, ran+1
+				r.Record(row)
+			}
+			if synctest.Wait(); !journalWorks && os.WriteFile(r.dir, nil, 0o600) != nil {
+				t.Fatal("the journal's folder could not be blocked")
+			}
+			r.store.down.Store(true)
+			run()
+			for after(time.Second); !r.Full() && ran < 1000; {
+				run()
+			}
+			for range 5 { // those in flight
+				run()
+			}
+			if !r.Full() || r.Stats().Lost > 0 {
+				t.Fatalf("%s: after %d calls, %+v", name, ran, r.Stats())
+			}
+			if !journalWorks {
+				os.Remove(r.dir)
+			}
+			after(time.Minute)
+			if lines := strings.Count(journalText(t, r.dir), "\n"); lines != ran || r.Full() != journalWorks {
+				t.Errorf("%s: the journal has %d of %d rows, and full is %v", name, lines, ran, r.Full())
+			}
+			r.store.down.Store(false)
+			if after(time.Minute); r.Full() {
+				t.Errorf("%s: still full", name)
+			}
+			r.store.want(t, ran)
+		})
+	}
+}
+
 func TestUnwritableJournalLosesNothingOnAWorkingStore(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, limits{waiting: 5, segment: 1 << 20, journal: 1 << 20})
