@@ -20,12 +20,15 @@ const (
 
 	brokenWeight    = 300
 	toolErrorWeight = 150 // a tool may be right to say no
+	gaveUpWeight    = 150 // a person may have changed their mind
 	slowWeight      = 40
 
 	healthyFrom  = 90
 	degradedFrom = 60
 
 	slowByDefault = 30 * time.Second
+	// A caller who cancels after this long is taken to have met a timeout of its own.
+	gaveUpFrom = 4 * time.Second
 )
 
 // Grade is a score in a word.
@@ -56,7 +59,7 @@ type Reason struct {
 
 // Evidence is what a score rests on. That of a server is the sum of its tools'.
 type Evidence struct {
-	succeeded, slow                            int64
+	succeeded, slow, gaveUp                    int64
 	timeouts, unreachable, broken, toolErrors  int64
 	invalid, otherMistakes, cancelled, refused int64
 }
@@ -77,7 +80,10 @@ func SlowFrom(timeout time.Duration) time.Duration {
 // AddCounts adds the calls of one tool.
 func (e *Evidence) AddCounts(c *tally.Counts, timeout time.Duration) {
 	e.succeeded += c.Calls - c.Failed()
-	e.slow += max(c.Latency.AtLeast(SlowFrom(timeout))-c.Errors[call.Timeout], 0)
+	took := func(d time.Duration) int64 { return max(c.Latency.AtLeast(d)-c.Errors[call.Timeout], 0) }
+	// Roll-ups do not say which of the long calls were cancelled, only how many can have been.
+	gaveUp := min(c.Errors[call.Cancelled], took(min(gaveUpFrom, SlowFrom(timeout))))
+	e.gaveUp, e.slow = e.gaveUp+gaveUp, e.slow+max(took(SlowFrom(timeout))-gaveUp, 0)
 	for code, n := range c.Errors {
 		*e.counter(code) += n
 	}
@@ -85,7 +91,11 @@ func (e *Evidence) AddCounts(c *tally.Counts, timeout time.Duration) {
 
 func (e *Evidence) addRow(r *calllog.Row, timeout time.Duration) {
 	*e.counter(r.Error)++
-	if d, ok := tally.TimeInTool(r); ok && d >= SlowFrom(timeout) && r.Error != call.Timeout {
+	switch d, ok := tally.TimeInTool(r); {
+	case !ok, r.Error == call.Timeout:
+	case r.Error == call.Cancelled && d >= min(gaveUpFrom, SlowFrom(timeout)):
+		e.gaveUp++
+	case d >= SlowFrom(timeout):
 		e.slow++
 	}
 }
@@ -118,9 +128,7 @@ func (e *Evidence) counter(code call.Code) *int64 {
 func (e *Evidence) Health() Health {
 	served := e.succeeded + e.timeouts + e.unreachable + e.broken + e.toolErrors
 	all := served + e.invalid + e.otherMistakes + e.cancelled + e.refused
-	// Callers give up on a tool that hangs, and those calls are among the slow.
-	// Roll-ups do not say which of the cancelled they are, only how many they can be.
-	served += min(e.cancelled, e.slow)
+	served += e.gaveUp
 	h := Health{Score: 100}
 	add := func(blame call.Blame, calls, of int64, weight float64, what string) {
 		if calls == 0 {
@@ -136,10 +144,11 @@ func (e *Evidence) Health() Health {
 	add(call.OnServer, e.unreachable, served, brokenWeight, "could not reach the server")
 	add(call.OnServer, e.broken, served, brokenWeight, "got a protocol error")
 	add(call.OnServer, e.toolErrors, served, toolErrorWeight, "failed in the tool")
+	add(call.OnServer, e.gaveUp, served, gaveUpWeight, "were given up on by the caller")
 	add(call.OnServer, e.slow, served, slowWeight, "were slow")
 	add(call.OnCaller, e.invalid, all, 0, "had invalid arguments")
 	add(call.OnCaller, e.otherMistakes, all, 0, "were malformed, too large or for no known tool")
-	add(call.OnCaller, e.cancelled, all, 0, "were cancelled by the caller")
+	add(call.OnCaller, e.cancelled-e.gaveUp, all, 0, "were cancelled by the caller")
 	add(call.OnGuard, e.refused, all, 0, "were refused by a guard")
 	slices.SortStableFunc(h.Reasons, func(a, b Reason) int {
 		return cmp.Or(cmp.Compare(b.Points, a.Points), cmp.Compare(b.Calls, a.Calls))

@@ -27,11 +27,11 @@ func TestHealth(t *testing.T) {
 		"too few":            {calls{fast: 2, call.Timeout: 7}, 100, TooFew, "7 of 9 timed out"},
 		"only refusals":      {calls{call.Denied: 50}, 100, TooFew, "100% were refused by a guard"},
 		"down":               {calls{call.UpstreamUnavailable: 10}, 0, Failing, "100% could not reach the server"},
-		"callers give up":    {calls{hung: 20}, 60, Degraded, "100% were slow"},
-		"some give up":       {calls{fast: 50, hung: 50}, 80, Degraded, "50% were slow"},
+		"callers give up":    {calls{hung: 20}, 0, Failing, "100% were given up on by the caller"},
+		"some give up":       {calls{fast: 80, hung: 20}, 70, Degraded, "20% were given up on by the caller"},
 		"costliest first":    {calls{fast: 88, call.ToolError: 7, call.UpstreamError: 5, call.Cancelled: 50}, 74, Degraded, "5.0% got a protocol error"},
 	} {
-		const timeout = 2 * time.Second
+		const timeout = time.Minute
 		var byRow, byCounts Evidence
 		period := tally.NewPeriod(time.Time{})
 		for code, n := range c.calls {
@@ -40,7 +40,7 @@ func TestHealth(t *testing.T) {
 			case slow:
 				row.Error, row.Run = "", timeout*3/4
 			case hung:
-				row.Error, row.Run = call.Cancelled, timeout*3/4
+				row.Error, row.Run = call.Cancelled, 5*time.Second
 			case call.Timeout:
 				row.Run = timeout
 			}
