@@ -30,12 +30,16 @@ const (
 
 func getenv(name string) string { return strings.TrimSpace(os.Getenv(name)) }
 
-// milliseconds reads a variable's duration. As the standard asks, a bad one counts as unset.
-func milliseconds(value string, unset time.Duration) time.Duration {
-	if ms, err := strconv.ParseInt(value, 10, 32); err == nil && ms > 0 {
-		return time.Duration(ms) * time.Millisecond
+// positive reads a variable's number. As the standard asks, a bad one counts as unset.
+func positive(value string, unset int) int {
+	if n, err := strconv.ParseInt(value, 10, 32); err == nil && n > 0 {
+		return int(n)
 	}
 	return unset
+}
+
+func milliseconds(value string, unset time.Duration) time.Duration {
+	return cmp.Or(time.Duration(positive(value, 0))*time.Millisecond, unset)
 }
 
 // setting returns the signal's own variable if that is set, or else the shared one.

@@ -20,6 +20,7 @@ import (
 // The standard's defaults.
 const (
 	defaultMetricInterval = time.Minute
+	defaultMetricTimeout  = 30 * time.Second
 	maxPoints             = 2000 // the last takes all further calls
 )
 
@@ -29,6 +30,8 @@ type histogram struct {
 	to          *collector
 	resource    *resourcepb.Resource
 	temporality metricspb.AggregationTemporality
+	timeout     time.Duration // for one batch
+	batchSize   int
 
 	mu     sync.Mutex // guards the rest
 	since  time.Time
@@ -39,7 +42,9 @@ type histogram struct {
 func startHistogram(res *resourcepb.Resource, to *collector) (h *histogram, shutdown func(context.Context) error) {
 	h = &histogram{
 		to: to, resource: res, temporality: metricspb.AggregationTemporality_AGGREGATION_TEMPORALITY_CUMULATIVE,
-		since: time.Now(), points: map[attribute.Distinct]*metricspb.HistogramDataPoint{},
+		timeout:   milliseconds(getenv("OTEL_METRIC_EXPORT_TIMEOUT"), defaultMetricTimeout),
+		batchSize: positive(getenv("OTEL_METRIC_EXPORT_MAX_BATCH_SIZE"), maxPoints),
+		since:     time.Now(), points: map[attribute.Distinct]*metricspb.HistogramDataPoint{},
 	}
 	switch strings.ToLower(getenv(envPrefix + "METRICS_TEMPORALITY_PREFERENCE")) {
 	case "delta", "lowmemory": // which differ only for other instruments
@@ -101,10 +106,14 @@ func (h *histogram) collect() (points []*metricspb.HistogramDataPoint) {
 }
 
 func (h *histogram) export(ctx context.Context) {
-	points := h.collect()
-	if points == nil {
-		return
+	for batch := range slices.Chunk(h.collect(), h.batchSize) {
+		h.send(ctx, batch)
 	}
+}
+
+func (h *histogram) send(ctx context.Context, points []*metricspb.HistogramDataPoint) {
+	ctx, cancel := context.WithTimeout(ctx, h.timeout)
+	defer cancel()
 	scope := &metricspb.ScopeMetrics{Scope: &commonpb.InstrumentationScope{Name: scopeName}, SchemaUrl: schemaURL, Metrics: []*metricspb.Metric{{
 		Name: durationMetric, Unit: "s", Description: "Time from a tool call's arrival to its answer.",
 		Data: &metricspb.Metric_Histogram{Histogram: &metricspb.Histogram{AggregationTemporality: h.temporality, DataPoints: points}},

@@ -92,6 +92,28 @@ func TestCallsPastTheLastPointAreStillCounted(t *testing.T) {
 	}
 }
 
+func TestPointsLeaveInBatchesThatTimeOut(t *testing.T) {
+	var batches atomic.Int32
+	collector := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if batches.Add(1) == 1 {
+			w.Header().Set("Retry-After", "3600")
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	defer collector.Close()
+	o, _ := open(t, "EXPORTER_OTLP_METRICS_ENDPOINT="+collector.URL, "EXPORTER_OTLP_TIMEOUT=3600000",
+		"METRIC_EXPORT_TIMEOUT=2000", "METRIC_EXPORT_MAX_BATCH_SIZE=2")
+	defer o.Close()
+	for _, tool := range []string{"a", "b", "c"} {
+		o.duration.record(&calllog.Row{Tool: tool})
+	}
+	start := time.Now()
+	o.duration.export(t.Context())
+	if took := time.Since(start); batches.Load() != 2 || took >= defaultMetricTimeout {
+		t.Errorf("%d batches arrived in %v", batches.Load(), took)
+	}
+}
+
 // sinkhole returns the URL of a collector that takes everything.
 func sinkhole(t *testing.T) string {
 	collector := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
