@@ -2,10 +2,12 @@ package policy
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/record/redact"
 )
@@ -111,35 +113,6 @@ func (p *Policy) decide(e *evaluation, lean leaning) (d Decision, leaned bool) {
 	return d, leaned
 }
 
-// matches says whether a rule is about the call.
-func (e *evaluation) matches(r *rule) verdict {
-	c, nameless := &e.call, e.past != nil && e.past.Nameless
-	if !r.coversServer(c.Server) || !nameless && !r.coversCall(c) {
-		return fails
-	}
-	match := r.coversCaller(c).and(r.coversRoles(c))
-	if match != fails && r.Flows != 0 {
-		match = match.and(e.moves(r.Flows))
-	}
-	if match != fails && r.when != nil {
-		match = match.and(e.of(r.when))
-	}
-	if match != fails && r.remembers() { // last, since it asks the store
-		match = match.and(e.follows(r))
-	}
-	if nameless && match != fails && (len(r.Tools)+len(r.Effects) > 0 || r.Flows != 0) {
-		return undecided
-	}
-	return match
-}
-
-func (v verdict) and(next verdict) verdict {
-	if next == holds || v == fails || v == undecided && next != fails {
-		return v
-	}
-	return next
-}
-
 func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 	for _, name := range r.Marks { // a rule that is being tried out needs them as much as any
 		d.mark(Marking{Name: name, Doubtful: match != holds, Advisory: r.advisory})
@@ -168,6 +141,47 @@ func (d *Decision) restrict(r *rule, match verdict, auto bool) {
 		d.requireApproval(asked)
 	}
 	d.Mask = max(d.Mask, r.Mask)
+}
+
+// does says in words what the rule asks of a call.
+func (r *rule) does() string {
+	var parts []string
+	if r.Deny != "" {
+		parts = append(parts, "deny")
+	}
+	if r.sum != nil {
+		parts = append(parts, "let "+oneLine(r.Limit.Sum)+" add up to "+r.limit().String())
+	} else if r.Limit != nil {
+		parts = append(parts, "allow "+r.limit().String())
+	}
+	if len(r.Marks) > 0 {
+		parts = append(parts, "mark "+strings.Join(r.Marks, " and "))
+	}
+	if r.NoLimit {
+		parts = append(parts, "lift the built-in limit")
+	}
+	if a := r.Approval; a != nil {
+		text := "need approval (wait " + human.Duration(a.Wait) + ", expires " + human.Duration(a.Expires) + ")"
+		if q := quorumOf(a); q != nil {
+			text += " by " + q.String()
+		} else if a.AskClient {
+			text += ", which the client may give"
+		}
+		if a.Auto != nil {
+			text += ", automatic when " + oneLine(a.Auto)
+		}
+		parts = append(parts, text)
+	}
+	if r.Timeout > 0 {
+		parts = append(parts, "time out after "+human.Duration(r.Timeout))
+	}
+	switch r.Mask {
+	case redact.Secrets:
+		parts = append(parts, "mask secrets in the result")
+	case redact.All:
+		parts = append(parts, "mask secrets and personal data in the result")
+	}
+	return strings.Join(parts, "; ")
 }
 
 func (d *Decision) deny(r *rule, why Denial) {

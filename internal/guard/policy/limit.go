@@ -113,29 +113,3 @@ func nameCounters(rules []rule) {
 		twins[counted]++
 	}
 }
-
-// counted spells out which calls the rule's limit counts. Stored counts are
-// found by it, so a change to its form starts them all afresh.
-func (r *rule) counted() string {
-	when := ""
-	if r.When != nil {
-		when = r.When.Source
-	}
-	counted := fmt.Sprintf("%q %q %q %q %q %s %d",
-		setOf(r.Servers, config.Glob.Source), setOf(r.Tools, config.ToolGlob.Source), setOf(r.Effects, effectName),
-		setOf(r.Keys, config.Glob.Source), when, r.Limit.Per, r.Limit.Every)
-	if r.Limit.Sum != nil {
-		counted += fmt.Sprintf(" sum %q", r.Limit.Sum.Source)
-	}
-	if r.remembers() || r.Flows != 0 {
-		counted += fmt.Sprintf(" %q %q %d", slices.Sorted(slices.Values(r.After)), slices.Sorted(slices.Values(r.UnlessAfter)), r.Flows)
-	}
-	if len(r.Roles) > 0 {
-		counted += fmt.Sprintf(" role %q", slices.Sorted(slices.Values(r.Roles)))
-	}
-	return counted
-}
-
-func setOf[T any](items []T, name func(T) string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(namesOf(items, name))))
-}

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 )
 
@@ -46,51 +45,4 @@ func compileRule(cfg *config.Config, source config.Rule) (r rule, err error) {
 // IsName reports whether a rule has this for its own name.
 func (p *Policy) IsName(name string) bool {
 	return name != "" && slices.ContainsFunc(p.rules, func(r rule) bool { return r.Name == name })
-}
-
-func (r *rule) remembers() bool { return len(r.After)+len(r.UnlessAfter) > 0 }
-
-// covers reports whether the rule is about this tool or method, whoever calls it and with
-// whatever arguments. A tool of unknown effect counts as destructive.
-func (r *rule) covers(server, tool string, effect call.Effect) bool {
-	return r.coversServer(server) && r.coversCall(&Call{Kind: MethodCall, Server: server, Tool: tool, Effect: effect})
-}
-
-func (r *rule) coversServer(server string) bool {
-	return len(r.Servers) == 0 || matchesAny(r.Servers, server)
-}
-
-func (r *rule) coversTool(server, tool string, effect call.Effect) bool {
-	return r.coversEffect(effect) &&
-		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
-}
-
-func (r *rule) coversEffect(effect call.Effect) bool {
-	return len(r.Effects) == 0 || slices.Contains(r.Effects, cmp.Or(effect, call.Destructive))
-}
-
-// coversCaller sees to it that a rename neither lifts a restriction nor keeps a privilege.
-func (r *rule) coversCaller(c *Call) verdict {
-	named := func(name string) bool { return name != "" && matchesAny(r.Keys, name) }
-	switch {
-	case len(r.Keys) == 0, named(c.Key), named(c.KeyName), named(c.User):
-		return holds
-	case slices.ContainsFunc(c.FormerNames, named):
-		return formerly
-	}
-	return fails
-}
-
-func (r *rule) coversRoles(c *Call) verdict {
-	switch {
-	case len(r.Roles) == 0, slices.ContainsFunc(r.Roles, c.Roles.Has):
-		return holds
-	case c.RolesUnknown:
-		return undecided
-	}
-	return fails
-}
-
-func matchesAny(globs []config.Glob, name string) bool {
-	return slices.ContainsFunc(globs, func(g config.Glob) bool { return g.Match(name) })
 }
