@@ -73,7 +73,7 @@ type Watchers struct {
 func New(o Options) *Watchers { return &Watchers{options: o, holder: rand.Text()} }
 
 // Configure stops the alerts that cfg changed or dropped, and starts its new ones.
-// An alert that is dropped while it fires is resolved.
+// An alert that is dropped while it fires is resolved, also if no process ran then.
 func (ws *Watchers) Configure(cfg *config.Config) {
 	var next []*watcher
 	for _, a := range cfg.Alerts {
@@ -96,6 +96,12 @@ func (ws *Watchers) Configure(cfg *config.Config) {
 	ws.running = next
 	ws.current.Store(new(slices.Clone(next)))
 
+	for _, a := range ws.options.removedSince(cfg) {
+		w := newWatcher(ws.options, ws.holder, a, cfg.DashboardURL)
+		if !slices.ContainsFunc(old, func(o *watcher) bool { return o.id == w.id }) {
+			old = append(old, w)
+		}
+	}
 	var retiring sync.WaitGroup
 	for _, w := range old {
 		if !slices.ContainsFunc(next, func(n *watcher) bool { return n.id == w.id }) {

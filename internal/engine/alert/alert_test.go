@@ -253,6 +253,33 @@ func TestRemovedAlertIsResolvedAndAChangedOneIsNot(t *testing.T) {
 	}
 }
 
+func TestAlertRemovedWhileNothingRunsIsResolvedAtTheNextStart(t *testing.T) {
+	r := newRig(t, storetest.SQLite(t), "timeouts: 1")
+	r.record(1, calllog.Row{Error: call.Timeout})
+	p := r.process()
+	fired := r.after(0, "firing", p)[0]
+	p.Exit(t.Context())
+	run := func(cfg config.Config) {
+		watchers := alert.New(r.options)
+		watchers.Configure(&cfg)
+		watchers.Close()
+	}
+	run(*r.config)
+	for _, path := range must(filepath.Glob(filepath.Join(r.options.Dir, "alert-*"))) {
+		if text := string(must(os.ReadFile(path))); strings.Contains(text, "plum") {
+			t.Errorf("the webhook is in %s", path)
+		}
+	}
+	run(config.Config{Path: "another.yaml"})
+	r.after(0, "")
+	run(config.Config{Path: r.config.Path})
+	if over := r.after(0, "resolved")[0]; over.Data.Incident != fired.Data.Incident {
+		t.Errorf("%s fired, but %s resolved", fired.Data.Incident, over.Data.Incident)
+	}
+	run(config.Config{Path: r.config.Path})
+	r.after(0, "")
+}
+
 func TestMessageIsDroppedAfterADay(t *testing.T) {
 	r := newRig(t, storetest.SQLite(t), "timeouts: 1")
 	p := r.process()
