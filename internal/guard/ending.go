@@ -248,7 +248,7 @@ func (f *Flight) cleanBodies(response wire.Frame, ours *refusal) {
 // forClient makes the only edits that a response ever gets.
 func (f *Flight) forClient(response wire.Frame, ours *refusal) wire.Frame {
 	if ours == nil {
-		response = masked(response, f.decision.Mask)
+		response = f.maskResult(response)
 	}
 	if f.row.Error == "" || response.Error == nil && !f.yieldsToolResult() {
 		return response

@@ -70,16 +70,17 @@ type Settings struct {
 // Guard is safe for concurrent use.
 type Guard struct {
 	Parts
-	settings    atomic.Pointer[Settings]
-	rounds      rounds
-	answered    recent.Map[string, struct{}] // the nonces of our own rounds that have come back
-	onProposal  atomic.Pointer[func()]
-	tasks       recent.Map[audit.Digest, *task]
-	leases      recent.Map[leaseKey, lease]
-	definitions *definitions
-	advised     sync.Map   // names of servers whose lack of annotations has been pointed out
-	copying     sync.Mutex // held to add to a copy of pins
-	largeJSON   *fair.Semaphore
+	settings     atomic.Pointer[Settings]
+	rounds       rounds
+	answered     recent.Map[string, struct{}] // the nonces of our own rounds that have come back
+	onProposal   atomic.Pointer[func()]
+	tasks        recent.Map[audit.Digest, *task]
+	leases       recent.Map[leaseKey, lease]
+	placeholders recent.Map[givenPlaceholder, time.Time] // and when each was last given
+	definitions  *definitions
+	advised      sync.Map   // names of servers whose lack of annotations has been pointed out
+	copying      sync.Mutex // held to add to a copy of pins
+	largeJSON    *fair.Semaphore
 
 	background context.Context
 	stop       context.CancelFunc
@@ -93,6 +94,7 @@ func (g *Guard) OnProposal(notify func()) { g.onProposal.Store(&notify) }
 func New(parts Parts, s Settings) *Guard {
 	g := &Guard{Parts: parts, largeJSON: fair.NewCPUSemaphore(), definitions: &definitions{tools: map[spelling]weak.Pointer[tool]{}}}
 	g.tasks.Limit, g.leases.Limit, g.answered.Limit = maxTasks, maxLeases, maxAnswered
+	g.placeholders.Limit = maxPlaceholders
 	g.background, g.stop = context.WithCancel(context.Background())
 	g.Configure(s)
 	return g

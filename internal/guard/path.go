@@ -69,6 +69,7 @@ func (g *Guard) Admit(ctx context.Context, c Call) *Flight {
 		(*Flight).known,
 		(*Flight).allowed,
 		(*Flight).valid,
+		(*Flight).keepsMaskedValues,
 		(*Flight).withinLimits,
 		(*Flight).approved,
 		(*Flight).recordable,

@@ -132,3 +132,17 @@ func TestResultsAreCheckedAndMasked(t *testing.T) {
 	w.passes(w.server, result(2, `{"content":[], "structuredContent":{"n":3}}`))
 	w.expectRows("count ok invalid_result", "count ok")
 }
+
+func TestAMaskedValueIsNotWrittenBackAsItsPlaceholder(t *testing.T) {
+	w := connect(t, setup{config: "rules: [{tool: get, mask_result: all}]"})
+	w.offer(getTool, `{"name":"save"}`)
+	const file = `{"text":"DB_PASSWORD=[secret]"}`
+	w.runs(1, "save", file) // nothing has been masked, so these are the caller's own words
+
+	w.passes(w.client, toolCall(2, "get", "{}"))
+	w.server.send(result(2, `{"content":[{"type":"text","text":"app/[id]/page.tsx\nDB_PASSWORD=plum-4471"}]}`))
+	w.client.expect("DB_PASSWORD=[secret]")
+	w.refuses(3, "save", file, "invalid_arguments")
+	w.runs(4, "save", `{"text":"app/[id]/page.tsx"}`)
+	w.runs(5, "get", file)
+}

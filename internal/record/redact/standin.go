@@ -10,6 +10,9 @@ import (
 	"github.com/decklog/decklog/internal/record/redact/sensitive"
 )
 
+// Placeholders are the texts by which Mask's replacements can be told from real values.
+var Placeholders = append([]string{"redacted.invalid", "%5Bsecret%5D"}, sensitive.Marks[sensitive.Secret:]...)
+
 // inFormat respells a masked string so that it has the format of the original.
 // A client checks structured content against the tool's schema, formats included.
 func inFormat(original, masked []byte) []byte {
