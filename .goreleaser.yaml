@@ -28,7 +28,7 @@ archives:
       - README*
       - LICENSE*
       - CHANGELOG.md
-      - docs/**/*
+      - docs/*
       - deploy/*
       - completions/*decklog*
 

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package faults breaks the real binary's world under load, and then checks
-// that the records are still true. docs/reliability.md has the long forms.
+// that the records are still true. docs/performance.md has the long forms.
 package faults
 
 import (
