@@ -188,7 +188,7 @@ func (g *Gate) check(ctx context.Context, secret, path string) (p Principal, err
 	m, secret := g.mode.Load(), strings.TrimSpace(secret)
 	switch {
 	case m.open:
-		return Anyone(), nil
+		return anyone(), nil
 	case secret == "":
 		err = errNoCredential
 	case m.issuer == nil || strings.HasPrefix(secret, keyPrefix):

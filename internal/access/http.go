@@ -23,10 +23,10 @@ const metadataPath = "/.well-known/oauth-protected-resource"
 // shuts the caller out.
 func (g *Gate) Require(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, err := g.check(r.Context(), bearer(r), r.URL.Path)
+		p, err := g.check(r.Context(), Bearer(r), r.URL.Path)
 		switch {
 		case err == nil:
-			ctx, end := context.WithCancelCause(With(r.Context(), p))
+			ctx, end := context.WithCancelCause(with(r.Context(), p))
 			defer end(nil)
 			hangUp := func() { end(ErrShutOut) }
 			defer g.track(&request{p, r.URL.Path, hangUp})()
@@ -53,7 +53,8 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 }
 
 // bearer also reads the scheme DPoP, so that such a client is told why its token is refused.
-func bearer(r *http.Request) string {
+// Bearer returns a request's credential, or "".
+func Bearer(r *http.Request) string {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") && !strings.EqualFold(scheme, "DPoP") {
 		return ""
@@ -101,7 +102,7 @@ func scopesAt(path string) call.Scopes {
 	case strings.HasPrefix(path, "/api/"):
 		return ConsoleScopes
 	}
-	return call.ScopeRead | call.ScopeWrite | call.ScopeSend | call.ScopeDestructive
+	return call.ToolScopes
 }
 
 func (g *Gate) challenge(w http.ResponseWriter, r *http.Request, params ...string) {
@@ -152,15 +153,22 @@ func (g *Gate) serveMetadata(w http.ResponseWriter, r *http.Request) {
 // publicURL is a path as the client addresses it, perhaps through a proxy that ends TLS.
 func (i *issuer) publicURL(r *http.Request, path string) string {
 	u := url.URL{Scheme: "http", Host: r.Host, Path: path}
-	if i.isHTTPS(r) {
+	if OverTLS(r, i.audience) {
 		u.Scheme = "https"
 	}
 	return u.String()
 }
 
-// IsHTTPS reports whether the client sent a request over TLS, be that to a proxy.
-func (g *Gate) IsHTTPS(r *http.Request) bool { return g.mode.Load().issuer.isHTTPS(r) }
+// OverTLS reports whether the client sent a request over TLS. A proxy may have
+// ended that without saying so, which then only the public address shows.
+func OverTLS(r *http.Request, public string) bool {
+	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || strings.HasPrefix(public+"/", "https://"+r.Host+"/")
+}
 
-func (i *issuer) isHTTPS(r *http.Request) bool {
-	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || i != nil && strings.HasPrefix(i.audience+"/", "https://"+r.Host+"/")
+// Audience is the public address that tokens are issued for, or "" without OAuth.
+func (g *Gate) Audience() string {
+	if i := g.mode.Load().issuer; i != nil {
+		return i.audience
+	}
+	return ""
 }

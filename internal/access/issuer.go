@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/recent"
 )
 
 const (
@@ -81,8 +81,7 @@ type signers struct {
 	metadata metadata
 	keys     []jose.JSONWebKey
 
-	mu       sync.Mutex        // guards verified
-	verified map[string]*token // by hash
+	verified recent.Map[string, *token] // by hash
 }
 
 func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error) {
@@ -96,7 +95,7 @@ func (i *issuer) fetchSigners(ctx context.Context, _ *signers) (*signers, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &signers{metadata: found, verified: make(map[string]*token)}
+	s := &signers{metadata: found, verified: recent.Map[string, *token]{Limit: maxRemembered / 2}}
 	for _, raw := range set.Keys {
 		var k jose.JSONWebKey // RFC 7517 has us pass over kinds that we do not know
 		if k.UnmarshalJSON(raw) == nil && k.IsPublic() && k.Use != "enc" {
@@ -137,23 +136,4 @@ func (s *signers) named(id string) []jose.JSONWebKey {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(s.keys), func(k jose.JSONWebKey) bool { return id != "" && k.KeyID != id })
-}
-
-func (s *signers) recall(hash string) (t *token, found bool) {
-	if s == nil {
-		return nil, false
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	t, found = s.verified[hash]
-	return t, found
-}
-
-func (s *signers) remember(hash string, t *token) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if len(s.verified) >= maxRemembered {
-		clear(s.verified)
-	}
-	s.verified[hash] = t
 }

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
 	"unicode/utf8"
 
+	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/human"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -42,10 +42,7 @@ func NewKey(workspace, name string, scopes call.Scopes, life time.Duration) (k s
 }
 
 // hash needs no salt and no stretching: a secret is far too random to guess.
-func hash(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	return hex.EncodeToString(sum[:])
-}
+func hash(secret string) string { return audit.TextHash(secret) }
 
 // CheckName says why a key cannot have this name, if it cannot.
 func CheckName(name string) error {

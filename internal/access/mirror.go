@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"time"
+
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const fetchTimeout = 5 * time.Second
@@ -18,13 +20,13 @@ type mirror[T any] struct {
 	changed  func(error)       // hears when fetches start to fail, and nil when they work again
 	replaced func(old, next T) // if set, runs once current returns next
 
-	latest  atomic.Pointer[reflection[T]]
+	latest  atomic.Pointer[snapshot[T]]
 	wake    chan struct{}
 	stopped <-chan struct{}
 }
 
-// reflection is the outcome of one fetch. After a failure it has the last good value.
-type reflection[T any] struct {
+// snapshot is the outcome of one fetch. After a failure it has the last good value.
+type snapshot[T any] struct {
 	value    T
 	err      error
 	loaded   bool // some fetch has worked
@@ -35,22 +37,26 @@ type reflection[T any] struct {
 // start returns the loop that keeps the copy fresh until ctx ends.
 func (m *mirror[T]) start(ctx context.Context) (loop func()) {
 	m.wake, m.stopped = make(chan struct{}, 1), ctx.Done()
-	m.latest.Store(&reflection[T]{replaced: make(chan struct{})})
+	m.latest.Store(&snapshot[T]{replaced: make(chan struct{})})
 	return func() {
 		for ctx.Err() == nil {
 			if m.refresh(ctx) != nil {
-				pause(ctx, m.retry, nil)
+				wait.For(ctx, m.retry)
 				continue
 			}
-			pause(ctx, m.gap, nil)
-			pause(ctx, m.interval-m.gap, m.wake)
+			wait.For(ctx, m.gap)
+			select {
+			case <-time.After(m.interval - m.gap):
+			case <-m.wake:
+			case <-ctx.Done():
+			}
 		}
 	}
 }
 
 func (m *mirror[T]) refresh(ctx context.Context) error {
 	old := m.latest.Load()
-	next := &reflection[T]{began: time.Now(), replaced: make(chan struct{})}
+	next := &snapshot[T]{began: time.Now(), replaced: make(chan struct{})}
 	limited, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
 	if next.value, next.err = m.fetch(limited, old.value); next.err != nil {
@@ -66,14 +72,6 @@ func (m *mirror[T]) refresh(ctx context.Context) error {
 		m.changed(next.err)
 	}
 	return next.err
-}
-
-func pause(ctx context.Context, d time.Duration, wake <-chan struct{}) {
-	select {
-	case <-time.After(d):
-	case <-wake:
-	case <-ctx.Done():
-	}
 }
 
 func (m *mirror[T]) current() T { return m.latest.Load().value }

@@ -32,12 +32,12 @@ type Principal struct {
 	token      *token          // nil without OAuth
 }
 
-// Anyone is every caller under "auth: none".
-func Anyone() Principal {
+// anyone is every caller under "auth: none".
+func anyone() Principal {
 	return Principal{Workspace: call.DefaultWorkspace, Scopes: call.AllScopes, everywhere: true}
 }
 
-// Anonymous reports whether the principal is Anyone.
+// Anonymous reports whether the principal is anyone.
 func (p Principal) Anonymous() bool { return p.everywhere }
 
 // Caller is the principal as the guard knows it.
@@ -89,12 +89,12 @@ func (p Principal) Decision(approve bool, reason string, shown audit.Digest) app
 
 type principalKey struct{}
 
-// With returns a context that carries p.
-func With(ctx context.Context, p Principal) context.Context {
+// with returns a context that carries p.
+func with(ctx context.Context, p Principal) context.Context {
 	return context.WithValue(ctx, principalKey{}, p)
 }
 
-// From returns the principal that Require or With put in the context.
+// From returns the principal that Require put in the context.
 func From(ctx context.Context) Principal {
 	p, _ := ctx.Value(principalKey{}).(Principal)
 	return p

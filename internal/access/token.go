@@ -94,8 +94,10 @@ func (i *issuer) isAudience(t *token, path string) bool {
 
 func (i *issuer) accessToken(ctx context.Context, raw string) (*token, error) {
 	signers, sum := i.signers.current(), hash(raw)
-	if t, found := signers.recall(sum); found {
-		return t, nil
+	if signers != nil {
+		if t, found := signers.verified.Find(sum); found {
+			return t, nil
+		}
 	}
 	signed, err := i.verify(ctx, raw)
 	if err != nil {
@@ -106,7 +108,7 @@ func (i *issuer) accessToken(ctx context.Context, raw string) (*token, error) {
 	}
 	t, err := i.read(signed)
 	if err == nil {
-		signed.by.remember(sum, t)
+		signed.by.verified.Put(sum, t)
 	}
 	return t, err
 }

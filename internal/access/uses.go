@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/wait"
 )
 
 const (
@@ -66,7 +67,7 @@ func (u *uses) run(ctx context.Context) {
 		select {
 		case <-u.wake:
 			u.write(ctx)
-			pause(ctx, useGap, nil)
+			wait.For(ctx, useGap)
 		case <-ctx.Done():
 		}
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +8,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
@@ -25,13 +25,11 @@ func (a *app) withAnyStore(work func(*store.Store) error) error {
 	if err != nil {
 		return err
 	}
-	s, err := store.Open(cmp.Or(cfg.Store, a.home.Database()))
+	s, err := engine.OpenStore(a.home, cfg, a.mentionBreak)
 	if err != nil {
 		return usageErrorf("%w", err)
 	}
 	defer s.Close()
-	s.KeepCountsIn(a.home.Limits())
-	s.KeepCheckpointsIn(a.home, a.mentionBreak)
 	return work(s)
 }
 

@@ -87,7 +87,7 @@ func Open(o Options) (*Engine, error) {
 		return nil, err
 	}
 	e := &Engine{Scans: fair.NewCPUSemaphore(), options: o, newPolicy: make(chan struct{}, 1), unnoted: make(map[string]bool)}
-	if e.Store, e.Key, err = openStore(o); err != nil {
+	if e.Store, e.Key, err = openKeyedStore(o); err != nil {
 		return nil, err
 	}
 	e.Recorder, err = calllog.Open(calllog.Options{

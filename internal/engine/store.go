@@ -16,14 +16,25 @@ import (
 // startWait bounds the wait for the store on a home's first start, or with its key file missing.
 const startWait = 3 * time.Second
 
-// openStore returns the store, and the key that it is held to.
-func openStore(o Options) (*store.Store, home.Key, error) {
-	s, err := store.Open(cmp.Or(o.Config.Store, o.Home.Database()))
+// OpenStore returns the configured store, with the counts and checkpoints that the
+// home keeps for it. broken hears of a broken trail.
+func OpenStore(h home.Home, cfg *config.Config, broken func(workspace, problem string)) (*store.Store, error) {
+	s, err := store.Open(cmp.Or(cfg.Store, h.Database()))
+	if err != nil {
+		return nil, err
+	}
+	s.KeepCountsIn(h.Limits())
+	s.KeepCheckpointsIn(h, broken)
+	return s, nil
+}
+
+// openKeyedStore also returns the key that the store is held to.
+func openKeyedStore(o Options) (*store.Store, home.Key, error) {
+	hints := o.Home.Hints(o.Config.Path)
+	s, err := OpenStore(o.Home, o.Config, func(workspace, problem string) { o.Log.Error(hints.Break(workspace, problem)) })
 	if err != nil {
 		return nil, home.Key{}, &config.Error{File: o.Config.Path, Msg: err.Error()}
 	}
-	s.KeepCountsIn(o.Home.Limits())
-	s.KeepCheckpointsIn(o.Home, func(workspace, problem string) { o.Log.Error(o.Home.Hints(o.Config.Path).Break(workspace, problem)) })
 	ctx, cancel := context.WithTimeout(context.Background(), startWait)
 	defer cancel()
 	key, err := s.FindKey(ctx, o.Home, o.Config.KeyFile)
@@ -33,7 +44,7 @@ func openStore(o Options) (*store.Store, home.Key, error) {
 		}
 		return nil, key, errors.Join(err, s.Close())
 	}
-	s.RequireKey(key, o.Home.Hints(o.Config.Path), func(err error) { o.Log.Error(err.Error()) })
+	s.RequireKey(key, hints, func(err error) { o.Log.Error(err.Error()) })
 	_, unused := os.Stat(o.Home.Journals())
 	if unused == nil && s.WasRemoved() {
 		o.Log.Warn("the store was deleted or moved, so a new one begins, with none of its pauses, keys or trail. "+

@@ -3,7 +3,6 @@ package api
 import (
 	"crypto/subtle"
 	"net/http"
-	"strings"
 
 	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/call"
@@ -34,18 +33,13 @@ func Metrics(e *engine.Engine, gate *access.Gate) http.Handler {
 		write(w, p.Sees, false)
 	}))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch authorization := r.Header.Get("Authorization"); {
-		case bears(authorization, e.Guard.Settings().Config.MetricsToken):
+		switch token := e.Guard.Settings().Config.MetricsToken; {
+		case token != "" && subtle.ConstantTimeCompare([]byte(access.Bearer(r)), []byte(token)) == 1:
 			write(w, func(string) bool { return true }, false)
-		case authorization == "" && !gate.Open():
+		case r.Header.Get("Authorization") == "" && !gate.Open():
 			write(w, func(string) bool { return false }, true)
 		default:
 			signedIn.ServeHTTP(w, r)
 		}
 	})
-}
-
-func bears(authorization, token string) bool {
-	scheme, given, _ := strings.Cut(authorization, " ")
-	return token != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
 }

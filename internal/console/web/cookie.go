@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
+	"github.com/decklog/decklog/internal/access"
 	"github.com/decklog/decklog/internal/audit"
 )
 
@@ -26,10 +26,8 @@ func (d *Dashboard) setCookie(w http.ResponseWriter, r *http.Request, name, valu
 	})
 }
 
-// isHTTPS reports whether the browser uses TLS, which a proxy may have ended without saying so.
 func (d *Dashboard) isHTTPS(r *http.Request) bool {
-	return r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https" || d.gate != nil && d.gate.IsHTTPS(r) ||
-		strings.HasPrefix(d.engine.Guard.Settings().Config.DashboardURL+"/", "https://"+r.Host+"/")
+	return access.OverTLS(r, d.engine.Guard.Settings().Config.DashboardURL) || d.gate != nil && access.OverTLS(r, d.gate.Audience())
 }
 
 // purpose keeps what was sealed as one thing from being opened as another.
