@@ -82,7 +82,7 @@ func TestAStoreThatNotedNoKeyFileStillMissesIt(t *testing.T) {
 	w.Close()
 	db, err := sql.Open("sqlite", s.Path("decklog.db"))
 	ok(t, err)
-	_, err = db.Exec(`DROP TABLE key_file; DELETE FROM decklog_migrations WHERE version_id = 13`)
+	_, err = db.Exec(`DROP TABLE key_file; DELETE FROM decklog_migrations WHERE version_id = 8`)
 	ok(t, errors.Join(err, db.Close()))
 
 	s.loseKey()

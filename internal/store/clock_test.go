@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"math/rand/v2"
+	"regexp"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -111,8 +112,9 @@ func TestFirstStartAfterAnUpgradeDistrustsAJump(t *testing.T) {
 	location := storetest.SQLite(t)
 	n := newNode(t, location)
 	insertAged(t, n.Store, day, 3)
-	n.check(runSQL(t, n.Store, `DROP TABLE clock; DROP TABLE backdated; ALTER TABLE leases DROP COLUMN term_ms;
-		DELETE FROM `+versionTable+` WHERE version_id = 14`))
+	upgrade, err := migrations.ReadFile("migrations/sqlite/009_runs_people_checkpoints.sql")
+	n.check(err)
+	n.execAll(`DELETE FROM clock`, regexp.MustCompile(`INSERT INTO clock .*`).FindString(string(upgrade)))
 	underClock(t, location, 40*day, idle)
 	n.wantCalls(3)
 }

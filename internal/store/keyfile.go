@@ -52,7 +52,7 @@ func (s *Store) hadKey(ctx context.Context) (had bool) {
 	ask := func(query string) bool {
 		return s.db.read(ctx, func(q querier) error { return q.QueryRowContext(ctx, query).Scan(&had) }) == nil && had
 	}
-	// Before schema 13 SQLite noted no fingerprint, and only a pause was recorded without a key.
+	// Before schema 8 SQLite noted no fingerprint, and only a pause was recorded without a key.
 	return ask(`SELECT EXISTS (SELECT 1 FROM key_file)`) ||
 		s.dialect == sqlite && ask(`SELECT EXISTS (SELECT 1 FROM audit_entries WHERE json_extract(entry, '$.kind') NOT IN ('paused', 'resumed'))`)
 }

@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE calls (
     seq       bigint GENERATED ALWAYS AS IDENTITY UNIQUE, -- the order of storing
     id        text COLLATE "C" PRIMARY KEY,               -- the order of arrival

@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE audit_entries (
     workspace text COLLATE "C" NOT NULL,
     idx       bigint NOT NULL,
@@ -17,11 +16,9 @@ CREATE TABLE audit_heads (
     hash      bytea NOT NULL
 );
 
--- +goose StatementBegin
 CREATE FUNCTION audit_refuse_change() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN RAISE EXCEPTION 'the audit trail is append-only'; END
 $$;
--- +goose StatementEnd
 
 CREATE TRIGGER audit_entries_append_only BEFORE UPDATE OR DELETE OR TRUNCATE ON audit_entries
 FOR EACH STATEMENT EXECUTE FUNCTION audit_refuse_change();

@@ -1,4 +1,3 @@
--- +goose Up
 -- Times are milliseconds since 1970.
 
 CREATE TABLE pauses (

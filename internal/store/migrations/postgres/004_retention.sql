@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE leases (
     name       text PRIMARY KEY,
     holder     text NOT NULL,

@@ -1,4 +1,3 @@
--- +goose Up
 -- Counts of the calls in each period: see rollup.go.
 CREATE TABLE call_rollups (
     workspace text NOT NULL,

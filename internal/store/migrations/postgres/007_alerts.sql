@@ -1,4 +1,3 @@
--- +goose Up
 -- A row lives from an alert's firing until its resolution has been delivered.
 CREATE TABLE alert_incidents (
     id        text COLLATE "C" PRIMARY KEY,

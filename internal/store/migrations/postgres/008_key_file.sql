@@ -1,5 +1,4 @@
--- +goose Up
--- One row, once a node has started: see keyfile.go. SQLite has no migration 8.
+-- One row, once a node has started: see keyfile.go.
 CREATE TABLE key_file (
     one         boolean PRIMARY KEY DEFAULT true CHECK (one),
     fingerprint text NOT NULL

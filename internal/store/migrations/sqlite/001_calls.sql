@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE calls (
     seq       INTEGER PRIMARY KEY AUTOINCREMENT, -- the order of storing
     id        TEXT NOT NULL UNIQUE,              -- the order of arrival

@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE audit_entries (
     workspace TEXT NOT NULL,
     idx       INTEGER NOT NULL,
@@ -17,12 +16,8 @@ CREATE TABLE audit_heads (
     hash      BLOB NOT NULL
 ) STRICT, WITHOUT ROWID;
 
--- +goose StatementBegin
 CREATE TRIGGER audit_entries_no_update BEFORE UPDATE ON audit_entries
 BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
--- +goose StatementEnd
 
--- +goose StatementBegin
 CREATE TRIGGER audit_entries_no_delete BEFORE DELETE ON audit_entries
 BEGIN SELECT RAISE(ABORT, 'the audit trail is append-only'); END;
--- +goose StatementEnd

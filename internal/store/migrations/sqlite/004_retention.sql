@@ -1,4 +1,3 @@
--- +goose Up
 CREATE TABLE leases (
     name       TEXT PRIMARY KEY,
     holder     TEXT NOT NULL,

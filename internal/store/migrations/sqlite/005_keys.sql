@@ -1,4 +1,3 @@
--- +goose Up
 -- Times are milliseconds since 1970, and 0 is none.
 
 CREATE TABLE api_keys (

@@ -1,9 +1,0 @@
--- +goose Up
--- Both lists have an item a line.
-ALTER TABLE api_keys ADD COLUMN bound_to text NOT NULL DEFAULT ''; -- servers and profiles
-ALTER TABLE api_keys ADD COLUMN names text NOT NULL DEFAULT ''; -- all that it has had or inherited
-
-CREATE TABLE sign_outs (
-    cookie  text PRIMARY KEY, -- its SHA-256
-    expires bigint NOT NULL -- when it would have, in milliseconds since 1970
-);
