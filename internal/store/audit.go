@@ -68,14 +68,12 @@ func lockChain(ctx context.Context, t *tx, workspace string) error {
 	if t.chain != nil && t.chain.workspace == workspace {
 		return nil
 	}
-	if err := t.lock(ctx, "audit "+workspace); err != nil {
-		return err
-	}
 	var hash []byte
 	t.chain = &chain{workspace: workspace}
-	err := t.QueryRowContext(ctx, `
+	err := t.lock(ctx, "audit "+workspace, statement{`
 		SELECT coalesce(size, 0), hash, coalesce((SELECT fingerprint FROM key_file), ''), EXISTS (SELECT 1 FROM pauses WHERE workspace = $1)
-		FROM (SELECT 1) one LEFT JOIN audit_heads ON workspace = $1`, workspace).Scan(&t.chain.head.Size, &hash, &t.chain.fingerprint, &t.chain.hadPauses)
+		FROM (SELECT 1) one LEFT JOIN audit_heads ON workspace = $1`,
+		[]any{workspace}, []any{&t.chain.head.Size, &hash, &t.chain.fingerprint, &t.chain.hadPauses}})
 	copy(t.chain.head.Hash[:], hash)
 	return err
 }
@@ -95,18 +93,14 @@ func appendEvents(ctx context.Context, t *tx, workspace string, events ...audit.
 		r := head.Append(workspace, e)
 		values = append(values, boxedWorkspace, r.Index, r.Topic, string(r.Line))
 	}
-	if _, err := entriesTable.insert(ctx, t, values); err != nil {
-		return err
-	}
-	return writeHead(ctx, t, head)
+	return t.run(ctx, append(entriesTable.inserts(t.dialect, values), t.chain.moveHead(head))...)
 }
 
-// writeHead moves the head of the chain that t has locked.
-func writeHead(ctx context.Context, t *tx, head audit.Head) error {
-	t.chain.head = head
-	_, err := t.ExecContext(ctx, `INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
-		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, t.chain.workspace, head.Size, head.Hash[:])
-	return err
+// moveHead returns the statement that stores it.
+func (c *chain) moveHead(head audit.Head) statement {
+	c.head = head
+	return stmt(`INSERT INTO audit_heads (workspace, size, hash) VALUES ($1, $2, $3)
+		ON CONFLICT (workspace) DO UPDATE SET size = excluded.size, hash = excluded.hash`, c.workspace, head.Size, head.Hash[:])
 }
 
 // ChainHead returns where the last append left a workspace's chain.

@@ -30,19 +30,26 @@ const (
 
 // insert takes the rows' values one after another.
 func (b *bulkTable) insert(ctx context.Context, tx *tx, values []any) (inserted int64, err error) {
-	if tx.dialect == postgres && b.types[0] != "" && len(values) > 0 {
-		return tx.affected(ctx, b.statement(bulkShape{postgres, 0}), b.arrays(values)...)
+	for _, s := range b.inserts(tx.dialect, values) {
+		n, err := tx.affected(ctx, s.sql, s.args...)
+		if err != nil {
+			return 0, err
+		}
+		inserted += n
+	}
+	return inserted, nil
+}
+
+func (b *bulkTable) inserts(d dialect, values []any) (statements []statement) {
+	if d == postgres && b.types[0] != "" && len(values) > 0 {
+		return []statement{stmt(b.sql(bulkShape{d, 0}), b.arrays(values)...)}
 	}
 	for width := len(b.types); len(values) > 0; {
 		// A power of two, so that a few prepared statements serve every batch.
 		rows := min(maxBulkRows, 1<<(bits.Len(uint(len(values)/width))-1))
-		n, err := tx.affected(ctx, b.statement(bulkShape{tx.dialect, rows}), values[:rows*width]...)
-		if err != nil {
-			return 0, err
-		}
-		inserted, values = inserted+n, values[rows*width:]
+		statements, values = append(statements, stmt(b.sql(bulkShape{d, rows}), values[:rows*width]...)), values[rows*width:]
 	}
-	return inserted, nil
+	return statements
 }
 
 func (b *bulkTable) arrays(values []any) (arrays []any) {
@@ -69,9 +76,9 @@ func everyNth[T any](values []any, n int) []T {
 	return picked
 }
 
-// statement spells it SQLite's own way there: numbered arguments are looked up
+// sql spells it SQLite's own way there: numbered arguments are looked up
 // one by one, and without an OR it keeps a journal for the statement.
-func (b *bulkTable) statement(shape bulkShape) string {
+func (b *bulkTable) sql(shape bulkShape) string {
 	if query, ok := b.statements.Load(shape); ok {
 		return query.(string)
 	}

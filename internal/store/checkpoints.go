@@ -158,14 +158,13 @@ func mendHead(ctx context.Context, t *tx, workspace string) error {
 	if err != nil {
 		return err
 	}
-	if len(last) == 0 {
-		return writeHead(ctx, t, audit.Head{})
-	}
 	head := t.chain.head
-	if e := last[0].Shown(); e.Index != head.Size || last[0].Has(e.Hash) {
+	if len(last) == 0 {
+		head = audit.Head{}
+	} else if e := last[0].Shown(); e.Index != head.Size || last[0].Has(e.Hash) {
 		head = audit.Head{Size: e.Index, Hash: e.Hash}
 	}
-	return writeHead(ctx, t, head)
+	return t.run(ctx, t.chain.moveHead(head))
 }
 
 // BrokenTrails implements alert.Store.

@@ -99,7 +99,7 @@ func trimSlice(ctx context.Context, tx *tx, slice int64) (due, more bool, err er
 		oldest, largePart, oldest-partSpan).Scan(&part, &entries)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
-		return false, false, tx.execEach(ctx, []string{`DELETE FROM call_grams WHERE last_ms < $1`, `DELETE FROM call_runs WHERE ended_ms < $1`}, oldest)
+		return false, false, tx.run(ctx, stmt(`DELETE FROM call_grams WHERE last_ms < $1`, oldest), stmt(`DELETE FROM call_runs WHERE ended_ms < $1`, oldest))
 	case err != nil:
 		return false, false, err
 	case entries >= largePart && slice < termSlices:
@@ -107,11 +107,10 @@ func trimSlice(ctx context.Context, tx *tx, slice int64) (due, more bool, err er
 		_, err := tx.ExecContext(ctx, `DELETE FROM call_terms WHERE part = $1 AND term >= $2 AND term < $3 AND ms < $4`, part, first, first+sliceWidth, oldest)
 		return true, true, err
 	}
-	return true, false, tx.execEach(ctx, []string{
-		`DELETE FROM call_terms WHERE part = $1 AND ms < $2`,
-		`DELETE FROM call_parts WHERE part = $1 AND last_ms < $2`,
-		`UPDATE call_parts SET first_ms = $2 WHERE part = $1`,
-	}, part, oldest)
+	return true, false, tx.run(ctx,
+		stmt(`DELETE FROM call_terms WHERE part = $1 AND ms < $2`, part, oldest),
+		stmt(`DELETE FROM call_parts WHERE part = $1 AND last_ms < $2`, part, oldest),
+		stmt(`UPDATE call_parts SET first_ms = $2 WHERE part = $1`, part, oldest))
 }
 
 // oldestTime is that of the oldest call, or endOfTime.

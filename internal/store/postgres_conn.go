@@ -101,7 +101,44 @@ func (c *postgresConn) BeginTx(ctx context.Context, options driver.TxOptions) (d
 }
 
 func (c *postgresConn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
+	if len(args) == 1 {
+		if statements, ok := args[0].Value.(pipeline); ok {
+			return driver.ResultNoRows, c.send(ctx, statements)
+		}
+	}
 	return c.Conn.ExecContext(ctx, query, c.withMode(args))
+}
+
+// pipeline passes through database/sql as the one argument of an empty statement.
+type pipeline []statement
+
+// send goes one by one through a pooler, since pgx would prepare a batch's statements.
+func (c *postgresConn) send(ctx context.Context, statements pipeline) error {
+	conn := c.Conn.Conn()
+	if c.mustNotPrepare() {
+		for _, s := range statements {
+			if err := s.scan(conn.QueryRow(ctx, s.sql, append([]any{pgx.QueryExecModeCacheDescribe}, s.args...)...)); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	var batch pgx.Batch
+	for _, s := range statements {
+		batch.Queue(s.sql, s.args...).QueryRow(s.scan)
+	}
+	return conn.SendBatch(ctx, &batch).Close()
+}
+
+func (s statement) scan(row pgx.Row) error {
+	if err := row.Scan(s.into...); s.into != nil || !errors.Is(err, pgx.ErrNoRows) {
+		return err
+	}
+	return nil
+}
+
+func (c *postgresConn) mustNotPrepare() bool {
+	return c.pooled && c.db.config.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
 }
 
 func (c *postgresConn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
@@ -110,7 +147,7 @@ func (c *postgresConn) QueryContext(ctx context.Context, query string, args []dr
 
 // withMode has pgx prepare nothing on a pooler's sessions, and still encode arguments in the same way.
 func (c *postgresConn) withMode(args []driver.NamedValue) []driver.NamedValue {
-	if !c.pooled || c.db.config.DefaultQueryExecMode != pgx.QueryExecModeCacheStatement {
+	if !c.mustNotPrepare() {
 		return args
 	}
 	return append([]driver.NamedValue{{Value: pgx.QueryExecModeCacheDescribe}}, args...)

@@ -119,23 +119,36 @@ func (t *tx) affected(ctx context.Context, statement string, args ...any) (int64
 	return result.RowsAffected()
 }
 
-// execEach runs statements that take the same arguments.
-func (t *tx) execEach(ctx context.Context, statements []string, args ...any) error {
-	for _, statement := range statements {
-		if _, err := t.ExecContext(ctx, statement, args...); err != nil {
-			return err
-		}
-	}
-	return nil
+// statement is SQL with its arguments, and where its one row goes if it has one.
+type statement struct {
+	sql        string
+	args, into []any
 }
 
-// lock makes every other write that locks the same name wait for this one's end.
-func (t *tx) lock(ctx context.Context, name string) error {
-	if t.dialect == sqlite {
-		return nil // a write already excludes all others
+func stmt(sql string, args ...any) statement { return statement{sql: sql, args: args} }
+
+// run runs statements in order, until one fails. PostgreSQL gets them in one round trip.
+func (t *tx) run(ctx context.Context, statements ...statement) (err error) {
+	if t.dialect == postgres {
+		_, err = t.ExecContext(ctx, "", pipeline(statements))
+		return err
 	}
-	_, err := t.ExecContext(ctx, `SELECT pg_advisory_xact_lock(hashtextextended($1, 0))`, "decklog "+name)
+	for i := 0; i < len(statements) && err == nil; i++ {
+		if s := statements[i]; s.into != nil {
+			err = t.QueryRowContext(ctx, s.sql, s.args...).Scan(s.into...)
+		} else {
+			_, err = t.ExecContext(ctx, s.sql, s.args...)
+		}
+	}
 	return err
+}
+
+// lock makes every other write that locks the same name wait for this one's end. Then it runs the statements.
+func (t *tx) lock(ctx context.Context, name string, then ...statement) error {
+	if t.dialect == postgres { // on SQLite a write already excludes all others
+		then = append([]statement{stmt(`SELECT FROM pg_advisory_xact_lock(hashtextextended($1, 0))`, "decklog "+name)}, then...)
+	}
+	return t.run(ctx, then...)
 }
 
 // queryAll returns what scan makes of each row of a query.
