@@ -2,6 +2,7 @@ package process
 
 import (
 	"io"
+	"os/exec"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -50,4 +51,18 @@ func TestStderrLosesItsSecretsAndNothingElse(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAServersLastWordsOnStderrComeMasked(t *testing.T) {
+	if _, err := exec.LookPath("sh"); err != nil {
+		t.Skip("there is no sh")
+	}
+	var out testenv.Buffer
+	p, err := Start([]string{"sh", "-c", "printf 'cannot connect with DB_PASSWORD=plum-4471' >&2"}, nil, &out)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.Stop(t.Context())
+	p.Close()
+	testenv.Eventually(t, "the masked line", func() bool { return out.String() == "cannot connect with DB_PASSWORD=[secret]" })
 }
