@@ -34,8 +34,8 @@ func inManual(t *testing.T, pattern string, found func(page, text string)) {
 func TestManualYAMLPassesCheck(t *testing.T) {
 	inManual(t, `\$\{(\w+)\}`, func(_, variable string) { t.Setenv(variable, "word") })
 	t.Setenv("SLACK_WEBHOOK", "https://chat.example/hook")
-	a := &app{homeDir: t.TempDir(), configFile: filepath.Join(t.TempDir(), "decklog.yaml")}
 	inManual(t, "(?s)```yaml\r?\n(.*?)```", func(page, example string) {
+		a := &app{homeDir: t.TempDir(), configFile: filepath.Join(t.TempDir(), "decklog.yaml")}
 		if err := os.WriteFile(a.configFile, []byte(example), 0o600); err != nil {
 			t.Fatal(err)
 		}
