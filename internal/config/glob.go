@@ -103,7 +103,8 @@ func (g ToolGlob) NamesMethod(server, method string) bool {
 // glob, then the glob with more plain characters wins, then naming a server.
 func (g ToolGlob) Specificity() int {
 	score := maxFileSize
-	if s := g.tool.source; g.tool.pattern != "" {
+	if g.tool.pattern != "" {
+		s := g.tool.source
 		score = len(s) - strings.Count(s, "*") - strings.Count(s, "?")
 	}
 	switch {

@@ -24,7 +24,7 @@ type Setting struct {
 	Declared bool // the effect is destructive by somebody's word, and not for want of one
 }
 
-// Examine is Read for rules, which must miss nothing, where a record must invent
+// Examine is ReadExcept for rules, which must miss nothing, where a record must invent
 // nothing. It works out the shell's variables, looks inside commands that run
 // elsewhere, and gives Accesses in place of Files.
 func Examine(arguments []byte, s Setting) Reading {

@@ -2,6 +2,7 @@ package meaning
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -45,3 +46,25 @@ var copyInCode = sync.OnceValue(func() *regexp.Regexp {
 var commandInCode = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`\b(?:os\.system|execSync|subprocess\.\w+)\((?:\[(['"][^\]\n]*)\]|'([^'\n]*)'|"([^"\n]*)")[,)]`)
 })
+
+// filesInScripts finds the files that a one-liner names. leading are the operands before the program's files.
+func (r *reader) filesInScripts(program string, line commandLine, leading, input []Word, dir string) {
+	if words(" awk gawk mawk ").has(program) {
+		for _, m := range awkOutput().FindAllStringSubmatch(strings.Join(texts(line.operands), " "), maxItems) {
+			r.use(wordOf(m[1]), dir, changes|guessed)
+		}
+	}
+	if words(" sed gsed ").has(program) {
+		scripts := append(line.values(" -e --expression "), leading...)
+		for _, m := range sedOutput().FindAllStringSubmatch(strings.Join(texts(scripts), "\n"), maxItems) {
+			r.use(wordOf(m[1]), dir, changes|guessed)
+		}
+	}
+	if words(" python python3 node php perl ruby ").has(program) {
+		r.inlineCode(slices.Concat(line.values(" -c -e -p -r --eval --print "), input), dir)
+	}
+}
+
+var awkOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bprintf?\b[^;}]*>\s*"([^"]+)"`) })
+
+var sedOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;/0-9$]g?) ?w +([~./]\S+)$`) })

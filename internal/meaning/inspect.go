@@ -135,7 +135,8 @@ func gitReads(args []string) bool {
 	}
 	var flags, names []string
 	for _, arg := range args[1:] {
-		if flag, _, _ := strings.Cut(arg, "="); strings.HasPrefix(arg, "-") {
+		if strings.HasPrefix(arg, "-") {
+			flag, _, _ := strings.Cut(arg, "=")
 			flags = append(flags, flag)
 		} else {
 			names = append(names, arg)

@@ -2,10 +2,8 @@ package meaning
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 var here = []Word{{Text: "."}}
@@ -101,20 +99,7 @@ func (r *reader) files(program string, u *usage, line commandLine, input []Word,
 			}
 		}
 	}
-	if words(" awk gawk mawk ").has(program) {
-		for _, m := range awkOutput().FindAllStringSubmatch(strings.Join(texts(line.operands), " "), maxItems) {
-			r.use(wordOf(m[1]), dir, changes|guessed)
-		}
-	}
-	if words(" sed gsed ").has(program) {
-		scripts := append(line.values(" -e --expression "), line.operands[:len(line.operands)-len(list)]...)
-		for _, m := range sedOutput().FindAllStringSubmatch(strings.Join(texts(scripts), "\n"), maxItems) {
-			r.use(wordOf(m[1]), dir, changes|guessed)
-		}
-	}
-	if words(" python python3 node php perl ruby ").has(program) {
-		r.inlineCode(slices.Concat(line.values(" -c -e -p -r --eval --print "), input), dir)
-	}
+	r.filesInScripts(program, line, line.operands[:len(line.operands)-len(list)], input, dir)
 }
 
 // writesLast is true of a converter, a scaffolder, and a download from a bucket, a forge or a container.
@@ -187,10 +172,6 @@ func (r *reader) tar(u *usage, line commandLine, dir, workDir string) {
 		r.useAll(here, workDir, changes)
 	}
 }
-
-var awkOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\bprintf?\b[^;}]*>\s*"([^"]+)"`) })
-
-var sedOutput = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?m)(?:^|[;/0-9$]g?) ?w +([~./]\S+)$`) })
 
 func (r *reader) useAll(files []Word, dir string, how use) {
 	for _, w := range files {

@@ -45,10 +45,7 @@ type Base struct {
 	Home string // for ~
 }
 
-// Read reads a call's arguments, which are raw JSON.
-func Read(arguments []byte, base Base) Reading { return ReadExcept(arguments, base, nil) }
-
-// ReadExcept is Read without the values whose key skip is true of.
+// ReadExcept reads a call's raw arguments, but for the values whose key skip is true of. skip may be nil.
 func ReadExcept(arguments []byte, base Base, skip func(key []byte) bool) Reading {
 	return read(arguments, base, skip, nil)
 }
@@ -115,7 +112,7 @@ func (r *reader) folders(base string) (dirs []string) {
 type reader struct {
 	Reading
 	jsonscan.Cursor
-	*examination // nil for Read
+	*examination // nil for ReadExcept
 
 	home   string
 	skip   func(key []byte) bool

@@ -37,7 +37,7 @@ func summary(r Reading) string {
 
 func check(t *testing.T, arguments []byte, want string) {
 	t.Helper()
-	if got := summary(Read(arguments, Base{Dir: "/p", Home: "/h"})); got != want {
+	if got := summary(readAll(arguments, Base{Dir: "/p", Home: "/h"})); got != want {
 		t.Errorf("%.200s\n got %.200s\nwant %s", arguments, got, want)
 	}
 }
@@ -118,7 +118,7 @@ func TestHugeOrDeepInputIsIncomplete(t *testing.T) {
 		"text":          under("sql", "SELECT "+strings.Repeat("a", maxText)),
 		"JSON":          []byte(strings.Repeat("[", 1e5) + strings.Repeat("]", 1e5)),
 	} {
-		if !Read(arguments, Base{}).Incomplete {
+		if !readAll(arguments, Base{}).Incomplete {
 			t.Errorf("%s: read as complete", name)
 		}
 	}
@@ -153,7 +153,7 @@ func TestExamineTakesAnyPartOfACommand(t *testing.T) {
 			for end := start; end < len(fields); end++ {
 				part := strings.Join(fields[start:end+1], " ")
 				for _, key := range []string{"command", "sql", "path"} {
-					Read(under(key, part), Base{})
+					readAll(under(key, part), Base{})
 					Examine(under(key, part), Setting{Tool: "git_push"})
 					Examine(under(key, part), Setting{Project: "/p"})
 				}
@@ -164,7 +164,7 @@ func TestExamineTakesAnyPartOfACommand(t *testing.T) {
 
 func TestPlainCallIsNotParsed(t *testing.T) {
 	arguments := []byte(`{"order_id":7,"items":[{"sku":"TEA-42"}],"query":"green tea"}`)
-	if n := testing.AllocsPerRun(10, func() { Read(arguments, Base{}) }); n > 1 {
+	if n := testing.AllocsPerRun(10, func() { readAll(arguments, Base{}) }); n > 1 {
 		t.Errorf("%v allocations", n)
 	}
 }
@@ -173,8 +173,8 @@ func FuzzRead(f *testing.F) {
 	f.Add("cd a && sudo bash -c 'psql -c \"delete from a\"' <<E\n$(x)\nE")
 	f.Add("WITH a (b) AS (DELETE FROM `c` . d) INSERT INTO [e] VALUES ($$f$$, 'g\\')")
 	f.Fuzz(func(t *testing.T, text string) {
-		Read(under("command", text), Base{})
-		Read(under("sql", text), Base{})
+		readAll(under("command", text), Base{})
+		readAll(under("sql", text), Base{})
 		Examine(under("command", text), Setting{})
 		Examine(under("sql", text), Setting{})
 		for _, l := range Literals(text) {
@@ -184,3 +184,5 @@ func FuzzRead(f *testing.F) {
 		}
 	})
 }
+
+func readAll(arguments []byte, base Base) Reading { return ReadExcept(arguments, base, nil) }

@@ -149,7 +149,8 @@ func (u *usage) parse(args []Word) (line commandLine) {
 					j = len(w.Text)
 				} else if u != &anyProgram && u.takesValue(f.name) {
 					f.value = part(w.Text[j+1:])
-					if j = len(w.Text); f.value.Text == "" {
+					j = len(w.Text)
+					if f.value.Text == "" {
 						f.value = next()
 					}
 				}

@@ -17,7 +17,6 @@ import (
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
-	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/meaning"
@@ -38,12 +37,6 @@ type Hook struct {
 	// Wraps reports whether a client's settings start a server through "decklog run". With no name it is asked of all.
 	Wraps func(client, project, server string) bool
 }
-
-// withoutRules stands in for a configuration that has never been good. Nobody
-// knows what that would have allowed, or kept out of the log.
-const withoutRules = `
-tools: {"*": {bodies: none}}
-rules: [{name: faulty configuration, effect: [write, send, destructive], deny: "decklog's configuration is faulty. Ask the user to run 'decklog check' and mend it. Tools that read still work."}]`
 
 // Run handles one event. A client runs the tool if its hook fails or is late, so
 // Run turns every failure into an answer, and returns in time whatever is still
@@ -116,28 +109,7 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 	if err != nil {
 		return err
 	}
-	cfg, fault := Configuration(dir, h.Config)
-	chores := func() { h.StartChores(cfg) }
-	var warnings []call.Code
-	if fault != nil {
-		h.Log.Warn("the configuration is faulty, and lifts no rule", "error", fault)
-		warnings = []call.Code{call.FaultyConfig}
-	}
-	if cfg == nil {
-		if e.phase == before && !e.effects().Changes() && h.restricts(e) { // the fault is not in the rules
-			return fault
-		}
-		chores = func() {}
-		if cfg, err = config.Parse(cmp.Or(config.Named(h.Config), dir.Config()), []byte(withoutRules)); err != nil {
-			return err
-		}
-	}
-	en, err := engine.Open(engine.Options{Home: dir, Config: cfg, Log: h.Log, Brief: true})
-	if err != nil && cfg.JSONL != "" { // the rules must hold without that copy of the rows
-		h.Log.Error(err.Error())
-		cfg.JSONL, warnings = "", []call.Code{call.FaultyConfig}
-		en, err = engine.Open(engine.Options{Home: dir, Config: cfg, Log: h.Log, Brief: true})
-	}
+	en, err := h.open(dir, e)
 	if err != nil {
 		return err
 	}
@@ -145,7 +117,7 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 	session := g.SharedSession(e.client.Name, cmp.Or(e.session(), run.ID))
 	about := &guard.Hook{
 		CallID: e.text("tool_use_id"), Names: e.mcpNames(), Subagent: e.get("agent_id") != nil,
-		HoldUntil: holdUntil, Protected: protected(dir, cfg, run.Dir), Warnings: warnings,
+		HoldUntil: holdUntil, Protected: protected(dir, en.config, run.Dir), Warnings: en.warnings,
 	}
 	effects := cmp.Or(h.consultWrappers(e, g.Handover, about), e.effects())
 	c := guard.Call{
@@ -158,7 +130,7 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 		Waiting: func(w guard.Wait) {
 			if w == guard.ForLong {
 				e.held.Store(true)
-				chores() // an alert may be how the person hears of the approval
+				en.startChores() // an alert may be how the person hears of the approval
 			}
 		},
 	}
@@ -176,20 +148,9 @@ func (h Hook) handle(ctx context.Context, e *event, arrived, holdUntil time.Time
 		h.Log.Error(err.Error())
 	}
 	if e.phase != before || reason != "" {
-		chores()
+		en.startChores()
 	}
 	return nil
-}
-
-// Configuration returns the one that is in force for hooks, if any, and what is wrong with the file.
-func Configuration(h home.Home, named string) (_ *config.Config, fault error) {
-	return config.FindOrLastGood(named, h.Config(), func(cfg *config.Config) error {
-		e, err := engine.Open(engine.Options{Home: h, Config: cfg, Log: slog.New(slog.DiscardHandler), Brief: true})
-		if err != nil {
-			return err
-		}
-		return e.Close()
-	})
 }
 
 func protected(h home.Home, cfg *config.Config, project string) *guard.Protected {
@@ -208,7 +169,8 @@ func protected(h home.Home, cfg *config.Config, project string) *guard.Protected
 	}
 	for _, c := range Clients() {
 		for _, name := range slices.Concat(c.hookFiles, c.settings) {
-			if p.Paths = append(p.Paths, userPath(name)); inProject(name) {
+			p.Paths = append(p.Paths, userPath(name))
+			if inProject(name) {
 				p.Settings = append(p.Settings, name)
 			}
 		}

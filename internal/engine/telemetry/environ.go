@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/decklog/decklog/internal/human"
 )
 
 // signal is a kind of telemetry, as its URL's path spells it.
@@ -75,8 +77,8 @@ func (s signal) protocol() (name, value string) {
 
 func (s signal) endpoint() (*url.URL, error) {
 	name, value := s.setting("ENDPOINT")
-	u, err := url.Parse(value)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+	u, err := human.ParseURL(value)
+	if err != nil {
 		return nil, fmt.Errorf("%s must be an http:// or https:// URL", name)
 	}
 	if name == envPrefix+"ENDPOINT" {

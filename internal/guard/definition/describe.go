@@ -46,7 +46,8 @@ type describer struct {
 }
 
 func (d *describer) walk(path string, schema, value []byte, depth int) {
-	if d.steps++; !wire.IsObject(schema) || depth > maxDescribedDepth || d.steps > maxDescribedSteps {
+	d.steps++
+	if !wire.IsObject(schema) || depth > maxDescribedDepth || d.steps > maxDescribedSteps {
 		return
 	}
 	if help := (ArgumentHelp{strings.TrimPrefix(path, "."), description(schema)}); path != "" && help.Description != "" && !slices.Contains(d.found, help) {

@@ -179,7 +179,8 @@ func (s *shipper) insist(ctx context.Context, r Record, err error) error {
 		s.suspect, s.refusals = r.ID, 1
 		err = s.to.Send(ctx, []Record{r}) // at once, since a short run has no second round
 	}
-	if s.refusals++; triesFor(err) == 0 || s.refusals < triesFor(err) {
+	s.refusals++
+	if triesFor(err) == 0 || s.refusals < triesFor(err) {
 		return err
 	}
 	notice := Record{Kind: Skipped, Workspace: r.Workspace, ID: "skipped-" + r.ID, Time: time.Now(),

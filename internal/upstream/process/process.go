@@ -95,7 +95,8 @@ func (p *Process) supervise(started chan<- error) {
 	defer holdThread()()
 	var err error
 	p.group, err = startGroup(p.cmd)
-	if started <- err; err != nil {
+	started <- err
+	if err != nil {
 		return
 	}
 	_ = p.cmd.Wait() // Stop reports the status
