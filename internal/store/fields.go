@@ -13,8 +13,7 @@ import (
 // driver's price is per value, on the way in and on the way out. A number is a
 // varint; a text or a list is its length and then its content.
 //
-// Only its place tells one field from another, so a new one goes last, whatever
-// its type. Older binaries ignore it, and in older rows it reads as zero.
+// Only its place tells one field from another, so a new one joins calllog.LastFields.
 
 func packFields(b []byte, r *calllog.Row) []byte {
 	var truncated int64
@@ -46,10 +45,9 @@ func packFields(b []byte, r *calllog.Row) []byte {
 	b = packList(b, r.Warnings)
 	b = packList(b, r.Records)
 	b = packText(b, r.Method)
-	b = packText(b, r.RunID)
-	b = packText(b, r.Project)
-	b = packText(b, r.Target)
-	b = packText(b, r.Rule)
+	for _, f := range &calllog.LastFields {
+		b = packText(b, *f.In(r))
+	}
 	return b
 }
 
@@ -79,10 +77,9 @@ func unpackFields(b []byte, r *calllog.Row) error {
 	r.Warnings = nextList[call.Code](&u)
 	r.Records = nextList[string](&u)
 	r.Method = u.nextText()
-	r.RunID = u.nextText()
-	r.Project = u.nextText()
-	r.Target = u.nextText()
-	r.Rule = u.nextText()
+	for _, f := range &calllog.LastFields {
+		*f.In(r) = u.nextText()
+	}
 	if u.damaged {
 		return errors.New("its fields are damaged")
 	}

@@ -53,10 +53,9 @@ func (r *Row) AppendJSON(dst []byte, bodies bool) []byte {
 	}
 	dst = strconv.AppendBool(append(dst, `,"truncated":`...), r.Truncated)
 	dst = appendText(dst, `,"method":`, r.MethodName())
-	dst = appendText(dst, `,"run":`, r.RunID)
-	dst = appendText(dst, `,"project":`, r.Project)
-	dst = appendText(dst, `,"target":`, r.Target)
-	dst = appendText(dst, `,"rule":`, r.Rule)
+	for _, f := range &LastFields {
+		dst = appendText(append(append(dst, `,"`...), f.Name...), `":`, *f.In(r))
+	}
 	return append(dst, '}')
 }
 
@@ -120,41 +119,14 @@ func duration(ms float64) time.Duration {
 	return time.Duration(math.Round(ms * float64(time.Millisecond)))
 }
 
-// jsonRow is a row as ParseRow finds it.
+// jsonRow adds the members that have another form in a Row.
 type jsonRow struct {
-	ID          string         `json:"id"`
-	Time        time.Time      `json:"ts"`
-	Workspace   string         `json:"workspace"`
-	Source      Source         `json:"source"`
-	Server      string         `json:"server"`
-	Profile     string         `json:"profile"`
-	KeyID       string         `json:"key_id"`
-	User        string         `json:"user"`
-	Client      string         `json:"client"`
-	Session     string         `json:"session"`
-	Tool        string         `json:"tool"`
-	Effect      call.Effect    `json:"effect"`
-	OK          *bool          `json:"ok"`
-	Error       call.Code      `json:"error"`
-	ToolCode    string         `json:"tool_code"`
-	Warnings    []call.Code    `json:"warnings"`
-	HTTPStatus  int            `json:"http_status"`
-	Duration    float64        `json:"duration_ms"`
-	Run         float64        `json:"run_ms"`
-	ResultBytes int64          `json:"result_bytes"`
-	ResultType  string         `json:"result_type"`
-	Continues   string         `json:"continues"`
-	TraceID     string         `json:"trace_id"`
-	Records     []string       `json:"records"`
-	Arguments   jsontext.Value `json:"arguments"`
-	Result      jsontext.Value `json:"result"`
-	Truncated   bool           `json:"truncated"`
-	Method      string         `json:"method"`
-	RunID       string         `json:"run"`
-	Project     string         `json:"project"`
-	Target      string         `json:"target"`
-	Rule        string         `json:"rule"`
-	Sealed      []byte         `json:"sealed"`
+	Row
+	OK         *bool          `json:"ok"`
+	DurationMS float64        `json:"duration_ms"`
+	RunMS      float64        `json:"run_ms"`
+	Arguments  jsontext.Value `json:"arguments"`
+	Result     jsontext.Value `json:"result"`
 }
 
 // ParseRow reads a line that AppendJSON wrote. Only "ok" must be there, unknown
@@ -171,23 +143,17 @@ func ParseRow(line []byte) (*Row, error) {
 	if j.OK == nil {
 		return nil, errors.New("not a row: ok is missing")
 	}
+	r := j.Row
 	if !*j.OK {
-		j.Error = cmp.Or(j.Error, call.ToolError)
+		r.Error = cmp.Or(r.Error, call.ToolError)
 	}
-	if j.Method == toolsCall {
-		j.Method = ""
+	if r.Method == toolsCall {
+		r.Method = ""
 	}
-	return &Row{
-		ID: j.ID, Time: j.Time.UTC(),
-		Workspace: j.Workspace, Source: j.Source, Server: j.Server, Profile: j.Profile,
-		KeyID: j.KeyID, User: j.User, Client: j.Client, Session: j.Session, RunID: j.RunID, Project: j.Project,
-		Method: j.Method, Tool: j.Tool, Effect: j.Effect, Target: j.Target,
-		Error: j.Error, Rule: j.Rule, ToolCode: j.ToolCode, Warnings: nilIfEmpty(j.Warnings), HTTPStatus: j.HTTPStatus,
-		Duration: duration(j.Duration), Run: duration(j.Run),
-		ResultBytes: j.ResultBytes, ResultType: j.ResultType, Continues: j.Continues,
-		TraceID: j.TraceID, Records: nilIfEmpty(j.Records),
-		Arguments: redact.Stored(j.Arguments), Result: redact.Stored(j.Result), Truncated: j.Truncated, Sealed: j.Sealed,
-	}, nil
+	r.Time, r.Duration, r.Run = r.Time.UTC(), duration(j.DurationMS), duration(j.RunMS)
+	r.Warnings, r.Records = nilIfEmpty(r.Warnings), nilIfEmpty(r.Records)
+	r.Arguments, r.Result = redact.Stored(j.Arguments), redact.Stored(j.Result)
+	return &r, nil
 }
 
 func nilIfEmpty[T any](list []T) []T {

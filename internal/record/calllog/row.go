@@ -28,49 +28,61 @@ const (
 	Hook Source = "hook"
 )
 
-// Row is the record of one call.
+// Row is the record of one call. Its tags are for ParseRow; AppendJSON writes it.
 type Row struct {
-	ID   string    // call.NewID(Time)
-	Time time.Time // arrival
+	ID   string    `json:"id"` // call.NewID(Time)
+	Time time.Time `json:"ts"` // arrival
 
-	Workspace string
-	Source    Source
-	Server    string
-	Profile   string
+	Workspace string `json:"workspace"`
+	Source    Source `json:"source"`
+	Server    string `json:"server"`
+	Profile   string `json:"profile"`
 
-	KeyID   string
-	User    string
-	Client  string
-	Session string
-	RunID   string // the agent's run, which may span sessions and processes
-	Project string // the run's folder
+	KeyID   string `json:"key_id"`
+	User    string `json:"user"`
+	Client  string `json:"client"`
+	Session string `json:"session"`
+	RunID   string `json:"run"`     // the agent's run, which may span sessions and processes
+	Project string `json:"project"` // the run's folder
 
-	Method string // empty for a tools/call; Tool repeats any other
-	Tool   string
-	Effect call.Effect
-	Target string // one cleaned line that says what the call acted on
+	Method string      `json:"method"` // empty for a tools/call; Tool repeats any other
+	Tool   string      `json:"tool"`
+	Effect call.Effect `json:"effect"`
+	Target string      `json:"target"` // one cleaned line that says what the call acted on
 
-	Error       call.Code // empty when the call succeeded
-	Rule        string    // that refused or held the call
-	ToolCode    string    // the code that a failed tool gave itself
-	Warnings    []call.Code
-	HTTPStatus  int
-	Duration    time.Duration // arrival to answer
-	Run         time.Duration // forwarded to answered; 0 if never forwarded
-	ResultBytes int64
-	ResultType  string // input_required or task, when the result is not final
-	Continues   string // the id of the round before
+	Error       call.Code     `json:"error"`     // empty when the call succeeded
+	Rule        string        `json:"rule"`      // that refused or held the call
+	ToolCode    string        `json:"tool_code"` // the code that a failed tool gave itself
+	Warnings    []call.Code   `json:"warnings"`
+	HTTPStatus  int           `json:"http_status"`
+	Duration    time.Duration `json:"-"` // arrival to answer
+	Run         time.Duration `json:"-"` // forwarded to answered; 0 if never forwarded
+	ResultBytes int64         `json:"result_bytes"`
+	ResultType  string        `json:"result_type"` // input_required or task, when the result is not final
+	Continues   string        `json:"continues"`   // the id of the round before
 
-	TraceID string
-	Records []string // as kind:id
+	TraceID string   `json:"trace_id"`
+	Records []string `json:"records"` // as kind:id
 
-	Arguments redact.Body
-	Result    redact.Body
-	Truncated bool
+	Arguments redact.Body `json:"-"`
+	Result    redact.Body `json:"-"`
+	Truncated bool        `json:"truncated"`
 
-	// Sealed only travels from the guard through the journal to the store. It is
-	// no part of the row's JSON, and no row that is read from the store has it.
-	Sealed sealed.Box
+	// Sealed only travels from the guard through the journal to the store.
+	// AppendJSON leaves it out, and no row that is read from the store has it.
+	Sealed sealed.Box `json:"sealed"`
+}
+
+// LastFields end a row's JSON and its stored form, in this order. A new field
+// goes at the end: older binaries ignore it, and in older rows it reads as empty.
+var LastFields = [...]struct {
+	Name string
+	In   func(*Row) *string
+}{
+	{"run", func(r *Row) *string { return &r.RunID }},
+	{"project", func(r *Row) *string { return &r.Project }},
+	{"target", func(r *Row) *string { return &r.Target }},
+	{"rule", func(r *Row) *string { return &r.Rule }},
 }
 
 // MethodName returns the method as MCP spells it.
