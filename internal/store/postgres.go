@@ -1,3 +1,5 @@
+//go:build !decklog_nopostgres
+
 package store
 
 import (
@@ -129,15 +131,6 @@ func (p *postgresDB) write(ctx context.Context, _ durability, do func(querier) e
 
 // alone excludes nobody: a lock that outlasts a transaction would leak through a pooler.
 func (p *postgresDB) alone(_ context.Context, do func(*sql.DB) error) error { return do(p.pool) }
-
-// vacuum names the table's schema, since it cannot run in a transaction, where the URL's search_path holds.
-func (s *Store) vacuum(ctx context.Context, db *sql.DB, table string) error {
-	name, err := readOne[string](ctx, s, `SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = to_regclass($1)`, table)
-	if err == nil {
-		_, err = db.ExecContext(ctx, `VACUUM (SKIP_LOCKED) `+name)
-	}
-	return err
-}
 
 func (p *postgresDB) close() error {
 	p.hangUp.Stop()

@@ -1,3 +1,5 @@
+//go:build !decklog_nopostgres
+
 package store
 
 import (
@@ -108,9 +110,6 @@ func (c *postgresConn) ExecContext(ctx context.Context, query string, args []dri
 	}
 	return c.Conn.ExecContext(ctx, query, c.withMode(args))
 }
-
-// pipeline passes through database/sql as the one argument of an empty statement.
-type pipeline []statement
 
 // send goes one by one through a pooler, since pgx would prepare a batch's statements.
 func (c *postgresConn) send(ctx context.Context, statements pipeline) error {

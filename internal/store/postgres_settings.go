@@ -1,3 +1,5 @@
+//go:build !decklog_nopostgres
+
 package store
 
 import (

@@ -127,6 +127,9 @@ type statement struct {
 
 func stmt(sql string, args ...any) statement { return statement{sql: sql, args: args} }
 
+// pipeline passes through database/sql as the one argument of an empty statement.
+type pipeline []statement
+
 // run runs statements in order, until one fails. PostgreSQL gets them in one round trip.
 func (t *tx) run(ctx context.Context, statements ...statement) (err error) {
 	if t.dialect == postgres {

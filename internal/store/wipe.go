@@ -53,3 +53,12 @@ func emptyLog(ctx context.Context, db *sql.DB) (done bool, err error) {
 	err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &frames, &moved)
 	return busy == 0, err
 }
+
+// vacuum names the table's schema, since it cannot run in a transaction, where the URL's search_path holds.
+func (s *Store) vacuum(ctx context.Context, db *sql.DB, table string) error {
+	name, err := readOne[string](ctx, s, `SELECT format('%s.%I', relnamespace::regnamespace, relname) FROM pg_class WHERE oid = to_regclass($1)`, table)
+	if err == nil {
+		_, err = db.ExecContext(ctx, `VACUUM (SKIP_LOCKED) `+name)
+	}
+	return err
+}
