@@ -393,6 +393,35 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 	d.bash("decklog resume").passes()
 }
 
+// A new command is refused to an agent, or this test fails until it is judged harmless.
+func TestEveryCommandIsJudgedForAnAgent(t *testing.T) {
+	harmless := strings.Fields(`check demo export logs mcp pause presets recover redact replay run runs schema show suggest summary
+		alerts.test approvals.list approvals.show keys.list marks.list people.list tools.list
+		audit.bundle audit.checkpoint audit.export audit.list audit.match audit.pubkey audit.verify`)
+	d := newDesk(t, "")
+	var judge func(path ...string)
+	judge = func(path ...string) {
+		help := string(d.Run(append(path, "--help")...))
+		if len(path) > 0 && !strings.Contains(help, "[command]") {
+			if call := d.bash("decklog " + strings.Join(path, " ")); slices.Contains(harmless, strings.Join(path, ".")) {
+				call.passes()
+			} else {
+				call.refused("An agent may not")
+			}
+			return
+		}
+		for line := range strings.Lines(string(d.Run(append(append([]string{"__complete"}, path...), "")...))) {
+			if name, _, ok := strings.Cut(line, "\t"); ok && name != "help" && name != "completion" {
+				judge(append(slices.Clone(path), name)...)
+			}
+		}
+	}
+	judge()
+	if rows := bytes.Count(d.Run("export", "--failed"), []byte("\n")); rows < 20 {
+		t.Errorf("only %d commands were refused", rows)
+	}
+}
+
 func TestPresetsHoldForEveryClientsTools(t *testing.T) {
 	d := newDesk(t, "use: [project-only, secret-files, git-safe]\nrules: [{when: '\"example.org\" in hosts', deny: Not there.}]\n")
 	d.call("gemini", "web_fetch", `{"prompt":"Sum up (https://example.org)"}`).refused("Not there.")

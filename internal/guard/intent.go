@@ -30,7 +30,8 @@ func (f *Flight) committed(ctx context.Context) *refusal {
 			return r
 		}
 		r, outrun := f.commit(ctx, stored)
-		if f.settle(r == nil && !outrun); !outrun {
+		f.settle(r == nil && !outrun)
+		if !outrun {
 			return r
 		}
 		f.approval = ""

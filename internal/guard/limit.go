@@ -13,7 +13,8 @@ import (
 // withinLimits keeps a person from being asked about a call that a limit would
 // refuse. Nothing is charged until the call is committed.
 func (f *Flight) withinLimits(ctx context.Context) *refusal {
-	if f.resume(); !f.needsPerson() {
+	f.resume()
+	if !f.needsPerson() {
 		return nil
 	}
 	session, stored := f.limits()

@@ -72,7 +72,8 @@ func (f *Flight) recall(ctx context.Context) *refusal {
 		return nil
 	}
 	f.identify(f.Server.current(ctx, f.Meta).find(f.Name))
-	if f.noteProposal(); errors.Is(err, approval.ErrRemoved) {
+	f.noteProposal()
+	if errors.Is(err, approval.ErrRemoved) {
 		return closed(a)
 	}
 	return f.unavailable(ctx, err)
@@ -85,7 +86,8 @@ func (f *Flight) proposed(ctx context.Context) *refusal {
 		return r
 	}
 	f.proposal = &a
-	if f.noteProposal(); !a.State.Open() {
+	f.noteProposal()
+	if !a.State.Open() {
 		return closed(a)
 	}
 	text := fmt.Sprintf("Proposed; nothing has run. Ask the user to %s, then call apply with that approval_id.", f.howToApprove(a))

@@ -28,8 +28,9 @@ type Protected struct {
 	Settings []string
 }
 
-// controls are the commands that only a person should give.
-var controls = strings.Fields("approve deny resume install uninstall pin create rename revoke rotate rekey acknowledge prune erase restore clear ui hook")
+// controls are the commands that only a person should give. A test holds this to the table of commands.
+var controls = strings.Fields(`approve deny resume install uninstall pin create rename revoke block unblock forget login logout
+	secret rekey acknowledge prune erase backup restore clear ui serve hook`)
 
 func (f *Flight) sparesDecklog() *refusal {
 	if f.Fault != nil || !f.effects.Changes() || f.Hook.Protected == nil {

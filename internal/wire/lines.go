@@ -56,7 +56,8 @@ func (lr *LineReader) read() (Line, error) {
 		}
 		switch {
 		case outline != nil:
-			if outline.Add(piece); !more {
+			outline.Add(piece)
+			if !more {
 				return Line{Data: outline.Bytes(), Oversize: true}, err
 			}
 		case more:

@@ -10,7 +10,8 @@ import (
 
 // InCommand is InText for a command line, which keeps its programs, flags and paths.
 func (f *Finder) InCommand(text []byte) []Span {
-	if f.InText(text, Neutral); f.depth < mostNested {
+	f.InText(text, Neutral)
+	if f.depth < mostNested {
 		commands, _ := meaning.ParseShell(string(text))
 		for i, c := range commands {
 			f.command(text, c)
