@@ -69,10 +69,10 @@ func looksLikePath(text string) bool {
 }
 
 func fileOfURL(text string) (string, bool) {
-	if !strings.EqualFold(text[:min(len(text), len("file://"))], "file://") {
+	if !strings.EqualFold(text[:min(len(text), len("file:/"))], "file:/") {
 		return "", false
 	}
-	_, name := SplitURL(strings.ReplaceAll(text, " ", "%20"))
+	_, name := SplitURL(strings.ReplaceAll(strings.TrimPrefix(text[len("file:"):], "//"), " ", "%20"))
 	if decoded, err := url.PathUnescape(name); err == nil {
 		name = decoded
 	}

@@ -153,6 +153,9 @@ func isURL(text []byte) bool {
 		if c == ':' && (bytes.HasPrefix(text[i:], []byte("://")) || bytes.HasPrefix(text[i:], []byte(`:\/\/`))) {
 			return i > 1
 		}
+		if c == ':' && bytes.EqualFold(text[:i], []byte("file")) { // which may leave out its host
+			return bytes.HasPrefix(text[i:], []byte(":/")) || bytes.HasPrefix(text[i:], []byte(`:\/`))
+		}
 		if !isLetter(c) && c != '+' && c != ':' && (c < '0' || c > '9') {
 			break
 		}
