@@ -11,7 +11,7 @@ func CallID(ctx context.Context) string { return guard.NotesFrom(ctx).ID() }
 
 // AddRecord puts kind:id among the call's records, so that "decklog logs --record"
 // finds it. kind is snake_case. An id that looks like a secret or personal data is
-// dropped, as is any past the twentieth. Outside a call it does nothing.
+// dropped, as is any past the thousandth. Outside a call it does nothing.
 func AddRecord(ctx context.Context, kind, id string) { guard.NotesFrom(ctx).AddRecord(kind, id) }
 
 // SetErrorCode gives the row's tool_code, should the handler go on to fail. A code

@@ -33,8 +33,8 @@ func (a *app) runCommand() *cobra.Command {
 		Use:   "run [flags] (-- COMMAND [ARG…] | --url URL)",
 		Short: "Wrap an MCP server for a stdio client",
 		Long: `Starts a stdio MCP server and stands between it and the client on stdin and
-stdout. Each tool call is checked, timed, limited and recorded; everything else
-passes through unchanged. The exit status is the server's.
+stdout. Each call to a tool, a resource or a prompt is checked, timed, limited and
+recorded. The exit status is the server's.
 
 With --url the server is a remote one that speaks Streamable HTTP or the older
 HTTP+SSE. ${VAR} in the URL or a header is read from the environment, which keeps

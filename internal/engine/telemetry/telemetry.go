@@ -132,7 +132,7 @@ func (t traced) End(c *guard.Call, row *calllog.Row) {
 	t.span.SetName(spanName(row)) // only now is the name known to be a tool's
 	t.span.SetAttributes(spanAttributes(c, row)...)
 	if !row.OK() {
-		t.span.SetStatus(codes.Error, string(row.Error))
+		t.span.SetStatus(codes.Error, string(row.Error)) // only the code, since a server's message can hold anything
 	}
 	t.span.End(trace.WithTimestamp(row.Time.Add(row.Duration)))
 }
