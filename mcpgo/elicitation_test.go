@@ -69,7 +69,7 @@ func TestWhatAHandlerSaysBesideItsResultIsMaskedToo(t *testing.T) {
 			s.AddTool(tool("tell"), func(ctx context.Context, _ mcp.CallToolRequest) (*mcp.CallToolResult, error) {
 				var request mcp.CreateMessageRequest
 				request.Messages = []mcp.SamplingMessage{{Role: mcp.RoleUser, Content: mcp.NewTextContent(said)}}
-				_, err := s.RequestSampling(ctx, request)
+				_, err := s.RequestSampling(ctx, request) //nolint:staticcheck // deprecated, and servers still ask
 				return mcp.NewToolResultText("told"), errors.Join(err,
 					s.SendNotificationToClient(ctx, "notifications/progress", map[string]any{"progressToken": "p", "progress": 1, "message": said}))
 			})

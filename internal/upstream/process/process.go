@@ -59,15 +59,16 @@ func Start(argv, env []string, stderr io.Writer) (p *Process, err error) {
 
 func start(cmd *exec.Cmd, show io.Writer) (*Process, error) {
 	stdinRead, stdin, inErr := os.Pipe()
-	defer stdinRead.Close()
 	stdout, stdoutWrite, outErr := os.Pipe()
-	defer stdoutWrite.Close()
 	stderr, stderrWrite, err := os.Pipe()
+	err = cmp.Or(inErr, outErr, err) // closing a nil file does no harm
+	defer stdinRead.Close()
+	defer stdoutWrite.Close()
 	defer stderrWrite.Close()
 
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdinRead, stdoutWrite, stderrWrite
 	p := &Process{cmd: cmd, stdin: stdin, stdout: stdout, stderr: stderr, exited: make(chan struct{}), silent: make(chan struct{})}
-	if err = cmp.Or(inErr, outErr, err); err == nil {
+	if err == nil {
 		err = descriptors.CheckOpen(stderrWrite)
 	}
 	if err == nil {
