@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/decklog/decklog"
@@ -70,8 +71,9 @@ func TestCancelledCallGetsItsRow(t *testing.T) {
 	}
 }
 
-func TestCloseEndsTheCallsInFlight(t *testing.T) {
-	t.Parallel()
+func TestCloseEndsTheCallsInFlight(t *testing.T) { synctest.Test(t, closeEndsTheCallsInFlight) }
+
+func closeEndsTheCallsInFlight(t *testing.T) {
 	g := guardtest.Open(t, "", decklog.Options{})
 	hang, release := stuck()
 	closed := make(chan error)

@@ -116,6 +116,9 @@ func TestEveryDoorAsksInTheClient(t *testing.T) {
 		modern := revision >= "2026"
 		for _, door := range behaviourDoors(t, modern) {
 			t.Run(revision+"/"+door.name, func(t *testing.T) {
+				if door.remote != nil { // the upstream has no part in the question
+					testenv.Slow(t)
+				}
 				c := openAsked(t, door, revision, mcp.ClientOptions{})
 
 				expect := c.call("refund", `{"order_id":9007199254741235,"password":"hunter2","to":"\u0061\u202e"}`)

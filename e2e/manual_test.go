@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/testenv"
 )
 
@@ -185,16 +186,12 @@ func typeSteps(t *testing.T, setUp string, steps []guideStep) []string {
 	bin := filepath.Dir(testenv.Build(t, "./cmd/decklog"))
 	testenv.Build(t, "./examples/shop") // into the same folder
 
-	// The hook's process for chores outlives the shell, which t.TempDir would take for a fault.
-	dir, err := os.MkdirTemp("", "guide")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer testenv.Eventually(t, "the folder is removed", func() bool { return os.RemoveAll(dir) == nil })
-
+	dir := t.TempDir()
+	state := filepath.Join(dir, ".local", "state")
+	rig.NewHomeIn(t, filepath.Join(state, "decklog"), "") // for the end of a hook's chores
 	shell := exec.CommandContext(t.Context(), testenv.Need(t, "sh"), "-ec", script.String())
 	shell.Dir, shell.Stderr = dir, &stderr
-	shell.Env = []string{"HOME=" + dir, "PATH=" + bin + ":/usr/bin:/bin"}
+	shell.Env = []string{"HOME=" + dir, "XDG_STATE_HOME=" + state, "PATH=" + bin + ":/usr/bin:/bin"}
 	out, err := shell.Output()
 	printed := strings.Split(string(out), separator)
 	if err != nil || len(steps) == 0 {

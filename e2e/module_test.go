@@ -30,16 +30,9 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	for _, name := range []string{"go.mod", "go.sum"} { // the versions that are in the cache
-		text, err := os.ReadFile(filepath.Join(testenv.Root(), name))
-		if err == nil {
-			err = os.WriteFile(filepath.Join(dir, name), text, 0o600)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	moduleGo(t, dir, "mod", "edit", "-module=example.com/outside", "-require="+modulePath+"@v0.0.0", "-replace="+modulePath+"="+testenv.Root())
+	// In a workspace our packages compile as they do here, so the build cache has them.
+	moduleGo(t, dir, "mod", "init", "example.com/outside")
+	moduleGo(t, dir, "work", "init", ".", testenv.Root())
 	bin := filepath.Join(dir, "bin")
 	moduleGo(t, dir, "build", "-ldflags=-s -w", "-o", bin+string(filepath.Separator), "./...")
 
@@ -140,7 +133,7 @@ func TestModuleImportsOnlyWhatIsAskedFor(t *testing.T) {
 func moduleGo(t *testing.T, dir string, args ...string) []byte {
 	t.Helper()
 	cmd := exec.Command("go", args...)
-	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off"), t.Output()
+	cmd.Dir, cmd.Env, cmd.Stderr = dir, append(os.Environ(), "GOPROXY=off", "GOWORK="), t.Output()
 	out, err := cmd.Output()
 	if err != nil {
 		t.Fatalf("go %v: %v", args, err)

@@ -12,6 +12,7 @@ import (
 )
 
 func TestTagLeavesThePostgresDriverOut(t *testing.T) {
+	testenv.Slow(t) // it compiles the library again
 	t.Parallel()
 	program := filepath.Join(t.TempDir(), "outside.exe")
 	moduleGo(t, testenv.Root(), "build", "-tags=decklog_nopostgres", "-ldflags=-s -w", "-o", program, "./e2e/testdata/outside")

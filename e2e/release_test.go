@@ -17,6 +17,8 @@ import (
 // TestReleaseFromAClone builds what is committed, so it misses a file that git
 // ignores, and then deletes the sources.
 func TestReleaseFromAClone(t *testing.T) {
+	testenv.Slow(t) // without -trimpath, sources in another folder are compiled again
+	t.Parallel()
 	testenv.Need(t, "git")
 	if _, err := os.Stat(filepath.Join(testenv.Root(), ".git")); err != nil {
 		t.Skip("the sources are not a git checkout")

@@ -171,6 +171,7 @@ func fetch(t *testing.T, client *http.Client, address, host string) (status int,
 }
 
 func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
+	t.Parallel()
 	for _, command := range []string{"ui", "serve"} {
 		site, _, _ := strings.Cut(rig.Listen(t, rig.NewHome(t, "auth: none").WithStore().Command(command, "--listen", "127.0.0.1:0")).URL(), "/signin")
 		for host, want := range map[string]int{"localhost": http.StatusUnauthorized, "rebound.example": http.StatusForbidden} {
@@ -182,6 +183,7 @@ func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
 }
 
 func TestDemoHasCallsAndAHeldOne(t *testing.T) {
+	t.Parallel()
 	link := rig.Listen(t, rig.NewHome(t, "").Command("demo", "--ui")).URL()
 	jar, err := cookiejar.New(nil)
 	must(t, err)

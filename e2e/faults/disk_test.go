@@ -143,6 +143,7 @@ func TestTornJournal(t *testing.T) {
 		"a line cut short": {func(lines []string) string { lines[0] = lines[0][:40] + "\n"; return strings.Join(lines, "") }, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			r := newRun(t, setup{})
 			r.key() // which makes the database
 			unlock := r.lockDatabase()

@@ -37,7 +37,7 @@ type opener func(*run) door
 
 func eachDoor(t *testing.T, test func(*testing.T, opener)) {
 	t.Run("wrapper", func(t *testing.T) { t.Parallel(); test(t, openWrapper) })
-	t.Run("gateway", func(t *testing.T) { t.Parallel(); test(t, openGateway) })
+	t.Run("gateway", func(t *testing.T) { slow(t); t.Parallel(); test(t, openGateway) })
 }
 
 // enter opens a door that must answer.

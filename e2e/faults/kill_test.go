@@ -22,7 +22,9 @@ func TestAnsweredCallSurvivesKillOfGateway(t *testing.T) {
 
 func TestAnsweredCallSurvivesKillOfUpstream(t *testing.T) {
 	t.Parallel()
-	eachDoor(t, func(t *testing.T, open opener) { killRepeatedly(t, setup{}, open, killUpstream) })
+	for name, open := range map[string]opener{"wrapper": openWrapper, "gateway": openGateway} {
+		t.Run(name, func(t *testing.T) { t.Parallel(); killRepeatedly(t, setup{}, open, killUpstream) })
+	}
 }
 
 // killRepeatedly leaves some journals to the next process, and some to the check.

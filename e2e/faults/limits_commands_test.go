@@ -19,15 +19,15 @@ var commandLimits = []limit[command]{
 		try: given("larger than the limit of 1 MiB", func(n int) string { return "#" + strings.Repeat("a", n) }, "check", "--config"),
 	},
 	{
-		name: "line of a log", below: 127 * mib, above: 128 * mib, longAbove: 600 * mib, costly: true, want: taken,
+		name: "line of a log", below: 127 * mib, above: 128 * mib, longAbove: 600 * mib, want: taken,
 		try: given("longer than 128 MiB", func(n int) string { return fmt.Sprintf(logLine, "a", text(n)) }, "summary"),
 	},
 	{
-		name: "client's file", below: 63 * mib, above: 64 * mib, longAbove: 200 * mib, costly: true, want: taken,
+		name: "client's file", below: 63 * mib, above: 64 * mib, longAbove: 200 * mib, want: taken,
 		try: given("larger than 64 MiB", func(n int) string { return fmt.Sprintf(clientFile, text(n)) }, "install", "--dry-run", "--file"),
 	},
 	{
-		name: "client's nesting", below: 249_000, above: 5_000_000, costly: true, want: taken,
+		name: "client's nesting", below: 249_000, above: 5_000_000, want: taken,
 		try: given("more than 250000 opening brackets", func(n int) string {
 			return fmt.Sprintf(clientFile, strings.Repeat("[", n)+strings.Repeat("]", n))
 		}, "install", "--dry-run", "--file"),
@@ -45,7 +45,7 @@ var commandLimits = []limit[command]{
 		},
 	},
 	{
-		name: "tools to suggest for", above: 1001, longBelow: 999, longAbove: 20_000, costly: true, want: [2]string{"999", "1000"},
+		name: "tools to suggest for", above: 1001, longBelow: 999, longAbove: 20_000, want: [2]string{"999", "1000"},
 		try: func(r *run, decklog command, n int) string {
 			g := r.openLibrary(r.t)
 			for i := range 25 * n {
@@ -56,7 +56,7 @@ var commandLimits = []limit[command]{
 		},
 	},
 	{
-		name: "counts in a replay", below: 65_000, above: 1<<16 + 1, longAbove: 650_000, costly: true, want: [2]string{"decided", "some undecided"},
+		name: "counts in a replay", below: 65_000, above: 1<<16 + 1, longAbove: 650_000, want: [2]string{"decided", "some undecided"},
 		try: func(r *run, decklog command, n int) string {
 			g := r.openLibrary(r.t)
 			for i := range n {

@@ -18,25 +18,25 @@ var gatewayLimits = []limit[*gateway]{
 		try: func(r *run, g *gateway, n int) string { return r.use(g.visitor, "large", text(n)) },
 	},
 	{
-		name: "seconds for a small body", above: 100, longBelow: 8, costly: true, waits: true, want: [2]string{"ok", "408"},
+		name: "seconds for a small body", above: 100, longBelow: 8, waits: true, want: [2]string{"ok", "408"},
 		try: notBefore(10*time.Second, slowClients(2000, 0)),
 	},
 	{
-		name: "seconds for 1 MiB", above: 180, longBelow: 16, costly: true, waits: true, want: [2]string{"ok", "408"},
+		name: "seconds for 1 MiB", above: 180, longBelow: 16, waits: true, want: [2]string{"ok", "408"},
 		try: notBefore(17*time.Second, slowClients(50, mib)),
 	},
 	{
-		name: "large bodies", below: 6, above: 7, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies", below: 6, above: 7, longAbove: 80, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, text(15*mib)).kinds() },
 	},
 	{
-		name: "large bodies of small values", above: 9, longBelow: 6, longAbove: 80, costly: true, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
+		name: "large bodies of small values", above: 9, longBelow: 6, longAbove: 80, want: [2]string{"hanging", "503, hanging"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string {
 			return r.hang([]visitor{g.visitor}, n, wide(1_500_000)).kinds()
 		},
 	},
 	{
-		name: "bodies for the full validator", above: 32, longBelow: 8, longAbove: 100, costly: true, want: [2]string{"ok", "ok"},
+		name: "bodies for the full validator", above: 32, longBelow: 8, longAbove: 100, want: [2]string{"ok", "ok"},
 		setup: setup{remote: true, pages: reading("last", `"inputSchema":`+offTheFastPath)},
 		try: func(r *run, g *gateway, n int) string {
 			var got tally
@@ -51,18 +51,18 @@ var gatewayLimits = []limit[*gateway]{
 		try:   slowChecks,
 	},
 	{
-		name: "requests in a session", above: 4097, longBelow: 4096, longAbove: 15_000, costly: true, want: [2]string{"4096 hanging", "4096 hanging, %d rate_limited"},
+		name: "requests in a session", above: 4097, longBelow: 4096, longAbove: 15_000, want: [2]string{"4096 hanging", "4096 hanging, %d rate_limited"},
 		setup: setup{remote: true},
 		try:   func(r *run, g *gateway, n int) string { return r.hang([]visitor{g.visitor}, n, `{}`).String() },
 	},
 	{
-		name: "requests of a key", above: 15_001, longBelow: 15_000, longAbove: 60_000, costly: true, want: [2]string{"15000 hanging", "%d 503, 15000 hanging"},
+		name: "requests of a key", above: 15_001, longBelow: 15_000, longAbove: 60_000, want: [2]string{"15000 hanging", "%d 503, 15000 hanging"},
 		// They hold 450 MiB, which the collector would let double.
 		setup: setup{http2: true, env: []string{"GOMEMLIMIT=800MiB"}},
 		try:   func(r *run, g *gateway, n int) string { return r.hang(g.overHTTP2(r.t, 10, n), n, `{}`).String() },
 	},
 	{
-		name: "requests of a workspace at a process", above: 3643, longBelow: 3642, longAbove: 15_000, costly: true, want: [2]string{"3642 hanging", "3642 hanging, %d upstream_unavailable"},
+		name: "requests of a workspace at a process", above: 3643, longBelow: 3642, longAbove: 15_000, want: [2]string{"3642 hanging", "3642 hanging, %d upstream_unavailable"},
 		setup: setup{oauth: true}, try: func(r *run, g *gateway, n int) string { return r.hang(r.subjects(g, 10), n, `{}`).String() },
 	},
 	{
@@ -70,11 +70,11 @@ var gatewayLimits = []limit[*gateway]{
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
-		name: "sessions of a key", above: 1000, longBelow: 999, longAbove: 10_000, costly: true, want: [2]string{"999 ok", "%d 429, 999 ok"}, setup: setup{remote: true},
+		name: "sessions of a key", above: 1000, longBelow: 999, longAbove: 10_000, want: [2]string{"999 ok", "%d 429, 999 ok"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.openSessions([]visitor{g.visitor}, n) },
 	},
 	{
-		name: "sessions of a workspace", above: 8890, longBelow: 8889, longAbove: 100_000, costly: true, want: [2]string{"8889 ok", "%d 503, 8889 ok"},
+		name: "sessions of a workspace", above: 8890, longBelow: 8889, longAbove: 100_000, want: [2]string{"8889 ok", "%d 503, 8889 ok"},
 		setup: setup{remote: true, oauth: true, pages: describedTools(100)},
 		try: func(r *run, g *gateway, n int) string {
 			visitors := r.subjects(g, 100)
@@ -87,17 +87,17 @@ var gatewayLimits = []limit[*gateway]{
 		},
 	},
 	{
-		name: "result", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, costly: true, want: [2]string{"", "too_large"}, setup: setup{remote: true},
+		name: "result", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, want: [2]string{"", "too_large"}, setup: setup{remote: true},
 		try: func(r *run, g *gateway, n int) string { return r.use(g.visitor, "large", ofBytes(n)) },
 	},
 	{
-		name: "unread results", above: 16, longBelow: 8, longAbove: 120, costly: true, waits: true, want: [2]string{"ok", "ok"}, setup: setup{remote: true}, try: unreadResults,
+		name: "unread results", above: 16, longBelow: 8, longAbove: 120, waits: true, want: [2]string{"ok", "ok"}, setup: setup{remote: true}, try: unreadResults,
 	},
 	{
-		name: "unread results of a process", above: 16, longBelow: 8, longAbove: 120, costly: true, waits: true, want: [2]string{"ok", "ok"}, try: unreadResults,
+		name: "unread results of a process", above: 16, longBelow: 8, longAbove: 120, waits: true, want: [2]string{"ok", "ok"}, try: unreadResults,
 	},
 	{
-		name: "unread notifications", below: 400, above: 10_000, longAbove: 200_000, costly: true, want: [2]string{"all, then the answer", "some, then the answer"},
+		name: "unread notifications", below: 400, above: 10_000, longAbove: 200_000, want: [2]string{"all, then the answer", "some, then the answer"},
 		setup: setup{pages: reading("chatter", anyInput)}, try: unreadNotifications,
 	},
 	{
@@ -118,7 +118,7 @@ var gatewayLimits = []limit[*gateway]{
 		},
 	},
 	{
-		name: "approvals of a workspace", above: 1001, longBelow: 1000, longAbove: 5000, costly: true, want: [2]string{"1000 approval_pending", "1000 approval_pending, %d rate_limited"},
+		name: "approvals of a workspace", above: 1001, longBelow: 1000, longAbove: 5000, want: [2]string{"1000 approval_pending", "1000 approval_pending, %d rate_limited"},
 		setup: setup{oauth: true, remote: true, rule: "{tool: fail, approval: {wait: 1ms}}"},
 		try:   func(r *run, g *gateway, n int) string { return r.askApproval(r.subjects(g, 50), n) },
 	},

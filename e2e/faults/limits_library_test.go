@@ -32,7 +32,7 @@ var libraryLimits = []limit[*decklog.Guard]{
 		setup: setup{rule: "{tool: 't*', timeout: 1ms}"}, try: abandoning(1000),
 	},
 	{
-		name: "sessions", below: 9999, above: 20_000, longAbove: 200_000, costly: true, want: [2]string{"rate_limited", ""}, // up to twice the limit are kept
+		name: "sessions", below: 9999, above: 20_000, longAbove: 200_000, want: [2]string{"rate_limited", ""}, // up to twice the limit are kept
 		setup: setup{rule: "{tool: t, limit: {calls: 1, per: session, every: 1h}}"},
 		try: func(r *run, g *decklog.Guard, n int) string {
 			for i := range n + 1 {
@@ -41,11 +41,12 @@ var libraryLimits = []limit[*decklog.Guard]{
 			return r.do(g, 0, "t", nothing)
 		},
 	},
-	{name: "tool lists", below: 255, above: 512, longAbove: 10_000, costly: true, want: [2]string{"kept", "listed again"}, try: listsOfSessions},
+	{name: "tool lists", below: 255, above: 512, longAbove: 10_000, want: [2]string{"kept", "listed again"}, try: listsOfSessions},
 }
 
 // TestLibraryLimits starts itself again, since its caps cannot be lifted.
 func TestLibraryLimits(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	if os.Getenv("FAULTS_ALONE") != "" {
 		capped(t, os.Getpid())

@@ -50,27 +50,27 @@ var siteLimits = []limit[*gateway]{
 	},
 	{name: "open requests of a key", above: 193, longBelow: 192, longAbove: 2560, want: [2]string{"192 404", "192 404, %d 503"}, try: openDecisions},
 	{
-		name: "seconds for a body", above: 100, longBelow: 8, costly: true, waits: true, want: [2]string{"100 404", "100 408"},
+		name: "seconds for a body", above: 100, longBelow: 8, waits: true, want: [2]string{"100 404", "100 408"},
 		try: notBefore(10*time.Second, slowDecisions),
 	},
 	{
-		name: "series of a workspace", below: 500, above: 501, longAbove: 19_000, costly: true, want: [2]string{"500 named, 0 other", "500 named, 1 other"},
+		name: "series of a workspace", below: 500, above: 501, longAbove: 19_000, want: [2]string{"500 named, 0 other", "500 named, 1 other"},
 		sized: func(n int) setup { return manyTools(1, n) }, try: func(r *run, g *gateway, n int) string { return r.series(g, 1, n) },
 	},
 	{
-		name: "workspaces of 500 series", above: 5, longBelow: 4, longAbove: 80, costly: true, want: [2]string{"2000 named, 0 other", "2000 named, %d other"},
+		name: "workspaces of 500 series", above: 5, longBelow: 4, longAbove: 80, want: [2]string{"2000 named, 0 other", "2000 named, %d other"},
 		setup: manyTools(80, 500), try: func(r *run, g *gateway, n int) string { return r.series(g, n, 500) },
 	},
 	{
-		name: "workspaces with series", below: 200, above: 201, longAbove: 2000, costly: true, want: [2]string{"200 named, 0 other", "200 named, 1 other"},
+		name: "workspaces with series", below: 200, above: 201, longAbove: 2000, want: [2]string{"200 named, 0 other", "200 named, 1 other"},
 		setup: manyTools(2000, 1), try: func(r *run, g *gateway, n int) string { return r.series(g, n, 1) },
 	},
 	{
-		name: "callers on the dashboard", below: 200, above: 202, longAbove: 19_000, costly: true, want: [2]string{"200", "201"}, // with (other)
+		name: "callers on the dashboard", below: 200, above: 202, longAbove: 19_000, want: [2]string{"200", "201"}, // with (other)
 		setup: manyTools(0, 1), try: overview(true),
 	},
 	{
-		name: "tools on the dashboard", below: 1000, above: 1002, longAbove: 19_000, costly: true, want: [2]string{"1000", "1001"},
+		name: "tools on the dashboard", below: 1000, above: 1002, longAbove: 19_000, want: [2]string{"1000", "1001"},
 		sized: func(n int) setup { return manyTools(0, ifLong(19_000, n)) }, try: overview(false),
 	},
 	{
@@ -78,7 +78,7 @@ var siteLimits = []limit[*gateway]{
 		setup: setup{remote: true}, try: backlog,
 		notInCI: "the limit is a fixed 1 GiB, which takes 100 s of processor time to fill twice; calllog's own tests pass a smaller one",
 	},
-	{name: "incidents", below: 99, above: 110, longAbove: 1000, costly: true, waits: true, want: [2]string{"99", "100"}, setup: held, try: incidents},
+	{name: "incidents", below: 99, above: 110, longAbove: 1000, waits: true, want: [2]string{"99", "100"}, setup: held, try: incidents},
 }
 
 func TestSiteLimits(t *testing.T) {

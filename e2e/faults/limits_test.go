@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const mib = 1 << 20
@@ -30,7 +32,6 @@ type limit[Door any] struct {
 	name                 string
 	below, above         int    // below may be left out where the try above shows what passes
 	longBelow, longAbove int    // what -long takes in their place, if set
-	costly               bool   // it takes seconds, so only CI and -long run it
 	waits                bool   // it mostly waits out a deadline, so it runs beside the others
 	notInCI              string // why only -long runs it
 	setup                setup
@@ -42,6 +43,7 @@ type limit[Door any] struct {
 // tryLimits tries both sizes of each limit. open starts a capped door, and
 // returns what ends it.
 func tryLimits[Door any](t *testing.T, limits []limit[Door], open func(*run, setup) (d Door, end func())) {
+	slow(t)
 	var waiting sync.WaitGroup // t.Parallel would hold them back until the others were done
 	defer waiting.Wait()
 	for _, l := range limits {
@@ -50,7 +52,9 @@ func tryLimits[Door any](t *testing.T, limits []limit[Door], open func(*run, set
 		}
 		try := func(n int, want string) {
 			test := func(t *testing.T) {
-				l.skipUnlessAsked(t)
+				if l.notInCI != "" && !*long {
+					t.Skip("it needs -long:", l.notInCI)
+				}
 				s := l.setup
 				if l.sized != nil {
 					s = l.sized(n)
@@ -75,13 +79,11 @@ func tryLimits[Door any](t *testing.T, limits []limit[Door], open func(*run, set
 	}
 }
 
-func (l limit[Door]) skipUnlessAsked(t *testing.T) {
-	switch {
-	case *long:
-	case l.notInCI != "":
-		t.Skip("it needs -long:", l.notInCI)
-	case l.costly && os.Getenv("CI") != "true":
-		t.Skip("it needs CI=true or -long")
+// slow leaves a test to CI, and to -long.
+func slow(t *testing.T) {
+	t.Helper()
+	if !*long {
+		testenv.Slow(t)
 	}
 }
 

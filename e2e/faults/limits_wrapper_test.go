@@ -39,13 +39,13 @@ func listed(pages, each int) setup {
 // Past a limit on schemas or lists a call goes on unchecked, so there the
 // refusal is what is wanted below.
 var wrapperLimits = []limit[*rig.Wrapper]{
-	{name: "frame", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, costly: true, try: calling("large", text), want: [2]string{"", "-32600"}},
+	{name: "frame", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, try: calling("large", text), want: [2]string{"", "-32600"}},
 	{
-		name: "result", below: 63 * mib, above: 64 * mib, longAbove: 200 * mib, costly: true, want: [2]string{"", "too_large"},
+		name: "result", below: 63 * mib, above: 64 * mib, longAbove: 200 * mib, want: [2]string{"", "too_large"},
 		try: calling("large", ofBytes),
 	},
 	{
-		name: "remote result", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, costly: true, want: [2]string{"", "too_large"},
+		name: "remote result", below: 63 * mib, above: 64 * mib, longAbove: 640 * mib, want: [2]string{"", "too_large"},
 		setup: setup{remote: true}, try: calling("large", ofBytes),
 	},
 	{
@@ -70,7 +70,7 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 		return codeOf(a)
 	}},
 	{name: "calls in flight", below: 4095, above: 20_000, want: [2]string{"", "rate_limited"}, try: behindHangingCalls(0)},
-	{name: "bytes in flight", below: 14, above: 16, longAbove: 80, costly: true, want: [2]string{"", "rate_limited"}, try: behindHangingCalls(16 * mib)},
+	{name: "bytes in flight", below: 14, above: 16, longAbove: 80, want: [2]string{"", "rate_limited"}, try: behindHangingCalls(16 * mib)},
 	{
 		name: "open approvals", below: 99, above: 100, longAbove: 400, want: [2]string{"approval_pending", "rate_limited"},
 		setup: setup{rule: "{tool: fail, approval: {wait: 1ms}}"}, try: func(_ *run, w *rig.Wrapper, n int) string {
@@ -94,7 +94,7 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 		setup: setup{rule: "{tool: large, when: 'size(args.text) == 0', deny: Empty.}"}, try: calling("large", text),
 	},
 	{
-		name: "tools", below: 19, above: 20, longAbove: 200, costly: true, want: [2]string{"invalid_arguments", ""},
+		name: "tools", below: 19, above: 20, longAbove: 200, want: [2]string{"invalid_arguments", ""},
 		sized: func(thousands int) setup { return listed(thousands, 1000) }, try: calling("last", always(`{}`)),
 	},
 	{
@@ -106,7 +106,7 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 		sized: withSchema(func(n int) string { return `{"required":["a"],"title":"` + strings.Repeat("a", n) + `"}` }),
 	},
 	{
-		name: "schema parts", below: 9900, above: 10_001, longAbove: 80_000, costly: true, want: [2]string{"invalid_arguments", ""}, try: calling("last", always(`{}`)),
+		name: "schema parts", below: 9900, above: 10_001, longAbove: 80_000, want: [2]string{"invalid_arguments", ""}, try: calling("last", always(`{}`)),
 		sized: withSchema(func(n int) string { return `{"required":["a"],"properties":{` + repeat(n, `"p%d":{}`) + `}}` }),
 	},
 	{
@@ -148,11 +148,11 @@ var wrapperLimits = []limit[*rig.Wrapper]{
 		},
 	},
 	{
-		name: "open rounds", below: 10_000, above: 10_001, longAbove: 100_000, costly: true, want: [2]string{"all", "some"},
+		name: "open rounds", below: 10_000, above: 10_001, longAbove: 100_000, want: [2]string{"all", "some"},
 		setup: setup{pages: reading("ask", anyInput)}, try: continuedRounds,
 	},
 	{
-		name: "pins", below: 9, above: 10, longAbove: 19, costly: true, want: [2]string{"", "tool_changed"},
+		name: "pins", below: 9, above: 10, longAbove: 19, want: [2]string{"", "tool_changed"},
 		try: func(_ *run, w *rig.Wrapper, _ int) string {
 			w.Call("change", `{}`) // which waits until the list is pinned, in the order of the names
 			return codeOf(w.Call("z", `{}`))

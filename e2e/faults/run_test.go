@@ -22,11 +22,12 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/access/accesstest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 var (
 	seed  = flag.Uint64("seed", 1, "picks the moments of the faults")
-	kills = flag.Int("kills", 6, "how often each test of kill -9 kills")
+	kills = flag.Int("kills", testenv.Size(4, 6), "how often each test of kill -9 kills")
 	long  = flag.Bool("long", false, "also run what waits out a deadline, needs much memory, or mounts a tmpfs")
 	soak  = flag.Duration("soak", 0, "how long TestSoak runs")
 )

@@ -52,6 +52,9 @@ func TestStdioClientStopsReading(t *testing.T) {
 		"and sends SIGTERM": func(r *run, w *rig.Wrapper, _ int) { ok(r.t, w.Cmd.Process.Signal(syscall.SIGTERM)) },
 	} {
 		t.Run(name, func(t *testing.T) {
+			if name == "and goes on" { // to read 100 MB
+				slow(t)
+			}
 			t.Parallel()
 			r := newRun(t, setup{})
 			w, calls := stalledWrapper(r)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -100,6 +101,7 @@ func TestRefusedTaskIsAProtocolError(t *testing.T) {
 }
 
 func TestSilentCallsAndStreamsGetComments(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, kind := range everyUpstream {
 		release := make(chan struct{})

@@ -1,7 +1,7 @@
 //go:build unix
 
-// Package operator checks that whoever runs decklog is told the truth: when its
-// files are lost, replaced or locked, and in the commands that it suggests.
+// Package operator tests the real binary as whoever runs it sees it: as a service,
+// with tenants, reloads, alerts and traces, and with files lost, replaced or locked.
 package operator
 
 import (

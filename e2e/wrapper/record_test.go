@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func TestTwelveWrappersShareAnEmptyHome(t *testing.T) {
@@ -87,7 +88,7 @@ func TestNothingUnredactedIsWritten(t *testing.T) {
 
 func TestLargeResultsPassWholeAndLeaveSmallRows(t *testing.T) {
 	t.Parallel()
-	const calls, size = 50, 2_000_000
+	calls, size := testenv.Size(5, 50), 2_000_000
 	h := rig.NewHome(t, "")
 	w := h.Wrap(h.Puppet()...)
 	for _, n := range append(slices.Repeat([]int{size}, calls), 10*size) {

@@ -17,6 +17,7 @@ import (
 	"github.com/decklog/decklog/internal/engine"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -217,7 +218,7 @@ func (w *world) play(held map[call.Code]int) {
 
 func TestNoLaterClaimLetsARefusedCallThrough(t *testing.T) {
 	held := map[call.Code]int{}
-	for seed := range uint64(40) {
+	for seed := range uint64(testenv.Size(10, 40)) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				(&world{T: t, Rand: rand.New(rand.NewPCG(seed, 14)), home: home.Home{Dir: t.TempDir()}}).play(held)

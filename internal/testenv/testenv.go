@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 
@@ -17,7 +18,7 @@ import (
 // Absent skips the test for want of something, or fails it under CI=true.
 func Absent(t testing.TB, what string) {
 	t.Helper()
-	if os.Getenv("CI") == "true" {
+	if thorough {
 		t.Fatalf("%s is not installed, and CI must run this test", what)
 	}
 	t.Skipf("%s is not installed", what)
@@ -85,10 +86,15 @@ func build(pkg string) (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	cmd := exec.Command("go", "build", "-o", path, pkg)
+	// The test binaries of one "go test" share a folder, and only the first need look at the sources.
+	run := filepath.Dir(filepath.Dir(os.Args[0]))
+	if last, _ := os.ReadFile(path + ".run"); string(last) == run && strings.HasPrefix(filepath.Base(run), "go-build") {
+		return path, nil
+	}
+	cmd := exec.Command("go", "build", "-ldflags=-s -w", "-o", path, pkg) // symbols double the time to link
 	cmd.Dir = Root()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, out)
 	}
-	return path, nil
+	return path, os.WriteFile(path+".run", []byte(run), 0o600)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/store"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -152,6 +153,7 @@ func TestApprovalAdviceAndUnshowableInput(t *testing.T) {
 }
 
 func TestChangedToolCannotPassAsAReadWhileTheStoreIsLocked(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h, home := open(t, "")
 	listing := func(tools string) Peer {

@@ -157,6 +157,7 @@ func TestNoChangeWithoutARecord(t *testing.T) {
 }
 
 func TestAUsedUpLimitStaysSoWhileTheStoreIsLocked(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const rules = "rules: [{tool: get, limit: {calls: 2, every: 1h}}]"
 	w := connect(t, setup{config: rules})

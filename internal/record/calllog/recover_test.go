@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func line() string { return string(newRow().AppendJSON(nil, true)) + "\n" }
@@ -130,7 +132,7 @@ func TestNewJournalIsNeverTakenForDead(t *testing.T) {
 			}
 		}
 	})
-	for range 500 {
+	for range testenv.Size(100, 500) {
 		j := journal{dir: dir, prefix: storePrefix(dir, "a")}
 		s, err := j.newSegment()
 		if err != nil {

@@ -10,6 +10,8 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"pgregory.net/rapid"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // A plant is a text with a secret in it, no part of which may be stored.
@@ -56,7 +58,7 @@ func surround(t *rapid.T, value string) string {
 func eachSeed(t *testing.T, property func(*rapid.T) Call, check func(Cleaned) error) {
 	t.Helper()
 	calls := rapid.Custom(property)
-	for seed := range 150 {
+	for seed := range testenv.Size(30, 150) {
 		call := calls.Example(seed)
 		cleaned := Clean(call, Rules{})
 		if err := wellFormed(call, Rules{}, cleaned); err != nil {

@@ -1,7 +1,6 @@
 //go:build unix
 
-// Package tenants tests keys, tokens and workspaces on the real gateway.
-package tenants
+package operator
 
 import (
 	"bufio"
@@ -31,13 +30,13 @@ servers:
   stall: {command: [%[1]q], env: {MCP_DB: %[3]q}, workspace: zeta, profiles: {careful: {propose: true}}}
 `
 
-type gateway struct {
+type tenants struct {
 	*testing.T
 	home *rig.Home
 	url  string
 }
 
-func serve(t *testing.T, auth string) gateway {
+func serveTenants(t *testing.T, auth string) tenants {
 	h := rig.NewHome(t, auth+fmt.Sprintf(servers, testenv.Build(t, "./examples/shop"), t.TempDir()+"/a.db", t.TempDir()+"/z.db"))
 	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
 	cmd.Stderr = t.Output()
@@ -48,16 +47,16 @@ func serve(t *testing.T, auth string) gateway {
 		accesstest.Must(0, cmd.Wait())(t)
 	})
 	words := strings.Fields(accesstest.Must(bufio.NewReader(out).ReadString('\n'))(t))
-	return gateway{t, h, words[len(words)-1]}
+	return tenants{t, h, words[len(words)-1]}
 }
 
 type key struct{ ID, Secret string }
 
-func (g gateway) key(workspace string) key {
+func (g tenants) key(workspace string) key {
 	return rig.Lines[key](g, g.home.Run("--workspace", workspace, "keys", "create", workspace+"-agent", "--scope", call.AllScopes.String(), "--only", "*", "--json"))[0]
 }
 
-func (g gateway) send(secret, method, path, body, session string) (status int, answer string) {
+func (g tenants) send(secret, method, path, body, session string) (status int, answer string) {
 	r := accesstest.Must(http.NewRequest(method, g.url+path, strings.NewReader(body)))(g)
 	r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	if session != "" {
@@ -69,7 +68,7 @@ func (g gateway) send(secret, method, path, body, session string) (status int, a
 	return response.StatusCode, response.Header.Get("WWW-Authenticate") + string(accesstest.Must(io.ReadAll(response.Body))(g))
 }
 
-func (g gateway) connect(secret, path, revision string) *mcp.ClientSession {
+func (g tenants) connect(secret, path, revision string) *mcp.ClientSession {
 	transport := &mcp.StreamableClientTransport{Endpoint: g.url + path, HTTPClient: &http.Client{Transport: accesstest.Bearer(secret)}}
 	session := accesstest.Must(mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(g.Context(), transport, &mcp.ClientSessionOptions{ProtocolVersion: revision}))(g)
 	g.Cleanup(func() { _ = session.Close() })
@@ -77,7 +76,7 @@ func (g gateway) connect(secret, path, revision string) *mcp.ClientSession {
 }
 
 // signIn returns a browser that is signed in to the dashboard.
-func (g gateway) signIn(secret string) *http.Client {
+func (g tenants) signIn(secret string) *http.Client {
 	browser := &http.Client{Jar: accesstest.Must(cookiejar.New(nil))(g)}
 	if status, page := g.browse(browser, "/signin", url.Values{"key": {secret}}); status != http.StatusOK {
 		g.Fatalf("signing in: %d %s", status, page)
@@ -86,7 +85,7 @@ func (g gateway) signIn(secret string) *http.Client {
 }
 
 // browse gets a page, or posts a form to it.
-func (g gateway) browse(browser *http.Client, path string, form url.Values) (status int, page string) {
+func (g tenants) browse(browser *http.Client, path string, form url.Values) (status int, page string) {
 	send := browser.Get
 	if form != nil {
 		send = func(address string) (*http.Response, error) { return browser.PostForm(address, form) }
@@ -98,12 +97,12 @@ func (g gateway) browse(browser *http.Client, path string, form url.Values) (sta
 }
 
 // call returns a tool's whole result as JSON.
-func (g gateway) call(s *mcp.ClientSession, tool, arguments string) string {
+func (g tenants) call(s *mcp.ClientSession, tool, arguments string) string {
 	result := accesstest.Must(s.CallTool(g.Context(), &mcp.CallToolParams{Name: tool, Arguments: json.RawMessage(arguments)}))(g)
 	return string(accesstest.Must(json.Marshal(result))(g))
 }
 
-func (g gateway) want(got, part string) {
+func (g tenants) want(got, part string) {
 	if g.Helper(); !strings.Contains(got, part) {
 		g.Errorf("got %.600s, want %q", got, part)
 	}
@@ -112,7 +111,8 @@ func (g gateway) want(got, part string) {
 const countOrders = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"count_orders"}}`
 
 func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
-	g := serve(t, "")
+	t.Parallel()
+	g := serveTenants(t, "")
 	owner, outsider := g.key("acme"), g.key("zeta")
 	session := g.connect(owner.Secret, "/mcp/shop", "2025-11-25")
 	g.want(g.call(session, "delete_order", `{"id":1,"confirm":true}`), "approval_pending")
@@ -198,9 +198,10 @@ func TestAnotherWorkspacesKeyFindsNothing(t *testing.T) {
 }
 
 func TestOAuthThroughTheGateway(t *testing.T) {
+	t.Parallel()
 	issuer := accesstest.NewIssuer(t)
 	issuer.Down.Store(true)
-	g := serve(t, fmt.Sprintf("auth: {oidc: {issuer: %q, audience: %q, workspace_claim: org}}", issuer.URL, accesstest.Audience))
+	g := serveTenants(t, fmt.Sprintf("auth: {oidc: {issuer: %q, audience: %q, workspace_claim: org}}", issuer.URL, accesstest.Audience))
 	g.want(g.call(g.connect(g.key("acme").Secret, "/mcp/shop", "2026-07-28"), "count_orders", "{}"), `"count"`)
 
 	issuer.Down.Store(false)

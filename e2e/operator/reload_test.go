@@ -1,5 +1,4 @@
-// Package reload changes the configuration under a running "decklog serve".
-package reload
+package operator
 
 import (
 	"fmt"

@@ -1,5 +1,4 @@
-// Package signals tests alerts, traces and metrics on the real binary.
-package signals
+package operator
 
 import (
 	"encoding/hex"

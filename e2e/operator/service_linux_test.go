@@ -1,5 +1,4 @@
-// Package service tests decklog as an init system or a container runs it.
-package service
+package operator
 
 import (
 	"fmt"
@@ -18,13 +17,6 @@ import (
 	"github.com/decklog/decklog/internal/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // serveAfter prepares a gateway that a shell turns into after some commands.
 func serveAfter(h *rig.Home, commands string) *exec.Cmd {
 	cmd := h.Command("serve", "--listen", "127.0.0.1:0")
@@ -36,13 +28,13 @@ func serveAfter(h *rig.Home, commands string) *exec.Cmd {
 func post(t *testing.T, client *http.Client, url, session, frame string) (status int, opened string) {
 	t.Helper()
 	request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/mcp/shop", strings.NewReader(frame))
-	must(t, err)
+	ok(t, err)
 	request.Header = http.Header{"Content-Type": {"application/json"}, "Mcp-Session-Id": {session}}
 	response, err := client.Do(request)
-	must(t, err)
+	ok(t, err)
 	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
-	must(t, err)
+	ok(t, err)
 	return response.StatusCode, response.Header.Get("Mcp-Session-Id")
 }
 
@@ -58,7 +50,7 @@ func homeServing(t *testing.T, command ...string) *rig.Home {
 func TestUnitRestartsACrashAndNotABadConfiguration(t *testing.T) {
 	t.Parallel()
 	unit, err := os.ReadFile(filepath.Join(testenv.Root(), "deploy", "decklog.service"))
-	must(t, err)
+	ok(t, err)
 	final := regexp.MustCompile(`(?m)^RestartPreventExitStatus=(.*)`).FindSubmatch(unit)[1]
 
 	for _, cmd := range []*exec.Cmd{
@@ -74,7 +66,7 @@ func TestUnitRestartsACrashAndNotABadConfiguration(t *testing.T) {
 
 	// The runtime treats this signal as it does a panic, or a lack of memory.
 	s := rig.NewHome(t, "").Serve()
-	must(t, s.Cmd.Process.Signal(syscall.SIGSEGV))
+	ok(t, s.Cmd.Process.Signal(syscall.SIGSEGV))
 	testenv.Eventually(t, "the crash", func() bool { return !rig.Alive(s.Cmd.Process.Pid) })
 	s.End()
 	if status := s.Cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGABRT {
@@ -87,7 +79,7 @@ func TestHangupIsLeftAloneUnderNohup(t *testing.T) {
 	s := rig.Listen(t, serveAfter(rig.NewHome(t, ""), "trap '' HUP"))
 	s.URL()
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.Cmd.Process.Pid))
-	must(t, err)
+	ok(t, err)
 	if !regexp.MustCompile(`SigIgn:\s+\w+[13579bdf]\n`).Match(status) { // the lowest bit
 		t.Errorf("SIGHUP is no longer ignored:\n%s", status)
 	}
@@ -145,7 +137,7 @@ func TestNoRowIsLostToCallersWhoWantEveryDescriptor(t *testing.T) {
 	}
 	for range 2 * limit {
 		c, err := net.Dial("tcp", strings.TrimPrefix(s.URL(), "http://"))
-		must(t, err)
+		ok(t, err)
 		defer c.Close()
 		_, _ = io.WriteString(c, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n") // it may have been shed
 	}
@@ -155,7 +147,7 @@ func TestNoRowIsLostToCallersWhoWantEveryDescriptor(t *testing.T) {
 		}
 	}
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Cmd.Process.Pid))
-	must(t, err)
+	ok(t, err)
 	s.Kill()
 	if rows := len(h.Rows()); rows != calls || len(open) > limit-32 {
 		t.Errorf("%d rows of %d calls, with %d of %d descriptors open", rows, calls, len(open), limit)
