@@ -76,7 +76,7 @@ func TestModuleOutsideTheCheckout(t *testing.T) {
 }
 
 // libraryModules are all that the library may link, by what needs them. Every
-// user pays for one more, so docs/library.md accounts for each group.
+// user pays for one more, so docs/reference/library.md accounts for each group.
 var libraryModules = map[string]string{
 	"conditions": `cel.dev/cel-go cel.dev/expr github.com/antlr4-go/antlr/v4 go.yaml.in/yaml/v3 golang.org/x/exp
 		google.golang.org/genproto/googleapis/api google.golang.org/genproto/googleapis/rpc google.golang.org/protobuf`,
