@@ -99,6 +99,7 @@ func TestFullDiskRefusesChangesAndThenReads(t *testing.T) {
 		stop()
 		r.countLost(d.stop())
 		r.check()
+		t.Log(new(totals).add(r))
 		for _, row := range rig.Lines[rig.Row](t, r.Run("export")) {
 			delete(r.answered, row.TraceID)
 		}
@@ -107,7 +108,6 @@ func TestFullDiskRefusesChangesAndThenReads(t *testing.T) {
 				t.Fatalf("the call %s ran, and has no row", id)
 			}
 		}
-		t.Log(new(totals).add(r))
 	})
 }
 
