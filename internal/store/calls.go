@@ -103,7 +103,7 @@ func (s *Store) Call(ctx context.Context, workspace, text string) (*calllog.Row,
 func (s *Store) CallWithin(ctx context.Context, f calllog.Filter, text string) (*calllog.Row, error) {
 	ids, traces := call.FindIDs(text)
 	for _, id := range ids {
-		rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `WHERE id = $1`, id) })
+		rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) { return selectCalls(ctx, tx, true, `calls WHERE id = $1`, id) })
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +140,7 @@ func (s *Store) TimelineGap(ctx context.Context, f calllog.Filter) (*calllog.Row
 }
 
 // selectCalls returns the calls, of any workspace, that the rest of a SELECT
-// statement picks.
+// statement picks, from after its FROM.
 func selectCalls(ctx context.Context, tx *tx, bodies bool, rest string, args ...any) ([]*calllog.Row, error) {
 	var id string
 	var fields sql.RawBytes
@@ -158,7 +158,7 @@ func selectCalls(ctx context.Context, tx *tx, bodies bool, rest string, args ...
 			return nil, fmt.Errorf("call %s: %w", id, err)
 		}
 		return row, nil
-	}, `SELECT `+columns+` FROM calls `+rest, args...)
+	}, `SELECT `+columns+` FROM `+rest, args...)
 }
 
 // endOfTime is the last millisecond that an id can hold.

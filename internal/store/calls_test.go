@@ -221,6 +221,33 @@ func TestCallsAgreeWithMatch(t *testing.T) {
 	})
 }
 
+func TestRareValueIsFoundInAMillisecondOfManyRows(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s := open(t, location)
+		var rows, rare []*calllog.Row
+		for i := range 600 {
+			burst := 1
+			if i == 300 {
+				burst = maxChunk + 50
+			}
+			for range burst {
+				rows = append(rows, rowAt(epoch.Add(time.Duration(i)*time.Second)))
+				if i%100 == 0 {
+					rare = append(rare, rows[len(rows)-1])
+					rare[len(rare)-1].Tool = "rare"
+				}
+			}
+		}
+		insert(t, s, rows...)
+		for _, forward := range []bool{true, false} {
+			got, err := s.Calls(t.Context(), calllog.Filter{Workspace: "default", Tool: "rare"}, Page{OldestFirst: forward})
+			if err != nil || !slices.Equal(slices.Sorted(slices.Values(callIDs(got))), slices.Sorted(slices.Values(callIDs(rare)))) {
+				t.Errorf("got %d of %d rows, %v", len(got), len(rare), err)
+			}
+		}
+	})
+}
+
 func TestFeedSeesASlowCall(t *testing.T) {
 	storetest.Each(t, func(t *testing.T, location string) {
 		s, slow := open(t, location), rowAt(epoch)

@@ -47,7 +47,7 @@ func (s *Store) callsAfter(ctx context.Context, after int64, bodies bool) (rows 
 			SELECT coalesce(max(seq), $1) FROM (SELECT seq FROM calls WHERE seq > $1 ORDER BY seq LIMIT $2) chunk`,
 			after, maxChunk).Scan(&next)
 		if err == nil && next != after {
-			rows, err = selectCalls(ctx, tx, bodies, `WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, next)
+			rows, err = selectCalls(ctx, tx, bodies, `calls WHERE seq > $1 AND seq <= $2 ORDER BY seq`, after, next)
 		}
 		return err
 	})

@@ -43,7 +43,7 @@ func (s *Store) InsertCalls(ctx context.Context, workspace string, rows []*calll
 			fresh := rows
 			if inserted < int64(len(rows)) {
 				blocks = nil
-				if fresh, err = selectCalls(ctx, tx, false, `WHERE seq > $1 ORDER BY seq`, mark.stored); err != nil {
+				if fresh, err = selectCalls(ctx, tx, false, `calls WHERE seq > $1 ORDER BY seq`, mark.stored); err != nil {
 					return err
 				}
 			}

@@ -49,7 +49,7 @@ func (s *Store) OldestCalls(ctx context.Context, before time.Time, limit int) ([
 		end = before.UnixMilli()
 	}
 	rows, err := fetch(ctx, s, func(tx *tx) ([]*calllog.Row, error) {
-		return selectCalls(ctx, tx, true, `WHERE `+arrivedBefore+` ORDER BY id LIMIT $3`, idsFrom(end), end, limit)
+		return selectCalls(ctx, tx, true, `calls WHERE `+arrivedBefore+` ORDER BY id LIMIT $3`, idsFrom(end), end, limit)
 	})
 	return rows, during("read the oldest calls", err)
 }

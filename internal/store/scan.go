@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/decklog/decklog/internal/record/calllog"
 	"github.com/decklog/decklog/internal/record/redact"
@@ -75,28 +76,18 @@ func (s *scan) step(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
 		s.done = true
 		return nil, err
 	}
-	if skipped := distance(from, s.span.next()); skipped > s.reach {
-		s.chunk = max(s.chunk/2, minChunk)
+	var rows []*calllog.Row
+	skipped := distance(from, s.span.next())
+	if times := sparsestAhead(s.seekers, s.span); times != nil && tx.dialect == postgres && s.text == nil && s.reach > 0 && skipped > s.reach {
+		rows, err = s.readTimes(ctx, tx, times)
 	} else {
-		s.chunk = min(s.chunk*2, maxChunk)
+		rows, err = s.readChunk(ctx, tx, skipped)
 	}
-	if s.filter.Grep != "" {
-		s.chunk = min(s.chunk, maxTextChunk)
-	}
-
-	rows, err := s.readChunk(ctx, tx)
 	if err != nil {
 		return nil, err
 	}
-	s.done = len(rows) < s.chunk
-	if !s.done {
+	if len(rows) > 0 {
 		s.cursor = rows[len(rows)-1].ID
-		ms, err := idTime(s.cursor)
-		if err != nil {
-			return nil, err
-		}
-		s.reach = distance(s.span.next(), ms)
-		s.span.skipTo(ms)
 	}
 
 	matches := rows[:0]
@@ -127,15 +118,55 @@ func keepBodies(r *calllog.Row, keep bool) *calllog.Row {
 	return r
 }
 
-func (s *scan) readChunk(ctx context.Context, tx *tx) ([]*calllog.Row, error) {
+func (s *scan) readChunk(ctx context.Context, tx *tx, skipped int64) ([]*calllog.Row, error) {
+	if skipped <= s.reach {
+		s.chunk = min(s.chunk*2, maxChunk)
+	} else if s.reach > 1 { // half as many still cover a millisecond
+		s.chunk = max(s.chunk/2, minChunk)
+	}
+	if s.filter.Grep != "" {
+		s.chunk = min(s.chunk, maxTextChunk)
+	}
+	rows, err := s.read(ctx, tx, `calls WHERE id > $1 AND id < $2`+s.first(s.chunk))
+	if s.done = len(rows) < s.chunk; s.done {
+		return rows, err
+	}
+	ms, err := idTime(rows[len(rows)-1].ID)
+	s.reach = distance(s.span.next(), ms)
+	s.span.skipTo(ms)
+	return rows, err
+}
+
+// readTimes reads the rows of several milliseconds, where a round trip costs more than they do.
+func (s *scan) readTimes(ctx context.Context, tx *tx, times []int64) ([]*calllog.Row, error) {
+	var starts []string
+	for _, ms := range slices.Compact(slices.Clone(times)) { // one may be in two parts
+		starts = append(starts, idsFrom(ms))
+	}
+	rows, err := s.read(ctx, tx, `unnest($3::text[]) start, LATERAL (
+		SELECT * FROM calls WHERE id > greatest($1, start COLLATE "C") AND id < least($2, start || '~' COLLATE "C")`+s.first(maxChunk)+`) calls`+s.first(maxChunk), starts)
+	last := times[len(times)-1]
+	next := span{last, last, s.span.forward}.pastEnd()
+	if len(rows) == maxChunk {
+		next, err = idTime(rows[maxChunk-1].ID)
+	}
+	s.span.skipTo(next)
+	return rows, err
+}
+
+func (s *scan) first(rows int) string {
+	return fmt.Sprintf(` ORDER BY id %s LIMIT %d`, s.span.direction(), rows)
+}
+
+// read gives from the ids between which the scan has yet to read, as $1 and $2.
+func (s *scan) read(ctx context.Context, tx *tx, from string, more ...any) ([]*calllog.Row, error) {
 	after, before := idsFrom(s.span.first), idsFrom(s.span.last+1)
 	if s.span.forward {
 		after = max(after, s.cursor)
 	} else if s.cursor != "" {
 		before = min(before, s.cursor)
 	}
-	return selectCalls(ctx, tx, s.bodies || s.filter.Grep != "",
-		fmt.Sprintf(`WHERE id > $1 AND id < $2 ORDER BY id %s LIMIT %d`, s.span.direction(), s.chunk), after, before)
+	return selectCalls(ctx, tx, s.bodies || s.filter.Grep != "", from, append([]any{after, before}, more...)...)
 }
 
 func distance(a, b int64) int64 { return max(a-b, b-a) }

@@ -87,6 +87,17 @@ func seekAll(ctx context.Context, tx *tx, seekers []seeker, s *span) (found bool
 	return true, nil
 }
 
+// sparsestAhead returns the next few milliseconds of the rarest term that every match must have, as far as they have been read.
+func sparsestAhead(seekers []seeker, s span) (times []int64) {
+	for _, k := range seekers {
+		ahead := k[0].ahead[:min(len(k[0].ahead), seekBatch/4)]
+		if len(k) == 1 && len(ahead) > 1 && ahead[0] == s.next() && (times == nil || s.order(ahead[len(ahead)-1], times[len(times)-1]) > 0) {
+			times = ahead
+		}
+	}
+	return times
+}
+
 // seek returns a millisecond before which the span does not have the term.
 func (p *postings) seek(ctx context.Context, tx *tx, s span) (ms int64, err error) {
 	if p.unread == nil {
