@@ -14,8 +14,7 @@ import (
 
 func released(t *testing.T) stored {
 	s := stored{t, rig.NewHome(t, ""), filepath.Join("testdata", "1")}
-	accesstest.Must(0, os.CopyFS(s.Dir, os.DirFS(filepath.Join(s.original, "home"))))(t)
-	equip(t, s.Home)
+	s.unpack()
 	return s
 }
 
@@ -65,7 +64,7 @@ func TestReleasedHomeGoesToPostgreSQLAndBack(t *testing.T) {
 		s.checkRetention()
 		s.checkRows()
 	}
-	third.checkRollups()
+	third.checkRollups(third.Path("decklog.db"))
 	g := serve(t, third.Command)
 	g.expect("paused", "ship", `{}`)
 	third.Home.Run("resume")
@@ -109,5 +108,5 @@ func TestEraseReachesAllOfTheReleasedHome(t *testing.T) {
 	s.says(false, []string{"erase", "--record", "order:7"}, " 0 calls in "+s.Path("decklog.db"), " 0 calls in "+s.Path("archive"), "--yes")
 	s.says(false, []string{"erase", "--record", "7", "--yes"}, "both the kind and the id")
 	s.checkArchive()
-	s.checkRollups()
+	s.checkRollups(s.Path("decklog.db"))
 }

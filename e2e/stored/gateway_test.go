@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"os/exec"
@@ -36,14 +37,21 @@ func equip(t *testing.T, h *rig.Home) {
 // way so that they belong to the API key, whichever OS user runs the test.
 type gateway struct {
 	*testing.T
+	base         string
 	url, session string
+	header       http.Header // for each request
 	lastID       int
 	kill         func()
 }
 
 func serve(t *testing.T, command func(args ...string) *exec.Cmd) *gateway {
 	server := rig.Listen(t, command("serve", "--listen", "127.0.0.1:0"))
-	g := &gateway{T: t, url: server.URL() + "/mcp/depot", kill: server.Kill}
+	return (&gateway{T: t, base: server.URL(), kill: server.Kill}).to("depot")
+}
+
+// to begins another session.
+func (g *gateway) to(server string) *gateway {
+	g = &gateway{T: g.T, base: g.base, url: g.base + "/mcp/" + server, kill: g.kill}
 	g.post(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"test","version":"1"}}}`)
 	g.post(`{"jsonrpc":"2.0","method":"notifications/initialized"}`)
 	return g
@@ -53,6 +61,7 @@ func (g *gateway) post(message string) []byte {
 	g.Helper()
 	r := accesstest.Must(http.NewRequest(http.MethodPost, g.url, strings.NewReader(message)))(g)
 	r.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	maps.Copy(r.Header, g.header)
 	if g.session != "" {
 		r.Header.Set("Mcp-Session-Id", g.session)
 	}

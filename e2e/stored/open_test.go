@@ -4,6 +4,7 @@ package stored
 
 import (
 	"bytes"
+	"database/sql"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -38,17 +39,27 @@ func TestStoredHomesAreWhole(t *testing.T) {
 	for _, entry := range accesstest.Must(os.ReadDir("testdata"))(t) {
 		t.Run(entry.Name(), func(t *testing.T) {
 			s := stored{t, rig.NewHome(t, ""), filepath.Join("testdata", entry.Name())}
-			accesstest.Must(0, os.CopyFS(s.Dir, os.DirFS(filepath.Join(s.original, "home"))))(t)
-			equip(t, s.Home)
+			location, first := s.unpack(), entry.Name() == "1"
+			var w *world
+			if !first {
+				w = newWorld(t, s.Home)
+			}
 
 			s.checkRetention()
 			s.checkRows()
-			s.checkRollups()
+			s.checkRollups(location)
 			s.checkArchive()
 			for file, command := range listings {
-				s.wantLines(file, s.Home.Run(command...), s.read(file))
+				s.wantLines(file, s.list(command...), s.read(file))
 			}
-			s.checkControls()
+			if !first {
+				s.checkLater()
+			}
+			g := serve(t, s.Command)
+			s.checkControls(g)
+			if !first {
+				s.checkWorld(w, g)
+			}
 			// By now the chain has grown. Without --pubkey, the key is derived afresh.
 			verify := []string{"audit", "verify", "--checkpoint", filepath.Join(s.original, "checkpoint.txt")}
 			s.Home.Run(verify...)
@@ -57,12 +68,35 @@ func TestStoredHomesAreWhole(t *testing.T) {
 	}
 }
 
+// unpack fills the home and its store, and returns where that is.
+func (s stored) unpack() (location string) {
+	accesstest.Must(0, os.CopyFS(s.Dir, os.DirFS(filepath.Join(s.original, "home"))))(s)
+	equip(s.T, s.Home)
+	location = s.Path("decklog.db")
+	if file := s.read("decklog.db.gz"); file != nil {
+		accesstest.Must(0, os.WriteFile(location, unzip(s.T, file), 0o600))(s)
+	}
+	if dump := s.read("postgres.sql.gz"); dump != nil {
+		location = postgresAt(s.T, s.Home)
+		db := accesstest.Must(sql.Open("pgx", location))(s)
+		defer db.Close()
+		accesstest.Must(db.Exec(string(unzip(s.T, dump))))(s)
+	}
+	return location
+}
+
 // read joins the original files that match a pattern.
 func (s stored) read(pattern string) (content []byte) {
 	for _, path := range accesstest.Must(filepath.Glob(filepath.Join(s.original, pattern)))(s) {
 		content = append(content, accesstest.Must(os.ReadFile(path))(s)...)
 	}
 	return content
+}
+
+// list leaves out the end of a call that a hook left open, which any command may write once its agent is known to be gone.
+func (s stored) list(command ...string) []byte {
+	lines := slices.Collect(bytes.Lines(s.Home.Run(command...)))
+	return bytes.Join(slices.DeleteFunc(lines, func(line []byte) bool { return bytes.Contains(line, []byte(`"cancelled"`)) }), nil)
 }
 
 // wantLines compares JSON Lines. A later version may add members.
@@ -94,21 +128,24 @@ func (s stored) checkRows() {
 		s.Fatalf("the journal has %d rows", lines)
 	}
 	rows := append(s.read("rows.jsonl"), journal...)
-	s.wantLines("rows", s.Home.Run("export"), bytes.ReplaceAll(rows, []byte(`,"ts":`), []byte(`,"method":"tools/call","ts":`)))
+	if !bytes.Contains(rows, []byte(`"method":`)) {
+		rows = bytes.ReplaceAll(rows, []byte(`,"ts":`), []byte(`,"method":"tools/call","ts":`))
+	}
+	s.wantLines("rows", s.list("export"), rows)
 	s.checkFilters(rows)
 }
 
 func (s stored) checkFilters(rows []byte) {
 	for text, filter := range map[string][]string{`"order:7"`: {"--record", "order:7"}, `"tool":"ship"`: {"--tool", "ship"}, `"ok":false`: {"--failed"}, `ship`: {"--grep", "SHIP"}} {
 		matches := slices.DeleteFunc(slices.Collect(bytes.Lines(rows)), func(row []byte) bool { return !bytes.Contains(row, []byte(text)) })
-		s.wantLines(strings.Join(filter, " "), s.Home.Run(append([]string{"export"}, filter...)...), bytes.Join(matches, nil))
+		s.wantLines(strings.Join(filter, " "), s.list(append([]string{"export"}, filter...)...), bytes.Join(matches, nil))
 	}
 }
 
 // checkRollups asks the store itself: the dashboard shows only the last days.
-func (s stored) checkRollups() {
+func (s stored) checkRollups(location string) {
 	rows := rig.Lines[struct{ TS time.Time }](s, s.Home.Run("export"))
-	db := accesstest.Must(store.Open(s.Path("decklog.db")))(s)
+	db := accesstest.Must(store.Open(location))(s)
 	defer db.Close()
 	counted := 0
 	for _, period := range accesstest.Must(db.Periods(s.Context(), "default", 6*time.Hour, 2, rows[len(rows)-1].TS))(s) {
@@ -131,15 +168,14 @@ func (s stored) checkArchive() {
 
 // checkControls uses what was stored. Each call also needs the API key's hash
 // and, under "changed_tools: refuse", its tool's pin.
-func (s stored) checkControls() {
-	g := serve(s.T, s.Command)
+func (s stored) checkControls(g *gateway) {
 	g.expect("", "find", `{}`)
 	g.expect("paused", "ship", `{}`)
 	s.Home.Run("resume")
 	g.expect("", "ship", `{}`) // the last of three
 	g.expect("rate_limited", "ship", `{}`)
 
-	id := rig.Lines[struct{ ID string }](s, s.read("approvals.jsonl"))[0].ID
+	id := s.approvalOf("refund")
 	if shown := s.Home.Run("approvals", "show", id); !bytes.Contains(shown, []byte("buyer@example.com")) {
 		s.Errorf("the approval has lost its input:\n%s", shown)
 	}
