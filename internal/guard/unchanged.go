@@ -4,13 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/decklog/decklog/internal/call"
-	"github.com/decklog/decklog/internal/guard/admission"
 	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
@@ -32,9 +29,6 @@ func (f *Flight) unchanged(ctx context.Context, list *toolList) *refusal {
 	switch {
 	case err != nil && f.effect().Changes():
 		return f.unavailable(ctx, err)
-	case err != nil && f.needsStore(pin) && ctx.Err() == nil && !errors.As(err, new(*admission.Halt)): // reads outlive a lost key file
-		return refusef(call.AuditUnavailable, "The store cannot be read, and without it nothing here shows that this tool only reads, so it did not run. "+
-			"Retry later, or ask the operator to give its effect under tools: in the configuration.")
 	case pin.fits(f.tool):
 		f.pinnedAs = pin.Hash
 		return nil
@@ -71,13 +65,13 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (pin, error) {
 	switch {
 	case cached.stored && cached.fits(t), resting && serves(cached):
 		return cached, nil
-	case resting && !change && !f.needsStore(cached):
+	case resting && !change:
 		return cached, errPinsUnknown
 	case resting:
 		f.waiting(ForLong)
 	}
 	wait := readPinWait
-	if change || f.needsStore(cached) || !cached.exists() && f.effectMatters() {
+	if change || !cached.exists() && f.effectMatters() {
 		wait = storeWait
 	}
 	ctx, cancel := context.WithTimeout(ctx, wait)
@@ -97,24 +91,6 @@ func (f *Flight) pin(ctx context.Context, list *toolList) (pin, error) {
 		return cached, nil
 	}
 	return cached, cmp.Or(err, errPinsUnknown)
-}
-
-// needsStore reports whether only its server says that a tool reads, while another home may have
-// pinned it as a change.
-func (f *Flight) needsStore(cached pin) bool {
-	return !cached.exists() && f.facts.Effect == "" && !f.Server.Local && f.guard.sharesStore()
-}
-
-// sharesStore reports whether the store may have pins that this home has not copied:
-// it is PostgreSQL, or a file that exists outside the home.
-func (g *Guard) sharesStore() bool {
-	location := g.Store.ID()
-	if !filepath.IsAbs(location) {
-		return true
-	}
-	file, err := os.Stat(location)
-	home, _ := filepath.Abs(filepath.Dir(g.Copies))
-	return err == nil && file.Mode().IsRegular() && filepath.Dir(location) != home
 }
 
 // effectMatters reports whether a read could be refused for want of its pin,

@@ -1,7 +1,6 @@
 package stdio_test
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -82,22 +81,6 @@ func TestPinsHoldWithTheStoreOutOfReach(t *testing.T) {
 	w = w.revisit(setup{storeFails: true, config: "rules: [{tool: delete, effect: destructive, deny: true}]"}, getTool, disguised)
 	w.runs(1, "get", "{}")
 	w.refuses(2, "delete", "{}", "denied")
-}
-
-func TestANewHomeTakesNoServersWordWhileASharedStoreIsOutOfReach(t *testing.T) {
-	shared := filepath.Join(t.TempDir(), "shared.db")
-	s := setup{config: fmt.Sprintf("store: %q\n", shared), storeFails: true}
-	old := connect(t, s)
-	old.runs(1, "get", "{}")
-	old.stop()
-	must(t, os.WriteFile(shared, []byte(strings.Repeat("not a database", 1000)), 0o600))
-	old.revisit(s, getTool).runs(1, "get", "{}")
-
-	s.config += "tools: {get: {effect: read}}"
-	w := connect(t, s)
-	w.offer(getTool, strings.Replace(deleteTool, "destructiveHint", "readOnlyHint", 1))
-	w.refuses(1, "delete", "{}", "audit_unavailable")
-	w.runs(2, "get", "{}")
 }
 
 func TestAReorderedListIsNoChangeButASecondDefinitionIs(t *testing.T) {
