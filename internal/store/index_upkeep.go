@@ -68,12 +68,13 @@ func mergeParts(ctx context.Context, tx *tx, newest int64, budget int) error {
 
 // trimIndex drops the entries that are older than every call from one part of
 // the index, and the part too if that empties it. It reports whether there was
-// such a part; whoever deletes calls repeats it until there is none.
-func (s *Store) trimIndex(ctx context.Context) (trimmed bool, err error) {
+// such a part; whoever deletes calls repeats it until there is none. A large
+// part is rewritten for it, so that waits until it has over slack milliseconds to lose.
+func (s *Store) trimIndex(ctx context.Context, slack int64) (trimmed bool, err error) {
 	for slice, more := int64(0), true; more && err == nil; slice++ {
 		start := time.Now()
 		err = s.write(ctx, unsynced, func(t *tx) (err error) {
-			trimmed, more, err = trimSlice(ctx, t, slice)
+			trimmed, more, err = trimSlice(ctx, t, slice, slack)
 			return err
 		})
 		if more {
@@ -83,9 +84,8 @@ func (s *Store) trimIndex(ctx context.Context) (trimmed bool, err error) {
 	return trimmed, err
 }
 
-// trimSlice trims a small part whole. A large one is rewritten for it, so that waits
-// until it has a day to lose. With no part due, it drops the old blocks of text and runs.
-func trimSlice(ctx context.Context, tx *tx, slice int64) (due, more bool, err error) {
+// trimSlice trims a small part whole. With no part due, it drops the old blocks of text and runs.
+func trimSlice(ctx context.Context, tx *tx, slice, slack int64) (due, more bool, err error) {
 	if err := tx.lock(ctx, callsLock); err != nil {
 		return false, false, err
 	}
@@ -96,7 +96,7 @@ func trimSlice(ctx context.Context, tx *tx, slice int64) (due, more bool, err er
 	var part, entries int64
 	err = tx.QueryRowContext(ctx, `SELECT part, entries FROM call_parts
 		WHERE first_ms < $1 AND (entries < $2 OR last_ms < $1 OR first_ms < $3) ORDER BY part LIMIT 1`,
-		oldest, largePart, oldest-partSpan).Scan(&part, &entries)
+		oldest, largePart, oldest-slack).Scan(&part, &entries)
 	switch {
 	case errors.Is(err, sql.ErrNoRows):
 		return false, false, tx.run(ctx, stmt(`DELETE FROM call_grams WHERE last_ms < $1`, oldest), stmt(`DELETE FROM call_runs WHERE ended_ms < $1`, oldest))

@@ -6,7 +6,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/record/calllog"
+	"github.com/decklog/decklog/internal/record/retention"
 	"github.com/decklog/decklog/internal/store/storetest"
 )
 
@@ -80,6 +82,30 @@ func TestMergedPartsHideNoCallAndGoWithTheirRows(t *testing.T) {
 				t.Errorf("the index starts at %d, and the calls at %d", first, rows[0].Time.UnixMilli())
 			}
 			check("item:i3", func() {})
+		}
+	})
+}
+
+func TestPrunedEntriesOfALargePartPushOutNoRows(t *testing.T) {
+	storetest.Each(t, func(t *testing.T, location string) {
+		s, rows := open(t, location), make([]*calllog.Row, 200)
+		for i := range rows {
+			rows[i] = rowAt(time.Now().Add(time.Duration(i)*time.Second - time.Hour))
+			for j := range 100 {
+				rows[i].Records = append(rows[i].Records, fmt.Sprint("n:", 100*i+j))
+			}
+		}
+		insert(t, s, rows...)
+		if err := s.exec(t.Context(), unsynced, `UPDATE call_parts SET entries = $1`, largePart); err != nil {
+			t.Fatal(err)
+		}
+		size, err := s.CallBytesOver(t.Context(), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		report, err := retention.Prune(t.Context(), s, config.Retention{MaxSize: new(size * 3 / 4)}, nil)
+		if err != nil || report.Excess == 0 || report.Excess > len(rows)*3/4 { // SQLite frees a page only once it is mostly empty
+			t.Errorf("to lose a quarter of its size, the log lost %d of %d rows: %v", report.Excess, len(rows), err)
 		}
 	})
 }

@@ -88,7 +88,7 @@ func (s *Store) DeleteCalls(ctx context.Context, rows []*calllog.Row) error {
 // TidyCalls frees a little of what deleted rows left behind, in short
 // transactions, and reports whether it found anything to do.
 func (s *Store) TidyCalls(ctx context.Context) (more bool, err error) {
-	if more, err = s.trimIndex(ctx); !more && err == nil {
+	if more, err = s.trimIndex(ctx, partSpan); !more && err == nil {
 		err = s.write(ctx, unsynced, func(t *tx) (err error) {
 			more, err = shrinkFile(ctx, t)
 			return err
@@ -137,7 +137,18 @@ const (
 
 // CallBytesOver returns by how much the calls and their index are larger than
 // size, or 0. The audit trail does not count, nor does space that awaits reuse.
-func (s *Store) CallBytesOver(ctx context.Context, size int64) (int64, error) {
+// Nor does what TidyCalls left in the index: that goes now, lest calls go in its place.
+func (s *Store) CallBytesOver(ctx context.Context, size int64) (over int64, err error) {
+	for trimmed := true; trimmed && err == nil; {
+		if over, err = s.bytesOver(ctx, size); over == 0 || err != nil {
+			break
+		}
+		trimmed, err = s.trimIndex(ctx, 0)
+	}
+	return over, during("measure the call log", err)
+}
+
+func (s *Store) bytesOver(ctx context.Context, size int64) (int64, error) {
 	var used int64
 	err := s.read(ctx, func(tx *tx) error {
 		if err := tx.QueryRowContext(ctx, tx.pick(sqliteBound, postgresBound)).Scan(&used); err != nil || used <= size {
@@ -145,5 +156,5 @@ func (s *Store) CallBytesOver(ctx context.Context, size int64) (int64, error) {
 		}
 		return tx.QueryRowContext(ctx, tx.pick(sqliteSize, postgresSize)).Scan(&used)
 	})
-	return max(used-size, 0), during("measure the call log", err)
+	return max(used-size, 0), err
 }

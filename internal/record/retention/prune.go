@@ -18,6 +18,9 @@ const (
 	batchRows   = 250
 	maxSizeWait = time.Hour // between two checks of the size
 
+	// recordLength counts for a record's entry in the index, which can be many times as long as its id.
+	recordLength = 45
+
 	// longestBreak is for how long Prune believes, unasked, that the machine was off.
 	longestBreak = 7 * 24 * time.Hour
 
@@ -257,7 +260,7 @@ func nextBatch(rows []*calllog.Row, budget int64) (batch []*calllog.Row, length 
 			return rows[:i], length
 		}
 		line = row.AppendJSON(line[:0], true)
-		length += int64(len(line))
+		length += int64(len(line) + recordLength*len(row.Records))
 	}
 	return rows, length
 }
