@@ -3,6 +3,7 @@
 package mcpgo
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -19,12 +20,16 @@ import (
 )
 
 // Install guards and records every call that the server gets, to a tool, a
-// resource, a prompt or a task, on any transport. Call it once for a server, before
-// it serves; tools may be added before or after. Middleware that was added earlier
-// runs outside the guard, and what is added later runs inside it. The server's own
-// hooks stay.
+// resource, a prompt or a task, on any transport. Call it before the server serves;
+// a repeat does nothing. Tools may be added before or after. Middleware that was added
+// earlier runs outside the guard, and what is added later runs inside it. The server's
+// own hooks stay.
 func Install(s *server.MCPServer, g *decklog.Guard) {
-	m := middleware{s, (*inproc.Host)(g).NewDoor(declaredName(s))}
+	inproc.Install((*inproc.Host)(g), s, declaredName, install)
+}
+
+func install(s *server.MCPServer, door *inproc.Door) {
+	m := middleware{s, door}
 	if m.door.Notifies() {
 		server.WithLogging()(s)
 	}
@@ -129,12 +134,15 @@ func (m middleware) peer(ctx context.Context, header http.Header) inproc.Peer {
 }
 
 func (m middleware) notify(ctx context.Context, notification []byte) {
-	if notification == nil {
-		return
+	if notification != nil { // a client that cannot get it still gets its answer
+		_ = m.server.SendNotificationToClient(ctx, wire.String(wire.Get(notification, "method")), fieldsOf(wire.Get(notification, "params")))
 	}
-	var params map[string]any
-	if json.Unmarshal(wire.Get(notification, "params"), &params) == nil {
-		// A client that cannot get it still gets its answer.
-		_ = m.server.SendNotificationToClient(ctx, wire.String(wire.Get(notification, "method")), params)
-	}
+}
+
+// fieldsOf keeps every digit of a number, which may be a token. It returns nil unless it is given an object.
+func fieldsOf(params []byte) (fields map[string]any) {
+	decoder := json.NewDecoder(bytes.NewReader(params))
+	decoder.UseNumber()
+	_ = decoder.Decode(&fields)
+	return fields
 }

@@ -48,6 +48,14 @@ func ask(ctx context.Context, t *testing.T, s *server.MCPServer, method, params 
 	return string(response)
 }
 
+func TestInstallingAgainAddsNoRow(t *testing.T) {
+	g, s := guardtest.Open(t, "", decklog.Options{}), newServer()
+	mcpgo.Install(s, g.Guard)
+	mcpgo.Install(s, g.Guard)
+	ask(t.Context(), t, s, "tools/call", `{"name":"get"}`, "shipped")
+	g.Expect("get")
+}
+
 type coded struct{}
 
 func (coded) Error() string { return "private" }

@@ -14,9 +14,6 @@ import (
 	"github.com/decklog/decklog/internal/wire"
 )
 
-// maxAsides is how many notifications may wait to be masked, as in the SDK's own channel.
-const maxAsides = 100
-
 // What the SDK's sessions offer a handler: on stdio, and over Streamable HTTP.
 type (
 	stdioSession interface {
@@ -40,7 +37,7 @@ type (
 // guardedStdio is a handler's session. The SDK has no hook for what a handler says to its client.
 type guardedStdio struct {
 	stdioSession
-	asides chan<- mcp.JSONRPCNotification
+	relay *relay // or nil
 }
 
 type guardedHTTP struct {
@@ -48,9 +45,15 @@ type guardedHTTP struct {
 	guarded guardedStdio
 }
 
-func (s guardedStdio) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.asides }
+func (s guardedStdio) NotificationChannel() chan<- mcp.JSONRPCNotification {
+	if s.relay == nil {
+		return s.stdioSession.NotificationChannel()
+	}
+	return s.relay.channel()
+}
 
 func (s guardedStdio) RequestElicitation(ctx context.Context, r mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
+	s.relay.flush()
 	defer guard.NotesFrom(ctx).Clock().Pause()()
 	return s.stdioSession.RequestElicitation(ctx, r)
 }
@@ -66,10 +69,13 @@ func (s guardedStdio) RequestSampling(ctx context.Context, r mcp.CreateMessageRe
 			return nil, err
 		}
 	}
+	s.relay.flush()
 	return s.stdioSession.RequestSampling(ctx, r)
 }
 
-func (s guardedHTTP) NotificationChannel() chan<- mcp.JSONRPCNotification { return s.guarded.asides }
+func (s guardedHTTP) NotificationChannel() chan<- mcp.JSONRPCNotification {
+	return s.guarded.NotificationChannel()
+}
 
 func (s guardedHTTP) RequestElicitation(ctx context.Context, r mcp.ElicitationRequest) (*mcp.ElicitationResult, error) {
 	return s.guarded.RequestElicitation(ctx, r)
@@ -80,7 +86,8 @@ func (s guardedHTTP) RequestSampling(ctx context.Context, r mcp.CreateMessageReq
 }
 
 // guardSession gives a handler a session that stops the call's clock while a person is asked, and masks
-// what it says beside its result, until done. A session whose type a handler could name is left as it is.
+// what it says beside its result. done sends what is left of that. A session whose type a handler could
+// name is left as it is.
 func (m middleware) guardSession(ctx context.Context) (_ context.Context, done func()) {
 	done = func() {}
 	session, ok := server.ClientSessionFromContext(ctx).(stdioSession)
@@ -90,32 +97,35 @@ func (m middleware) guardSession(ctx context.Context) (_ context.Context, done f
 	if t := reflect.Indirect(reflect.ValueOf(session)).Type(); t.PkgPath() != reflect.TypeFor[server.MCPServer]().PkgPath() || token.IsExported(t.Name()) {
 		return ctx, done
 	}
-	guarded := guardedStdio{session, session.NotificationChannel()}
-	if level := guard.NotesFrom(ctx).Mask(); level != redact.Nothing {
-		guarded.asides, done = m.maskAsides(ctx, level)
+	guarded, level := guardedStdio{stdioSession: session}, guard.NotesFrom(ctx).Mask()
+	overHTTP, isHTTP := session.(httpSession)
+	if isHTTP || level != redact.Nothing {
+		guarded.relay = &relay{send: func(n mcp.JSONRPCNotification) { m.sendAside(ctx, n, level) }}
+		done = guarded.relay.end
 	}
-	if session, ok := session.(httpSession); ok {
-		return m.server.WithContext(ctx, guardedHTTP{session, guarded}), done
+	if isHTTP {
+		return m.server.WithContext(ctx, guardedHTTP{overHTTP, guarded}), done
 	}
 	return m.server.WithContext(ctx, guarded), done
 }
 
-// maskAsides sends on a handler's notifications, masked. done returns once those that came before it are sent.
-func (m middleware) maskAsides(ctx context.Context, level redact.Level) (_ chan<- mcp.JSONRPCNotification, done func()) {
-	asides, sent := make(chan mcp.JSONRPCNotification, maxAsides), make(chan struct{})
-	go func() {
-		defer close(sent)
-		for n := <-asides; n.Method != ""; n = <-asides {
-			if own, err := json.Marshal(n); err == nil {
-				m.notify(ctx, guard.MaskAside(wire.Split(own), level).Raw)
-			}
+// sendAside sends a handler's notification, masked, through the SDK's own session, which ctx holds.
+func (m middleware) sendAside(ctx context.Context, n mcp.JSONRPCNotification, level redact.Level) {
+	if level != redact.Nothing {
+		own, err := json.Marshal(n)
+		if err != nil {
+			return
 		}
-	}()
-	return asides, func() {
-		select {
-		case asides <- mcp.JSONRPCNotification{}: // closing it would make a handler's late goroutine panic
-			<-sent
-		case <-sent:
+		if n.Params.AdditionalFields = fieldsOf(guard.MaskAside(wire.Split(own), level).Params); n.Params.AdditionalFields == nil {
+			return
 		}
+	}
+	if n.Params.Meta == nil {
+		_ = m.server.SendNotificationToClient(ctx, n.Method, n.Params.AdditionalFields) // the server's hooks hear of a failure
+		return
+	}
+	select { // only the channel takes a _meta
+	case server.ClientSessionFromContext(ctx).NotificationChannel() <- n:
+	default:
 	}
 }

@@ -20,12 +20,15 @@ import (
 )
 
 // Install guards and records every call that the server gets, to a tool, a
-// resource, a prompt or a custom method, on any transport. Call it once for a
-// server, before it serves; tools may be added before or after. Receiving
+// resource, a prompt or a custom method, on any transport. Call it before the
+// server serves; a repeat does nothing. Tools may be added before or after. Receiving
 // middleware that is added later runs outside the guard, and what was added
 // earlier runs inside it.
 func Install(server *mcp.Server, g *decklog.Guard) {
-	door := (*inproc.Host)(g).NewDoor(declaredName(server))
+	inproc.Install((*inproc.Host)(g), server, declaredName, install)
+}
+
+func install(server *mcp.Server, door *inproc.Door) {
 	server.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
 		return middleware{door, next}.handle
 	})

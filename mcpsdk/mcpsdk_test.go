@@ -65,6 +65,23 @@ func call(t testing.TB, session *mcp.ClientSession, tool string) *mcp.CallToolRe
 	return result
 }
 
+func TestInstallingAgainAddsNoRow(t *testing.T) {
+	g, s := guardtest.Open(t, "", decklog.Options{}), newServer(nil)
+	mcpsdk.Install(s, g.Guard)
+	mcpsdk.Install(s, g.Guard)
+	call(t, connect(t, s, modern, nil), "get")
+	g.Expect("get")
+}
+
+func TestInstallSaysThatItLacksAGuard(t *testing.T) {
+	defer func() {
+		if p := fmt.Sprint(recover()); !strings.Contains(p, "decklog.Open") {
+			t.Errorf("the panic is %s", p)
+		}
+	}()
+	mcpsdk.Install(newServer(nil), nil)
+}
+
 func TestRowNamesTheServer(t *testing.T) {
 	g, s := guardtest.Open(t, "", decklog.Options{}), newServer(nil)
 	mcpsdk.Install(s, g.Guard)

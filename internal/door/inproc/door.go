@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"net/http"
+	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
+	"weak"
 
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
@@ -47,6 +50,20 @@ type view struct {
 func (v *view) page(ctx context.Context, params []byte) (result []byte, err error) {
 	defer recoverAs(&err, "tools/list")
 	return (*v.list.Load())(ctx, params)
+}
+
+// Install has attach put a door in front of a server, unless h has one there: a
+// second would record, count and hold each call again.
+func Install[S any](h *Host, server *S, declaredName func(*S) string, attach func(*S, *Door)) {
+	if h == nil || h.engine == nil {
+		panic("decklog: Install needs a Guard from decklog.Open: check the error that Open returned")
+	}
+	key := weak.Make(server) // a program may make a server for each request
+	once, _ := h.installed.LoadOrStore(key, new(sync.Once))
+	once.(*sync.Once).Do(func() {
+		runtime.AddCleanup(server, h.installed.Delete, any(key))
+		attach(server, h.NewDoor(declaredName(server)))
+	})
 }
 
 // NewDoor returns the door of a server that declares this name.

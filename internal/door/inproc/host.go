@@ -57,6 +57,8 @@ type Host struct {
 	runner   *guard.Runner
 	close    func() error
 	sessions recent.Map[connection, *session] // here, so that a server made for each request cannot reset a limit
+
+	installed *sync.Map // from a weak pointer to each server, to its Once
 }
 
 // connection is one caller's session with one server. Without a session, all of
@@ -93,7 +95,7 @@ func Open(o Options) (*Host, error) {
 		return nil, err
 	}
 	o.Name = redact.Label(o.Name)
-	h := &Host{options: o, user: call.User(), run: run, engine: e, guard: e.Guard, runner: e.Guard.NewRunner()}
+	h := &Host{options: o, user: call.User(), run: run, engine: e, guard: e.Guard, runner: e.Guard.NewRunner(), installed: new(sync.Map)}
 	h.program = redact.Label(strings.TrimSuffix(filepath.Base(os.Args[0]), ".exe"))
 	h.sessions.Limit = maxSessions
 	h.close = sync.OnceValue(func() error {
