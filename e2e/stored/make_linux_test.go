@@ -137,8 +137,9 @@ func makeHome(t *testing.T, name, store string) {
 	m.sql(conn, `UPDATE api_keys SET hash = $1`, fmt.Sprintf("%x", sha256.Sum256([]byte(apiKey))))
 
 	login := rig.Listen(t, m.command("login", "notes", "--client-id", "decklog", "--no-browser"))
-	accesstest.Must(http.Get(login.URL()))(t).Body.Close()
-	accesstest.Must(0, login.Cmd.Wait())(t)
+	page, err := http.Get(login.URL())
+	accesstest.Must(0, err)(t)
+	accesstest.Must(0, errors.Join(page.Body.Close(), login.Cmd.Wait()))(t)
 
 	g := serve(t, m.command)
 	m.fill(g, w)

@@ -124,7 +124,8 @@ func (w *world) notes(out http.ResponseWriter, r *http.Request) {
 func (w *world) approve(g *gateway, person, id string) int {
 	token := w.people.Token(w, map[string]any{"sub": person, "name": "the " + person, "scope": "approve"})
 	client := http.Client{Transport: accesstest.Bearer(token), Timeout: rig.Patience}
-	response := accesstest.Must(client.Post(g.base+"/api/v1/approvals/"+id+"/approve", "application/json", nil))(w)
+	response, err := client.Post(g.base+"/api/v1/approvals/"+id+"/approve", "application/json", nil)
+	accesstest.Must(0, err)(w)
 	response.Body.Close()
 	return response.StatusCode
 }
