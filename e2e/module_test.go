@@ -23,6 +23,7 @@ const modulePath = "github.com/decklog/decklog"
 // The examples are built as a user would have them: in a module that cannot see
 // internal/, from the module cache alone.
 func TestModuleOutsideTheCheckout(t *testing.T) {
+	testenv.Slow(t) // it links three programs
 	t.Parallel()
 	dir, home := t.TempDir(), rig.NewHome(t, "")
 	for to, from := range map[string]string{"outside": "e2e/testdata/outside", "sdk": "examples/sdk", "mcpgo": "examples/mcpgo"} {

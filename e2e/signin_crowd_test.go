@@ -19,6 +19,7 @@ import (
 // TestSignInIsSharedByACrowd kills at any moment but the one that no client can
 // survive: from the issuer's answer until a second process has the token from the store.
 func TestSignInIsSharedByACrowd(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, store := range map[string]func(testing.TB) string{
 		"sqlite": storetest.SQLite, "postgres": storetest.DirectPostgres,

@@ -395,6 +395,7 @@ func TestAgentCannotLiftItsOwnGuard(t *testing.T) {
 
 // A new command is refused to an agent, or this test fails until it is judged harmless.
 func TestEveryCommandIsJudgedForAnAgent(t *testing.T) {
+	testenv.Slow(t)
 	harmless := strings.Fields(`check demo export logs mcp pause presets recover redact replay run runs schema show suggest summary
 		alerts.test approvals.list approvals.show keys.list marks.list people.list tools.list
 		audit.bundle audit.checkpoint audit.export audit.list audit.match audit.pubkey audit.verify`)

@@ -80,6 +80,7 @@ func limitedFiles(t *testing.T) disk {
 var refused = outcome{change, "audit_unavailable"}
 
 func TestFullDiskRefusesChangesAndThenReads(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	eachDisk(t, func(t *testing.T, disk disk, open opener) {
 		r := newRun(t, setup{dir: disk.dir})

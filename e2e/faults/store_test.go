@@ -37,6 +37,7 @@ func (r *run) lockDatabase() (unlock func()) {
 }
 
 func TestLockedDatabase(t *testing.T) {
+	slow(t)
 	t.Parallel()
 	eachDoor(t, func(t *testing.T, open opener) {
 		r := newRun(t, setup{})

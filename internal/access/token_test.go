@@ -29,6 +29,7 @@ func oauthGate(t *testing.T, issuer *accesstest.Issuer, c config.OIDC) (g *acces
 }
 
 func TestWhichTokensAreAccepted(t *testing.T) {
+	t.Parallel()
 	issuer, stranger := accesstest.NewIssuer(t), accesstest.NewIssuer(t)
 	g, key := oauthGate(t, issuer, config.OIDC{})
 	with := func(name string, value any) string { return issuer.Token(t, claims{name: value}) }
@@ -84,6 +85,7 @@ func TestWhichTokensAreAccepted(t *testing.T) {
 }
 
 func TestATokensScopesAndWorkspace(t *testing.T) {
+	t.Parallel()
 	issuer := accesstest.NewIssuer(t)
 	for _, c := range []struct {
 		config    config.OIDC
@@ -106,6 +108,7 @@ func TestATokensScopesAndWorkspace(t *testing.T) {
 }
 
 func TestTheIssuerMayStartLateRotateAndFail(t *testing.T) {
+	t.Parallel()
 	issuer := accesstest.NewIssuer(t)
 	issuer.Down.Store(true)
 	g, key := oauthGate(t, issuer, config.OIDC{})

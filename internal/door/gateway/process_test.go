@@ -33,6 +33,7 @@ func withChild(t *testing.T, kind string, s setup, revision string) (*rig, clien
 }
 
 func needLargeResults(t *testing.T) {
+	testenv.Slow(t)
 	if testing.Short() {
 		t.Skip("under the race detector, tens of megabytes outlast the gateway's own deadlines")
 	}

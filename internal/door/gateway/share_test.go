@@ -100,6 +100,7 @@ func TestCallerAtItsShareOfRequestsHoldsUpNobodyAndCanEndASession(t *testing.T) 
 }
 
 func TestCallerHasAShareOfASharedProcess(t *testing.T) {
+	testenv.Slow(t)
 	if testing.Short() {
 		t.Skip("it opens thousands of connections")
 	}
