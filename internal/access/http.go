@@ -52,8 +52,8 @@ func (g *Gate) Require(next http.Handler) http.Handler {
 	})
 }
 
-// bearer also reads the scheme DPoP, so that such a client is told why its token is refused.
-// Bearer returns a request's credential, or "".
+// Bearer returns a request's credential, or "". It also reads the scheme DPoP, so
+// that such a client is told why its token is refused.
 func Bearer(r *http.Request) string {
 	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") && !strings.EqualFold(scheme, "DPoP") {

@@ -7,11 +7,7 @@ import (
 	"github.com/decklog/decklog/internal/guard"
 )
 
-const (
-	sweepEvery = 500 * time.Millisecond
-	// A session whose token has run out ends once it has been idle for this long. Clients renew only on a 401.
-	renewWait = 5 * time.Minute
-)
+const sweepEvery = 500 * time.Millisecond
 
 // expire ends the sessions that are of no more use, until the gateway stops.
 func (t *sessions) expire() {
@@ -32,12 +28,11 @@ func (t *sessions) sweep(now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for s := range t.all {
-		expiry, hasToken := s.caller.TokenExpiry()
 		switch _, hasProfile := s.server.profile(s.profile); {
 		case s.dismissed:
 		case g.Gate.Lapsed(s.caller, s.path):
 			t.dismiss(s, context.Canceled)
-		case s.idleSince(now.Add(-g.SessionIdle)), hasToken && now.After(expiry) && s.idleSince(now.Add(-renewWait)):
+		case s.idleSince(now.Add(-g.SessionIdle)):
 			t.remove(s)
 		case hasProfile:
 			s.drainUntil = time.Time{}
@@ -57,16 +52,4 @@ func (t *sessions) dismiss(s *session, cause error) {
 		s.Dismiss(cause)
 		t.end(s)
 	})
-}
-
-// endWithToken cuts a stream when its token runs out, on which its client opens another
-// with the next. A call is left to finish: it has a timeout, and its outcome would be lost.
-func (q *request) endWithToken() (stop func()) {
-	expiry, hasToken := q.caller.TokenExpiry()
-	if !hasToken {
-		return func() {}
-	}
-	ctx, stop := context.WithDeadline(q.r.Context(), expiry)
-	q.r, q.exchange.Connection = q.r.WithContext(ctx), ctx
-	return stop
 }

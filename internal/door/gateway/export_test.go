@@ -31,3 +31,6 @@ func (g *Gateway) FillReading(key string) (release func()) {
 	release, _ = g.reading.TryAcquire(fair.Caller{Workspace: "default", ID: key}, maxAllReadingPerCaller)
 	return release
 }
+
+// Sweep ends the sessions that are due, now.
+func (g *Gateway) Sweep() { g.sessions.sweep(time.Now()) }

@@ -42,6 +42,8 @@ type reply struct {
 	keepAlive *time.Timer
 	once      sync.Once
 
+	lastEventID string // of the server's, that the client has
+
 	mu        sync.Mutex // guards the rest
 	queue     []queued
 	size      int  // of what has not been written
@@ -80,6 +82,9 @@ func (r *reply) send() {
 			}
 			if r.r.Context().Err() != nil {
 				r.tellShutOut(begun)
+				if begun {
+					r.askToRenew()
+				}
 				return
 			}
 			queue, streaming, closed := r.take()
@@ -156,6 +161,9 @@ func (r *reply) writeEvents(queue []queued, begin bool) bool {
 	for _, d := range queue {
 		if d.Notification != nil && !r.write(wire.AppendEvent(nil, d.Notification)) || !r.write(event(d)) || !r.writeSpool(d.spool) {
 			return false
+		}
+		if d.Event != nil && d.Event.ID != nil {
+			r.lastEventID = string(d.Event.ID)
 		}
 	}
 	control := http.NewResponseController(r.w)

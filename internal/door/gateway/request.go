@@ -186,6 +186,7 @@ func (q *request) get() {
 	if q.enter(wire.Frame{}) {
 		defer q.gateway.sessions.leave(q.session)
 		defer q.endWithToken()()
+		q.restoreEventID()
 		q.begin()
 		q.session.Listen(&q.exchange)
 		q.send()
