@@ -41,7 +41,7 @@ type Config struct {
 	blank      bool // the file holds nothing but comments
 	listsRules bool // rules is a list, be it an empty one
 	// inherited is what servers got before the last reload. A credential stays one when the file stops naming it.
-	inherited []string
+	inherited, onceHandedOut []string
 }
 
 // Notify says when a log notification precedes a response.

@@ -9,7 +9,8 @@ import (
 
 // ordinary are variables that servers need, and that hold no secret even when a
 // URL takes its user or a certificate's folder from them.
-const ordinary = "HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA HOSTNAME PWD TMPDIR XDG_CONFIG_HOME XDG_RUNTIME_DIR"
+const ordinary = "HOME USER LOGNAME USERNAME USERPROFILE APPDATA LOCALAPPDATA HOSTNAME PWD TMPDIR XDG_CONFIG_HOME XDG_RUNTIME_DIR " +
+	"PATH LANG TZ HTTP_PROXY HTTPS_PROXY NO_PROXY SSL_CERT_FILE NODE_EXTRA_CA_CERTS"
 
 // ServerEnviron returns the environment for a server that decklog starts: its
 // own, less the variables that hold decklog's credentials.
@@ -20,6 +21,9 @@ func (c *Config) ServerEnviron() []string {
 	}
 	if c.OnPostgreSQL() {
 		secrets = append(secrets, c.Store)
+	}
+	if c.Auth.OIDC != nil {
+		secrets = append(secrets, c.Auth.OIDC.ClientSecret)
 	}
 	for _, s := range c.Servers {
 		secrets = append(secrets, s.URL, s.ClientCredentials.Secret)
@@ -36,22 +40,47 @@ func (c *Config) ServerEnviron() []string {
 			secrets = append(secrets, values...)
 		}
 	}
-	var named []string
-	if len(secrets) > 0 {
-		for _, match := range variable().FindAllSubmatch(c.Source, -1) {
-			named = append(named, string(match[2]))
+	hidden, implied := c.variablesIn(secrets), c.storeVariables()
+	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return c.inherited != nil && !slices.Contains(c.inherited, pair) || slices.Contains(hidden, name) ||
+			slices.Contains(implied, strings.ToUpper(name)) // Windows ignores case
+	})
+}
+
+// CommandEnviron returns the environment for one of the gateway's servers, which
+// lacks the variables that the file hands only to others.
+func (c *Config) CommandEnviron(s Server) []string {
+	handed, own := c.handedOut(), c.variablesIn(slices.Concat(s.Command, s.Env))
+	return slices.DeleteFunc(c.ServerEnviron(), func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(handed, name) && !slices.Contains(own, name)
+	})
+}
+
+// handedOut names the variables that are in a server's command or env, or were before a reload.
+func (c *Config) handedOut() []string {
+	var texts []string
+	for _, s := range c.Servers {
+		texts = slices.Concat(texts, s.Command, s.Env)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(append(c.variablesIn(texts), c.onceHandedOut...))))
+}
+
+// variablesIn names the file's variables whose value is in one of the texts, but for the ordinary ones.
+func (c *Config) variablesIn(texts []string) (names []string) {
+	if len(texts) == 0 {
+		return nil
+	}
+	for _, match := range variable().FindAllSubmatch(c.Source, -1) {
+		name := string(match[2])
+		value := strings.TrimSpace(os.Getenv(name)) // as a header's and a secret are
+		if value != "" && !slices.Contains(strings.Fields(ordinary), strings.ToUpper(name)) &&
+			slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(text, value) }) {
+			names = append(names, name)
 		}
 	}
-	implied := c.storeVariables()
-	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
-		name, value, _ := strings.Cut(pair, "=")
-		if c.inherited != nil && !slices.Contains(c.inherited, pair) || slices.Contains(implied, strings.ToUpper(name)) { // Windows ignores case
-			return true
-		}
-		value = strings.TrimSpace(value) // as a header's and a secret are
-		return value != "" && slices.Contains(named, name) && !slices.Contains(strings.Fields(ordinary), name) &&
-			slices.ContainsFunc(secrets, func(secret string) bool { return strings.Contains(secret, value) })
-	})
+	return names
 }
 
 // storeVariables names the variables from which the PostgreSQL driver takes a

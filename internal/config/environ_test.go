@@ -58,3 +58,30 @@ func TestAReloadHandsNoCredentialToServers(t *testing.T) {
 		}
 	})
 }
+
+func TestGatewaysServerInheritsNoSecretOfAnotherOrOfSignOn(t *testing.T) {
+	all := []string{"FOR_CODE", "FOR_MAIL", "FOR_SIGN_ON", "PATH", "FOR_ALL"}
+	for _, name := range all {
+		t.Setenv(name, "value of "+name)
+	}
+	const (
+		plain = "servers:\n  plain: {command: [plain]}\n"
+		full  = plain + "  code: {command: [code], env: {TOKEN: '${FOR_CODE}', PATH: '${PATH}:/opt'}}\n" +
+			"  mail: {command: [mail, '--token=${FOR_MAIL}']}\n" +
+			"auth: {oidc: {issuer: 'https://login.example', audience: a, client_id: c, client_secret: '${FOR_SIGN_ON}'}}\n"
+	)
+	want := map[string][]string{"plain": {"PATH", "FOR_ALL"}, "code": {"FOR_CODE", "PATH", "FOR_ALL"}, "mail": {"FOR_MAIL", "PATH", "FOR_ALL"}}
+	watch(t, full, func(w watched) {
+		for _, text := range []string{full + firstRule, plain + firstRule} {
+			w.save(text)
+			cfg := <-w.applied
+			for _, s := range cfg.Servers {
+				env := cfg.CommandEnviron(s)
+				got := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return !slices.Contains(env, name+"=value of "+name) })
+				if !slices.Equal(got, want[s.Name]) {
+					w.Errorf("as one of %d servers, %s gets %v, want %v", len(cfg.Servers), s.Name, got, want[s.Name])
+				}
+			}
+		}
+	})
+}

@@ -106,7 +106,7 @@ func (w *watcher) consider(v version) (settled bool, err error) {
 		return true, err
 	}
 	pending := next.keepStartupKeys(w.good)
-	next.inherited = w.good.ServerEnviron()
+	next.inherited, next.onceHandedOut = w.good.ServerEnviron(), w.good.handedOut()
 	if err := w.apply(next); err != nil {
 		return true, err
 	}

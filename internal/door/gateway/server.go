@@ -64,7 +64,7 @@ func (g *Gateway) newServer(c config.Server) *server {
 		s.command = &upstream.Command{Stdio: upstream.Stdio{Stderr: g.Stderr, Log: log}, Argv: c.Command}
 		s.command.Throttle = g.throttle(s, fair.Caller{Workspace: c.Workspace, ID: "shared processes of " + c.Name})
 		s.command.Environ = func() []string {
-			return append(slices.DeleteFunc(g.Guard.Settings().Config.ServerEnviron(), signsInToCollector), c.Env...)
+			return append(slices.DeleteFunc(g.Guard.Settings().Config.CommandEnviron(c), signsInToCollector), c.Env...)
 		}
 		children := sessionLimit{refusal: fmt.Sprintf("the server has a limit of %d sessions", g.MaxChildren), oneServer: true, processes: true}
 		s.limits = []*sessionLimit{newSessionLimit(g.MaxChildren, children), g.allProcesses, g.allSessions}
