@@ -89,3 +89,27 @@ func TestBadConditionHasLineAndCause(t *testing.T) {
 		}
 	}
 }
+
+func TestOtherSpellingOfAResourcesURIGetsPastNoCondition(t *testing.T) {
+	const source = `args.uri.startsWith("db://hr/pay/") || args.uri.startsWith("https://hr.example/pay/")`
+	c, err := compileCondition("decklog.yaml", "when", &config.Condition{Source: source, Written: source})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, uris := range map[verdict][]string{
+		holds: {"db://hr/pay/ada", "https://hr.example/pay/Ada%20L"},
+		fails: {"db://Shop/Orders/7", "db://shop:80/a..b/.env?up=/../", "https://shop.example:8443/A%2FB", "file:///My Files/Zoë.txt", "urn:ISBN:1", "Notes"},
+		unevaluable: {
+			"DB://hr/pay/ada", "db://hr/x/../pay/ada", "db://hr/./pay/ada", "db://hr/x/%2E%2e/pay/ada", "db://hr/%70ay/ada", " db://hr/pay/ada", "db://hr/p\tay/ada",
+			"db://hr:/pay/ada", "https://HR.example/pay/ada", "https://hr.example:443/pay/ada", "https://hr.example:0443/pay/ada", `https://hr.example\pay/ada`,
+			"https:hr.example/pay/ada", "https:///hr.example/pay/ada",
+		},
+	} {
+		for _, uri := range uris {
+			e := evaluation{call: Call{Kind: MethodCall, Arguments: fmt.Appendf(nil, `{"uri":%q}`, uri)}}
+			if got := e.of(c); got != want {
+				t.Errorf("%q: got %v, want %v", uri, got, want)
+			}
+		}
+	}
+}

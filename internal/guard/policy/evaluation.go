@@ -79,6 +79,9 @@ func (v *variables) ResolveName(name string) (any, bool) {
 	case "args":
 		if v.args == nil {
 			v.args = readArguments(v.call.Arguments, v.gaps)
+			if params, ok := v.args.(*object); ok && v.call.Kind == MethodCall {
+				doubtURI(params)
+			}
 		}
 		return v.args, true
 	case "tool":
