@@ -232,3 +232,28 @@ func TestOAuthThroughTheGateway(t *testing.T) {
 	_, rows := g.send(token, http.MethodGet, "/api/v1/summary?key=ada&status=403", "", "")
 	g.want(rows, `{"delete_order":{"calls":1,"failed":1,"errors":{"forbidden":1}`)
 }
+
+func TestShowSaysWhoMadeACallAndWhoAllowedIt(t *testing.T) {
+	t.Parallel()
+	g := serveTenants(t, "")
+	agent := g.key("acme")
+	run := func(args ...string) []byte { return g.home.Run(append(args, "--workspace", "acme")...) }
+	session := g.connect(agent.Secret, "/mcp/shop", "2025-11-25")
+	g.call(session, "delete_order", `{"id":1,"confirm":true}`)
+	held := rig.Lines[struct{ ID string }](t, run("approvals", "list", "--json"))[0]
+	run("approvals", "approve", held.ID, "--yes")
+	g.call(session, "delete_order", `{"id":1,"confirm":true}`)
+	g.call(session, "count_orders", `{"approval_id":"`+held.ID+`"}`)
+	var rows []rig.Row
+	testenv.Eventually(t, "three rows", func() bool {
+		rows = rig.Lines[rig.Row](t, run("export"))
+		return len(rows) == 3
+	})
+	ran, name := string(run("show", rows[1].ID)), "acme-agent ("+agent.ID+")"
+	g.want(ran, name)
+	g.want(ran, "approved by "+call.User())
+	g.want(string(run("audit", "list", "--call", rows[1].ID)), name)
+	if other := string(run("show", rows[2].ID)); strings.Contains(other, "approved by") {
+		t.Errorf("a call that only names an approval passes for approved:\n%s", other)
+	}
+}

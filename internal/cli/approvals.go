@@ -136,6 +136,16 @@ func typedID(typed string) string {
 	return strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(typed)), "APPROVAL:")
 }
 
+func decided(v approval.Vote) string {
+	switch {
+	case v.Override:
+		return "overridden by"
+	case v.Approve:
+		return "approved by"
+	}
+	return "denied by"
+}
+
 func printApproval(w io.Writer, s approval.Shown) error {
 	fields := []field{
 		{"id", s.ID},
@@ -161,13 +171,7 @@ func printApproval(w io.Writer, s approval.Shown) error {
 		fields = append(fields, field{"agent waits", strconv.FormatBool(s.Waiting)}, field{"refused", string(s.Refused)})
 	}
 	for _, v := range s.Votes {
-		what := "denied by"
-		if v.Override {
-			what = "overridden by"
-		} else if v.Approve {
-			what = "approved by"
-		}
-		fields = append(fields, field{what, v.Who() + " at " + localTime(v.Time)})
+		fields = append(fields, field{decided(v), v.Who() + " at " + localTime(v.Time)})
 	}
 	fields = append(fields, field{"description", s.Help.Description})
 	for _, argument := range s.Help.Arguments {

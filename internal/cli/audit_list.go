@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/decklog/decklog/internal/audit"
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/store"
 )
 
@@ -53,7 +52,7 @@ func (a *app) printEntries(records iter.Seq2[audit.Record, error], query audit.Q
 		if err == nil && a.asJSON {
 			err = printLine(lines, r.Line)
 		} else if err == nil {
-			t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, withPersonsName(e.Actor, nameOf), e.Call, entryDetail(e))
+			t.row(strconv.FormatInt(e.Index, 10), localTime(e.Time), string(e.Kind), e.Server, e.Tool, withName(e.Actor, nameOf), e.Call, entryDetail(e))
 		}
 		if err != nil {
 			return errors.Join(err, lines.Flush(), t.flush())
@@ -82,9 +81,9 @@ func entryDetail(e audit.Entry) string {
 	return strings.Join(slices.DeleteFunc(append(parts, e.Reason), func(s string) bool { return s == "" }), ", ")
 }
 
-// withPersonsName keeps the id that the entry holds, since a name can change.
-func withPersonsName(id string, nameOf func(string) string) string {
-	if call.IsID(id) || nameOf(id) == id {
+// withName keeps the id that the entry holds, since a name can change.
+func withName(id string, nameOf func(string) string) string {
+	if nameOf(id) == id {
 		return id
 	}
 	return nameOf(id) + " (" + id + ")"

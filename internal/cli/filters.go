@@ -90,6 +90,9 @@ func (a *app) explainNoCalls(ctx context.Context, s *store.Store, f calllog.Filt
 		if f.Error != "" && !slices.Contains(call.Errors(), call.Code(f.Error)) {
 			a.notef("%q is not one of decklog's error codes; %s shows those in use.", f.Error, a.hint("summary --by error"))
 		}
+		if strings.ContainsAny(f.Tool+f.Server, "*?/") {
+			a.notef("--tool and --server each take one whole name, and no pattern; %s shows those in use.", a.hint("summary"))
+		}
 		return nil
 	}
 	a.notef("No calls are recorded in workspace %q of %s.", f.Workspace, s.ID())

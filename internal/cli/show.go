@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +50,7 @@ unredacted bodies. The audit trail first notes who asked.`,
 				if !reveal {
 					defer a.mentionSealed(ctx, s, row)
 				}
-				if err := printCall(a.stdout, row); err != nil || !strings.EqualFold(id, row.TraceID) {
+				if err := printCall(a.stdout, row, withName(row.KeyID, keyNames(ctx, s, a.workspace)), deciders(ctx, s, row)); err != nil || !strings.EqualFold(id, row.TraceID) {
 					return err
 				}
 				for peer, err := range s.EachCall(ctx, calllog.Filter{Workspace: a.workspace, Trace: id}, store.Page{Limit: 2}) {
@@ -71,8 +72,25 @@ unredacted bodies. The audit trail first notes who asked.`,
 
 const shownRecords = 20
 
+// deciders says who decided a call's approval, for as long as the store has that.
+func deciders(ctx context.Context, s *store.Store, r *calllog.Row) string {
+	var votes []string
+	for _, record := range r.Records {
+		if id, ok := strings.CutPrefix(record, "approval:"); ok {
+			held, _ := s.Approval(ctx, r.Workspace, id)   // the trail has it for good
+			if held.Call != r.ID && held.UsedBy != r.ID { // any argument can name a record
+				continue
+			}
+			for _, v := range held.Votes {
+				votes = append(votes, decided(v)+" "+v.Who()+" at "+localTime(v.Time))
+			}
+		}
+	}
+	return strings.Join(votes, ", ")
+}
+
 // printCall prints a row in full, as show does.
-func printCall(w io.Writer, r *calllog.Row) error {
+func printCall(w io.Writer, r *calllog.Row, key, deciders string) error {
 	took := human.Duration(r.Duration)
 	if r.Run > 0 {
 		took += ", of which " + human.Duration(r.Run) + " in the tool"
@@ -95,10 +113,11 @@ func printCall(w io.Writer, r *calllog.Row) error {
 		field{"Outcome", outcome(r)},
 		field{"Why", r.Error.Meaning()},
 		field{"Rule", r.Rule},
+		field{"Approval", deciders},
 		field{"Warnings", strings.Join(human.Words(r.Warnings), ", ")},
 		field{"Records", records},
 		field{"Took", took},
-		field{"Key", r.KeyID},
+		field{"Key", key},
 		field{"User", r.User},
 		field{"Client", r.Client},
 		field{"Run", r.RunID},
