@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/decklog/decklog/internal/home"
+	"github.com/decklog/decklog/internal/record/redact"
 )
 
 // Digest stands for a value without revealing it: an HMAC-SHA-256, in hex.
@@ -37,6 +38,16 @@ func (k *Keys) Input(arguments []byte) Digest {
 		return k.Bytes("raw input", arguments)
 	}
 	return k.Bytes("input", form)
+}
+
+// StorableName replaces a name that needs masking with its digest. A mask would
+// give all such names one spelling.
+func (k *Keys) StorableName(name string) string {
+	if name == "" || redact.Label(name) == name {
+		return name
+	}
+	digest := string(k.Bytes("name", []byte(name)))
+	return "masked-" + digest[len(digest)-20:]
 }
 
 // Bytes digests a list of parts. Each is preceded by its length, so neither

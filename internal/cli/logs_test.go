@@ -18,6 +18,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/decklog/decklog/internal/audit"
 	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/home"
 	"github.com/decklog/decklog/internal/record/calllog"
@@ -142,6 +143,23 @@ func TestAFailedWriteIsExitStatusOne(t *testing.T) {
 		if status != exitFailed || !strings.Contains(stderr.String(), syscall.ENOSPC.Error()) {
 			t.Errorf("%s: status %d, stderr %q", command, status, &stderr)
 		}
+	}
+}
+
+func TestACallerWhoIsStoredAsADigestIsFoundByName(t *testing.T) {
+	t.Setenv("DECKLOG_CONFIG", "")
+	h, ada, other := home.Home{Dir: t.TempDir()}, callAged(0, "refund"), callAged(0, "list")
+	key, err := h.Key("")
+	if err != nil {
+		t.Fatal(err)
+	}
+	ada.KeyID, other.KeyID = audit.NewKeys(key).StorableName("ada@example.org"), audit.NewKeys(key).StorableName("bob@example.org")
+	storeWith(t, h.Database(), ada, other)
+	var stdout strings.Builder
+	a := &app{stdout: &stdout, stderr: t.Output()}
+	a.execute(t.Context(), []string{"logs", "--key", "ada@example.org", "--home", h.Dir})
+	if got := stdout.String(); !strings.Contains(got, ada.ID) || strings.Contains(got, other.ID) {
+		t.Errorf("logs printed %q", got)
 	}
 }
 

@@ -42,7 +42,7 @@ type HookOutcome struct {
 
 // SharedSession returns a client's session whose calls pass through many processes.
 func (g *Guard) SharedSession(client, id string) *Session {
-	return &Session{id: g.StorableName(id), shared: handover.Digest(client + " " + id)}
+	return &Session{id: g.Keys.StorableName(id), shared: handover.Digest(client + " " + id)}
 }
 
 // Before takes a hook's call along the path. It returns why the call must not

@@ -9,7 +9,6 @@ import (
 
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/meaning"
-	"github.com/decklog/decklog/internal/record/redact"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -80,18 +79,8 @@ func (f *Flight) place() {
 		f.Fault = cmp.Or(f.Fault, &wire.Fault{Code: wire.CodeInvalidRequest, Reason: "the " + runHeader + " header is up to 64 letters, digits and . _ : -"})
 	default:
 		// No name holds an @ and no session's id does, so this is nobody else's run.
-		f.row.RunID = f.guard.StorableName(name) + "@" + cmp.Or(f.Caller.KeyID, "anonymous")
+		f.row.RunID = f.guard.Keys.StorableName(name) + "@" + cmp.Or(f.Caller.KeyID, "anonymous")
 	}
-}
-
-// StorableName replaces a name that needs masking with its digest. A mask would
-// give all such names one spelling.
-func (g *Guard) StorableName(name string) string {
-	if name == "" || redact.Label(name) == name {
-		return name
-	}
-	digest := string(g.Keys.Bytes("name", []byte(name)))
-	return "masked-" + digest[len(digest)-20:]
 }
 
 // base says where the server is taken to read relative paths from, if it sees our files.

@@ -13,7 +13,7 @@ import (
 // name, so Key may be one, and a key that was rotated shares it with the next.
 type selection struct {
 	calllog.Filter
-	namedKeys []string // the keys and people whose name is Key
+	namedKeys []string // the keys and people whose name is Key, and its digest if it is stored as one
 }
 
 func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selection, err error) {
@@ -23,6 +23,9 @@ func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selectio
 	sel.Filter = f
 	sel.Record, sel.Project = redact.TypedRecord(f.Record), redact.TypedProject(f.Project)
 	if f.Key != "" {
+		if keys := s.anchors.keys; keys != nil && keys.StorableName(f.Key) != f.Key {
+			sel.namedKeys = append(sel.namedKeys, keys.StorableName(f.Key))
+		}
 		// Compared here, since PostgreSQL refuses some text that people can type.
 		_, err = readAll(ctx, s, func(rows *sql.Rows) (none struct{}, err error) {
 			var id, name string

@@ -170,7 +170,7 @@ func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Ca
 			who = Caller{}
 		}
 	}
-	caller := guard.Caller{KeyID: h.guard.StorableName(who.ID), KeyName: who.ID, Scopes: call.AllScopes, ReadOnly: who.ReadOnly, Unidentified: err != nil}
+	caller := guard.Caller{KeyID: h.guard.Keys.StorableName(who.ID), KeyName: who.ID, Scopes: call.AllScopes, ReadOnly: who.ReadOnly, Unidentified: err != nil}
 	if h.options.Identify == nil && peer.Header == nil {
 		caller.User = h.user // whoever started the program
 	}
@@ -179,7 +179,7 @@ func (h *Host) identify(ctx context.Context, server string, peer Peer) (guard.Ca
 	}
 	workspace := h.options.Workspace
 	if who.Workspace != "" && who.Workspace != workspace {
-		workspace = h.guard.StorableName(who.Workspace)
+		workspace = h.guard.Keys.StorableName(who.Workspace)
 	}
 	return caller, connection{workspace, server, caller.KeyID, peer.Session}
 }
