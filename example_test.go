@@ -49,13 +49,20 @@ func Example() {
 
 // A REST handler writes to the same log as the server's MCP tools.
 func ExampleGuard_Do() {
+	sessions := map[string]struct {
+		id, tenant string
+		guest      bool
+	}{"Bearer example": {"intern", "acme", true}}
 	home, _ := os.MkdirTemp("", "decklog")
 	defer os.RemoveAll(home)
 	guard, err := decklog.Open(context.Background(), decklog.Options{
 		Home: home,
-		Identify: func(context.Context, http.Header) (decklog.Caller, error) {
-			// Look up what your own authentication has found.
-			return decklog.Caller{ID: "intern", Workspace: "acme", ReadOnly: true}, nil
+		Identify: func(_ context.Context, header http.Header) (decklog.Caller, error) {
+			user, ok := sessions[header.Get("Authorization")] // the header is nil on stdio
+			if !ok {
+				return decklog.Caller{}, errors.New("not signed in")
+			}
+			return decklog.Caller{ID: user.id, Workspace: user.tenant, ReadOnly: user.guest}, nil
 		},
 	})
 	if err != nil {
@@ -79,8 +86,9 @@ func ExampleGuard_Do() {
 		_, _ = w.Write(result)
 	})
 
-	response := httptest.NewRecorder()
-	mux.ServeHTTP(response, httptest.NewRequest(http.MethodDelete, "/orders/7", nil))
+	request, response := httptest.NewRequest(http.MethodDelete, "/orders/7", nil), httptest.NewRecorder()
+	request.Header.Set("Authorization", "Bearer example")
+	mux.ServeHTTP(response, request)
 	fmt.Println(response.Code)
 	// Output: 403
 }
