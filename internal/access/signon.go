@@ -100,7 +100,7 @@ func (m *mode) resource() []oauth2.AuthCodeOption {
 	return []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", m.issuer.Audience)}
 }
 
-// BeginSignOn returns where to send the browser. with again, the issuer asks who it is even if it knows.
+// BeginSignOn returns where to send the browser. With again, the issuer asks who it is even if it knows.
 func (g *Gate) BeginSignOn(ctx context.Context, callback string, again bool) (address string, a Attempt, err error) {
 	m := g.mode.Load()
 	client, _, err := m.client(ctx, callback)
