@@ -1,7 +1,6 @@
 package meaning
 
 import (
-	"net/url"
 	"path"
 	"path/filepath"
 	"slices"
@@ -73,9 +72,7 @@ func fileOfURL(text string) (string, bool) {
 		return "", false
 	}
 	_, name := SplitURL(strings.ReplaceAll(strings.TrimPrefix(text[len("file:"):], "//"), " ", "%20"))
-	if decoded, err := url.PathUnescape(name); err == nil {
-		name = decoded
-	}
+	name = unescape(name)
 	if len(name) > 1 && name[1] != '/' && IsAbs(name[1:]) {
 		name = name[1:] // file:///C:/…
 	}

@@ -14,12 +14,24 @@ func (r *reader) addressesIn(text string) {
 	}
 }
 
+// urlValue takes an argument that is a URL or a host.
+func (r *reader) urlValue(v value, dir string) {
+	r.addURL(v.text, func(name string) { r.path(value{kind: Path, key: v.key, text: name}, dir) })
+}
+
 // address takes a URL, git's user@host:path, or a host.
 func (r *reader) address(text string) {
-	if path, ok := fileOfURL(text); ok {
-		r.use(Word{Text: path}, "", reads)
+	r.addURL(text, func(name string) { r.use(Word{Text: name}, "", reads) })
+}
+
+func (r *reader) addURL(text string, addFile func(name string)) {
+	if name, ok := fileOfURL(text); ok {
+		addFile(name)
 	} else if host, _ := SplitURL(text); host != "" && !slices.Contains(r.Hosts, host) {
 		r.Hosts = bounded(r, r.Hosts, host)
+	}
+	if other, differs := r.otherReading(text); differs {
+		r.addURL(other, addFile)
 	}
 }
 

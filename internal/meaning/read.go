@@ -142,6 +142,8 @@ func (r *reader) value(under Kind, key []byte, depth int) {
 			r.remote = true
 		} else if kind != Other || r.examination != nil && under.mayHold(raw) {
 			r.keep(value{kind: kind, under: under, key: key, text: r.text(raw)})
+		} else if r.examination != nil && namesURL(key) {
+			r.keepOddURL(key, raw)
 		}
 		if r.examination != nil && r.Tool == "web_fetch" && string(key) == "prompt" {
 			r.addressesIn(r.text(raw))
@@ -252,11 +254,7 @@ func (r *reader) read(v value, dir string) {
 	case Patch:
 		r.patch(v.text, dir)
 	case URL, Host:
-		if name, ok := fileOfURL(v.text); ok {
-			r.path(value{kind: Path, key: v.key, text: name}, dir)
-		} else {
-			r.address(v.text)
-		}
+		r.urlValue(v, dir)
 	case Table:
 		r.addTable(v.text)
 	case SQL:

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 )
 
@@ -98,17 +99,47 @@ func TestOtherSpellingOfAResourcesURIGetsPastNoCondition(t *testing.T) {
 	}
 	for want, uris := range map[verdict][]string{
 		holds: {"db://hr/pay/ada", "https://hr.example/pay/Ada%20L"},
-		fails: {"db://Shop/Orders/7", "db://shop:80/a..b/.env?up=/../", "https://shop.example:8443/A%2FB", "file:///My Files/Zoë.txt", "urn:ISBN:1", "Notes"},
+		fails: {
+			"db://Shop/Orders/7", "db://shop:80/a..b/.env?up=/../", "https://shop.example:8443/A%2FB", "file:///My%20Files/Zo%C3%AB.txt",
+			"urn:ISBN:1", "My notes", "db://ada@shop/7", "db://7", "http://127.0.0.1/", "http://[::1]/",
+		},
 		unevaluable: {
 			"DB://hr/pay/ada", "db://hr/x/../pay/ada", "db://hr/./pay/ada", "db://hr/x/%2E%2e/pay/ada", "db://hr/%70ay/ada", " db://hr/pay/ada", "db://hr/p\tay/ada",
 			"db://hr:/pay/ada", "https://HR.example/pay/ada", "https://hr.example:443/pay/ada", "https://hr.example:0443/pay/ada", `https://hr.example\pay/ada`,
-			"https:hr.example/pay/ada", "https:///hr.example/pay/ada",
+			"https:hr.example/pay/ada", "https:///hr.example/pay/ada", "db://@hr/pay/ada", "https://:@hr.example/pay/ada", "https://ｈr.example/pay/ada",
+			"http://0x7f.1/", "http://2130706433/", "db://[0::1]/", "https://hr.example", "ftp://hr:21/", "file:pay", "file:/pay", "file://localhost/pay",
+			"file:///My Files", "file:///Zoë", "file:///Zo%c3%ab", "db://a;b@hr/", "https://hr.example./pay/ada", "https://hr.example/?a='", "file:///C|/pay",
 		},
 	} {
 		for _, uri := range uris {
 			e := evaluation{call: Call{Kind: MethodCall, Arguments: fmt.Appendf(nil, `{"uri":%q}`, uri)}}
 			if got := e.of(c); got != want {
 				t.Errorf("%q: got %v, want %v", uri, got, want)
+			}
+		}
+	}
+}
+
+func TestOtherSpellingOfAURLHidesNoPathOrHost(t *testing.T) {
+	const source = `paths.exists(p, p.path.startsWith("/pay/")) || hosts.exists(h, h in ["hr.example", "127.0.0.1"])`
+	c, err := compileCondition("decklog.yaml", "when", &config.Condition{Source: source, Written: source})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for want, urls := range map[verdict][]string{
+		holds: {
+			"file:///pay/ada", "file:pay/ada", `file:\pay\ada`, " file:///pay/ada", "fi\tle:///pay/ada", "file:///p\tay/ada", "file:///p\nay/ada", `file:///x\..\pay/ada`,
+			`file:///pay\ada`, `file:///x\y/../pay/ada`, "file:///%70ay/%zz/../ada", "https:hr.example", `HTTPS:\\hr.example`, "https:///hr.example", "https://h\nr.example",
+		},
+		fails:       {"file:///My Files/Zoë 100%", "file:///pay/../shop", "https://shop.example/ä", "http://10.0.0.1", "http://[::1]:80", "db://7"},
+		unevaluable: {"https://ｈr.example", "https://hr%2eexample", "http://0x7f.1", "http://2130706433", "http://127.1", "http://[::ffff:7f00:1]"},
+	} {
+		for _, url := range urls {
+			for kind, key := range map[Kind]string{MethodCall: "uri", ToolCall: "url"} {
+				e := evaluation{call: Call{Kind: kind, Effect: call.Read, Arguments: fmt.Appendf(nil, `{%q:%q}`, key, url)}}
+				if got := e.of(c); got != want {
+					t.Errorf("%s %q: got %v, want %v", key, url, got, want)
+				}
 			}
 		}
 	}

@@ -1,13 +1,12 @@
 package policy
 
 import (
-	"regexp"
 	"slices"
-	"sync"
 
 	"cel.dev/cel-go/common/types"
 
 	"github.com/decklog/decklog/internal/config"
+	"github.com/decklog/decklog/internal/meaning"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -58,20 +57,9 @@ func (p *Policy) Method(server, method string) Facts {
 	return f
 }
 
-// oddURI finds what servers' URL parsers rewrite before a resource is looked up.
-var oddURI = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[^:/]*[A-Z][^:/]*:` + // a capital in the scheme
-		`|^ | $|[\x00-\x1f]` + // what is trimmed or dropped
-		`|^[^?#]*/[.][.]?([/?#]|$)` + // a dot segment
-		`|%(?i:2[de]|3[0-9]|[46][1-9a-f]|[57][0-9a]|5f|7e)` + // a needless escape
-		`|^[^/?#]*//[^/?#]*:(0[0-9]+)?([/?#]|$)` + // an empty or padded port
-		`|^(https?|wss?|ftp|file):([^?#]*\\|//[^/?#]*[A-Z])` + // a backslash for a slash, or a capital in the host
-		`|^(https?|wss?|ftp):(/?[^/]|///)|^(http|ws)://[^/?#]*:80([/?#]|$)|^(https|wss)://[^/?#]*:443([/?#]|$)`) // other slashes than two, or the default port
-})
-
 // doubtURI makes a method's uri unreadable if its server may take it for another.
 func doubtURI(params *object) {
-	if uri, ok := params.Get(types.String("uri")).(types.String); ok && oddURI().MatchString(string(uri)) {
+	if uri, ok := params.Get(types.String("uri")).(types.String); ok && meaning.IsOddURI(string(uri)) {
 		params.members["uri"].value = types.NewErr("the URI is not in its normal form")
 	}
 }
