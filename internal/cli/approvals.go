@@ -17,8 +17,9 @@ import (
 
 func (a *app) approvalsCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "approvals",
-		Short: "See and decide the calls that wait for a person",
+		Use:        "approvals",
+		SuggestFor: []string{"approve", "deny"},
+		Short:      "See and decide the calls that wait for a person",
 		Long: `A call under an approval rule does not reach its server until someone approves it.
 An approval covers one exact input, runs once, and expires.`,
 		Example: `  decklog approvals list

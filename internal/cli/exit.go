@@ -59,6 +59,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	if err == nil {
 		return 0
 	}
+	if !started && cmd.HasParent() && strings.Contains(err.Error(), " arg(s), ") { // cobra only counts them
+		err = fmt.Errorf("wrong number of arguments; the form is: %s", cmd.UseLine())
+	}
 	a.complain(err)
 	if !started {
 		fmt.Fprintf(a.stderr, "Run '%s --help' for usage.\n", cmd.CommandPath())
