@@ -121,8 +121,8 @@ func explainNoStore(err error) error {
 	if !errors.Is(err, store.ErrNoStore) {
 		return err
 	}
-	return fmt.Errorf("%w, so nothing was done.\nGive this command the --home and --config (or DECKLOG_HOME and DECKLOG_CONFIG) that the server runs with. "+
-		"If none has run yet, the first 'decklog run' or 'decklog serve' makes the store", err)
+	return fmt.Errorf("%w, so nothing was done.\nA new home gets one from the first guarded call or 'decklog serve'; after 'decklog install', restart your agent and use a tool. "+
+		"Otherwise give this command the --home and --config (or DECKLOG_HOME and DECKLOG_CONFIG) that the server runs with", err)
 }
 
 // hints words commands that find what this one found.
