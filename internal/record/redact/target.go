@@ -132,8 +132,9 @@ func appendWord[T string | []byte](line []byte, word T) []byte {
 }
 
 func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
-	var files []string
+	var files, unseen []string
 	parts := w.commandLines(r.Commands)
+	leftOut := len(parts) < min(len(r.Commands), maxItems)
 	for _, changed := range [...]bool{true, false} {
 		for _, f := range r.Files {
 			if f.Changed != changed {
@@ -141,6 +142,10 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 			}
 			path := oneLine(w.cleanName(f.Path), maxPath)
 			files = append(files, path)
+			// A command that is left out may have written it. More than one would crowd out the rest.
+			if changed && leftOut && unseen == nil && !namesFile(parts, path) {
+				unseen = []string{path}
+			}
 			if meaning.IsAbs(path) {
 				w.addRecord(append(w.record[:0], "file"...), []byte(path))
 			}
@@ -166,7 +171,12 @@ func (w *walker) appendReading(line []byte, r meaning.Reading) []byte {
 	if len(parts) == 0 {
 		return append(line, strings.Join(files[:min(len(files), maxItems)], ", ")...)
 	}
-	return append(line, strings.Join(parts, "; ")...)
+	return append(line, strings.Join(append(unseen, parts...), "; ")...)
+}
+
+func namesFile(lines []string, path string) bool {
+	name := path[strings.LastIndexAny(path, `/\`)+1:]
+	return slices.ContainsFunc(lines, func(line string) bool { return strings.Contains(line, name) })
 }
 
 // hide keeps the secrets of a command out of the target and the records. Those

@@ -21,6 +21,8 @@ func TestTargetAndRecords(t *testing.T) {
 			target: `DELETE b; psql -c "WITH a AS (SELECT 1` + strings.Repeat(", 1", 40) + `) DELETE FROM b"`, records: "table:b"},
 		{arguments: `{"command":"cd app && git push origin main"}`, target: "git push origin main"},
 		{arguments: `{"command":"echo Plum-4471 | docker login --password-stdin"}`, target: "docker login --password-stdin"},
+		{arguments: `{"command":"echo x > /srv/site/index.html && git status"}`, target: "/srv/site/index.html; git status", records: "file:/srv/site/index.html"},
+		{arguments: `{"command":"echo x > /dev/null; rm a"}`, target: "rm a", records: "file:/p/a"},
 		{arguments: `{"command":"cat > .env <<E\nA=1\nE"}`, target: "/p/.env", records: "file:/p/.env"},
 		{arguments: `{"command":["rm","-f","../a b"]}`, target: `rm -f "../a b"`, records: "file:/a b"},
 		{arguments: `{"path":"src/a.go","content":"x"}`, target: "/p/src/a.go", records: "file:/p/src/a.go"},
