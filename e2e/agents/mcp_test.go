@@ -64,6 +64,19 @@ func TestCallThroughHookAndWrapperIsOneCall(t *testing.T) {
 	}
 }
 
+func TestRuleByTheAgentsNameHoldsWrappedOrNot(t *testing.T) {
+	d := newDesk(t, "rules: [{tool: [mcp__shop__change, mcp__bare__change], limit: {calls: 2, per: workspace}}]\n")
+	w := d.wrap("shop")
+	d.call("claude-code", "mcp__bare__change", `{"mark":"m"}`).passes().succeeds()
+	for range 2 {
+		c := d.call("claude-code", "mcp__shop__change", `{"mark":"m"}`).passes()
+		w.Call("change", c.input)
+		c.succeeds()
+	}
+	w.Close()
+	d.wantRows("shop echo read ok", "claude-code mcp__bare__change destructive ok", "shop change write ok", "shop change write rate_limited")
+}
+
 func TestWrappedToolHasItsOwnEffectUnderAnyName(t *testing.T) {
 	d := newDesk(t, "rules: [{effect: destructive, deny: Nothing destructive.}]\n")
 	w := d.wrap("another")

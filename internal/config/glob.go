@@ -90,6 +90,24 @@ func (g ToolGlob) Match(server, tool string) bool {
 	return g.tool.Match(tool) && (g.server.source == "" || g.server.Match(server)) || g.whole.Match(tool)
 }
 
+// JoinedPrefix starts the name that Claude Code and Codex give to a server's tool.
+const JoinedPrefix = "mcp__"
+
+// Covers is Match for a rule. It also reads mcp__server__tool as server/tool, so
+// that a rule by the agent's name for a tool still holds once its server is wrapped.
+// The server must be spelled out: an agent's own tools have one too.
+func (g ToolGlob) Covers(server, tool string) bool {
+	if g.server.source == "" && strings.HasPrefix(g.tool.source, JoinedPrefix) {
+		for _, hyphen := range [...]string{"-", "_"} { // Codex writes the second
+			prefix := JoinedPrefix + strings.ReplaceAll(server, "-", hyphen) + "__"
+			if strings.HasPrefix(g.tool.source, prefix) && g.tool.Match(prefix+strings.ReplaceAll(tool, "-", hyphen)) {
+				return true
+			}
+		}
+	}
+	return g.Match(server, tool)
+}
+
 // NamesMethod reports whether the pattern spells out an MCP method of this server's,
 // as "resources/read", "tasks/*" and "shop/prompts/get" do. One that can be read as
 // naming this server's tools, such as "*" or "shop/*", does not.

@@ -56,7 +56,7 @@ func (r *rule) coversServer(server string) bool {
 
 func (r *rule) coversTool(server, tool string, effect call.Effect) bool {
 	return r.coversEffect(effect) &&
-		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) }))
+		(len(r.Tools) == 0 || slices.ContainsFunc(r.Tools, func(g config.ToolGlob) bool { return g.Covers(server, tool) }))
 }
 
 func (r *rule) coversEffect(effect call.Effect) bool {

@@ -61,6 +61,18 @@ func TestMatching(t *testing.T) {
 	}
 }
 
+func TestRuleByAnAgentsNameForAToolCoversItAtItsServer(t *testing.T) {
+	for pattern, want := range map[string]bool{
+		"mcp__my-shop__delete-order": true, "mcp__my-shop__*": true, "mcp__my_shop__delete_order": true,
+		"mcp__my-shop__refund": false, "mcp__my__*": false, "mcp__*": false, // which would cover an agent's own tools too
+	} {
+		p := withRules(t, `{tool: "`+pattern+`", deny: true}`)
+		if got := p.Decide(Call{Server: "my-shop", Tool: "delete-order"}).Deny != nil; got != want {
+			t.Errorf("%s: denied is %v", pattern, got)
+		}
+	}
+}
+
 func TestRulesCombine(t *testing.T) {
 	p := withRules(t,
 		"{timeout: 1s, mask_result: all, approval: {expires: 2h, auto: 'true'}}",

@@ -30,7 +30,7 @@ func (p *Policy) RulesFor(t Tenant, server, tool string, effect call.Effect) []D
 		}
 		r.Keys = keys
 		r.Servers = keep(r.Servers, func(g config.Glob) bool { return g.Match(server) })
-		r.Tools = keep(r.Tools, func(g config.ToolGlob) bool { return g.Match(server, tool) })
+		r.Tools = keep(r.Tools, func(g config.ToolGlob) bool { return g.Covers(server, tool) })
 		r.When = t.reads(r.When)
 		if r.Approval != nil {
 			r.Approval = new(*r.Approval)
