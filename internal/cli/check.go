@@ -5,12 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/decklog/decklog/internal/call"
 	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/console/logtools"
 	"github.com/decklog/decklog/internal/guard/policy"
@@ -115,30 +113,13 @@ func (a *app) checkConfig() (*configAccount, error) {
 	c.Retention = retentionSetting(cfg.Retention.Age, human.Duration, "forever")
 	c.MaxSize = retentionSetting(cfg.Retention.MaxSize, human.Bytes, "none")
 	c.Archive = retentionSetting(cfg.Retention.Archive, strings.Clone, "none")
-	for _, r := range cfg.Rules {
-		a.mentionIdle(cfg, r)
+	for _, note := range rules.Advice(cfg, logtools.Name) {
+		a.notef("%s", note)
 	}
 	for _, t := range cfg.Tools {
 		c.Tools = append(c.Tools, t.Pattern.String())
 	}
 	return c, nil
-}
-
-// mentionIdle notes what is valid in a rule, and may yet keep it from working.
-func (a *app) mentionIdle(cfg *config.Config, r config.Rule) {
-	for _, name := range slices.Concat(r.After, r.UnlessAfter) {
-		if !slices.ContainsFunc(cfg.Rules, func(other config.Rule) bool { return slices.Contains(other.Marks, name) }) {
-			a.notef("No rule here sets the mark %q: check its spelling, unless another configuration sets it.", name)
-		}
-	}
-	for _, g := range r.Servers {
-		if len(cfg.Servers) > 0 && !g.Match(logtools.Name) && !slices.ContainsFunc(cfg.Servers, func(s config.Server) bool { return g.Match(s.Name) }) {
-			a.notef("Nothing under servers matches %q on line %d: check its spelling, unless it is for a wrapper or a hook.", g, r.Line)
-		}
-	}
-	if r.Approval != nil && len(r.Approval.By) > 0 && !cfg.Auth.Roles.Where(func(role config.Role) bool { return slices.Contains(r.Approval.By, role.Name) }).Scopes().Has(call.ScopeApprove) {
-		a.notef("No role that line %d asks to approve has the scope approve.", r.Line)
-	}
 }
 
 // retentionSetting is empty where the file is silent.

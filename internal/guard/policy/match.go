@@ -128,7 +128,7 @@ func (p *Policy) subject(r *rule) string {
 // markNames points out a name that may be misspelt. Another process's rules could still set it.
 func (p *Policy) markNames(names []string) string {
 	return strings.Join(namesOf(names, func(name string) string {
-		if !slices.ContainsFunc(p.rules, func(r rule) bool { return slices.Contains(r.Marks, name) }) {
+		if !p.sets(name) {
 			name += " (which no rule here sets)"
 		}
 		return name
