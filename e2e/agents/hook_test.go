@@ -537,3 +537,22 @@ func TestCopilotsCallThroughClaudeCodesSettingsIsOneCall(t *testing.T) {
 	}
 	d.wantRows("copilot Bash write denied", "copilot Bash write denied")
 }
+
+func TestRowsLeaveOutWhatAnAgentsOwnToolsRead(t *testing.T) {
+	d := newDesk(t, "tools: {Monitor: {prose: masked}}\n")
+	for _, c := range []struct{ client, tool, response string }{
+		{"claude-code", "Bash", `{"stdout":"zebrafish","stderr":"zebrafish","interrupted":false}`},
+		{"claude-code", "Edit", `{"filePath":"/p/a","originalFile":"zebrafish","structuredPatch":[{"lines":["-zebrafish"]}]}`},
+		{"claude-code", "NotebookEdit", `{"old_source":"zebrafish","updated_file":"zebrafish"}`},
+		{"claude-code", "Read", `{"type":"notebook","file":{"cells":[{"source":"zebrafish"}]}}`},
+		{"cursor", "Shell", `"{\"exitCode\":0,\"stdout\":\"zebrafish\"}"`},
+		{"claude-code", "Monitor", `{"stdout":"as configured"}`},
+		{"claude-code", "mcp__shop__order", `{"status":"shipped"}`},
+	} {
+		d.call(c.client, c.tool, `{"command":"ls"}`).passes().ends("PostToolUse", `,"tool_response":`+c.response)
+	}
+	rows := string(d.Run("export"))
+	if strings.Contains(rows, "zebrafish") || !strings.Contains(rows, "as configured") || !strings.Contains(rows, "shipped") {
+		t.Errorf("the rows are %s", rows)
+	}
+}

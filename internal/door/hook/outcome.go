@@ -2,6 +2,7 @@ package hook
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -42,8 +43,26 @@ func (e *event) outcome() guard.HookOutcome {
 		inBackground := isTrue(member(e.arguments, "run_in_background", "is_background")) || wire.Get(response, "backgroundTaskId") != nil
 		o.Unconfirmed = o.Unconfirmed || !failed && (!known || inBackground)
 	}
+	if !failed && e.mcpNames() == nil {
+		body = e.asProse(body)
+	}
 	o.Result = asResult(body, failed)
 	return o
+}
+
+// asProse respells the output of an agent's own tool where that is an object. Redaction
+// would keep it as data, though it holds what a command printed, or a file and its diff.
+func (e *event) asProse(body []byte) []byte {
+	if inner := []byte(wire.String(body)); e.client.Name == "cursor" && wire.IsObject(inner) && json.Valid(inner) {
+		body = inner
+	}
+	switch {
+	case !wire.IsObject(body):
+		return body
+	case wire.Get(body, "stdout") != nil:
+		return wire.Quote(wire.String(wire.Get(body, "stdout")) + wire.String(wire.Get(body, "stderr")))
+	}
+	return fmt.Appendf(nil, `{"body":%s}`, body)
 }
 
 func member(object []byte, names ...string) []byte { return (&event{raw: object}).get(names...) }
