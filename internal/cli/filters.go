@@ -63,6 +63,11 @@ func (a *app) withCalls(ctx context.Context, given filterFlags, do func(*store.S
 		return err
 	}
 	return a.withStore(ctx, func(s *store.Store) error {
+		if f.Key != "" { // the caller may be stored as a digest
+			if key, err := a.existingKey(); err == nil {
+				s.TrustKey(key)
+			}
+		}
 		if f, err = respell(ctx, s, f); err != nil {
 			return err
 		}

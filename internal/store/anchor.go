@@ -49,7 +49,8 @@ func (s *Store) KeepCheckpointsIn(h home.Home, broken func(workspace, problem st
 	a.due = make(chan struct{})
 }
 
-// TrustKey lets a store with no RequireKey rely on the anchors that other nodes stored.
+// TrustKey lets a store with no RequireKey rely on the anchors that other nodes stored, and find
+// a caller who is stored as a digest.
 func (s *Store) TrustKey(k home.Key) { s.anchors.keys = audit.NewKeys(k) }
 
 func (a *anchors) kept() bool { return a.home.Dir != "" }
