@@ -237,6 +237,8 @@ func refuseTraces(t *testing.T, files fs.FS, scratch string) {
 		content := accesstest.Must(fs.ReadFile(files, path))(t)
 		if strings.HasSuffix(path, ".gz") {
 			content = unzip(t, content)
+		} else if path == "backup" { // zipped between its first line and its two sums
+			content = unzip(t, content[bytes.IndexByte(content, '\n')+1:len(content)-2*sha256.Size])
 		}
 		for _, trace := range traces {
 			if bytes.Contains(content, []byte(trace)) || bytes.Contains(content, hex.AppendEncode(nil, []byte(trace))) {
