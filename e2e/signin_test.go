@@ -153,6 +153,7 @@ func (s *signInSite) interrupt(rotated bool, during func()) {
 }
 
 func TestSignInOutlivesARefreshThatGoesWrong(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	var cases sync.WaitGroup // they only wait, so more run at once than t.Parallel would allow
 	defer cases.Wait()

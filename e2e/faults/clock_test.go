@@ -13,11 +13,13 @@ import (
 	"time"
 
 	"github.com/decklog/decklog"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // The home is first used on a fake clock that is ahead. To the binary that comes
 // next, the clock has stepped back.
 func TestClockStepsBack(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, step := range []time.Duration{time.Hour, 400 * 24 * time.Hour} {
 		t.Run(step.String(), func(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const hookPath = "/services/plum-tree"
@@ -102,6 +103,7 @@ func TestSeveralProcessesFireOneAlertOnce(t *testing.T) {
 }
 
 func TestStoreThatIsDownFiresOnce(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	h := rig.NewHome(t, "alerts:\n- {name: storage, unstored: true, webhook: '${HOOK}'}\n")
 	texts := newHook(t, h)

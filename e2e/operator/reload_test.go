@@ -219,6 +219,7 @@ func TestTurningAuthOnShutsOutAnonymousCallers(t *testing.T) {
 }
 
 func TestOnlyTokensOfADroppedIssuerOrAudienceAreShutOut(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const oldAudience, newAudience = accesstest.Audience, "https://new.example.com"
 	first, second := accesstest.NewIssuer(t), accesstest.NewIssuer(t)

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/internal/access/accesstest"
+	"github.com/decklog/decklog/internal/testenv"
 	"github.com/decklog/decklog/internal/wire"
 )
 
@@ -30,6 +31,7 @@ func TestCallBeyondATokensScopesIs403WithARow(t *testing.T) {
 }
 
 func TestStreamsEndWithTheirTokenButCallsAndSessionsGoOn(t *testing.T) {
+	testenv.Slow(t)
 	r, server, token := withIssuer(t)
 	lasting := token(nil)
 	renewed, idle := r.client("/mcp/shop").as(lasting).session(), r.client("/mcp/shop").as(lasting).session()
@@ -68,6 +70,7 @@ func (token renewing) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func TestGoSDKClientOutlivesItsTokensAndResumesWhereItWas(t *testing.T) {
+	testenv.Slow(t)
 	r, server, token := withIssuer(t)
 	var streams atomic.Int64
 	transport := &mcp.StreamableClientTransport{Endpoint: r.url + "/mcp/shop", MaxRetries: 1, HTTPClient: &http.Client{
