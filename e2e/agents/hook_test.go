@@ -510,6 +510,19 @@ func TestHooksAlonePrune(t *testing.T) {
 	})
 }
 
+func TestLateChoresBringBackNoRemovedHome(t *testing.T) {
+	d := newDesk(t, "")
+	rules := filepath.Join(d.project, "rules.yaml")
+	d.write(rules, denyTouch)
+	if err := os.RemoveAll(d.Dir); err != nil {
+		t.Fatal(err)
+	}
+	out, _ := d.Command("hook", "claude-code", "--config", rules, "--chores", d.Path("hooks/chores-1")).CombinedOutput()
+	if _, err := os.Stat(d.Dir); err == nil || !bytes.Contains(out, []byte("chores-1.lock")) {
+		t.Errorf("the home: %v; the chores said %q", err, out)
+	}
+}
+
 func TestPanicRefusesAChange(t *testing.T) {
 	d := newDesk(t, "rules: [{tool: Bash, approval: true}]\n")
 	client, _ := hook.Named("claude-code")

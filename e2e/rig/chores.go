@@ -9,7 +9,7 @@ import (
 )
 
 // HoldChores waits for the end of the process that a hook starts for chores, which
-// outlives the hook. Until release, one that has yet to begin does nothing.
+// outlives the hook. One that has yet to begin does nothing.
 func (h *Home) HoldChores() (release func()) {
 	h.t.Helper()
 	paths, _ := filepath.Glob(h.Path("hooks/chores-*.lock")) // the pattern is good
@@ -32,5 +32,5 @@ func (h *Home) HoldChores() (release func()) {
 // endChores leaves no process that could write while the home is removed.
 func (h *Home) endChores() {
 	defer h.HoldChores()()
-	os.RemoveAll(h.Path("hooks")) // a latecomer cannot lock what is gone
+	_ = os.Rename(h.Path("hooks"), h.Path("hooks.ended")) // if any, and at once: a latecomer would make a new lock there
 }

@@ -17,7 +17,7 @@ func (a *app) hookCommand() *cobra.Command {
 	for _, c := range hook.Clients() {
 		names = append(names, c.Name)
 	}
-	var chores bool
+	var chores string
 	cmd := &cobra.Command{
 		Use:   "hook CLIENT",
 		Short: "Guard a coding agent's own tools",
@@ -35,8 +35,8 @@ CLIENT is one of ` + strings.Join(names, ", ") + ".",
 			switch {
 			case !ok:
 				return usageErrorf("CLIENT is one of %s", strings.Join(names, ", "))
-			case chores:
-				return a.doChores(cmd.Context())
+			case chores != "":
+				return a.doChores(cmd.Context(), chores)
 			}
 			hook.Hook{
 				Client: client, Home: a.home, Config: a.configFile, Workspace: a.workspace,
@@ -46,7 +46,7 @@ CLIENT is one of ` + strings.Join(names, ", ") + ".",
 			return nil
 		},
 	}
-	cmd.Flags().BoolVar(&chores, "chores", false, "prune and evaluate alerts, in the process that a hook starts for it")
+	cmd.Flags().StringVar(&chores, "chores", "", "prune and evaluate alerts, for the hook that wrote this `STAMP`")
 	cmd.Flag("chores").Hidden = true
 	return cmd
 }

@@ -62,41 +62,50 @@ func (a *app) startChores(cfg *config.Config) {
 	if !free {
 		return
 	}
-	cmd := exec.Command(self, "hook", "claude-code", "--chores", "--home", a.home.Dir, "--config="+a.configFile, "--workspace="+a.workspace)
+	cmd := exec.Command(self, "hook", "claude-code", "--chores="+stamp, "--home", a.home.Dir, "--config="+a.configFile, "--workspace="+a.workspace)
 	cmd.SysProcAttr = detached()
 	if cmd.Start() == nil { // or else a later hook tries again
 		_ = cmd.Process.Release()
 	}
 }
 
-func (a *app) doChores(ctx context.Context) error {
-	cfg, err := hook.Configuration(a.home, a.configFile)
-	if cfg == nil {
-		return err
-	}
-	stamp := a.choresStamp(cfg)
+// doChores touches the home only while it holds the stamp's lock, so that a
+// process which starts late does not bring back a home that was removed.
+func (a *app) doChores(ctx context.Context, stamp string) error {
 	for ctx.Err() == nil {
 		lock := choresLock(stamp)
 		if held, err := lock.TryLock(); !held {
 			return err
 		}
-		e, err := engine.Open(engine.Options{Home: a.home, Config: cfg, Workspaces: []string{a.workspace}, Log: engine.NewLog(a.stderr)})
-		if err == nil {
-			_, err = calllog.Recover(ctx, a.home.Journals(), e.Store.ID(), e.Store)
-			err = errors.Join(err, e.Sweep(ctx))
-			for ctx.Err() == nil && workDue(ctx, e, stamp) {
-				wait.For(ctx, time.Second)
-				e.Store.SignLater(a.workspace) // for the hooks that came meanwhile
-			}
-			cfg, err = e.Guard.Settings().Config, errors.Join(err, e.Close())
-		}
+		follows, err := a.choresOnce(ctx, stamp)
 		lock.Close()
 		// A hook that came while we were closing has started no other process.
-		if err != nil || !followsCalls(cfg) || time.Since(modified(stamp)).Abs() > alertsAfter {
+		if err != nil || !follows || time.Since(modified(stamp)).Abs() > alertsAfter {
 			return err
 		}
 	}
 	return nil
+}
+
+func (a *app) choresOnce(ctx context.Context, stamp string) (follows bool, err error) {
+	if modified(stamp).IsZero() {
+		return false, nil
+	}
+	cfg, err := hook.Configuration(a.home, a.configFile)
+	if cfg == nil {
+		return false, err
+	}
+	e, err := engine.Open(engine.Options{Home: a.home, Config: cfg, Workspaces: []string{a.workspace}, Log: engine.NewLog(a.stderr)})
+	if err != nil {
+		return false, err
+	}
+	_, err = calllog.Recover(ctx, a.home.Journals(), e.Store.ID(), e.Store)
+	err = errors.Join(err, e.Sweep(ctx))
+	for ctx.Err() == nil && workDue(ctx, e, stamp) {
+		wait.For(ctx, time.Second)
+		e.Store.SignLater(a.workspace) // for the hooks that came meanwhile
+	}
+	return followsCalls(e.Guard.Settings().Config), errors.Join(err, e.Close())
 }
 
 // workDue reports whether an alert or a sink may yet have something to send of what hooks did.
