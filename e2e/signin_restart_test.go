@@ -76,6 +76,7 @@ func (s *signInSite) addVariants(mux *http.ServeMux) {
 }
 
 func TestSignInNeedsNoRestart(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	var cases sync.WaitGroup // they only wait, so more run at once than t.Parallel would allow
 	defer cases.Wait()

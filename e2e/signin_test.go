@@ -24,6 +24,7 @@ import (
 )
 
 func TestSignInReachesARunningWrapper(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, path := range []string{"/mcp", "/sse"} {
 		t.Run(path[1:], func(t *testing.T) {

@@ -274,6 +274,7 @@ func TestLimitsAndPauseHoldAcrossHooks(t *testing.T) {
 }
 
 func TestApprovalEndsBeforeTheClientsDeadline(t *testing.T) {
+	testenv.Slow(t)
 	d := newDesk(t, "rules: [{effect: destructive, approval: {wait: 5m}}]\n")
 	d.write(filepath.Join(d.user, ".gemini/settings.json"), `{ // mine
 		"hooks":{"BeforeTool":[{"hooks":[{"command":"decklog hook gemini","timeout":6000}]}]}}`)

@@ -118,6 +118,7 @@ func (m team) callback(t *testing.T, v visitor, subject string, groups ...string
 }
 
 func TestAccess(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	m := newTeam(t)
 	t.Run("every route against every kind of caller", m.everyRoute)

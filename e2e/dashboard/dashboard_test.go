@@ -183,6 +183,7 @@ func TestLoopbackNeedsASignInAndItsOwnHost(t *testing.T) {
 }
 
 func TestDemoHasCallsAndAHeldOne(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	link := rig.Listen(t, rig.NewHome(t, "").Command("demo", "--ui")).URL()
 	jar, err := cookiejar.New(nil)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 func (r *run) want(d door, tool, arguments, code string) rig.Answer {
@@ -77,6 +78,7 @@ func TestOnlyACallThatMayHaveRunIsCharged(t *testing.T) {
 }
 
 func TestBudgetsAndMarksHoldWhileTheDatabaseIsLocked(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	r := newRun(t, setup{env: []string{"DECKLOG_RUN=one"}, rule: `
   {tool: echo, limit: {sum: args.amount, max: 10}}, {tool: print, mark: seen},

@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // rowsInMemory is how many rows a process holds when nothing else can.
@@ -131,6 +132,7 @@ func TestExitOnAFullDiskCountsLostRows(t *testing.T) {
 }
 
 func TestTornJournal(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	const zeros = "\x00\x00\x00\x00\x00\x00\x00\x00"
 	for name, c := range map[string]struct {

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 	"time"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const killsPerHome = 25 // keeps the check, which reads everything, quick
@@ -21,6 +23,7 @@ func TestAnsweredCallSurvivesKillOfGateway(t *testing.T) {
 }
 
 func TestAnsweredCallSurvivesKillOfUpstream(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for name, open := range map[string]opener{"wrapper": openWrapper, "gateway": openGateway} {
 		t.Run(name, func(t *testing.T) { t.Parallel(); killRepeatedly(t, setup{}, open, killUpstream) })

@@ -65,6 +65,7 @@ func TestFrameIsFoundBehindProgressButNotInALogLine(t *testing.T) {
 }
 
 func TestClockStandsStillWhileAPersonIsAsked(t *testing.T) {
+	testenv.Slow(t)
 	const timeout = 2 * time.Second
 	script := func(s *server) {
 		s.call = func(f wire.Frame, say func(string)) {

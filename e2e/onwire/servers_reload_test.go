@@ -64,6 +64,7 @@ func TestAddingAServerOrChangingAHeaderDropsNoSession(t *testing.T) {
 }
 
 func TestRemovedOrReplacedServerDrains(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, kind := range everyUpstream {
 		for _, replaced := range []bool{false, true} {

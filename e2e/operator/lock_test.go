@@ -21,6 +21,7 @@ import (
 
 	"github.com/decklog/decklog/e2e/rig"
 	"github.com/decklog/decklog/internal/store/storetest"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const lockVariable = "DECKLOG_TEST_LOCK"
@@ -74,6 +75,7 @@ func (s site) controls() [][]string {
 const holdChanges = "rules: [{tool: change, approval: {wait: 1ms}}]"
 
 func TestControlsNameAStoppedProcessThatHoldsTheLock(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	s := newSite(t, holdChanges)
 	controls := s.controls()

@@ -108,6 +108,7 @@ func TestATokensScopesAndWorkspace(t *testing.T) {
 }
 
 func TestTheIssuerMayStartLateRotateAndFail(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	issuer := accesstest.NewIssuer(t)
 	issuer.Down.Store(true)

@@ -152,7 +152,7 @@ func liveVerdict(row *calllog.Row, asked bool) Verdict {
 }
 
 func TestRecordedTraffic(t *testing.T) {
-	seeds := uint64(fromEnv(t, "REHEARSE_SEEDS", testenv.Size(10, 40)))
+	seeds := uint64(fromEnv(t, "REHEARSE_SEEDS", testenv.Size(5, 40)))
 	seen, calls := map[Finding]int{}, 0
 	for seed := range seeds {
 		synctest.Test(t, func(t *testing.T) {

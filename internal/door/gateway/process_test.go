@@ -128,6 +128,7 @@ func TestSDKClientOfAProcess(t *testing.T) {
 }
 
 func TestClientFallsBackToALegacyProcess(t *testing.T) {
+	testenv.Slow(t)
 	for _, kind := range []string{"refuses", "exits", "silent"} {
 		t.Run(kind, func(t *testing.T) {
 			_, c := withChild(t, kind, setup{}, modern)

@@ -143,6 +143,7 @@ func awaitEnd(t *testing.T, pid string) {
 }
 
 func TestRevokedOrExpiredKeyLosesItsStreamsCallsAndProcesses(t *testing.T) {
+	testenv.Slow(t)
 	for name, life := range map[string]time.Duration{"revoked": 0, "expired": 4 * time.Second} {
 		t.Run(name, func(t *testing.T) {
 			r, anyone := withChild(t, "sdk", setup{auth: "keys"}, modern)

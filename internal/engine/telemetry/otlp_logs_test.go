@@ -166,6 +166,7 @@ func TestBatchesShrinkToWhatTheCollectorTakes(t *testing.T) {
 }
 
 func TestNoRefusalLosesARecordOrShowsTheCredential(t *testing.T) {
+	testenv.Slow(t)
 	t.Parallel()
 	for _, status := range []int{400, 401, 307, 500, 503} {
 		t.Run(fmt.Sprint(status), func(t *testing.T) {

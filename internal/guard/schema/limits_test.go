@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 // levels chains n definitions. In link, %[1]s refers to the next one.
@@ -65,6 +67,7 @@ func TestUnusableSchemas(t *testing.T) {
 
 // Without the limits, each of these would outlast the test binary's timeout.
 func TestCostlyValuesAreRefused(t *testing.T) {
+	testenv.Slow(t)
 	const tooMuch, tooSlow, tooBig = "too much to check", "took too long", "exponent within"
 	deep := nest(100, `{"v":`, `1`, `}`)
 	as := `{"v":"` + strings.Repeat("a", 60) + `!"}`
