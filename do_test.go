@@ -52,6 +52,7 @@ func succeeds(t *testing.T, g guardtest.Guard, c decklog.Call, fn function) stri
 }
 
 func TestDoSealsBodies(t *testing.T) {
+	testenv.Slow(t) // it would build the command while "go test" compiles the same packages
 	g := guardtest.Open(t, "tools: {save: {bodies: sealed}}", decklog.Options{})
 	c := read("save")
 	c.Arguments = json.RawMessage(`{"content": "` + secret + `"}`)

@@ -16,6 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/decklog/decklog/e2e/rig"
+	"github.com/decklog/decklog/internal/testenv"
 )
 
 const behaviourConfig = `
@@ -94,7 +95,7 @@ type behaviourRecord struct {
 }
 
 func TestEveryFrontDoorGivesTheSameRows(t *testing.T) {
-	for _, revision := range []string{"2025-06-18", "2026-07-28"} {
+	for _, revision := range []string{"2026-07-28", "2025-06-18"}[:testenv.Size(1, 2)] {
 		t.Run(revision, func(t *testing.T) {
 			t.Parallel()
 			modern := revision >= "2026"
