@@ -57,7 +57,7 @@ func TestErasedBytesAreInNoFileOfTheHome(t *testing.T) {
 	ok(t, os.WriteFile(s.Path("journals/0123456789abcdef-gone.00000001.jsonl"), []byte(old+"\n"+old[:len(old)-1]), 0o600))
 	w = s.wrap()
 	calls(w)
-	testenv.Eventually(t, "the rows are stored", func() bool { return len(s.Home.Rows()) == 30 }) // the plan names their other records
+	testenv.Eventually(t, "the rows are stored", func() bool { return len(s.Rows()) == 30 }) // the plan names their other records
 
 	if said := s.fails("erase", "--record", "customer:"+id); !strings.Contains(said, "15 calls in "+s.Path("archive")) || !strings.Contains(said, "order:7") {
 		t.Errorf("the plan is:\n%s", said)
