@@ -90,7 +90,7 @@ func deciders(ctx context.Context, s *store.Store, r *calllog.Row) string {
 }
 
 // printCall prints a row in full, as show does.
-func printCall(w io.Writer, r *calllog.Row, key, deciders string) error {
+func printCall(w io.Writer, r *calllog.Row, key, votes string) error {
 	took := human.Duration(r.Duration)
 	if r.Run > 0 {
 		took += ", of which " + human.Duration(r.Run) + " in the tool"
@@ -113,7 +113,7 @@ func printCall(w io.Writer, r *calllog.Row, key, deciders string) error {
 		field{"Outcome", outcome(r)},
 		field{"Why", r.Error.Meaning()},
 		field{"Rule", r.Rule},
-		field{"Approval", deciders},
+		field{"Approval", votes},
 		field{"Warnings", strings.Join(human.Words(r.Warnings), ", ")},
 		field{"Records", records},
 		field{"Took", took},

@@ -23,8 +23,10 @@ func (s *Store) selectionOf(ctx context.Context, f calllog.Filter) (sel selectio
 	sel.Filter = f
 	sel.Record, sel.Project = redact.TypedRecord(f.Record), redact.TypedProject(f.Project)
 	if f.Key != "" {
-		if keys := s.anchors.keys; keys != nil && keys.StorableName(f.Key) != f.Key {
-			sel.namedKeys = append(sel.namedKeys, keys.StorableName(f.Key))
+		if keys := s.anchors.keys; keys != nil {
+			if stored := keys.StorableName(f.Key); stored != f.Key {
+				sel.namedKeys = append(sel.namedKeys, stored)
+			}
 		}
 		// Compared here, since PostgreSQL refuses some text that people can type.
 		_, err = readAll(ctx, s, func(rows *sql.Rows) (none struct{}, err error) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/decklog/decklog/internal/agent"
 	"github.com/decklog/decklog/internal/call"
+	"github.com/decklog/decklog/internal/config"
 	"github.com/decklog/decklog/internal/guard"
 	"github.com/decklog/decklog/internal/guard/handover"
 	"github.com/decklog/decklog/internal/guard/policy"
@@ -43,8 +44,8 @@ func (e *event) mcpNames() (names []policy.Name) {
 	switch {
 	case strings.HasPrefix(joined, "MCP:"):
 		return []policy.Name{{Tool: joined[len("MCP:"):]}}
-	case strings.HasPrefix(joined, "mcp__"):
-		joined, separator = joined[len("mcp__"):], "__"
+	case strings.HasPrefix(joined, config.JoinedPrefix):
+		joined, separator = joined[len(config.JoinedPrefix):], "__"
 	case strings.HasPrefix(joined, "mcp_"):
 		joined, separator = joined[len("mcp_"):], "_"
 	}
